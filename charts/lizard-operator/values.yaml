@@ -110,7 +110,7 @@ extraCA:
 replicas: 2
 podDisruptionBudget:
   enabled: true
-# The requests cover about 5,000 sandboxes. docs/performance.md has larger fleets.
+# The requests cover about 5,000 sandboxes. docs/reference/performance.md has larger fleets.
 resources:
   requests:
     cpu: 10m

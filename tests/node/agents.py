@@ -1,4 +1,4 @@
-"""Real Jobs that use the gateway: the one that docs/agents.md gives to paste, and those in examples/agents."""
+"""Real Jobs that use the gateway: the one that docs/guides/agents.md gives to paste, and those in examples/agents."""
 
 import hashlib
 import io
@@ -27,7 +27,7 @@ signal.pause()
 
 def from_the_manual(language: str) -> str:
     """The first block of code in that language."""
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/agents.md").read_text(), re.DOTALL)[0]
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/guides/agents.md").read_text(), re.DOTALL)[0]
 
 
 def load_images(operator_image: str, folder: Path) -> None:

@@ -113,7 +113,7 @@ async fn run_job(demo: &Fixture) -> Result<bool> {
     let is_over = |job: &Object| matches!(State::of(job), Ok(State::Finished | State::Failed | State::Stalled));
     let job = demo.wait(SANDBOX, "job", "over", is_over).await?;
     if job.reason() == Reason::BootRefused.to_string() {
-        println!("    NOT RUN: {}\n    docs/emulator.md says what commands need", job.message());
+        println!("    NOT RUN: {}\n    docs/guides/emulator.md says what commands need", job.message());
         return Ok(false);
     }
     ensure!(job.phase() == "Succeeded", "the job is {}: {}", job.phase(), job.message());

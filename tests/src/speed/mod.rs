@@ -6,7 +6,7 @@
 //!   └ Trial  one contender, with a namespace and an emulator of its own
 //! ```
 //!
-//! A ratio is always of two figures from one round. docs/performance.md has the method in words.
+//! A ratio is always of two figures from one round. docs/reference/performance.md has the method in words.
 
 mod burst;
 mod expiry;

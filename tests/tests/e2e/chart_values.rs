@@ -191,10 +191,10 @@ async fn the_network_policy_opens_the_ports_of_the_proxy_and_of_lizard() -> Resu
 
 #[test]
 fn the_manual_names_every_value() -> Result<()> {
-    let manual = read_to_string(repository("docs/install.md"))?;
+    let manual = read_to_string(repository("docs/reference/chart-values.md"))?;
     let values = &read_yaml("charts/lizard-operator/values.yaml")?[0];
     for key in values.as_object().context("the values are a map")?.keys() {
-        assert!(["`", "."].iter().any(|end| manual.contains(&format!("`{key}{end}"))), "docs/install.md lacks {key}");
+        assert!(["`", "."].iter().any(|end| manual.contains(&format!("`{key}{end}"))), "chart-values.md lacks {key}");
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! What the chart renders for the gateway, and the manifest that docs/agents.md gives to paste.
+//! What the chart renders for the gateway, and the manifest that docs/guides/agents.md gives to paste.
 
 use std::fs::read_to_string;
 
@@ -168,7 +168,7 @@ async fn the_network_policy_and_the_scrape_follow_the_operators() -> Result<()> 
 #[tokio::test]
 async fn the_manifest_in_the_manual_is_valid_and_names_the_charts_service() -> Result<()> {
     let f = Fixture::without_operator().await?;
-    let manual = read_to_string(repository("docs/agents.md"))?;
+    let manual = read_to_string(repository("docs/guides/agents.md"))?;
     let manifest = manual.split("```yaml\n").nth(1).and_then(|it| it.split("```").next()).context("no manifest")?;
     let objects: Vec<Value> = serde_saphyr::from_multiple(manifest)?;
     let sidecar = &find(&objects, "Job", "agent")?["spec"]["template"]["spec"]["initContainers"][0];

@@ -1,4 +1,4 @@
-//! docs/metrics.md lists exactly what the operator and the gateway export, and is right about its logs.
+//! docs/reference/metrics.md lists exactly what the operator and the gateway export, and is right about its logs.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
@@ -17,7 +17,7 @@ fn documented() -> Result<Catalog> {
         let labels = labels.split('`').skip(1).step_by(2).map(str::to_owned).collect();
         name.starts_with("`lizard_").then(|| (name.trim_matches('`').to_owned(), (kind.to_owned(), labels)))
     };
-    Ok(read("docs/metrics.md")?.lines().filter_map(row).collect())
+    Ok(read("docs/reference/metrics.md")?.lines().filter_map(row).collect())
 }
 
 fn exported(metrics: &Metrics) -> Catalog {
@@ -46,7 +46,7 @@ async fn the_page_has_the_name_type_and_labels_of_every_metric() -> Result<()> {
     for file in fs::read_dir(repository("operator/src/metrics"))? {
         let source = fs::read_to_string(file?.path())?;
         for name in source.split('"').filter(|it| it.starts_with("lizard_")) {
-            assert!(documented.contains_key(name), "docs/metrics.md lacks {name}");
+            assert!(documented.contains_key(name), "docs/reference/metrics.md lacks {name}");
         }
     }
     Ok(())
@@ -64,7 +64,7 @@ fn the_page_has_every_operation() -> Result<()> {
         }
     }
     assert!(sent.contains("`create_sandbox`"), "{sent:?}");
-    assert_mentions(&read("docs/metrics.md")?, &sent.iter().map(String::as_str).collect::<Vec<_>>());
+    assert_mentions(&read("docs/reference/metrics.md")?, &sent.iter().map(String::as_str).collect::<Vec<_>>());
     Ok(())
 }
 
