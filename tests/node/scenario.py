@@ -242,7 +242,7 @@ def main() -> None:
                 namespaces = [HOME, APPS, TEAM, *([SYSTEM, AGENTS] if options.node_address else [])]
                 print(*(namespace.describe() for namespace in namespaces), sep="\n", file=sys.stderr)
                 if not options.node_address:
-                    print("What was installed is still there: see Removal in docs/guides/install.md", file=sys.stderr)
+                    print("What was installed is still there: see docs/guides/uninstall.md", file=sys.stderr)
                 raise
             print(f"    {time.monotonic() - started:.0f}s", flush=True)
     print("==> Passed")
