@@ -283,7 +283,9 @@ spec:
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
                       - message: write three or four octal digits in quotes, such as "0755"
-                        rule: type(self) == string && (self.matches('^[0-7]{3,4}$'))
+                        rule: >-
+                          type(self) in [string] && (size(self) in [3, 4] && [0, 1, 2, 3].all(i,
+                          self.charAt(i) in ['', '0', '1', '2', '3', '4', '5', '6', '7']))
                     path:
                       description: >-
                         Its absolute path. Missing folders are made, and a file that is there is
@@ -372,7 +374,7 @@ spec:
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d (at least 1s), or unlimited
                   rule: >-
-                    type(self) == string && (self == 'unlimited' || (self != '' &&
+                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
                     self.matches('[1-9]')))
               lifetime:
@@ -384,7 +386,7 @@ spec:
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d (at least 1s), or unlimited
                   rule: >-
-                    type(self) == string && (self == 'unlimited' || (self != '' &&
+                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
                     self.matches('[1-9]')))
               network:
@@ -491,7 +493,7 @@ spec:
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: "write the name of a size: nano, mini, small, medium, large or big"
-                  rule: type(self) == string && (self.matches('^[0-9]*[A-Za-z]'))
+                  rule: type(self) in [string] && (self.matches('^[0-9]*[A-Za-z]'))
               source:
                 description: A disk to start from in place of a template. It also decides the size.
                 properties:
@@ -560,7 +562,7 @@ spec:
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d
                   rule: >-
-                    type(self) == string && (self != '' &&
+                    type(self) in [string] && (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
               updatePolicy:
                 description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit deletes the sandbox with its disk and starts the object afresh, finished or not, with a whole lifetime."
@@ -684,7 +686,7 @@ spec:
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d (at least 1s), or unlimited
                   rule: >-
-                    type(self) == string && (self == 'unlimited' || (self != '' &&
+                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
                     self.matches('[1-9]')))
               network:
@@ -790,7 +792,7 @@ spec:
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d
                   rule: >-
-                    type(self) == string && (self != '' &&
+                    type(self) in [string] && (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
               sandboxID:
                 description: The sandbox's id at Lizard, as the SDK's `Sandbox.connect` takes it.

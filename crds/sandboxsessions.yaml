@@ -39,7 +39,7 @@ spec:
                 x-kubernetes-validations:
                 - message: write from 1s to 12h in whole numbers of h, m and s, such as 90s or 1h30m
                   rule: >-
-                    type(self) == string &&
+                    type(self) in [string] &&
                     (self.matches('^([0-9]{1,2}h)?([0-9]{1,3}m)?([0-9]{1,5}s)?$') && self.matches('[1-9]') && duration(self) <= duration('12h'))
               sandboxRef:
                 description: The Sandbox that it opens.

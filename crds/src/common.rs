@@ -12,11 +12,14 @@ pub(crate) fn rule(expression: &str, message: &str) -> Value {
 
 /// A string that has to satisfy `expression`. A bare number is let through to the rule, so that `lifetime: 30` is told
 /// what to write and not only that its type is wrong. No number is ever stored.
+///
+/// Before 1.34, Kubernetes ignores the `maxLength` of such a field, and prices a rule as if the string filled a whole
+/// request. Within a list it can afford nothing that reads the whole string, such as `matches` or even `type(self) ==`.
 pub(crate) fn ruled_string(longest: u32, expression: &str, message: &str) -> schemars::Schema {
     schemars::json_schema!({
         "x-kubernetes-int-or-string": true,
         "maxLength": longest,
-        "x-kubernetes-validations": [rule(&format!("type(self) == string && ({expression})"), message)],
+        "x-kubernetes-validations": [rule(&format!("type(self) in [string] && ({expression})"), message)],
     })
 }
 

@@ -51,9 +51,10 @@ pub struct File {
 }
 
 fn mode_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    // Digit by digit, since a pattern costs too much in a list. Just past the end, `charAt` gives ''.
     crate::common::ruled_string(
         8,
-        "self.matches('^[0-7]{3,4}$')",
+        "size(self) in [3, 4] && [0, 1, 2, 3].all(i, self.charAt(i) in ['', '0', '1', '2', '3', '4', '5', '6', '7'])",
         "write three or four octal digits in quotes, such as \"0755\"",
     )
 }

@@ -58,6 +58,10 @@ async fn work_that_could_not_be_done_as_written_is_refused() -> Result<()> {
         ("{files: [{path: app/main.py}]}", "write the absolute path of a file"),
         ("{files: [{path: /a}, {path: /a}]}", "Duplicate value"),
         ("{files: [{path: /a, mode: 0755}]}", "octal digits in quotes"),
+        ("{files: [{path: /a, mode: '75'}]}", "octal digits in quotes"),
+        ("{files: [{path: /a, mode: '0758'}]}", "octal digits in quotes"),
+        ("{files: [{path: /a, mode: 'u+x'}]}", "octal digits in quotes"),
+        ("{files: [{path: /a, mode: '00755'}]}", "octal digits in quotes"),
         (
             "{files: [{path: /a, content: x, valueFrom: {secretKeyRef: {name: s, key: k}}}]}",
             "either content or valueFrom",
@@ -73,7 +77,9 @@ async fn work_that_could_not_be_done_as_written_is_refused() -> Result<()> {
         ("{desktop: {}, network: {egress: None}}", "write egress: Open, or remove desktop"),
         ("{keepPausedFor: 0s}", "(at least 1s), or unlimited"),
     ];
-    assert_refused(&f, SANDBOX, "bad", &cases).await
+    assert_refused(&f, SANDBOX, "bad", &cases).await?;
+    let modes = manifest(SANDBOX, "good", "{files: [{path: /a, mode: '600'}, {path: /b, mode: '4755'}]}");
+    f.kubectl.apply(&modes).await.map(drop)
 }
 
 #[tokio::test]

@@ -144,7 +144,7 @@ spec:
                         write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                         14d (at least 1s), or unlimited
                       rule: >-
-                        type(self) == string && (self == 'unlimited' || (self != '' &&
+                        type(self) in [string] && (self == 'unlimited' || (self != '' &&
                         self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
                         self.matches('[1-9]')))
                   projectEnvironments:
@@ -215,7 +215,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write an amount of dollars in quotes, such as "50" or "2.50"
-                      rule: type(self) == string && (self.matches('^[0-9]{1,9}([.][0-9]{1,9})?$'))
+                      rule: type(self) in [string] && (self.matches('^[0-9]{1,9}([.][0-9]{1,9})?$'))
                 required:
                 - usd
                 type: object
@@ -246,7 +246,7 @@ spec:
                         write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                         14d (at least 1s), or unlimited
                       rule: >-
-                        type(self) == string && (self == 'unlimited' || (self != '' &&
+                        type(self) in [string] && (self == 'unlimited' || (self != '' &&
                         self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
                         self.matches('[1-9]')))
                   network:
@@ -295,7 +295,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: "write the name of a size: nano, mini, small, medium, large or big"
-                      rule: type(self) == string && (self.matches('^[0-9]*[A-Za-z]'))
+                      rule: type(self) in [string] && (self.matches('^[0-9]*[A-Za-z]'))
                   template:
                     description: The image to boot.
                     maxLength: 63
