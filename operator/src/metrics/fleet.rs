@@ -24,8 +24,8 @@ const START_SECONDS: [f64; 13] = [0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 10.0, 30.
 
 pub struct Fleet {
     start_duration: Histogram,
-    finished: IntCounterVec,
-    cost: CounterVec,
+    pub(super) finished: IntCounterVec,
+    pub(super) cost: CounterVec,
     /// When each Sandbox that has not started was created, more exactly than its whole-second timestamp says.
     waiting_since: Mutex<HashMap<String, Timestamp>>,
     meters: Mutex<HashMap<[String; 3], Meter>>,

@@ -2,6 +2,7 @@
 
 mod fleet;
 mod gateway;
+mod retention;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -11,12 +12,15 @@ use std::{
 pub use fleet::Fleet;
 pub use gateway::GatewayMetrics;
 use lizard_client::{Class, Error};
+use lizard_crds::names::OWN_ACCOUNT;
 use parking_lot::Mutex;
 use prometheus::{
     HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
     core::Collector,
 };
+use tokio::time::Instant;
 
+use self::retention::{Retention, Subject};
 use crate::context::Context;
 
 const SECONDS: [f64; 13] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0];
@@ -35,6 +39,8 @@ pub struct Metrics {
     request_duration: HistogramVec,
     passes: IntCounterVec,
     pass_duration: HistogramVec,
+    by_namespace: Retention,
+    by_account: Retention,
 }
 
 fn register<C: Collector + Clone + 'static>(registry: &Registry, made: prometheus::Result<C>) -> C {
@@ -98,6 +104,8 @@ impl Default for Metrics {
             ),
             passes: counters(r, "lizard_reconciles_total", "Passes over an object.", &["kind", "result"]),
             pass_duration: timings("lizard_reconcile_duration_seconds", "How long a pass took.", &["kind"]),
+            by_namespace: Retention::by("namespace"),
+            by_account: Retention::by("account"),
             registry,
         }
     }
@@ -135,7 +143,8 @@ impl Metrics {
     /// The text of a scrape. The state of objects is counted now, and only by a replica whose controllers run.
     pub fn render(&self, context: Option<&Context>) -> String {
         let mut families = Vec::new();
-        if let Some(context) = context.filter(|context| context.started.is_cancelled()) {
+        let context = context.filter(|context| context.started.is_cancelled());
+        if let Some(context) = context {
             for account in context.accounts.all().iter().filter(|it| it.warm.is_cancelled()) {
                 self.account_up.with_label_values(&[&account.name]).set(account.is_up().into());
             }
@@ -148,6 +157,30 @@ impl Metrics {
             families = self.fleet.census(context).gather();
         }
         families.extend(self.registry.gather());
+        // After gathering, so that this scrape has their last values.
+        if let Some(context) = context {
+            self.prune(context);
+        }
         TextEncoder::new().encode_to_string(&families).unwrap_or_default()
+    }
+
+    /// Drops the series of namespaces and accounts that have gone. Those that a Sandbox still names may yet change.
+    fn prune(&self, context: &Context) {
+        let (sandboxes, now) = (context.sandboxes.all(), Instant::now());
+        let Fleet { finished, cost, .. } = &self.fleet;
+
+        let occupied: BTreeSet<_> = sandboxes.iter().map(|sandbox| sandbox.namespace()).collect();
+        self.by_namespace.prune(&[finished, cost], now, |name| match context.accounts.namespace_exists(name) {
+            _ if occupied.contains(name) => Subject::Present,
+            Some(true) => Subject::Present,
+            Some(false) => Subject::Gone,
+            None => Subject::Idle,
+        });
+
+        let named: BTreeSet<_> = sandboxes.iter().filter_map(|sandbox| sandbox.status.account.as_deref()).collect();
+        self.by_account.prune(&[cost, &self.requests, &self.request_duration], now, |name| {
+            let exists = name == OWN_ACCOUNT || context.accounts.get(Some(name)).is_some();
+            if exists || named.contains(name) { Subject::Present } else { Subject::Gone }
+        });
     }
 }

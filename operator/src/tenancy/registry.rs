@@ -68,6 +68,11 @@ impl Accounts {
         self.declared.read().get(name).cloned()
     }
 
+    /// `None` if this operator may not watch namespaces.
+    pub fn namespace_exists(&self, name: &str) -> Option<bool> {
+        self.home.is_some().then(|| self.labels.borrow().contains_key(name))
+    }
+
     pub(super) fn selects(&self, object: &LizardAccount, namespace: &str) -> bool {
         self.labels.borrow().get(namespace).is_some_and(|labels| object.spec.selects(labels))
     }

@@ -3,6 +3,7 @@
 mod gateway;
 mod isolation;
 mod life;
+mod metrics;
 mod selection;
 
 use std::ops::Deref;

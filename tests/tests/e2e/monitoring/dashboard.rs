@@ -31,6 +31,18 @@ impl Dashboard {
     }
 }
 
+/// Grafana links to a panel, and edits it, by its id.
+#[tokio::test]
+async fn every_panel_has_an_id_of_its_own() -> Result<()> {
+    let dashboard = Release::render("home", json!({})).await?.dashboard()?.1;
+    let mut seen = std::collections::BTreeSet::new();
+    for panel in items(&dashboard["panels"]) {
+        let id = panel["id"].as_u64().with_context(|| format!("{} has no id", panel["title"]))?;
+        assert!(seen.insert(id), "{} has the id {id} of an earlier panel", panel["title"]);
+    }
+    Ok(())
+}
+
 #[tokio::test]
 async fn every_query_shows_its_own_release_s_data_whichever_replica_leads() -> Result<()> {
     let (f, neighbour) = (Fixture::without_operator().await?, Fixture::without_operator().await?);
