@@ -123,6 +123,10 @@ pub struct Run {
     #[arg(num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
     pub require_policy: bool,
 
+    /// The same for just these namespaces, separated by commas. The chart names those of its `policies`
+    #[arg(long, env = "LIZARD_OPERATOR_REQUIRE_POLICY_IN", value_delimiter = ',', value_parser = label)]
+    pub require_policy_in: Vec<String>,
+
     /// How often to list the project, to notice what has changed at Lizard
     #[arg(long, env = "LIZARD_OPERATOR_RESYNC_INTERVAL", default_value = "30s", value_parser = positive)]
     pub resync_interval: Duration,

@@ -152,7 +152,7 @@ impl<'a> Operator<'a> {
             ports,
             snapshots,
             sandbox_policies,
-            policies: Policies::new(flags.require_policy),
+            policies: Policies::new(flags.require_policy, &flags.require_policy_in),
             bindings: Default::default(),
             adoptions: Default::default(),
             topics,

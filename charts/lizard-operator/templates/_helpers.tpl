@@ -94,26 +94,12 @@ http://{{ include "lizard-operator.emulatorHost" . }}:4590
 {{ if or .Values.emulator.enabled .Values.lizard.existingSecret .Values.lizard.projectID }}true{{ end }}
 {{- end }}
 
-{{/* Not empty if it gets the cluster-wide rights that LizardAccounts need. */}}
+{{/* Not empty if it gets the cluster-wide rights that LizardAccounts need, if only to clean up in a deleted one. */}}
 {{- define "lizard-operator.servesAccounts" -}}
-{{ if or .Values.accounts .Values.rbac.accounts (not .Values.namespaces) }}true{{ end }}
-{{- end }}
-
-{{/*
-The annotations for an object of one of our kinds. Takes (list $ KIND).
-
-Helm refuses a release with an object whose kind the cluster does not have yet. So the release that brings the CRD makes
-the object in a hook, with the marks by which the next release adopts it as an ordinary object. It cannot stay a hook,
-since each upgrade would delete it. Under `helm template` and Argo CD every lookup is empty, and it is never one.
-*/}}
-{{- define "lizard-operator.afterItsCRD" -}}
-{{- $root := first . -}}
-{{- $isServed := $root.Capabilities.APIVersions.Has (print "sandbox.lizard.build/v1alpha1/" (last .)) -}}
-{{- if and (not $isServed) (lookup "v1" "Namespace" "" "kube-system") -}}
-annotations:
-  helm.sh/hook: post-install,post-upgrade
-  meta.helm.sh/release-name: {{ quote $root.Release.Name }}
-  meta.helm.sh/release-namespace: {{ quote $root.Release.Namespace }}
+{{- if or .Values.accounts .Values.rbac.accounts (not .Values.namespaces) -}}
+true
+{{- else -}}
+{{- range include "lizard-operator.released" (list . "LizardAccount") | fromJsonArray }}{{ include "lizard-operator.isInUse" . }}{{ end -}}
 {{- end -}}
 {{- end }}
 

@@ -8,6 +8,6 @@ kind: LizardAccount
 metadata:
   name: {{ quote .name }}
   labels: {{- include "lizard-operator.labels" $ | nindent 4 }}
-  {{- include "lizard-operator.afterItsCRD" (list $ "LizardAccount") | nindent 2 }}
+  annotations: {{- include "lizard-operator.lifecycle" (list $ "LizardAccount" "" .name) | nindent 4 }}
 spec: {{- omit . "name" | toYaml | nindent 2 }}
 {{- end }}

@@ -53,6 +53,7 @@ spec:
               "DEFAULT_LIFETIME" .Values.defaults.lifetime
               "MAX_LIFETIME" .Values.maxLifetime
               "REQUIRE_POLICY" .Values.requirePolicy
+              "REQUIRE_POLICY_IN" (include "lizard-operator.governedNamespaces" .)
               "LOG_FORMAT" .Values.log.format
               "LOG_LEVEL" .Values.log.level
             }}

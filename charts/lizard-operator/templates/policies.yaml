@@ -14,6 +14,6 @@ metadata:
   name: {{ quote .name }}
   namespace: {{ quote .namespace }}
   labels: {{- include "lizard-operator.labels" $ | nindent 4 }}
-  {{- include "lizard-operator.afterItsCRD" (list $ "SandboxPolicy") | nindent 2 }}
+  annotations: {{- include "lizard-operator.lifecycle" (list $ "SandboxPolicy" .namespace .name) | nindent 4 }}
 spec: {{- omit . "name" "namespace" | toYaml | nindent 2 }}
 {{- end }}

@@ -25,6 +25,8 @@ pub struct Policies {
     /// The rules of a namespace that has no policy.
     ungoverned: Arc<Rules>,
     is_required: bool,
+    /// The namespaces of `--require-policy-in`, and their rules while they have no policy.
+    awaiting: HashMap<String, Arc<Rules>>,
     namespaces: Mutex<HashMap<String, Entry>>,
     count_again: Notify,
     /// There is something for the ledgers to read or write.
@@ -61,10 +63,12 @@ impl Drop for Reservation<'_> {
 }
 
 impl Policies {
-    pub fn new(is_required: bool) -> Self {
+    pub fn new(is_required: bool, required_in: &[String]) -> Self {
+        let closed = Arc::new(Rules::new(Vec::new(), true));
         Self {
             ungoverned: Arc::new(Rules::new(Vec::new(), is_required)),
             is_required,
+            awaiting: required_in.iter().map(|namespace| (namespace.clone(), closed.clone())).collect(),
             namespaces: Mutex::default(),
             count_again: Notify::new(),
             store_again: Notify::new(),
@@ -73,7 +77,8 @@ impl Policies {
     }
 
     pub fn rules(&self, namespace: &str) -> Arc<Rules> {
-        self.namespaces.lock().get(namespace).map_or(&self.ungoverned, |entry| entry.books.rules()).clone()
+        let without_policy = self.awaiting.get(namespace).unwrap_or(&self.ungoverned);
+        self.namespaces.lock().get(namespace).map_or(without_policy, |entry| entry.books.rules()).clone()
     }
 
     pub(super) fn standing(&self, namespace: &str) -> Option<Standing> {

@@ -197,8 +197,8 @@ impl Rules {
 
     fn ensure_in_force(&self) -> Judgement {
         if self.is_required && !self.govern() {
-            let message = "This namespace has no SandboxPolicy, and the operator has --require-policy: ask a cluster \
-                           admin for one";
+            let message = "This namespace has no SandboxPolicy, and the operator has --require-policy, or names it in \
+                           --require-policy-in: ask a cluster admin for one";
             return Err(Cause::new(Reason::PolicyRequired, message));
         }
         self.policies.iter().find(|(_, spec)| spec.is_none()).map_or(Ok(()), |(name, _)| {

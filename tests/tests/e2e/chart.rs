@@ -11,13 +11,13 @@ use lizard_tests::programs::{repository, tool};
 
 use crate::support::*;
 
-const NAME: &str = "lizard-operator";
+pub const NAME: &str = "lizard-operator";
 
 /// The release `lizard-operator`, in the namespace that a fixture keeps for its operator.
 pub struct Release<'a> {
     f: &'a Fixture,
     kubectl: Kubectl,
-    chart: PathBuf,
+    pub chart: PathBuf,
     pub values: Value,
 }
 
@@ -34,7 +34,7 @@ impl<'a> Release<'a> {
     }
 
     /// For the fixture's namespace alone, on a cluster that it shares.
-    async fn guest(f: &'a Fixture) -> Result<Self> {
+    pub async fn guest(f: &'a Fixture) -> Result<Self> {
         let mut release = Self::new(f).await?;
         release.values["namespaces"] = json!([f.name]);
         release.values["crds"] = json!({"install": false});
@@ -43,7 +43,7 @@ impl<'a> Release<'a> {
     }
 
     /// An error holds what Helm printed.
-    async fn helm(&self, args: &[&str]) -> Result<()> {
+    pub async fn helm(&self, args: &[&str]) -> Result<()> {
         let mut command = tool("helm")?;
         command.env("HOME", self.f.directory()).env("KUBECONFIG", self.f.cluster.kubeconfig());
         command.args(args).args(["--namespace", &self.f.identity.namespace]);

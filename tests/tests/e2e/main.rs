@@ -5,6 +5,7 @@
 mod accounts;
 mod chaos;
 mod chart;
+mod chart_revisions;
 mod chart_values;
 mod conditions;
 mod cost;

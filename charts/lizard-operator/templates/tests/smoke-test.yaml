@@ -1,4 +1,4 @@
-{{- /* Only the pod is a hook, since `helm test --logs` takes every hook for a pod. It stays afterwards, for its log. */}}
+{{- /* The pod stays afterwards, for its log. Its ServiceAccount has rights only while the test runs. */}}
 {{- if include "lizard-operator.hasOwnAccount" . }}
 {{- $name := print (include "lizard-operator.fullname" .) "-test" }}
 {{- $role := print (include "lizard-operator.qualifiedName" .) ":test" }}
@@ -23,8 +23,26 @@ rules:
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxes]
     verbs: [create, get, delete]
-{{- /* With rbac.clusterWide nothing is written to a watched namespace, which may be terminating. */}}
-{{- include "lizard-operator.binding" (list . $name "ClusterRole" $role (.Values.rbac.clusterWide | ternary "" $watched)) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- /* `helm test --logs` takes every hook for a pod, and fails unless there is one of that name. */}}
+  name: {{ $name }}
+  namespace: {{ quote $watched }}
+  labels: {{- $labels | nindent 4 }}
+  annotations:
+    helm.sh/hook: test
+    helm.sh/hook-weight: "-1"
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ $role }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ $name }}
+    namespace: {{ .Release.Namespace | quote }}
 ---
 apiVersion: v1
 kind: Pod
