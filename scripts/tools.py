@@ -25,6 +25,8 @@ CACHE = DEV / "cache"
 # The last release that runs on Python 3.9. scripts/lint-requirements.txt repeats it, for mypy.
 RATTLER = "py-rattler==0.25.0"
 PYTHON = ("python==3.12.15", "pip")
+# Every minor version that the project supports, oldest first. The README and the chart name the oldest.
+KUBERNETES = ("1.32.3", "1.33.4", "1.34.3")
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,11 @@ class Toolset:
 
 TOOLSETS = {
     "cluster": Toolset(
-        packages=("etcd==3.4.16", "kubernetes-server==1.34.3", "kubernetes-client==1.34.3"),
+        packages=("etcd==3.4.16", f"kubernetes-server=={KUBERNETES[-1]}", f"kubernetes-client=={KUBERNETES[-1]}"),
         programs=("etcd", "kube-apiserver", "kube-controller-manager", "kubectl"),
     ),
+    # The servers of one version, for `--kubernetes VERSION`. They run with the etcd and the kubectl of "cluster".
+    **{f"kubernetes-{version}": Toolset(packages=(f"kubernetes-server=={version}",)) for version in KUBERNETES},
     # Argo CD embeds Lua 5.1.
     "gitops": Toolset(
         packages=("flux==2.8.8", "kustomize==5.8.1", "lua==5.1.5"),

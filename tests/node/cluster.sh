@@ -6,9 +6,11 @@
 #
 # Everything is in private network, mount and PID namespaces: it reaches nothing outside, and ends with the command.
 # Pods are told to ask the node for DNS, and nothing answers there unless the command starts a server.
+# TEST_KUBERNETES_VERSION chooses among the versions that `./dev tools` installs. Without it, the newest runs.
 set -euo pipefail
 self=$(readlink -f "${BASH_SOURCE[0]}")
-export PATH=${self%/tests/node/*}/.dev/tools/cluster/bin:$PATH:/usr/sbin
+tools=${self%/tests/node/*}/.dev/tools
+export PATH=${TEST_KUBERNETES_VERSION:+$tools/kubernetes-$TEST_KUBERNETES_VERSION/bin:}$tools/cluster/bin:$PATH:/usr/sbin
 
 readonly node=10.88.0.1 pods=10.88.0.0/24 services=10.89.0.0/24
 readonly work=/run/node
@@ -174,4 +176,5 @@ start_control_plane
 start_containerd
 load_image "$2" >/dev/null
 start_node
+echo "==> The node runs $(kubelet --version)"
 "${@:3}" --kubeconfig "$KUBECONFIG" --node-address $node

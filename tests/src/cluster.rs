@@ -19,7 +19,8 @@ use crate::janitor;
 use crate::kubectl::Kubectl;
 use crate::poll::{Probe, poll};
 use crate::process::{Process, free_port};
-use crate::programs::{repository, tool};
+use crate::programs::{kubernetes_server, repository, tool};
+use crate::versions;
 
 const CONTROLLERS: &str = "clusterrole-aggregation,garbagecollector,namespace,serviceaccount";
 
@@ -32,6 +33,7 @@ pub struct Cluster {
     directory: TempDir,
     etcd_url: String,
     port: u16,
+    version: String,
 }
 
 impl Cluster {
@@ -51,6 +53,11 @@ impl Cluster {
 
     /// A cluster with our roles alone. Garbage collection starts with [`Self::install_crds`].
     pub async fn start_without_crds() -> Result<Arc<Self>> {
+        Self::start_version(versions::chosen()).await
+    }
+
+    /// Like [`Self::start_without_crds`], on this version of Kubernetes whichever the run has chosen.
+    pub async fn start_version(version: String) -> Result<Arc<Self>> {
         lizard_client::install_crypto_provider();
         let directory = janitor::directory("cluster")?;
         let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
@@ -62,6 +69,7 @@ impl Cluster {
             directory,
             etcd_url,
             port: free_port()?,
+            version,
         };
         cluster.write_credentials()?;
         cluster.start_api_server().await?;
@@ -88,7 +96,7 @@ impl Cluster {
         }
 
         // The garbage collector looks for new kinds only every 30 s, so it starts when ours are there.
-        let mut command = tool("kube-controller-manager")?;
+        let mut command = kubernetes_server(&self.version, "kube-controller-manager")?;
         command.arg("--kubeconfig").arg(self.kubeconfig());
         command.args(["--secure-port=0", "--leader-elect=false", "--controllers", CONTROLLERS]);
         *self.controller_manager.lock() = Some(Process::spawn(&mut command, &self.file("controller-manager.log"))?);
@@ -203,7 +211,7 @@ impl Cluster {
     }
 
     fn api_server(&self) -> Result<Command> {
-        let mut command = tool("kube-apiserver")?;
+        let mut command = kubernetes_server(&self.version, "kube-apiserver")?;
         command.current_dir(self.directory.path());
         command.args(["--etcd-servers", &self.etcd_url, "--secure-port", &self.port.to_string()]).args([
             "--bind-address=127.0.0.1",

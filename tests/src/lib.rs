@@ -35,6 +35,7 @@ mod relay;
 pub mod speed;
 mod terminal;
 mod tls;
+pub mod versions;
 
 pub use agent::{Agent, POD};
 pub use cluster::Cluster;

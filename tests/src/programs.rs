@@ -23,6 +23,15 @@ pub fn tool(name: &str) -> Result<Command> {
     isolated(&repository(".dev/tools/bin").join(name))
 }
 
+/// A server of one version of Kubernetes, such as `kube-apiserver`.
+pub fn kubernetes_server(version: &str, name: &str) -> Result<Command> {
+    // The demo and the benchmarks install only the newest, which is among the pinned tools.
+    if version == crate::versions::newest() {
+        return tool(name);
+    }
+    isolated(&repository(&format!(".dev/tools/kubernetes-{version}/bin/{name}")))
+}
+
 /// The Python that has the official SDK.
 pub fn sdk_python() -> Result<Command> {
     isolated(&repository(".dev/tools/sdk/bin/python"))

@@ -39,4 +39,5 @@ mod snapshot;
 mod speed;
 mod startup;
 mod support;
+mod versions;
 mod volume;
