@@ -99,3 +99,32 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, list, create, update, delete]
+---
+# For --gateway-secret. Bind as lizard-operator is bound. A server-side apply is the only create that a name can limit.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lizard-operator-gateway-ca
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [lizard-gateway-ca]
+    verbs: [create, patch]
+  # To notice new ones. With --namespaces this is not used.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
+---
+# For --gateway-secret. Bind with a RoleBinding in --operator-namespace, and narrow it to that Secret with resourceNames.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lizard-operator-gateway-secret
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch]
+  # For --gateway-hosts.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, patch]

@@ -80,16 +80,22 @@ gateway:
   drainTimeout: 10m15s
   # The Secrets of LizardAccounts that are applied apart from this chart. It can read these and those of `accounts`.
   accountSecrets: []
-  # Set one of these to serve HTTPS. A renewal takes effect without a restart.
+  # It serves HTTPS from a CA that the operator makes and renews. Set one of these to bring a certificate of your own.
+  # Either way, the CA is published in each watched namespace as the ConfigMap lizard-gateway-ca.
   tls:
     # A kubernetes.io/tls Secret in the release's namespace.
     existingSecret: ""
     # A cert-manager issuer, such as {name: internal-ca, kind: ClusterIssuer}.
     issuerRef: {}
+  # Serve plain HTTP instead, for a mesh that encrypts the network. Each sidecar then needs --plain-http.
+  plainHTTP: false
   # A fixed address for its Service, for a cluster that has no DNS.
   clusterIP: ""
-  # Who may reach it through the API server's proxy, as kubectl lizard does. It still asks each call for a session.
-  proxyGroups: ["system:authenticated"]
+  # The groups, besides cluster administrators, that may reach it through the API server's proxy, as kubectl lizard
+  # does. It still asks each call for a session.
+  proxyGroups: []
+  # Say in a ConfigMap in kube-public where it is. Without that, kubectl lizard needs --gateway-url.
+  publishAddress: true
   # Let it get Secrets, so that kubectl lizard shows a finished job's output to people who may not read them.
   jobOutput: true
   # Like the values of these names below, which are the operator's alone.

@@ -49,6 +49,9 @@ pub struct Connection {
     /// Reach the gateway here, and not through the API server
     #[arg(long, global = true, env = "LIZARD_GATEWAY_URL", value_name = "URL")]
     pub gateway_url: Option<String>,
+    /// Allow an http --gateway-url that is not on loopback, as when a mesh encrypts the network
+    #[arg(long, global = true, env = "LIZARD_PLAIN_HTTP", value_parser = clap::builder::BoolishValueParser::new())]
+    pub plain_http: bool,
     /// How long to wait for the operator. It does not limit a command in a sandbox
     #[arg(long, global = true, default_value = "15m", value_name = "DURATION", value_parser = patience)]
     pub timeout: Option<Lifetime>,

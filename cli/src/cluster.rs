@@ -33,6 +33,7 @@ pub struct Cluster {
     pub kube: kube::Client,
     pub namespace: String,
     pub gateway_url: Option<String>,
+    pub allows_plain_http: bool,
     /// How long one wait for the operator may last.
     pub patience: Lifetime,
     /// The ClusterRole that has all that the command needs.
@@ -103,6 +104,7 @@ impl Cluster {
             namespace: flags.namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
             kube: config.try_into().map_err(|error| anyhow!("cannot log in to the cluster: {}", cause(&error)))?,
             gateway_url: flags.gateway_url.clone().filter(|url| !url.is_empty()),
+            allows_plain_http: flags.plain_http,
             patience: flags.timeout.unwrap_or(Lifetime::Unlimited),
             role,
         })

@@ -2,7 +2,7 @@
 //!
 //! The user's own credentials go to the API server and nowhere else. The session's token is only ever in memory.
 
-use std::{cell::Cell, rc::Rc, time::Duration};
+use std::{cell::Cell, net::IpAddr, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
@@ -36,8 +36,9 @@ const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 /// Far more than any reply that is asked for.
 const LARGEST_REPLY: usize = 16 << 20;
 
-pub const NO_GATEWAY: &str = "no gateway serves this namespace through the API server: install the chart with \
-                              gateway.enabled=true and your group in gateway.proxyGroups, or set --gateway-url";
+pub const NO_GATEWAY: &str = "no gateway for this namespace is open to you through the API server: the chart needs \
+                              gateway.enabled=true, and one of your groups in gateway.proxyGroups (`kubectl auth \
+                              whoami` lists them). Or set --gateway-url";
 
 #[derive(Clone)]
 pub struct Gateway {
@@ -51,11 +52,16 @@ impl Gateway {
     pub async fn find(cluster: &Cluster) -> Result<Option<Self>> {
         if let Some(url) = &cluster.gateway_url {
             let is_http = |url: &http::Uri| matches!(url.scheme_str(), Some("http" | "https"));
-            let url = url
+            let url: http::Uri = url
                 .parse()
                 .ok()
                 .filter(is_http)
                 .ok_or_else(|| Usage("write --gateway-url as http://HOST or https://HOST".to_owned()))?;
+            if url.scheme_str() == Some("http") && !url.host().is_some_and(is_loopback) && !cluster.allows_plain_http {
+                let why = "--gateway-url is http, so commands and files would cross the network in the clear: write \
+                           https://, or add --plain-http if a mesh encrypts them";
+                return Err(Usage(why.to_owned()).into());
+            }
             let mut config = Config::new(url);
             config.default_retry = false;
             let client = config.try_into().map_err(|error| anyhow!("cannot use --gateway-url: {}", cause(&error)))?;
@@ -152,6 +158,12 @@ impl Session {
         let upgraded = upgraded.context("something on the way to the gateway does not pass WebSockets")?;
         Ok(WebSocketStream::from_raw_socket(TokioIo::new(upgraded), Role::Client, None).await)
     }
+}
+
+/// Takes a host as a URL has it, with an IPv6 address in brackets.
+fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
+    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
 }
 
 /// The gateway's errors have `error`, and the API server's `message`.

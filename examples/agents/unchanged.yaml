@@ -38,7 +38,8 @@ spec:
           restartPolicy: Always                             # a native sidecar, so the Job completes
           args: [sidecar]
           env:
-            - {name: LIZARD_OPERATOR_GATEWAY_URL, value: "http://lizard-operator-gateway.lizard-system.svc"}
+            - {name: LIZARD_OPERATOR_GATEWAY_URL, value: "https://lizard-operator-gateway.lizard-system.svc"}
+            - {name: LIZARD_OPERATOR_GATEWAY_CA, value: /var/run/secrets/lizard/ca.crt}
             - {name: LIZARD_OPERATOR_HTTP_ADDR, value: "0.0.0.0:8788"}
           startupProbe: {httpGet: {path: /healthz, port: 8788}, periodSeconds: 1, failureThreshold: 30}
           volumeMounts: [{name: lizard-token, mountPath: /var/run/secrets/lizard, readOnly: true}]
@@ -46,4 +47,6 @@ spec:
       volumes:
         - name: lizard-token
           projected:
-            sources: [{serviceAccountToken: {audience: lizard-gateway, path: token}}]
+            sources:
+              - serviceAccountToken: {audience: lizard-gateway, path: token}
+              - configMap: {name: lizard-gateway-ca, items: [{key: ca.crt, path: ca.crt}]}

@@ -156,6 +156,17 @@ pub struct Run {
     #[arg(long, env = "LIZARD_OPERATOR_LEASE_NAME", value_parser = label, requires = "leader_elect")]
     pub lease_name: Option<String>,
 
+    /// The TLS Secret of the gateway, in --operator-namespace. Its CA is published in each watched namespace, as the
+    /// ConfigMap lizard-gateway-ca
+    #[arg(long, env = "LIZARD_OPERATOR_GATEWAY_SECRET", value_parser = object_name)]
+    pub gateway_secret: Option<String>,
+
+    /// Make and renew --gateway-secret, with a CA of its own and a certificate for these names and addresses, separated
+    /// by commas
+    #[arg(long, env = "LIZARD_OPERATOR_GATEWAY_HOSTS", value_delimiter = ',', value_parser = host)]
+    #[arg(requires = "gateway_secret")]
+    pub gateway_hosts: Vec<String>,
+
     /// The form of log lines, which go to standard error
     #[arg(long, env = "LIZARD_OPERATOR_LOG_FORMAT", default_value = "text")]
     pub log_format: Format,
@@ -248,13 +259,31 @@ pub struct Gateway {
     #[arg(long, env = "LIZARD_OPERATOR_CREATE_WAIT", default_value = "50s", value_parser = positive)]
     pub create_wait: Duration,
 
+    /// Serve plain HTTP though --addr is not on loopback, as when a mesh encrypts the network
+    #[arg(long, env = "LIZARD_OPERATOR_PLAIN_HTTP", value_parser = BoolishValueParser::new())]
+    pub plain_http: bool,
+
     #[command(flatten)]
     pub serving: Serving,
 }
 
+impl Gateway {
+    /// Refuses to let tokens cross the network in the clear unasked.
+    pub fn validate(&self) -> anyhow::Result<()> {
+        let has_tls = self.serving.tls_cert.is_some();
+        ensure!(!(has_tls && self.plain_http), "--plain-http and --tls-cert are both set: unset one");
+        ensure!(
+            has_tls || self.plain_http || self.addr.ip().is_loopback(),
+            "--addr is not on loopback, so tokens, commands and files would cross the network in the clear: set \
+             --tls-cert and --tls-key, or --plain-http if a mesh encrypts them"
+        );
+        Ok(())
+    }
+}
+
 #[derive(Args)]
 pub struct Sidecar {
-    /// The gateway, such as http://lizard-operator-gateway.lizard-system
+    /// The gateway, such as https://lizard-operator-gateway.lizard-system.svc
     #[arg(long, env = "LIZARD_OPERATOR_GATEWAY_URL")]
     pub gateway_url: BaseUrl,
 
@@ -262,6 +291,10 @@ pub struct Sidecar {
     /// the system's]
     #[arg(long, env = "LIZARD_OPERATOR_GATEWAY_CA")]
     pub gateway_ca: Option<PathBuf>,
+
+    /// Allow an http --gateway-url that is not on loopback, as when a mesh encrypts the network
+    #[arg(long, env = "LIZARD_OPERATOR_PLAIN_HTTP", value_parser = BoolishValueParser::new())]
+    pub plain_http: bool,
 
     /// A projected ServiceAccount token with the audience lizard-gateway. It is read again when it changes
     #[arg(long, env = "LIZARD_OPERATOR_TOKEN_FILE", default_value = "/var/run/secrets/lizard/token")]
@@ -307,6 +340,16 @@ fn positive(text: &str) -> Result<Duration, String> {
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
     text.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080")
+}
+
+fn host(text: &str) -> Result<String, &'static str> {
+    let name = rustls::pki_types::ServerName::try_from(text.trim());
+    name.map(|name| name.to_str().into_owned()).map_err(|_| "write a DNS name or an IP address, with no scheme or port")
+}
+
+fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_valid = lizard_crds::naming::is_object_name(text);
+    is_valid.then(|| text.to_owned()).ok_or("write a name of lower-case letters, digits, '-' and '.'")
 }
 
 fn word(text: &str) -> Result<String, &'static str> {

@@ -12,6 +12,7 @@
 
 mod account;
 mod allocator;
+mod certificate;
 mod check;
 mod cli;
 mod cluster;

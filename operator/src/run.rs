@@ -10,7 +10,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     account::{Account, Credentials},
-    cli, cluster,
+    certificate, cli, cluster,
     context::Context,
     endpoints::Endpoints,
     leader::Election,
@@ -182,6 +182,7 @@ impl<'a> Operator<'a> {
             tasks.push(announce_changes::<Pod>(&context, scope, Topic::Pod).boxed());
             tasks.push(session::expire(&context, scope).boxed());
         }
+        tasks.extend(certificate::tasks(&context, flags, &scopes));
         let rules = Rules {
             policy: flags.orphans,
             grace: flags.orphan_grace.signed(),

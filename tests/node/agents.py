@@ -7,8 +7,9 @@ import re
 import tarfile
 import time
 from pathlib import Path
+from typing import Any
 
-from support import ROOT, Emulator, Namespace, run, until
+from support import ROOT, Emulator, Namespace, code_in, run, until
 
 EXAMPLES = ROOT / "examples/agents"
 PYTHON = ROOT / ".dev/tools/agent"
@@ -26,8 +27,7 @@ signal.pause()
 
 
 def from_the_manual(language: str) -> str:
-    """The first block of code in that language."""
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/guides/agents.md").read_text(), re.DOTALL)[0]
+    return code_in("docs/guides/agents.md", language)
 
 
 def load_images(operator_image: str, folder: Path) -> None:
@@ -82,6 +82,7 @@ def output_of(namespace: Namespace, job: str) -> str:
 
 def the_manual_s_job_and_the_examples_complete(namespace: Namespace, lizard: Emulator) -> None:
     expected = {"agent": "Linux ", "declared": "Setup left 100 lines\n", "unchanged": "The sum is 500500\n"}
+    created = lizard.state()["sandboxesCreated"]
     namespace.kubectl("apply", "--filename=-", stdin=from_the_manual("yaml"))
     namespace.kubectl("apply", "--filename", EXAMPLES)
     statuses = until(
@@ -97,13 +98,58 @@ def the_manual_s_job_and_the_examples_complete(namespace: Namespace, lizard: Emu
     # declared.py does not delete its Sandbox, and its Pod is still there.
     until("every Sandbox to go", lambda: namespace.get("lsb")["items"], lambda left: not left)
     state = lizard.state()
-    assert (state["sandboxesCreated"], state["sandboxes"]) == (len(expected), []), state
+    assert (state["sandboxesCreated"], state["sandboxes"]) == (created + len(expected), []), state
+
+
+def the_manual_s_job(namespace: Namespace, name: str) -> Any:
+    """A copy to edit, which is tried only once."""
+    pasted = from_the_manual("yaml").split("---\n")[-1]
+    job = json.loads(namespace.kubectl("create", "--dry-run=client", "--output=json", "--filename=-", stdin=pasted))
+    job["metadata"]["name"], job["spec"]["backoffLimit"] = name, 0
+    return job
+
+
+def job_over_http(namespace: Namespace, name: str, gateway: str, *sidecar_flags: str) -> Any:
+    """The manual's Job with an http URL, and without the CA."""
+    job = the_manual_s_job(namespace, name)
+    pod = job["spec"]["template"]["spec"]
+    [sidecar], [volume] = pod["initContainers"], pod["volumes"]
+    sidecar["env"] = [variable for variable in sidecar["env"] if "GATEWAY" not in variable["name"]]
+    sidecar["args"] += [f"--gateway-url=http://{gateway}", *sidecar_flags]
+    volume["projected"]["sources"] = [source for source in volume["projected"]["sources"] if "configMap" not in source]
+    return job
+
+
+def pods_that_name_http_are_told_what_to_change(namespace: Namespace, gateway: str) -> None:
+    namespace.apply(job_over_http(namespace, "insistent", gateway, "--plain-http"))
+    namespace.apply(job_over_http(namespace, "unaware", gateway))
+
+    namespace.wait("jsonpath={.status.failed}=1", "job/insistent")
+    assert "The gateway serves only HTTPS" in output_of(namespace, "insistent"), output_of(namespace, "insistent")
+
+    restarts = "--output=jsonpath={.items[*].status.initContainerStatuses[0].restartCount}"
+    until(
+        "its sidecar to give up",
+        lambda: namespace.kubectl("get", "pods", "--selector=job-name=unaware", restarts),
+        lambda count: count not in ("", "0"),
+    )
+    until(
+        "its sidecar's complaint",
+        lambda: namespace.kubectl("logs", "job/unaware", "--container=lizard"),
+        lambda log: "in the clear" in log and "lizard-gateway-ca" in log,
+    )
+    namespace.kubectl("delete", "job", "insistent", "unaware")
+
+
+def a_job_completes(namespace: Namespace, job: Any) -> None:
+    name = job["metadata"]["name"]
+    namespace.apply(job)
+    until("it to end", lambda: namespace.get(f"job/{name}")["status"], lambda seen: {"succeeded", "failed"} & set(seen))
+    assert output_of(namespace, name).startswith("Linux "), output_of(namespace, name)
 
 
 def a_killed_container_takes_its_sandbox_along(namespace: Namespace, lizard: Emulator) -> None:
-    pasted = from_the_manual("yaml").split("---\n")[-1]
-    job = json.loads(namespace.kubectl("create", "--dry-run=client", "--output=json", "--filename=-", stdin=pasted))
-    job["metadata"]["name"], job["spec"]["backoffLimit"] = "killed", 0
+    job = the_manual_s_job(namespace, "killed")
     job["spec"]["template"]["spec"]["containers"][0]["command"] = ["python3", "-c", HOLD_A_SANDBOX]
     namespace.apply(job)
     namespace.wait("jsonpath={.status.ready}=1", "job/killed")

@@ -4,16 +4,33 @@ import os
 import subprocess
 from pathlib import Path
 
-from support import DEADLINE, Emulator, Namespace, until
+from support import DEADLINE, Emulator, Namespace, run, until
 
-USER = "--as=person"
+GROUP = "developers"
+PERSON = ("--as=person", f"--as-group={GROUP}")
+
+
+def an_administrator_gets_in_and_a_person_is_told_what_to_ask_for(namespace: Namespace) -> None:
+    """With nobody in gateway.proxyGroups."""
+    lizard = ["kubectl", "lizard", "--namespace", namespace.name]
+    run(*lizard, "run", "box", "--template=base")
+    assert run(*lizard, "exec", "box", "--", "echo", "hello") == "hello\n"
+
+    namespace.kubectl("create", "rolebinding", "person", "--clusterrole=lizard-edit", "--user=person")
+    words = [*lizard, *PERSON, "exec", "box", "--", "true"]
+    until(
+        "a refusal that names the value",
+        lambda: subprocess.run(words, capture_output=True, text=True, timeout=DEADLINE, check=False),
+        lambda done: done.returncode != 0 and "gateway.proxyGroups" in done.stderr,
+    )
+    namespace.kubectl("delete", "lsb", "box", f"--timeout={DEADLINE}s")
 
 
 def a_person_works_in_a_sandbox(namespace: Namespace, system: Namespace, lizard: Emulator, folder: Path) -> None:
-    """kubectl has to find the plugin on PATH."""
+    """kubectl has to find the plugin on PATH, and the chart has to list GROUP."""
 
     def plugin(command: str, *arguments: object, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        words = ["kubectl", "lizard", command, "--namespace", namespace.name, USER, *map(str, arguments)]
+        words = ["kubectl", "lizard", command, "--namespace", namespace.name, *PERSON, *map(str, arguments)]
         return subprocess.run(words, input=stdin, capture_output=True, timeout=DEADLINE, check=False)
 
     def succeeds(command: str, *arguments: object, stdin: bytes = b"") -> bytes:
@@ -21,8 +38,6 @@ def a_person_works_in_a_sandbox(namespace: Namespace, system: Namespace, lizard:
         assert done.returncode == 0, done
         return done.stdout
 
-    namespace.kubectl("create", "rolebinding", "person", "--clusterrole=lizard-edit", "--user=person")
-    until("the binding to take effect", lambda: plugin("status"), lambda done: done.returncode == 0)
     succeeds("run", "box", "--template=base")
 
     done = plugin("exec", "box", "--", "sh", "-c", "echo out; echo err >&2; exit 3")
@@ -42,7 +57,7 @@ def a_person_works_in_a_sandbox(namespace: Namespace, system: Namespace, lizard:
     assert succeeds("logs", "job") == b"done\n"
 
     metrics = f"/api/v1/namespaces/{system.name}/services/http:lizard-operator-gateway:http/proxy/metrics"
-    refused = subprocess.run(["kubectl", USER, "get", "--raw", metrics], capture_output=True, check=False)
+    refused = subprocess.run(["kubectl", *PERSON, "get", "--raw", metrics], capture_output=True, check=False)
     assert b"Forbidden" in refused.stderr, refused
 
     assert not namespace.get("sandboxsessions")["items"]

@@ -17,7 +17,7 @@ from typing import Any
 
 import agents
 import plugin
-from support import DEADLINE, ROOT, Emulator, Namespace, Server, run, until
+from support import DEADLINE, ROOT, Emulator, Namespace, Server, code_in, run, until
 
 RELEASE = "lizard-operator"
 EMULATOR = f"{RELEASE}-emulator"
@@ -25,6 +25,7 @@ HOME, APPS, TEAM = Namespace("lizard-e2e"), Namespace("lizard-e2e-apps"), Namesp
 NAMESPACES = [namespace.name for namespace in (HOME, APPS, TEAM)]
 # Only on the one-node cluster. The first is the one in the manual.
 SYSTEM, AGENTS = Namespace("lizard-system"), Namespace("agents")
+GATEWAY = f"{RELEASE}-gateway.{SYSTEM.name}.svc"
 
 
 def our_crds() -> list[str]:
@@ -34,6 +35,10 @@ def our_crds() -> list[str]:
 def bound_sandboxes() -> list[tuple[str, str]]:
     running = [it for it in APPS.get("lsb")["items"] if it["status"].get("phase") == "Running"]
     return sorted((it["metadata"]["name"], it["status"]["sandboxID"]) for it in running)
+
+
+class NeedsTheNode(Exception):
+    """This step and all after it can run only on the one-node cluster."""
 
 
 class Scenario:
@@ -51,10 +56,13 @@ class Scenario:
             # After a create that got no answer, a deletion can wait this long.
             "extraArgs": ["--create-window=30s"],
         }
-        self.emulator_ip = self.gateway_ip = ""
+        self.emulator_ip = ""
         if node:
             first = ip_address(Namespace("default").get("service/kubernetes")["spec"]["clusterIP"])
-            self.emulator_ip, self.gateway_ip = str(first + 9), str(first + 10)
+            self.emulator_ip = str(first + 9)
+        # The node's DNS server reads each file that appears here.
+        self.hosts = self.folder / "hosts"
+        self.hosts.mkdir()
 
     def _deploy(self, namespace: Namespace, values: dict[str, Any]) -> None:
         command = ["upgrade", "--install", RELEASE, self.chart, "--values=-", "--wait"]
@@ -109,9 +117,9 @@ class Scenario:
         if self.node:
             # From here on the emulator is found by name, through the search path, as on most clusters.
             records = [f"{EMULATOR}.{HOME.name}.svc.cluster.local,{self.emulator_ip}", f"proxy.test,{self.node}"]
-            records.append(f"{RELEASE}-gateway.{SYSTEM.name}.svc.cluster.local,{self.gateway_ip}")
             options = ["--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--address=/#/"]
-            Server(self.stack, "dnsmasq", *options, *(f"--host-record={it}" for it in records)).find("started")
+            options += [f"--hostsdir={self.hosts}", *(f"--host-record={record}" for record in records)]
+            Server(self.stack, "dnsmasq", *options).find("started")
         old_pods, sandboxes, created = HOME.operator_pods(), bound_sandboxes(), self.lizard.state()["sandboxesCreated"]
         self._deploy(HOME, {"emulator": {"enabled": True}, "namespaces": [APPS.name], "defaults": {"size": "medium"}})
         until("the old pods to go", HOME.operator_pods, old_pods.isdisjoint)
@@ -182,30 +190,59 @@ class Scenario:
         left = run("kubectl", "get", "crds,clusterroles,clusterrolebindings", ours, "--output=name")
         assert not left, left
 
-    def agents_with_no_key_get_sandboxes_that_end_with_them(self) -> None:
+    def the_chart_installs_with_a_gateway_and_otherwise_default_values(self) -> None:
+        # What follows needs the agents' image and an emulator that runs commands, which are on the node.
         if not (self.node and self.emulator):
-            print(
-                "    skipped: the agents' image and an emulator that runs commands are on the one-node cluster's node"
-            )
-            return
-        lizard = Emulator.on_node(self.stack, self.emulator, self.node, self.folder)
-        for namespace in (SYSTEM, AGENTS):
-            namespace.create()
-        SYSTEM.kubectl("create", "secret", "generic", "key", f"--from-literal=api-key={Emulator.KEY}")
-        account = {"existingSecret": "key", "projectID": "emulator", "apiURL": f"http://{lizard.address}"}
-        gateway = {"enabled": True, "replicas": 1, "clusterIP": self.gateway_ip}
-        self._deploy(SYSTEM, {"lizard": account, "gateway": gateway, "replicas": 1})
+            raise NeedsTheNode
+        self.lizard = Emulator.on_node(self.stack, self.emulator, self.node, self.folder)
         agents.load_images(self.image, self.folder)
+        SYSTEM.create()
+        SYSTEM.kubectl("create", "secret", "generic", "key", f"--from-literal=api-key={Emulator.KEY}")
+        self._deploy_gateway()
+        address = SYSTEM.get(f"service/{RELEASE}-gateway")["spec"]["clusterIP"]
+        (self.hosts / "gateway").write_text(f"{address} {GATEWAY}.cluster.local\n")
 
-        agents.the_manual_s_job_and_the_examples_complete(AGENTS, lizard)
-        agents.a_killed_container_takes_its_sandbox_along(AGENTS, lizard)
-        self.lizard = lizard
+    def _deploy_gateway(self, **gateway: object) -> None:
+        account = {"existingSecret": "key", "projectID": "emulator", "apiURL": f"http://{self.lizard.address}"}
+        values = {"lizard": account, "gateway": {"enabled": True, **gateway}}
+        SYSTEM.helm("upgrade", "--install", RELEASE, self.chart, "--values=-", "--wait", stdin=json.dumps(values))
 
-    def a_person_reaches_a_sandbox_through_the_api_server_s_proxy(self) -> None:
-        if not (self.node and self.emulator):
-            print("    skipped: it needs the gateway and the emulator of the step before")
-            return
+    def the_readme_s_job_runs_as_written(self) -> None:
+        (self.folder / "hello.yaml").write_text(code_in("README.md", "yaml"))
+        printed = run("env", f"--chdir={self.folder}", "bash", "-eo", "pipefail", "-c", code_in("README.md", "sh"))
+        assert printed.endswith(f"\n{2**100}\n"), printed
+        assert not self.lizard.running(), self.lizard.running()
+
+    def agents_in_a_new_namespace_get_sandboxes_over_https_that_end_with_them(self) -> None:
+        AGENTS.create()
+        agents.the_manual_s_job_and_the_examples_complete(AGENTS, self.lizard)
+        agents.a_killed_container_takes_its_sandbox_along(AGENTS, self.lizard)
+
+    def plain_http_is_refused_with_the_remedy(self) -> None:
+        agents.pods_that_name_http_are_told_what_to_change(AGENTS, GATEWAY)
+
+    def a_person_reaches_a_sandbox_through_the_api_server_s_proxy_once_their_group_is_listed(self) -> None:
+        plugin.an_administrator_gets_in_and_a_person_is_told_what_to_ask_for(AGENTS)
+        self._deploy_gateway(proxyGroups=[plugin.GROUP])
         plugin.a_person_works_in_a_sandbox(AGENTS, SYSTEM, self.lizard, self.folder)
+
+    def plain_http_works_when_it_is_asked_for_and_a_rollback_brings_the_same_ca_back(self) -> None:
+        def await_rollout() -> None:
+            """Helm does not wait for the old pods, which speak the other protocol, to leave the Service."""
+            until(
+                "the old gateways to go", lambda: len(SYSTEM.get("pods", gateways)["items"]), lambda count: count == 2
+            )
+
+        gateways, authority = "--selector=app.kubernetes.io/name=lizard-gateway", "configmap/lizard-gateway-ca"
+        published = AGENTS.get(authority)
+        self._deploy_gateway(plainHTTP=True)
+        await_rollout()
+        agents.a_job_completes(AGENTS, agents.job_over_http(AGENTS, "meshed", GATEWAY, "--plain-http"))
+
+        SYSTEM.helm("rollback", RELEASE, "1", "--wait")
+        await_rollout()
+        agents.a_job_completes(AGENTS, agents.the_manual_s_job(AGENTS, "rolled-back"))
+        assert AGENTS.get(authority) == published
 
 
 def main() -> None:
@@ -238,6 +275,9 @@ def main() -> None:
             started = time.monotonic()
             try:
                 getattr(scenario, step)()
+            except NeedsTheNode:
+                print("    skipped, with the steps after it: they need the one-node cluster's node")
+                break
             except Exception:
                 namespaces = [HOME, APPS, TEAM, *([SYSTEM, AGENTS] if options.node_address else [])]
                 print(*(namespace.describe() for namespace in namespaces), sep="\n", file=sys.stderr)

@@ -34,6 +34,12 @@ def until[T](what: str, read: Callable[[], T], test: Callable[[T], object] = boo
     return seen
 
 
+def code_in(page: str, language: str) -> str:
+    """The first block of code in that language on a page of the manual."""
+    blocks: list[str] = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return blocks[0]
+
+
 class Namespace:
     def __init__(self, name: str) -> None:
         self.name = name

@@ -31,6 +31,14 @@
   {{- fail "gateway.tls.existingSecret and gateway.tls.issuerRef are both set: unset one" }}
 {{- end }}
 
+{{- if and .Values.gateway.plainHTTP (or .Values.gateway.tls.existingSecret .Values.gateway.tls.issuerRef) }}
+  {{- fail "gateway.plainHTTP and gateway.tls are both set: unset one" }}
+{{- end }}
+
+{{- if and .Values.gateway.proxyGroups (not (dig "publishAddress" true .Values.gateway)) }}
+  {{- fail "gateway.proxyGroups cannot find the gateway with gateway.publishAddress=false: unset one" }}
+{{- end }}
+
 {{- if hasPrefix "liz_" $lizard.existingSecret }}
   {{- fail "lizard.existingSecret holds a key: put the key in a Secret, and set this to the Secret's name" }}
 {{- end }}

@@ -54,6 +54,8 @@ spec:
               "MAX_LIFETIME" .Values.maxLifetime
               "REQUIRE_POLICY" .Values.requirePolicy
               "REQUIRE_POLICY_IN" (include "lizard-operator.governedNamespaces" .)
+              "GATEWAY_SECRET" (include "lizard-operator.gatewayTLSSecret" .)
+              "GATEWAY_HOSTS" (include "lizard-operator.gatewayIssuedHosts" .)
               "LOG_FORMAT" .Values.log.format
               "LOG_LEVEL" .Values.log.level
             }}

@@ -110,7 +110,7 @@ impl<'a> Reader<'a> {
             }
             None => {
                 ensure!(self.follows, NO_GATEWAY);
-                screen::note("There is no gateway, so the output comes when the Sandbox has finished");
+                screen::note(&format!("The output comes when the Sandbox has finished, since {NO_GATEWAY}"));
                 patience = Lifetime::Unlimited;
             }
         }
@@ -227,7 +227,10 @@ impl<'a> Reader<'a> {
     }
 
     async fn fetch(&self, sandbox: &Sandbox, secret: &str) -> Result<Vec<u8>> {
-        let Some(gateway) = &self.gateway else { return self.cluster.secret_value(secret, OUTPUT_KEY).await };
+        let Some(gateway) = &self.gateway else {
+            let read = self.cluster.secret_value(secret, OUTPUT_KEY).await;
+            return read.map_err(|error| anyhow!("{error}\nThe gateway could show it instead, but {NO_GATEWAY}"));
+        };
         let served =
             async { gateway.enter(self.cluster, sandbox, self.cleanup).await?.call(Method::GET, "output", None).await };
         match served.await {

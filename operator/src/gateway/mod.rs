@@ -75,6 +75,7 @@ pub async fn run(flags: &cli::Gateway) -> anyhow::Result<()> {
 
 /// Logs nothing until every check has passed, so that a failed start is one line.
 async fn start(flags: &cli::Gateway) -> anyhow::Result<(Arc<Gateway>, Server)> {
+    flags.validate()?;
     let (own, kube, scopes) = (Lizard::from_env()?, cluster::connect().await?, Scope::all_of(&flags.namespaces));
     preflight::api_server(&kube).await?;
     preflight::crds(&kube).await?;
@@ -84,7 +85,7 @@ async fn start(flags: &cli::Gateway) -> anyhow::Result<(Arc<Gateway>, Server)> {
     }
     let serves_accounts = preflight::accounts_role(&kube, &ROLES, "lizard-gateway-accounts", own.is_some()).await?;
     let home = flags.operator_namespace.as_deref().unwrap_or(kube.default_namespace()).to_owned();
-    let server = Server::bind(flags.addr, &flags.serving).await?;
+    let server = Server::bind(flags.addr, &flags.serving, proxy::GATEWAY_NEEDS_HTTPS).await?;
     let listener = proxy::bind(flags.http_addr, "--http-addr").await?;
 
     let serving = scopes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");

@@ -34,6 +34,8 @@ pub struct Metrics {
     findings: Mutex<BTreeMap<(String, &'static str), BTreeSet<String>>>,
     pub orphans_deleted: IntCounter,
     pub tags_dropped: IntGaugeVec,
+    pub gateway_certificate_expiry: IntGauge,
+    pub gateway_ca_unpublished: IntGauge,
     account_up: IntGaugeVec,
     requests: IntCounterVec,
     request_duration: HistogramVec,
@@ -85,6 +87,20 @@ impl Default for Metrics {
                 IntCounter::new("lizard_orphans_deleted_total", "Sandboxes that the sweeper deleted."),
             ),
             tags_dropped: gauges(r, "lizard_tags_dropped", "Whether Lizard failed to store our tags.", &["account"]),
+            gateway_certificate_expiry: register(
+                r,
+                IntGauge::new(
+                    "lizard_gateway_certificate_expiration_timestamp_seconds",
+                    "When the certificate that the operator issued for the gateway expires, or 0.",
+                ),
+            ),
+            gateway_ca_unpublished: register(
+                r,
+                IntGauge::new(
+                    "lizard_gateway_ca_unpublished_namespaces",
+                    "Namespaces in which the gateway's current CA cannot be published.",
+                ),
+            ),
             account_up: gauges(
                 r,
                 "lizard_account_up",

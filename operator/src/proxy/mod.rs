@@ -16,6 +16,10 @@ pub use upload::Upload;
 pub type Request = http::Request<Upload>;
 pub type Response = axum::response::Response;
 
+/// What a caller is told that speaks plain HTTP to a gateway with a certificate.
+pub const GATEWAY_NEEDS_HTTPS: &str = "The gateway serves only HTTPS. Write https:// in its URL, and trust the ca.crt of \
+    the ConfigMap lizard-gateway-ca: mount that in the pod, and name it in the sidecar's LIZARD_OPERATOR_GATEWAY_CA";
+
 /// Longer than the ten minutes for which Lizard lets a command run, and so stay silent.
 const LONGEST_SILENCE: std::time::Duration = std::time::Duration::from_secs(11 * 60);
 

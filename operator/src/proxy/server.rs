@@ -1,8 +1,9 @@
 //! Accepting connections, and finishing their calls when the process is told to stop.
 
-use std::{convert::Infallible, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, future::ready, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
+use axum::response::IntoResponse;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::{SockRef, TcpKeepalive};
@@ -15,13 +16,15 @@ use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Followed, Request, Response, Upload, tls};
+use super::{Followed, Refusal, Request, Response, Upload, tls};
 use crate::{cli, signals::Signals};
 
 /// How long a connection may take over its handshake, or over the head of its next request.
 pub(super) const LONGEST_IDLE: Duration = Duration::from_secs(30);
 /// What is left of the drain for undoing the calls that had to be cut off.
 const CLEANUP: Duration = Duration::from_secs(5);
+/// The first byte of a TLS connection. No HTTP method begins with it.
+const TLS_HANDSHAKE: u8 = 0x16;
 
 pub async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address)
@@ -32,6 +35,8 @@ pub async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener
 pub struct Server {
     listener: TcpListener,
     tls: Option<Followed<TlsAcceptor>>,
+    /// The answer to plain HTTP, if there is a certificate.
+    needs_https: &'static str,
     stall_timeout: Duration,
     drain_timeout: Duration,
     /// Everything that a stop waits for: connections, and what calls leave running.
@@ -41,10 +46,11 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn bind(address: SocketAddr, flags: &cli::Serving) -> anyhow::Result<Self> {
+    pub async fn bind(address: SocketAddr, flags: &cli::Serving, needs_https: &'static str) -> anyhow::Result<Self> {
         Ok(Self {
             tls: flags.tls_cert.as_ref().zip(flags.tls_key.as_ref()).map(|(a, b)| tls::follow(a, b)).transpose()?,
             listener: bind(address, "--addr").await?,
+            needs_https,
             stall_timeout: flags.stall_timeout.signed().unsigned_abs(),
             drain_timeout: flags.drain_timeout.signed().unsigned_abs(),
             tasks: TaskTracker::new(),
@@ -61,7 +67,7 @@ impl Server {
     {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         tracing::info!(url = %format!("{scheme}://{}", self.listener.local_addr()?), "serving the API");
-        let patience = self.stall_timeout;
+        let (patience, needs_https) = (self.stall_timeout, self.needs_https);
         let answer = move |request: http::Request<Incoming>| answer(request.map(|body| Upload::new(body, patience)));
         let (answer, cut_off) = (Arc::new(answer), CancellationToken::new());
         loop {
@@ -73,7 +79,18 @@ impl Server {
             let socket = Box::pin(socket);
             self.tasks.spawn(cut_off.clone().run_until_cancelled_owned(async move {
                 let Some(tls) = tls else { return converse(socket, &*answer, &draining).await };
-                if let Ok(Ok(socket)) = timeout(LONGEST_IDLE, tls.accept(socket)).await {
+                let mut first = [0];
+                let Ok(Ok(1)) = timeout(LONGEST_IDLE, socket.get_ref().peek(&mut first)).await else { return };
+                if first != [TLS_HANDSHAKE] {
+                    let caller = socket.get_ref().peer_addr().ok().map(|address| address.ip().to_string());
+                    let refuse = |request: http::Request<Incoming>| {
+                        tracing::warn!(caller, "refused a call in plain HTTP");
+                        // Dropping an `Upload` reads the rest of the body, so that the caller gets to see the answer.
+                        drop(Upload::new(request.into_body(), patience));
+                        ready(Refusal::new(400, needs_https).into_response())
+                    };
+                    converse(socket, &refuse, &draining).await;
+                } else if let Ok(Ok(socket)) = timeout(LONGEST_IDLE, tls.accept(socket)).await {
                     converse(socket, &*answer, &draining).await;
                 }
             }));

@@ -23,7 +23,7 @@ use jiff::Timestamp;
 pub use lane::Lane;
 pub use object::{Kind, Object, Status};
 pub use plan::{Action, Attempt, Failure, Listing, Marks, NOT_RETRIED, OnFailure, Plan};
-pub use topics::{Key, Topic, Topics};
+pub use topics::{Key, QueueId, Topic, Topics};
 pub use verdict::{Cause, State, Verdict};
 pub use watch::{Cache, announce_changes, watch};
 

@@ -1,7 +1,9 @@
 //! `lizard-operator sidecar`: passes a pod's calls to the gateway, with the pod's current token.
 //!
 //! The SDK reads its key once, and the kubelet replaces a token every hour or sooner. So the SDK gets any text as its
-//! key, and the token is read here, for each call. Nothing is decided here: the gateway checks every call.
+//! key, and the token is read here, for each call. What the pod may do is for the gateway to decide.
+
+mod guard;
 
 use std::{future::ready, sync::Arc};
 
@@ -15,6 +17,8 @@ use crate::{
     proxy::{self, Followed, Refusal, Request, Response, Server, WEBSOCKET_HEADERS, copy_headers},
     signals::Signals,
 };
+
+const NEEDS_HTTPS: &str = "This sidecar has a certificate, and serves only HTTPS: write https:// in LIZARD_API_URL";
 
 struct Sidecar {
     /// Without a slash at its end.
@@ -32,6 +36,17 @@ pub async fn run(flags: &cli::Sidecar) -> anyhow::Result<()> {
     );
     let gateway_url = flags.gateway_url.to_string();
     let is_https = gateway_url.starts_with("https:");
+    let is_local = reqwest::Url::parse(&gateway_url)?.host_str().is_some_and(guard::is_loopback);
+    ensure!(
+        is_https || is_local || flags.plain_http,
+        "--gateway-url is http, so the pod's token, commands and files would cross the network in the clear: write \
+         https:// in LIZARD_OPERATOR_GATEWAY_URL, mount the ConfigMap lizard-gateway-ca, and name its ca.crt in \
+         LIZARD_OPERATOR_GATEWAY_CA. Or, if the chart has gateway.plainHTTP, set --plain-http"
+    );
+    ensure!(
+        !(is_https && flags.plain_http),
+        "--plain-http has no effect on https: unset it, or write an http --gateway-url"
+    );
     ensure!(is_https || flags.gateway_ca.is_none(), "--gateway-ca has no effect on http: write an https --gateway-url");
     let token = Followed::new("token", vec![flags.token_file.clone()], |files| bearer(&files[0]))
         .context("--token-file must name a projected ServiceAccount token with the audience lizard-gateway")?;
@@ -42,7 +57,7 @@ pub async fn run(flags: &cli::Sidecar) -> anyhow::Result<()> {
     )
     .context("cannot set up TLS: name the PEM certificate of the gateway's CA in --gateway-ca")?;
 
-    let server = Server::bind(flags.addr, &flags.serving).await?;
+    let server = Server::bind(flags.addr, &flags.serving, NEEDS_HTTPS).await?;
     if let Some(address) = flags.http_addr {
         let listener = proxy::bind(address, "--http-addr").await?;
         tracing::info!(addr = %listener.local_addr()?, "serving health");
@@ -80,8 +95,18 @@ fn http_client(_: &[Vec<u8>]) -> anyhow::Result<reqwest::Client> {
     Ok(proxy::client().no_proxy().tls_certs_only([]).build()?)
 }
 
+/// rustls says only `UnknownIssuer`. Its error arrives wrapped too deeply to be told by its type.
+fn explain_distrust(mut refusal: Refusal) -> Refusal {
+    if refusal.message.contains("UnknownIssuer") {
+        refusal.message +=
+            ". Name the ca.crt of the ConfigMap lizard-gateway-ca in the sidecar's LIZARD_OPERATOR_GATEWAY_CA";
+    }
+    refusal
+}
+
 impl Sidecar {
     async fn pass_on(&self, mut request: Request) -> Result<Response, Refusal> {
+        guard::admit(&request).inspect_err(|refusal| tracing::warn!(why = refusal.message, "refused a call"))?;
         let path = request.uri().path();
         let url = reqwest::Url::parse(&format!("{}{path}", self.gateway_url)).ok();
         // Parsing resolves `..`, and the gateway would then judge another call than the one that was made.
@@ -97,7 +122,7 @@ impl Sidecar {
         headers.insert(header::AUTHORIZATION, self.token.current());
         let outgoing = self.client.current().request(request.method().clone(), url).headers(headers);
         let (caller, patience) = (hyper::upgrade::on(&mut request), request.body().patience());
-        let reply = request.into_body().send(outgoing, "the gateway").await?;
+        let reply = request.into_body().send(outgoing, "the gateway").await.map_err(explain_distrust)?;
 
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
             return Ok(proxy::tunnel(caller, reply, patience, &self.tasks, std::future::pending()));

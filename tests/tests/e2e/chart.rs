@@ -58,7 +58,7 @@ impl<'a> Release<'a> {
     }
 
     /// A subcommand with the variables, the key and the ServiceAccount of the release's pods.
-    async fn command(&self, subcommand: &str) -> Result<OperatorCommand> {
+    pub async fn command(&self, subcommand: &str) -> Result<OperatorCommand> {
         let name = if subcommand == "gateway" { "lizard-operator-gateway" } else { NAME };
         let (kubeconfig, key) =
             (self.f.directory().join(format!("{name}.kubeconfig")), self.f.directory().join("api-key"));
@@ -76,7 +76,10 @@ impl<'a> Release<'a> {
         if self.values.get("lizard").is_some() {
             command = command.env("LIZARD_API_KEY_FILE", key);
         }
+        // No kubelet mounts the certificate, and on loopback the gateway does without.
         Ok(command
+            .without("LIZARD_OPERATOR_TLS_CERT")
+            .without("LIZARD_OPERATOR_TLS_KEY")
             .env("KUBECONFIG", kubeconfig)
             .env("LIZARD_OPERATOR_HTTP_ADDR", "127.0.0.1:0")
             .env("LIZARD_OPERATOR_RESYNC_INTERVAL", "1s"))

@@ -29,7 +29,9 @@ async fn the_chart_has_the_crds_the_rules_and_the_version_of_the_operator() -> R
         assert!(rendered["spec"] == source[0]["spec"], "the chart's {name} is out of date: run ./dev generate");
     }
 
-    let sources = read_yaml("deploy/rbac.yaml")?;
+    // Those for the gateway's certificate come only with a gateway, and are compared in its tests.
+    let mut sources = read_yaml("deploy/rbac.yaml")?;
+    sources.retain(|role| !role["metadata"]["name"].to_string().contains("gateway"));
     let rendered = [
         ("ClusterRole", ""),
         ("ClusterRole", ":cluster-id"),

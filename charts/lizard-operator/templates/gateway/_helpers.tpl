@@ -10,12 +10,25 @@
 {{ include "lizard-operator.labelsOf" (list . "lizard-gateway") }}
 {{- end }}
 
-{{/* The Secret with the gateway's certificate. Empty if it serves plain HTTP. */}}
+{{/*
+The Secret with the gateway's certificate. Empty if there is no gateway, or it serves plain HTTP. cert-manager's and the
+operator's have different names, so that neither finds the other's when the values change.
+*/}}
 {{- define "lizard-operator.gatewayTLSSecret" -}}
-{{- if .Values.gateway.tls.issuerRef -}}
-{{ include "lizard-operator.gatewayName" . }}-tls
-{{- else -}}
-{{ .Values.gateway.tls.existingSecret }}
+{{- $gateway := .Values.gateway -}}
+{{- if and $gateway.enabled (not $gateway.plainHTTP) -}}
+{{- $suffix := $gateway.tls.issuerRef | empty | ternary "-certificate" "-tls" -}}
+{{ $gateway.tls.existingSecret | default (print (include "lizard-operator.gatewayName" .) $suffix) }}
+{{- end -}}
+{{- end }}
+
+{{/* Whom the operator issues that certificate for. Empty if it comes from elsewhere. Loopback is for port-forward. */}}
+{{- define "lizard-operator.gatewayIssuedHosts" -}}
+{{- $gateway := .Values.gateway -}}
+{{- if and (include "lizard-operator.gatewayTLSSecret" .) (not $gateway.tls.existingSecret) (not $gateway.tls.issuerRef) -}}
+{{- $host := include "lizard-operator.gatewayHost" . -}}
+{{- $names := list $host (print $host ".cluster.local") (trimSuffix ".svc" $host) (include "lizard-operator.gatewayName" .) -}}
+{{ concat $names (list $gateway.clusterIP "localhost" "127.0.0.1") | compact | join "," }}
 {{- end -}}
 {{- end }}
 

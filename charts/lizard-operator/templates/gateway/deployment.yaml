@@ -47,6 +47,7 @@ spec:
               "DRAIN_TIMEOUT" $gateway.drainTimeout
               "TLS_CERT" (and $certificate "/etc/lizard/tls/tls.crt")
               "TLS_KEY" (and $certificate "/etc/lizard/tls/tls.key")
+              "PLAIN_HTTP" $gateway.plainHTTP
               "LOG_FORMAT" .Values.log.format
             }}
             {{- if $value }}
@@ -79,6 +80,8 @@ spec:
         - name: tls
           secret:
             secretName: {{ quote . }}
+            # Only these, since the operator keeps its CA's key in the same Secret. The pod waits until they exist.
+            items: [{key: tls.crt, path: tls.crt}, {key: tls.key, path: tls.key}]
         {{- end }}
 {{- if .Values.podDisruptionBudget.enabled }}
 ---

@@ -1,5 +1,5 @@
 {{- /* The way in for kubectl lizard: the API server's proxy to one port of one Service, and where that Service is. */}}
-{{- if and .Values.gateway.enabled .Values.gateway.proxyGroups }}
+{{- if and .Values.gateway.enabled (dig "publishAddress" true .Values.gateway) }}
 {{- $service := printf "%s:%s:api" (include "lizard-operator.gatewayScheme" .) (include "lizard-operator.gatewayName" .) }}
 {{- $signs := list }}
 {{- range .Values.namespaces }}
@@ -35,6 +35,7 @@ rules:
     resources: [{{ .resource }}]
     resourceNames: {{ toJson .names }}
     verbs: {{ toJson .verbs }}
+{{- if $.Values.gateway.proxyGroups }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -47,5 +48,6 @@ subjects:
   {{- range $.Values.gateway.proxyGroups }}
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: {{ quote . }}}
   {{- end }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -17,6 +17,13 @@ spec:
       port: {{ eq $scheme "https" | ternary 443 80 }}
       targetPort: api
       appProtocol: {{ $scheme }}
+    {{- if eq $scheme "https" }}
+    # A caller that writes http:// is told here what to change. With no such port it would only time out.
+    - name: plain
+      port: 80
+      targetPort: api
+      appProtocol: tcp
+    {{- end }}
     - name: http
       port: 8080
       targetPort: http

@@ -113,6 +113,31 @@ spec:
             summary: Lizard does not store our tags for account {{ "{{ $labels.account }}" }}, so a leak would go unseen.
             runbook: docs/runbook.md#lizardtagsdropped
 
+        # A renewal is due three months ahead. The gauge is 0 unless the operator issues the certificate.
+        - alert: LizardGatewayCertificateExpiring
+          expr: |
+            (max by (job, namespace) (
+              {{- include "lizard-operator.leaderGauge" (list . "lizard_gateway_certificate_expiration_timestamp_seconds") | nindent 14 }}
+            ) > 0) - time() < 30 * 24 * 60 * 60
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: The gateway's certificate has less than 30 days left, and the operator has not renewed it.
+            runbook: docs/runbook.md#lizardgatewaycertificateexpiring
+
+        - alert: LizardGatewayCAUnpublished
+          expr: |
+            max by (job, namespace) (
+              {{- include "lizard-operator.leaderGauge" (list . "lizard_gateway_ca_unpublished_namespaces") | nindent 14 }}
+            ) > 0
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: Some namespaces cannot get the gateway's current CA, {{ "{{ $value }}" }} in all.
+            runbook: docs/runbook.md#lizardgatewaycaunpublished
+
         # A budget of 0 switches a namespace off on purpose.
         - alert: LizardBudgetNearlySpent
           expr: |

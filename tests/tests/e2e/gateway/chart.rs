@@ -54,14 +54,71 @@ async fn it_is_off_by_default_and_on_it_has_the_roles_in_deploy() -> Result<()> 
     for (source, name) in sources.iter().zip(rendered) {
         assert_eq!(find(&objects, "ClusterRole", name)?["rules"], source["rules"], "run ./dev generate");
     }
-    assert_eq!(find(&objects, "Service", NAME)?["spec"]["ports"][0]["port"], 80);
+    assert_eq!(find(&objects, "Service", NAME)?["spec"]["ports"][0]["port"], 443);
 
     let address = &find(&objects, "ConfigMap", "lizard-gateway")?["data"];
-    assert_eq!(*address, json!({"namespace": "home", "service": format!("http:{NAME}:api")}));
+    assert_eq!(*address, json!({"namespace": "home", "service": format!("https:{NAME}:api")}));
     let proxy = json!({"apiGroups": [""], "resources": ["services/proxy"], "resourceNames": [address["service"]], "verbs": ["get", "create"]});
     assert_eq!(find(&objects, "Role", "lizard-operator:home:gateway-proxy")?["rules"], json!([proxy]));
-    let closed = json!(render("home", json!({"gateway": {"proxyGroups": [], "jobOutput": false}})).await?).to_string();
+    let closed =
+        json!(render("home", json!({"gateway": {"publishAddress": false, "jobOutput": false}})).await?).to_string();
     assert!(["services/proxy", "kube-public", "gateway-output"].iter().all(|it| !closed.contains(it)));
+    Ok(())
+}
+
+#[tokio::test]
+async fn only_the_groups_that_are_listed_are_bound_to_the_proxy() -> Result<()> {
+    let groups = |objects: Vec<Value>| -> Value {
+        let subjects = objects.iter().filter_map(|object| object["subjects"].as_array()).flatten();
+        subjects.filter(|subject| subject["kind"] == "Group").map(|subject| subject["name"].clone()).collect()
+    };
+    assert_eq!(groups(render("home", json!({})).await?), json!([]));
+    assert_eq!(groups(render("home", json!({"gateway": {"proxyGroups": ["dev"]}})).await?), json!(["dev", "dev"]));
+    Ok(())
+}
+
+/// The value of one of our variables in a Deployment's container.
+fn variable(objects: &[Value], deployment: &str, name: &str) -> Result<Value> {
+    let deployment = find(objects, "Deployment", deployment)?;
+    let all = deployment["spec"]["template"]["spec"]["containers"][0]["env"].as_array().context("no variables")?;
+    let found = all.iter().find(|variable| variable["name"] == format!("LIZARD_OPERATOR_{name}"));
+    Ok(found.map(|variable| variable["value"].clone()).unwrap_or_default())
+}
+
+#[tokio::test]
+async fn the_operator_may_write_only_a_certificate_that_it_issues_and_the_gateway_mounts_no_ca_key() -> Result<()> {
+    let sources = read_yaml("deploy/rbac.yaml")?;
+    for (tls, secret, is_issued) in [
+        (json!({}), format!("{NAME}-certificate"), true),
+        (json!({"existingSecret": "mine"}), "mine".to_owned(), false),
+        (json!({"issuerRef": {"name": "internal"}}), format!("{NAME}-tls"), false),
+    ] {
+        let values = json!({"gateway": {"tls": tls, "clusterIP": "10.96.0.9"}, "namespaces": ["a", "b"]});
+        let objects = render("home", values.clone()).await?;
+        assert!(objects == render("home", values).await?, "a second rendering differs");
+        assert_eq!(variable(&objects, "lizard-operator", "GATEWAY_SECRET")?, secret);
+        let hosts = variable(&objects, "lizard-operator", "GATEWAY_HOSTS")?.to_string();
+        assert_eq!([hosts.contains(&format!("{NAME}.home.svc,")), hosts.contains("10.96.0.9")], [is_issued; 2]);
+        let mounted = find(&objects, "Deployment", NAME)?["spec"]["template"]["spec"]["volumes"][1]["secret"].clone();
+        let items = ["tls.crt", "tls.key"].map(|key| json!({"key": key, "path": key}));
+        assert_eq!(mounted, json!({"secretName": secret, "items": items}));
+
+        let source = find(&sources, "ClusterRole", "lizard-operator-gateway-secret")?;
+        let mut rules = source["rules"].as_array().context("no rules")?[..if is_issued { 2 } else { 1 }].to_vec();
+        rules.iter_mut().for_each(|rule| rule["resourceNames"] = json!([secret]));
+        assert_eq!(find(&objects, "Role", "lizard-operator:home:gateway-secret")?["rules"], json!(rules));
+        let name = "lizard-operator:home:gateway-ca";
+        let source = find(&sources, "ClusterRole", "lizard-operator-gateway-ca")?;
+        assert_eq!(find(&objects, "ClusterRole", name)?["rules"], source["rules"], "run ./dev generate");
+        let bindings = objects.iter().filter(|object| object["roleRef"]["name"] == name);
+        assert_eq!(bindings.map(|binding| &binding["metadata"]["namespace"]).collect::<Vec<_>>(), ["a", "b"]);
+    }
+
+    let plain = render("home", json!({"gateway": {"plainHTTP": true}})).await?;
+    assert_eq!(variable(&plain, NAME, "PLAIN_HTTP")?, "true");
+    assert_eq!(find(&plain, "Service", NAME)?["spec"]["ports"][0]["port"], 80);
+    assert_eq!(find(&plain, "ConfigMap", "lizard-gateway")?["data"]["service"], format!("http:{NAME}:api"));
+    assert!(["gateway-ca", "GATEWAY_SECRET", "TLS_CERT"].iter().all(|text| !json!(plain).to_string().contains(text)));
     Ok(())
 }
 
@@ -105,7 +162,7 @@ async fn every_setting_reaches_the_gateways_pod() -> Result<()> {
         let variable = json!({"name": format!("LIZARD_OPERATOR_{variable}"), "value": value});
         assert_mentions(&container["env"].to_string(), &[&variable.to_string()]);
     }
-    assert_eq!(pod["volumes"][1], json!({"name": "tls", "secret": {"secretName": "mine"}}));
+    assert_eq!(pod["volumes"][1]["secret"]["secretName"], "mine");
     assert_eq!(find(&objects, "Service", &name)?["spec"]["ports"][0]["port"], 443);
     let selector = &find(&objects, "PodDisruptionBudget", &name)?["spec"]["selector"];
     assert_eq!(*selector, deployment["spec"]["selector"]);
@@ -133,6 +190,8 @@ async fn cert_manager_fills_the_secret_that_the_pod_mounts() -> Result<()> {
     for (gateway, parts) in [
         (json!({"tls": {"issuerRef": issuer, "existingSecret": "mine"}}), ["both set", "unset one"]),
         (json!({"tls": {"issuerRef": {"kind": "Issuer"}}}), ["/gateway/tls/issuerRef", "name"]),
+        (json!({"tls": {"existingSecret": "mine"}, "plainHTTP": true}), ["gateway.plainHTTP", "unset one"]),
+        (json!({"proxyGroups": ["dev"], "publishAddress": false}), ["gateway.publishAddress", "unset one"]),
         (json!({"drainTimeout": "0s"}), ["/gateway/drainTimeout", "[1-9]"]),
     ] {
         let refusal = render("home", json!({"gateway": gateway})).await.expect_err("the values are wrong");
@@ -172,7 +231,7 @@ async fn the_manifest_in_the_manual_is_valid_and_names_the_charts_service() -> R
     let manifest = manual.split("```yaml\n").nth(1).and_then(|it| it.split("```").next()).context("no manifest")?;
     let objects: Vec<Value> = serde_saphyr::from_multiple(manifest)?;
     let sidecar = &find(&objects, "Job", "agent")?["spec"]["template"]["spec"]["initContainers"][0];
-    assert_mentions(&sidecar["env"].to_string(), &[&format!("http://{NAME}.lizard-system.svc")]);
+    assert_mentions(&sidecar["env"].to_string(), &[&format!("https://{NAME}.lizard-system.svc")]);
     assert_variables_are_read(&f, sidecar).await?;
     assert_accepted_as_restricted(&f, &objects).await
 }

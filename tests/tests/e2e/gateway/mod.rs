@@ -1,6 +1,7 @@
 //! The gateway and the sidecar, called with real ServiceAccount tokens.
 
 mod access;
+mod certificate;
 mod chart;
 mod creating;
 mod lifecycle;
@@ -55,7 +56,7 @@ async fn read_until(reply: &mut reqwest::Response, text: &str) -> Result<String>
 async fn send_head(door: &Door, route: &str, headers: &str) -> Result<TcpStream> {
     let mut socket = TcpStream::connect(door.url.trim_start_matches("http://")).await?;
     let head =
-        format!("{route} HTTP/1.1\r\nhost: gateway\r\nconnection: close\r\nx-api-key: {}\r\n{headers}\r\n", door.key);
+        format!("{route} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\nx-api-key: {}\r\n{headers}\r\n", door.key);
     socket.write_all(head.as_bytes()).await?;
     Ok(socket)
 }

@@ -93,7 +93,7 @@ async fn logs_has_setup_and_command_while_they_run_and_each_line_once() -> Resul
     let without_gateway = Person { gateway_url: String::new(), ..person };
     assert_mentions(
         &without_gateway.fails("logs job").await?,
-        &["cannot get resource \"secrets\"", "ClusterRole edit"],
+        &["cannot get resource \"secrets\"", "ClusterRole edit", "gateway.proxyGroups"],
     );
     let admin = Person { kubeconfig: g.cluster.kubeconfig(), ..without_gateway };
     assert_eq!(admin.ok(&format!("logs job -n {}", g.name)).await?, "three\nfour\n");

@@ -128,7 +128,10 @@ async fn it_logs_in_completes_and_names_what_is_missing_as_kubectl_does() -> Res
     assert_mentions(&person.ok(&format!("status -A {admin}")).await?, &["NAMESPACE", &g.name]);
     assert_mentions(&person.fails(&format!("status {admin} --as nobody")).await?, &["\"nobody\" cannot list"]);
     let without_gateway = Person { gateway_url: String::new(), ..person.clone() };
-    assert_mentions(&without_gateway.fails("shell box").await?, &["gateway.enabled", "--gateway-url"]);
+    assert_mentions(
+        &without_gateway.fails("shell box").await?,
+        &["gateway.enabled", "gateway.proxyGroups", "--gateway-url"],
+    );
 
     let (version, credential) = ("client.authentication.k8s.io/v1", person.home.join("credential"));
     let exec = json!({"apiVersion": version, "command": "/bin/cat", "args": [credential], "interactiveMode": "Never"});
