@@ -366,7 +366,7 @@ spec:
                 - path
                 x-kubernetes-list-type: map
               keepPausedFor:
-                description: "How long one pause may last, whatever caused it: a duration, or `unlimited`. Then the sandbox is deleted with its disk, and this object is `Expired`. A paused disk bills, and has no deadline at Lizard. Default: 14d."
+                description: "How long a pause that `paused` or `onExpiry` asks for may last: a duration, or `unlimited`. Then the sandbox is deleted with its disk, and this object is `Expired`. A pause by a budget or by Lizard does not count. A paused disk bills until it is deleted. Default: a SandboxPolicy's, or else `unlimited`."
                 maxLength: 64
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -378,7 +378,7 @@ spec:
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
                     self.matches('[1-9]')))
               lifetime:
-                description: "How long it may run, pauses not counted: a duration such as `90s`, `1h30m` or `14d`, or `unlimited`. Then it is deleted with its disk and this object stays as `Expired`, unless `onExpiry` is `Pause`. Lizard holds a deadline too, so the bill stops even if the cluster is gone. `unlimited` is a deadline that the operator keeps renewing. Default: a SandboxPolicy's, or else the operator's `--default-lifetime` (1h)."
+                description: "How long it may run, pauses not counted: a duration such as `90s`, `1h30m` or `14d`, or `unlimited`. Then it is deleted with its disk and this object stays as `Expired`, unless `onExpiry` is `Pause`. Lizard holds a deadline too, so the bill stops even if the cluster is gone. `unlimited` is a deadline that the operator keeps renewing. Lizard may stop a machine that has run for 596 hours without a pause, whatever its lifetime. Default: a SandboxPolicy's, or else the operator's `--default-lifetime` (1h)."
                 maxLength: 64
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -393,7 +393,7 @@ spec:
                 description: "Limits on what it may reach. Unless Lizard confirms them, the sandbox is deleted at once and this object stalls. A sandbox with limits cannot have an ExposedPort. Default: a SandboxPolicy's, or else no limits."
                 properties:
                   allowedHosts:
-                    description: "With `egress: AllowList`: names such as `api.example.com` or `*.example.com`, which open ports 80 and 443, and public IPv4 addresses or ranges, which open every port."
+                    description: "With `egress: AllowList`: names such as `api.example.com` or `*.example.com`, which open ports 80 and 443, and public IPv4 addresses or ranges, which open every port. Once any name is listed, Lizard also lets DNS queries out, and code in the sandbox can send data through those. For code that you do not trust, use `egress: None` or list only addresses."
                     items:
                       maxLength: 253
                       type: string
@@ -478,8 +478,9 @@ spec:
                 type: string
               setup:
                 description: >-
-                  Shell commands that run in order, as root, before the Sandbox is Ready. The
-                  first that fails ends it as `Failed`, with its output in the Secret `<name>-output`.
+                  Shell commands that run in order, as root, before the Sandbox is Ready. Each
+                  runs under `sh -e`, so it stops at its first line that fails. That ends the Sandbox
+                  as `Failed`, with its output in the Secret `<name>-output`.
                 items:
                   maxLength: 32768
                   minLength: 1
@@ -565,7 +566,7 @@ spec:
                     type(self) in [string] && (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
               updatePolicy:
-                description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit deletes the sandbox with its disk and starts the object afresh, finished or not, with a whole lifetime."
+                description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh, finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has accepted the new one. Until then, undoing the edit brings it back."
                 enum:
                 - Reject
                 - Recreate
@@ -658,10 +659,16 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              earlierCost:
+                description: >-
+                  The part of `estimatedCost` that is for runs before the last restart or
+                  replacement.
+                maxLength: 32
+                type: string
               estimatedCost:
                 description: >-
-                  Its price times its running time, in US dollars, as of the last change of
-                  `phase` after its start. Not an invoice.
+                  Price times running time over all of this object's starts, in US dollars, as of
+                  the last change of `phase`. Not an invoice.
                 maxLength: 32
                 type: string
               exitCode:
@@ -675,6 +682,18 @@ spec:
                 format: date-time
                 maxLength: 40
                 type: string
+              keepPausedFor:
+                description: The `keepPausedFor` in force. Absent when that is `unlimited`.
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                    14d (at least 1s), or unlimited
+                  rule: >-
+                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                    self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                    self.matches('[1-9]')))
               lifetime:
                 description: >-
                   The lifetime in force. It differs from `spec.lifetime` while an edit is pending
@@ -695,7 +714,7 @@ spec:
                   `spec.network` is unset.
                 properties:
                   allowedHosts:
-                    description: "With `egress: AllowList`: names such as `api.example.com` or `*.example.com`, which open ports 80 and 443, and public IPv4 addresses or ranges, which open every port."
+                    description: "With `egress: AllowList`: names such as `api.example.com` or `*.example.com`, which open ports 80 and 443, and public IPv4 addresses or ranges, which open every port. Once any name is listed, Lizard also lets DNS queries out, and code in the sandbox can send data through those. For code that you do not trust, use `egress: None` or list only addresses."
                     items:
                       maxLength: 253
                       type: string
@@ -747,6 +766,18 @@ spec:
                   either stream.
                 maxLength: 253
                 type: string
+              overriddenLifetime:
+                description: "The lifetime that the spec asks for, if `lifetime` stands in for it: after a restore from a backup that is older than an extension, or for an `unlimited` sandbox from the gateway that no pod owns."
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                    14d (at least 1s), or unlimited
+                  rule: >-
+                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                    self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                    self.matches('[1-9]')))
               pauseTime:
                 description: Since when it has been paused.
                 format: date-time
@@ -769,6 +800,13 @@ spec:
               region:
                 description: The region that it runs in.
                 maxLength: 255
+                type: string
+              requestedPauseTime:
+                description: >-
+                  When `keepPausedFor` began to count. It does so only while `paused` or
+                  `onExpiry` asks for the pause.
+                format: date-time
+                maxLength: 40
                 type: string
               restartCount:
                 description: "How often `restartPolicy: Always` has run the command again or replaced a lost sandbox, since the object last started afresh."

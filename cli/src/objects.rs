@@ -71,7 +71,7 @@ pub trait Reported: Namespaced {
     fn remedy(&self, condition: &Condition) -> Option<String> {
         Some(match condition.reason.parse().ok()? {
             reason if Self::kind(&()) != "Sandbox" => Reason::get_message(&reason)?.to_owned(),
-            Reason::CommandFailed | Reason::SetupFailed | Reason::CommandRestarting => {
+            Reason::CommandFailed | Reason::SetupFailed | Reason::CommandRestarting | Reason::DeadlineExceeded => {
                 format!("Read its output with `{}`.", self.hint("logs", ""))
             }
             Reason::Succeeded | Reason::Expired => format!("`{}` starts it afresh.", self.hint("restart", "")),

@@ -37,6 +37,11 @@ impl Duration {
         Self(seconds as i64)
     }
 
+    /// The whole seconds of `length`. One that is negative counts as none.
+    pub fn saturating_from(length: SignedDuration) -> Self {
+        Self(length.as_secs().clamp(0, 999_999_999))
+    }
+
     /// Its length, for arithmetic on timestamps.
     pub const fn signed(self) -> SignedDuration {
         SignedDuration::from_secs(self.0)

@@ -13,13 +13,19 @@ pub const INTENT_ANNOTATION: &str = "sandbox.lizard.build/intent";
 pub const ABANDON_ANNOTATION: &str = "sandbox.lizard.build/abandon";
 /// Each new value starts a Sandbox afresh, finished or not.
 pub const RESTART_ANNOTATION: &str = "sandbox.lizard.build/restart";
-/// Set to `"true"` on a Pod, to keep the Sandboxes that it owns when it finishes or restarts. Those that the gateway
-/// made for it also outlive its deletion.
+/// Set to `"true"` on a Sandbox, to have it outlive the Pod that owns it. On a Pod, it keeps the Sandboxes that it owns
+/// when it finishes or restarts, and those that the gateway made for it also outlive its deletion.
 pub const KEEP_ANNOTATION: &str = "sandbox.lizard.build/keep";
 /// Whom the gateway made an object for, since the API server's own audit log sees only the gateway.
 pub const CREATED_BY_ANNOTATION: &str = "sandbox.lizard.build/created-by";
 /// Set to `"true"` on a Secret, to let Sandboxes in its namespace read it.
 pub const SHARE_LABEL: &str = "sandbox.lizard.build/share";
+
+/// Whether a label of an object is copied to what is made for it, such as its Secrets. The exceptions would share such
+/// a Secret with Sandboxes, or have `kubectl apply --prune` delete it.
+pub fn is_inherited_label(key: &str) -> bool {
+    key != SHARE_LABEL && !key.starts_with("applyset.kubernetes.io/")
+}
 
 /// The key of a Sandbox's output Secret.
 pub const OUTPUT_KEY: &str = "output";

@@ -23,7 +23,9 @@ pub struct Network {
     pub egress: Egress,
 
     /// With `egress: AllowList`: names such as `api.example.com` or `*.example.com`, which open ports 80 and 443, and
-    /// public IPv4 addresses or ranges, which open every port.
+    /// public IPv4 addresses or ranges, which open every port. Once any name is listed, Lizard also lets DNS queries
+    /// out, and code in the sandbox can send data through those. For code that you do not trust, use `egress: None`
+    /// or list only addresses.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 50), extend("x-kubernetes-list-type" = "set", "items" = host_schema()))]
     pub allowed_hosts: Vec<String>,

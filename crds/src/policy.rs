@@ -97,6 +97,10 @@ pub struct PolicyDefaults {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifetime: Option<Lifetime>,
 
+    /// How long a paused sandbox is kept, such as `30d`. Any default is cut to `allowed.maxPausedFor`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keep_paused_for: Option<Lifetime>,
+
     /// Limits on what a sandbox may reach.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network: Option<Network>,
@@ -140,6 +144,11 @@ pub struct Allowed {
     /// The longest `lifetime`, such as `2h`. It also rules out `unlimited`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_lifetime: Option<Lifetime>,
+
+    /// The longest `keepPausedFor`, such as `30d`. It also rules out `unlimited`. Lowering it deletes nothing: a
+    /// sandbox that exists keeps the value that it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_paused_for: Option<Lifetime>,
 
     /// The LizardAccounts that may be used, where `default` is the operator's own. Absent, all that select the
     /// namespace may.

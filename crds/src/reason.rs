@@ -36,6 +36,16 @@ pub enum Reason {
     /// The sandbox's lifetime or its `keepPausedFor` ran out, and it was deleted.
     #[strum(message = "For another run, give the annotation `sandbox.lizard.build/restart` a new value.")]
     Expired,
+    /// The lifetime ran out before `setup` or the job's command had ended, and the sandbox was deleted.
+    #[strum(
+        message = "Read its output in the Secret `<name>-output`. If it only needs more time, write a longer `lifetime` and restart it."
+    )]
+    DeadlineExceeded,
+    /// The sandbox ends at another time than `lifetime` says, which `status.expirationTime` shows. The object was
+    /// restored from a backup that is older than an extension, or the gateway made it `unlimited` and no pod owns it,
+    /// or Lizard's trial counted a pause against its hour.
+    #[strum(message = "Write the `lifetime` that you want.")]
+    LifetimeDiffers,
     /// The budget of a SandboxPolicy was spent, and its `onExceeded: Delete` had the sandbox deleted.
     #[strum(message = "Once there is money again, give the annotation `sandbox.lizard.build/restart` a new value.")]
     DeletedByBudget,
@@ -60,7 +70,7 @@ pub enum Reason {
     /// The command exited, and `restartPolicy: Always` is about to run it again.
     #[strum(message = "Read its output in the Secret `<name>-output`.")]
     CommandRestarting,
-    /// The sandbox is being deleted so that another can start: after an edit with `updatePolicy: Recreate`, a new value
+    /// The sandbox is giving way to another: after an edit with `updatePolicy: Recreate`, a new value
     /// of the restart annotation, or a loss with `restartPolicy: Always`.
     Replacing,
     /// Lizard is pausing the sandbox.
@@ -78,6 +88,15 @@ pub enum Reason {
     /// The operator is removing it at Lizard, or waiting for proof that it is gone.
     #[strum(message = "If it never can be removed, annotate the object with `sandbox.lizard.build/abandon=true`.")]
     Deleting,
+    /// The Pod that owns the Sandbox is being deleted in the foreground. The sandbox runs until that Pod has stopped,
+    /// or its grace period is over.
+    WaitingForPod,
+    /// The cluster refuses the Secret for a job's output or a desktop's URLs. The sandbox is paused, with its files,
+    /// and goes on by itself once the Secret can be written.
+    #[strum(
+        message = "Make room in the quota that the message names, or give the Sandbox the labels that an admission policy wants on its Secrets."
+    )]
+    SecretRefused,
     /// A Secret that the Sandbox or the LizardAccount names, or a key of it, is missing.
     #[strum(message = "Create it, or mark a Sandbox's reference `optional`.")]
     WaitingForSecret,
@@ -110,7 +129,7 @@ pub enum Reason {
     BudgetSpent,
     /// The namespace has a budget, and the operator cannot read or write its record of what was spent. Until it has
     /// been read, nothing starts.
-    #[strum(message = "The conditions of the SandboxPolicy have the cause. See [teams](teams.md#budgets).")]
+    #[strum(message = "The conditions of the SandboxPolicy have the cause. See [teams](guides/teams.md#budgets).")]
     LedgerUnavailable,
     /// The LizardAccount is being given its finalizer, which takes a moment, or has no key.
     #[strum(message = "If it lasts, look at the conditions of that LizardAccount.")]
@@ -159,7 +178,7 @@ pub enum Reason {
     /// Lizard did not resume the sandbox. A failure is tried again, with backoff, and a refusal is not.
     #[strum(message = "If it is `Stalled`, edit the spec for another try.")]
     ResumeFailed,
-    /// Lizard refused to start the desktop or the steps. The sandbox runs and bills on. It is not asked again.
+    /// Lizard refused to start the desktop or the steps. The sandbox is paused, and Lizard is not asked again.
     #[strum(message = "Delete the Sandbox, or edit the spec. A fixed field needs `updatePolicy: Recreate`.")]
     BootRefused,
     /// The snapshot that the Sandbox starts from failed, was lost, or is stalled.
@@ -182,10 +201,15 @@ pub enum Reason {
     /// A Secret that the Sandbox names is not shared with Sandboxes.
     #[strum(message = "Label it `sandbox.lizard.build/share=true`, if everyone who may create a Sandbox may read it.")]
     SecretNotShared,
-    /// A variable's value is not text, there are more than 256 variables, or the Secrets and ConfigMaps that `env` and
+    /// A variable's value is not text, one is longer than 128 KiB, there are more than 256 or they hold more than 1 MiB,
+    /// or the Secrets and ConfigMaps that `env` and
     /// `files` name give more than 4 MiB.
     #[strum(message = "Correct the Secret, the ConfigMap or the spec.")]
     InvalidEnv,
+    /// The object's annotations leave no room for the operator's own, within Kubernetes' limit of 256 KiB. `kubectl
+    /// apply` copies the whole manifest into one of them.
+    #[strum(message = "Delete the object and use `kubectl create`, or move large `files` into a ConfigMap.")]
+    ManifestTooLarge,
     /// The Volume that the Sandbox names is lost.
     #[strum(message = "Name another Volume, or delete that one and apply it again.")]
     VolumeLost,
@@ -213,14 +237,14 @@ pub enum Reason {
     #[strum(message = "Upgrade the operator, or remove the annotation to start afresh.")]
     IntentUnreadable,
     /// The object was started under another cluster id, so what it names is not this operator's to touch.
-    #[strum(message = "To take it over, set the `--cluster-id` in the message. See [backups](backup.md).")]
+    #[strum(message = "To take it over, set the `--cluster-id` in the message. See [backups](guides/backup.md).")]
     ClusterMismatch,
     /// The object was started in another Lizard project than its account has now.
     #[strum(message = "Set `LIZARD_PROJECT_ID` or the LizardAccount back until the object is deleted, or abandon it.")]
     ProjectMismatch,
     /// The LizardAccount does not exist, is being deleted, or does not select this namespace. Or the object names none,
     /// and the operator has no account of its own. Nothing starts or grows.
-    #[strum(message = "Ask an administrator of the cluster. See [accounts](accounts.md).")]
+    #[strum(message = "Ask an administrator of the cluster. See [accounts](reference/lizard-account.md).")]
     AccountUnavailable,
     /// The Sandbox's volume or source is in another account.
     #[strum(message = "Name one in the same account, or apply the Sandbox anew with the `accountRef` in the message.")]
@@ -243,6 +267,9 @@ pub enum Reason {
     /// Event: the Sandbox was deleted, because the Pod that owns it finished, restarted or was deleted.
     #[strum(message = "To keep it, annotate the Pod `sandbox.lizard.build/keep=true`.")]
     PodEnded,
+    /// Event: an annotation has a value that is neither true nor false. It is read in the way that keeps data.
+    #[strum(message = "Write `\"true\"` or `\"false\"`.")]
+    AnnotationNotUnderstood,
     /// Event: the volume grew.
     Resized,
     /// Event: an unanswered create had made a second sandbox or snapshot, which was deleted.
@@ -254,6 +281,6 @@ pub enum Reason {
     #[strum(message = "Remove the Sandbox from Git.")]
     TTLIgnored,
     /// Event: a retained volume can be found again only by this very cluster.
-    #[strum(message = "Give the operator a `--cluster-id`. See [backups](backup.md).")]
+    #[strum(message = "Give the operator a `--cluster-id`. See [backups](guides/backup.md).")]
     RetainWithoutClusterID,
 }

@@ -47,7 +47,8 @@ pub struct SandboxSpec {
     /// How long it may run, pauses not counted: a duration such as `90s`, `1h30m` or `14d`, or `unlimited`. Then it is
     /// deleted with its disk and this object stays as `Expired`, unless `onExpiry` is `Pause`. Lizard holds a deadline
     /// too, so the bill stops even if the cluster is gone. `unlimited` is a deadline that the operator keeps renewing.
-    /// Default: a SandboxPolicy's, or else the operator's `--default-lifetime` (1h).
+    /// Lizard may stop a machine that has run for 596 hours without a pause, whatever its lifetime. Default: a
+    /// SandboxPolicy's, or else the operator's `--default-lifetime` (1h).
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifetime: Option<Lifetime>,
 
@@ -61,8 +62,9 @@ pub struct SandboxSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paused: Option<bool>,
 
-    /// How long one pause may last, whatever caused it: a duration, or `unlimited`. Then the sandbox is deleted with
-    /// its disk, and this object is `Expired`. A paused disk bills, and has no deadline at Lizard. Default: 14d.
+    /// How long a pause that `paused` or `onExpiry` asks for may last: a duration, or `unlimited`. Then the sandbox is
+    /// deleted with its disk, and this object is `Expired`. A pause by a budget or by Lizard does not count. A paused
+    /// disk bills until it is deleted. Default: a SandboxPolicy's, or else `unlimited`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keep_paused_for: Option<Lifetime>,
 
@@ -71,8 +73,9 @@ pub struct SandboxSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart_policy: Option<RestartPolicy>,
 
-    /// `Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit deletes the sandbox with
-    /// its disk and starts the object afresh, finished or not, with a whole lifetime.
+    /// `Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh,
+    /// finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has
+    /// accepted the new one. Until then, undoing the edit brings it back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub update_policy: Option<UpdatePolicy>,
 
@@ -151,8 +154,8 @@ pub struct SandboxSpec {
     #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["path"]))]
     pub files: Vec<File>,
 
-    /// Shell commands that run in order, as root, before the Sandbox is Ready. The first that fails ends it as
-    /// `Failed`, with its output in the Secret `<name>-output`.
+    /// Shell commands that run in order, as root, before the Sandbox is Ready. Each runs under `sh -e`, so it
+    /// stops at its first line that fails. That ends the Sandbox as `Failed`, with its output in the Secret `<name>-output`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), inner(length(min = 1, max = 32768)), extend("x-kubernetes-list-type" = "atomic"))]
     pub setup: Vec<String>,

@@ -54,6 +54,15 @@ pub struct SandboxStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifetime: Option<Lifetime>,
 
+    /// The lifetime that the spec asks for, if `lifetime` stands in for it: after a restore from a backup that is
+    /// older than an extension, or for an `unlimited` sandbox from the gateway that no pod owns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overridden_lifetime: Option<Lifetime>,
+
+    /// The `keepPausedFor` in force. Absent when that is `unlimited`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keep_paused_for: Option<Lifetime>,
+
     /// When it started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "time_schema")]
@@ -68,6 +77,11 @@ pub struct SandboxStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "time_schema")]
     pub pause_time: Option<Timestamp>,
+
+    /// When `keepPausedFor` began to count. It does so only while `paused` or `onExpiry` asks for the pause.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "time_schema")]
+    pub requested_pause_time: Option<Timestamp>,
 
     /// When it was last resumed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -119,7 +133,12 @@ pub struct SandboxStatus {
     #[schemars(length(max = 32))]
     pub price_per_hour: Option<String>,
 
-    /// Its price times its running time, in US dollars, as of the last change of `phase` after its start.
+    /// The part of `estimatedCost` that is for runs before the last restart or replacement.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32))]
+    pub earlier_cost: Option<String>,
+
+    /// Price times running time over all of this object's starts, in US dollars, as of the last change of `phase`.
     /// Not an invoice.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
@@ -134,6 +153,11 @@ impl SandboxStatus {
     /// Whether the sandbox is up and at a step of `files` or `setup`, so that one can look inside before it is Ready.
     pub fn is_setting_up(&self) -> bool {
         self.phase.as_deref() == Some(crate::names::phase::STARTING) && self.step.is_some()
+    }
+
+    /// Since when it has had a paused disk, if it has one.
+    pub fn paused_since(&self) -> Option<Timestamp> {
+        if self.completion_time.is_some() { None } else { self.pause_time }
     }
 
     /// How much of its lifetime a sandbox that has not finished has used by `now`.

@@ -202,6 +202,7 @@ impl Run {
                 template: self.default_template.clone(),
                 size: self.default_size.clone(),
                 lifetime: self.default_lifetime,
+                keep_paused_for: None,
                 region: None,
                 network: None,
             },

@@ -87,6 +87,12 @@ impl Error {
         Self { code: None, message: message.into() }
     }
 
+    /// Whether RBAC, a quota, an admission policy or a limit on size turned it down, so that it fails again until
+    /// something changes.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code, Some(400 | 403 | 413 | 422))
+    }
+
     /// As the failure of an action. `doing` completes "Cannot …".
     pub fn failure(&self, doing: &str) -> Failure {
         let cause = Cause::new(Reason::KubernetesError, format!("Cannot {doing}: {self}"));

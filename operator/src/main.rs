@@ -44,6 +44,7 @@ mod sizes;
 mod smoke;
 mod snapshot;
 mod sweeper;
+mod switch;
 mod tenancy;
 #[cfg(test)]
 mod testing;

@@ -3,6 +3,7 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, Resource, ResourceExt, api::ObjectMeta};
+use lizard_crds::names::is_inherited_label;
 
 use crate::{
     cluster,
@@ -25,8 +26,15 @@ pub fn is_controlled_by<K: Kind>(made: &ObjectMeta, owner: &Object<K>) -> bool {
     made.owner_references.iter().flatten().any(|it| it.controller == Some(true) && it.uid == owner.uid())
 }
 
+/// Gives it the labels of `source`, since admission policies and chargeback tools ask for the same ones on everything.
+pub fn copy_labels<K: Kind>(made: &mut impl Resource, source: &Object<K>) {
+    let labels = source.meta.labels.iter().flatten().filter(|(key, _)| is_inherited_label(key));
+    made.labels_mut().extend(labels.map(|(key, value)| (key.clone(), value.clone())));
+}
+
 /// Marks it as `owner`'s, so that it goes when that does.
 pub fn adopt<K: Kind>(made: &mut impl Resource, owner: &Object<K>, marker: &str) {
+    copy_labels(made, owner);
     made.labels_mut().insert("app.kubernetes.io/managed-by".to_owned(), cluster::MANAGER.to_owned());
     made.annotations_mut().insert(marker.to_owned(), owner.name().to_owned());
     let owners = made.owner_references_mut();

@@ -40,7 +40,9 @@ pub struct Defaults {
     pub template: String,
     pub size: String,
     pub lifetime: Lifetime,
-    /// Only a policy has these two.
+    /// Only a policy has the rest.
+    #[serde(default, rename = "keepPausedFor", skip_serializing_if = "Option::is_none")]
+    pub keep_paused_for: Option<Lifetime>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

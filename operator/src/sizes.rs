@@ -17,3 +17,8 @@ pub fn vcpus(size: &str) -> Option<u64> {
 pub fn list_price(size: &str) -> Option<f64> {
     multiple(size).map(|times| f64::from(times) * NANO_USD_PER_HOUR)
 }
+
+/// Whether Lizard is known to refuse it a volume.
+pub fn takes_no_volume(size: &str) -> bool {
+    matches!(size, "nano" | "mini" | "big")
+}

@@ -35,6 +35,7 @@ pub fn settings() -> Settings {
             template: "interpreter".into(),
             size: "small".into(),
             lifetime: lifetime("1h"),
+            keep_paused_for: None,
             region: None,
             network: None,
         },

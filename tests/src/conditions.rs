@@ -65,7 +65,8 @@ impl State {
             "Pending" | "Starting" | "Building" | "Terminating" => held_up,
             "Running" | "Available" | "Attached" | "Exposed" => self == Self::Ready || held_up,
             "Paused" => self == Self::Paused || held_up,
-            "Succeeded" | "Expired" => self == Self::Finished,
+            "Succeeded" => self == Self::Finished,
+            "Expired" => matches!(self, Self::Finished | Self::Failed),
             "Failed" | "Lost" => self == Self::Failed,
             _ => false,
         }

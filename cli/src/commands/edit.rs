@@ -147,13 +147,21 @@ pub async fn resume(cluster: &Cluster, target: &Target) -> Result<()> {
 pub async fn restart(cluster: &Cluster, target: &Target) -> Result<()> {
     let before: Sandbox = cluster.get(&target.name).await?;
     let value = Some(Timestamp::now().to_string());
-    // One that stayed paused would lose its disk and start nothing.
+    // One that stayed paused would not be replaced.
     let edit = json!({"metadata": {"annotations": {RESTART_ANNOTATION: value}}, "spec": {"paused": null}});
     let edited = patch(cluster, &before, edit).await?;
     // An annotation leaves the generation alone, so until it is answered the conditions are those of the last start.
-    let is_done = |it: &Sandbox| {
-        let is_answered = it.status.as_ref().is_some_and(|status| status.observed_restart == value);
-        Ok(is_answered && (has_run(it) || it.ensure_hopeful().map(|()| false)?))
+    // A restart that is refused is never answered, since the old sandbox stays.
+    let is_done = |sandbox: &Sandbox| {
+        let is_answered = sandbox.status.as_ref().is_some_and(|status| status.observed_restart == value);
+        if is_answered && has_run(sandbox) {
+            return Ok(true);
+        }
+        let is_kept = sandbox.status != before.status && sandbox.verdict(FINISHED).is_none();
+        if is_answered || is_kept {
+            sandbox.ensure_hopeful()?;
+        }
+        Ok(false)
     };
     let sandbox = cluster.until(edited, "to start afresh", is_done).await.map_err(|it| if_timed_out(it, IN_FORCE))?;
     report(target, &sandbox, "restarted").await

@@ -56,7 +56,9 @@ fn ending(before: &Sandbox, now: Option<&Sandbox>) -> Option<Error> {
 pub fn is_out_of_time(sandbox: &Sandbox) -> bool {
     let Some(status) = &sandbox.status else { return false };
     match sandbox.verdict(FINISHED).or(sandbox.verdict(PAUSED)) {
-        Some(rest) => matches!(rest.reason.parse(), Ok(Reason::Expired | Reason::PausedAtExpiry)),
+        Some(rest) => {
+            matches!(rest.reason.parse(), Ok(Reason::Expired | Reason::DeadlineExceeded | Reason::PausedAtExpiry))
+        }
         None => {
             status.exit_code.is_none() && status.expiration_time.is_some_and(|it| it <= Timestamp::now() + CLOCK_SKEW)
         }

@@ -77,6 +77,7 @@ pub fn create(world: &mut World, request: &Request) -> Outcome {
         ports: BTreeSet::new(),
         token: random_word(32),
         forked_from: None,
+        trial_end: plan::trial_end(world),
     };
     let mut body = sandboxes::describe(world, &sandbox, Detail::InFlight);
     if named_project.is_none() {

@@ -149,6 +149,11 @@ fn check_start_rate(world: &World) -> Result<(), Refusal> {
         .with("retryAfterS", seconds))
 }
 
+/// When the trial ends a sandbox that starts now, paused or not.
+pub fn trial_end(world: &World) -> Option<Timestamp> {
+    (world.settings.plan == Plan::Trial).then(|| world.now() + TRIAL_LIFETIME)
+}
+
 pub fn check_deadline(world: &World, sandbox: &Sandbox, deadline: Timestamp) -> Result<(), Refusal> {
     let latest = sandbox.started + TRIAL_LIFETIME;
     if world.settings.plan == Plan::Trial && deadline > latest {

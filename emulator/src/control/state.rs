@@ -101,6 +101,9 @@ pub struct Sandbox {
     pub token: String,
     /// The sandbox that it claims to be a fork of.
     pub forked_from: Option<String>,
+    /// The end of the trial's hour, which does not stand still in a pause.
+    #[serde(default)]
+    pub trial_end: Option<Timestamp>,
 }
 
 /// What a sandbox may reach.

@@ -19,6 +19,11 @@ fn is_frozen(sandbox: &Sandbox) -> bool {
     [PAUSED, RESUMING].contains(&sandbox.status.as_str())
 }
 
+/// When it is deleted, unless something changes before.
+fn ends_at(sandbox: &Sandbox) -> Option<Timestamp> {
+    if is_frozen(sandbox) { sandbox.trial_end } else { sandbox.deadline }
+}
+
 /// Whether it can have no processes.
 fn is_off(sandbox: &Sandbox) -> bool {
     is_frozen(sandbox) || ["crashed", "failed", "stopped", "killed"].contains(&sandbox.status.as_str())
@@ -76,7 +81,7 @@ struct Index {
 
 impl Index {
     fn add(&mut self, sandbox: &Sandbox) {
-        if let Some(deadline) = sandbox.deadline.filter(|_| !is_frozen(sandbox)) {
+        if let Some(deadline) = ends_at(sandbox) {
             self.deadlines.insert((deadline, sandbox.id.clone()));
         }
         if uses_quota(sandbox) {
@@ -86,7 +91,7 @@ impl Index {
     }
 
     fn remove(&mut self, sandbox: &Sandbox) {
-        if let Some(deadline) = sandbox.deadline {
+        if let Some(deadline) = ends_at(sandbox) {
             self.deadlines.remove(&(deadline, sandbox.id.clone()));
         }
         if uses_quota(sandbox) {
@@ -129,7 +134,8 @@ impl Sandboxes {
         if is_frozen(sandbox) {
             *frozen_at = Some(since);
         } else if let Some(deadline) = &mut sandbox.deadline {
-            *deadline = deadline.checked_add(now.duration_since(since)).unwrap_or(*deadline);
+            let thawed = deadline.checked_add(now.duration_since(since)).unwrap_or(*deadline);
+            *deadline = thawed.min(sandbox.trial_end.unwrap_or(Timestamp::MAX)).max(*deadline);
         }
         self.index.add(sandbox);
         if is_off(sandbox) {

@@ -25,6 +25,14 @@ data:
     if holding.Stalled then
       return { status = "Degraded", message = holding.Stalled }
     end
+    -- A sync goes on once its hook is Healthy, so a hook with a command has to wait for the command's end.
+    local annotations = obj.metadata.annotations or {}
+    local is_hook = annotations["argocd.argoproj.io/hook"] or annotations["helm.sh/hook"]
+    local spec = obj.spec or {}
+    local is_job = spec.command ~= nil and spec.restartPolicy ~= "Always" and spec.readinessProbe == nil
+    if is_hook and is_job and not holding.Finished then
+      return { status = "Progressing", message = holding.Reconciling or holding.Ready or holding.Paused }
+    end
     -- Paused is Healthy and not Suspended, since a sync waits for what is Suspended.
     local settled = holding.Ready or holding.Finished or holding.Paused
     if settled then

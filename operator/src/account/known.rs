@@ -72,6 +72,10 @@ pub struct Known {
     pub request: Option<PowerRequest>,
     /// For which generation of its object its steps were last asked about, and when.
     pub inspected: Option<(i64, Timestamp)>,
+    /// The same for the last request to move its deadline, unless that has succeeded.
+    pub deadline_tried: Option<(i64, Timestamp)>,
+    /// Whether this process has set its deadline, or seen it move. If not, we cannot tell who chose it.
+    pub has_seen_deadline_set: bool,
     /// The deadline that Lizard reported when we last set one, and the time that we meant by it.
     agreed: Option<(Option<Timestamp>, Timestamp)>,
     /// We have set a deadline, and no full record has shown one since.
@@ -82,7 +86,16 @@ impl Known {
     /// From a row of the list, or any other record that need not have tags.
     pub fn row(mut sandbox: Sandbox) -> Self {
         sandbox.tags = None;
-        Self { sandbox, owner: Owner::Unread, request: None, inspected: None, agreed: None, awaits_echo: false }
+        Self {
+            sandbox,
+            owner: Owner::Unread,
+            request: None,
+            inspected: None,
+            deadline_tried: None,
+            has_seen_deadline_set: false,
+            agreed: None,
+            awaits_echo: false,
+        }
     }
 
     /// From the answer to a GET. Just after a create that has fewer fields, and a lack of tags then means nothing.
@@ -98,7 +111,11 @@ impl Known {
 
     /// From the answer to our own create.
     pub fn made(sandbox: Sandbox, sent: &BTreeMap<String, String>) -> Self {
-        Self { owner: Tags::read(sent).map_or(Owner::Nobody, Owner::Sent), ..Self::row(sandbox) }
+        Self {
+            owner: Tags::read(sent).map_or(Owner::Nobody, Owner::Sent),
+            has_seen_deadline_set: true,
+            ..Self::row(sandbox)
+        }
     }
 
     /// From the answer to our moving its deadline to `meant`.
@@ -151,6 +168,11 @@ impl Item for Known {
         // A full record without a deadline has us set one. If records then still show none, they just do not carry it.
         let is_set_by_us = newer.agreed.is_some();
         let tells_deadline = is_set_by_us || new.deadline.is_some() || (new.started_at.is_some() && !self.awaits_echo);
+        let has_moved = old.deadline.is_some() && tells_deadline && new.deadline != old.deadline;
+        self.has_seen_deadline_set |= is_set_by_us || has_moved || newer.has_seen_deadline_set;
+        if is_set_by_us {
+            self.deadline_tried = None;
+        }
         self.awaits_echo = is_set_by_us || (self.awaits_echo && new.deadline.is_none());
         self.sandbox = Sandbox {
             started_at: new.started_at.or(old.started_at),

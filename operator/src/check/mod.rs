@@ -1,6 +1,7 @@
 //! `lizard-operator check`: says in one table whether the operator would work here, and if not, what to do.
 
 mod accounts;
+mod paused;
 mod storage;
 mod trial;
 
@@ -114,6 +115,11 @@ async fn check_cluster(table: &mut Table, placement: &cli::Placement) -> Option<
     let id = preflight::identity(&kube, placement.cluster_id.as_deref()).await.map(|it| it.id);
     let known = id.as_ref().ok().cloned();
     table.report("cluster id", id);
+    match paused::describe(&kube, &scopes).await {
+        Ok(detail) => Table::row("paused disks", "ok", &detail),
+        // The rows above have the cause.
+        Err(error) => Table::skip(&["paused disks"], &format!("{error:#}")),
+    }
     Some((kube, known))
 }
 

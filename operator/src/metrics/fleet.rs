@@ -126,6 +126,8 @@ impl Fleet {
         let oldest = register(&registry, IntGauge::new("lizard_oldest_deletion_timestamp_seconds", help));
         oldest.set(deletions.into_iter().flatten().min().map_or(0, Timestamp::as_second));
 
+        count_paused(&context.sandboxes, &registry);
+
         let by_policy = |name, help| {
             register(&registry, GaugeVec::new(Opts::new(name, help), &["namespace", "policy", "resource"]))
         };
@@ -153,4 +155,19 @@ fn count<K: Kind>(cache: &Cache<K>, by_phase: &IntGaugeVec, stalled: &IntGaugeVe
         }
     }
     objects.iter().filter(|it| it.has_finalizer()).filter_map(|it| Some(it.meta.deletion_timestamp.as_ref()?.0)).min()
+}
+
+/// A paused disk bills and has no deadline, so its age is what tells a forgotten one.
+fn count_paused(sandboxes: &Cache<Sandbox>, registry: &Registry) {
+    let disks = gauges(registry, "lizard_paused_disks", "Paused sandboxes, whose disks bill.", &["namespace"]);
+    let help = "When the sandbox that has been paused for longest was paused.";
+    let oldest = gauges(registry, "lizard_oldest_pause_timestamp_seconds", help, &["namespace"]);
+    for sandbox in sandboxes.all() {
+        let Some(since) = sandbox.status.paused_since() else { continue };
+        let [disks, oldest] = [&disks, &oldest].map(|gauge| gauge.with_label_values(&[sandbox.namespace()]));
+        if disks.get() == 0 || since.as_second() < oldest.get() {
+            oldest.set(since.as_second());
+        }
+        disks.inc();
+    }
 }

@@ -87,6 +87,19 @@ impl Rules {
         self.allowances().filter_map(|(_, allowed)| allowed.max_lifetime).min().unwrap_or(Lifetime::Unlimited)
     }
 
+    pub fn max_paused_for(&self) -> Lifetime {
+        self.allowances().filter_map(|(_, allowed)| allowed.max_paused_for).min().unwrap_or(Lifetime::Unlimited)
+    }
+
+    pub fn judge_keep_paused_for(&self, wanted: Lifetime) -> Judgement {
+        self.allowances().try_for_each(|(policy, allowed)| match allowed.max_paused_for {
+            Some(most) if wanted > most => {
+                Err(Rule { policy, name: "maxPausedFor" }.refuse(format!("keepPausedFor: {wanted}"), most))
+            }
+            _ => Ok(()),
+        })
+    }
+
     fn first_default<T>(&self, field: impl Fn(&PolicyDefaults) -> Option<T>) -> Option<T> {
         self.each(|spec| field(spec.defaults.as_ref()?)).next().map(|(_, value)| value)
     }
@@ -97,6 +110,7 @@ impl Rules {
             template: self.first_default(|it| it.template.clone()).unwrap_or_else(|| general.template.clone()),
             size: self.first_default(|it| it.size.clone()).unwrap_or_else(|| general.size.clone()),
             lifetime: self.first_default(|it| it.lifetime).unwrap_or(general.lifetime).min(self.max_lifetime()),
+            keep_paused_for: self.first_default(|defaults| defaults.keep_paused_for),
             region: self.region(),
             network: self.first_default(|it| it.network.clone()),
         }

@@ -99,7 +99,10 @@ impl Controlled for ExposedPort {
             }
             Action::Publish { sandbox_id, port, secret: name } => {
                 let exposure = ticket.send("expose_port", account.client.expose_port(sandbox_id, *port)).await?;
-                let written = secret::write(&secrets, object, name, notes.secret.take(), sandbox_id, &exposure).await;
+                let mut secret = notes.secret.take().unwrap_or_default();
+                let sandbox = object.sandbox_name().and_then(|name| context.sandboxes.get(object.namespace(), name));
+                sandbox.inspect(|sandbox| crate::owned::copy_labels(&mut secret, sandbox));
+                let written = secret::write(&secrets, object, name, secret, sandbox_id, &exposure).await;
                 notes.secret = Some(written.map_err(|error| error.failure(&format!("write Secret {name:?}")))?);
                 notes.has_published = true;
             }

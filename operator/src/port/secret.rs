@@ -58,11 +58,10 @@ pub async fn write(
     api: &Api<Secret>,
     port: &Object<ExposedPort>,
     name: &str,
-    existing: Option<Secret>,
+    mut secret: Secret,
     sandbox_id: &str,
     exposure: &Exposure,
 ) -> Result<Secret, cluster::Error> {
-    let mut secret = existing.unwrap_or_default();
     secret.metadata.name = Some(name.to_owned());
     let values = [exposure.url_with_token.expose_secret(), &exposure.hostname, exposure.token.expose_secret()];
     let data = KEYS.iter().zip(values).map(|(key, value)| ((*key).to_owned(), ByteString(value.into())));

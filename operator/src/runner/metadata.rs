@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta, OwnerReference, Time};
+use lizard_crds::names::INTENT_ANNOTATION;
 use serde::Deserialize;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -30,6 +31,18 @@ pub(super) struct Metadata {
 #[derive(Deserialize)]
 struct Manager {
     manager: Option<String>,
+}
+
+impl Metadata {
+    /// As the API server counts them against its limit.
+    pub fn annotation_bytes(&self) -> usize {
+        self.annotations
+            .iter()
+            .flatten()
+            .filter(|(key, _)| *key != INTENT_ANNOTATION)
+            .map(|(key, value)| key.len() + value.len())
+            .sum()
+    }
 }
 
 impl From<Metadata> for ObjectMeta {

@@ -8,12 +8,13 @@ use k8s_openapi::NamespaceResourceScope;
 use kube::{Resource, api::ObjectMeta};
 use lizard_crds::{
     Reason, Summary,
-    names::{ABANDON_ANNOTATION, FINALIZER, INTENT_ANNOTATION, condition},
+    names::{FINALIZER, INTENT_ANNOTATION, condition},
 };
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use super::{Action, Cause, Marks, metadata::Metadata};
+use crate::switch::Switch;
 
 /// One of our resource types.
 pub trait Kind:
@@ -74,6 +75,8 @@ pub struct Object<K: Kind> {
     pub meta: ObjectMeta,
     /// The intent annotation. It is mostly the only one, and a map for it alone would be a tenth of the object.
     pub intent: Option<String>,
+    /// The size of its annotations other than the intent, those that are not kept included.
+    pub annotation_bytes: usize,
     /// The spec, or why it cannot be read.
     pub spec: Result<K::Spec, Cause>,
     /// The status, less any field that cannot be read.
@@ -132,8 +135,8 @@ impl<K: Kind> Object<K> {
         self.meta.managed_fields.as_ref().is_some_and(|managers| !managers.is_empty())
     }
 
-    pub fn is_abandoned(&self) -> bool {
-        self.annotation(ABANDON_ANNOTATION) == Some("true")
+    pub fn switch(&self, annotation: &str) -> Switch {
+        Switch::read(annotation, self.annotation(annotation))
     }
 
     pub fn marks(&self) -> Marks {
@@ -172,10 +175,11 @@ impl<'de, K: Kind> Deserialize<'de> for Object<K> {
             let message = format!("spec.{} cannot be read: {}. Correct that field", error.path(), error.inner());
             Cause::new(Reason::InvalidSpec, message)
         });
+        let annotation_bytes = metadata.annotation_bytes();
         let mut meta = ObjectMeta::from(metadata);
         let intent = meta.annotations.as_mut().and_then(|all| all.remove(INTENT_ANNOTATION));
         meta.annotations.take_if(|all| all.is_empty());
-        Ok(Self { meta, intent, spec, status: salvage(status) })
+        Ok(Self { meta, intent, annotation_bytes, spec, status: salvage(status) })
     }
 }
 

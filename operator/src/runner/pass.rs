@@ -164,6 +164,11 @@ impl<'a, K: Controlled> Pass<'a, K> {
                 Err(Interruption::Over) => return Ending { failed: false, wake_at: None },
                 Err(Interruption::Cluster(error)) => {
                     tracing::warn!(%error, "cannot read or write the object");
+                    // The status may be the very thing that cannot be written, so only an Event can say why.
+                    if error.is_refusal() {
+                        let cause = error.failure("write this object").cause;
+                        self.context.events.publish(self.object.object_ref(&()), &cause, true);
+                    }
                     return self.fail(None, None, wake_at);
                 }
             }
@@ -229,9 +234,14 @@ impl<'a, K: Controlled> Pass<'a, K> {
         let (failure, was_marked) = match account.admit(attempt.action.call()) {
             Err(held) => (held, false),
             Ok(_) if attempt.needs_fresh_object && !self.is_fresh_for(&attempt) => return Err(Interruption::Stale),
-            Ok(ticket) => {
+            Ok(ticket) => 'act: {
                 if let Some(marks) = &marks {
-                    self.write_marks(marks).await?;
+                    match self.write_marks(marks).await {
+                        Err(Interruption::Cluster(error)) if error.is_refusal() => {
+                            break 'act (error.failure("give this object the operator's finalizer and intent"), false);
+                        }
+                        written => written?,
+                    };
                 }
                 self.check_leadership()?;
                 self.is_fresh = false;
@@ -461,4 +471,5 @@ fn is_alarming(reason: Reason) -> bool {
         || matches!(reason, LizardUnavailable | KubernetesError | PausedAtLizard | TagsDropped | TwinDeleted)
         || matches!(reason, Abandoned | TTLIgnored | RetainWithoutClusterID | CommandRestarting | ResumeFailed)
         || matches!(reason, BudgetSpent | DeletedByBudget | LedgerUnavailable)
+        || matches!(reason, LifetimeDiffers | SecretRefused | AnnotationNotUnderstood)
 }

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use jiff::Timestamp;
 use lizard_crds::{
     Reason,
-    names::{condition, phase},
+    names::{ABANDON_ANNOTATION, condition, phase},
 };
 
 use super::{Cause, Kind, Object, State, Status, Verdict};
@@ -13,10 +13,11 @@ use crate::{
     account::{Call, Inquiry},
     intent::Barrier,
     policy::Claim,
+    switch::Switch,
 };
 
 pub const NOT_RETRIED: &str = "It is not tried again until the spec is edited, or the object is applied anew";
-const TO_BOOT_AGAIN: &str = "The sandbox bills meanwhile. Delete it, or edit the spec for another try: to change a fixed \
+const TO_BOOT_AGAIN: &str = "The sandbox is paused. Delete it, or edit the spec for another try: to change a fixed \
                              field, set updatePolicy: Recreate";
 
 /// One side effect of a kind's own, at Lizard or in the cluster.
@@ -83,6 +84,9 @@ pub enum OnFailure<S> {
         /// If not, any other failure shows nothing, and so leaves an earlier stall as it is.
         reports_others: bool,
     },
+    /// A refusal is an answer that the object can live with, and this status records it. Any other failure is
+    /// reported with `fields`.
+    Accept { refused: Box<Verdict<S>>, fields: S },
 }
 
 /// An action that did not succeed.
@@ -113,8 +117,15 @@ impl<K: Kind> Attempt<K> {
                 cause = Cause::new(*reason, format!("{}. {remedy}", cause.message));
                 Some((State::Stalled, fields))
             }
+            OnFailure::Accept { refused, .. } if cause.reason == Reason::Refused => {
+                cause = refused.cause.clone();
+                Some((refused.state, &refused.fields))
+            }
             OnFailure::StallAs { reports_others: false, .. } => None,
-            OnFailure::Report(fields) | OnFailure::ReportOrStall(fields) | OnFailure::StallAs { fields, .. } => {
+            OnFailure::Report(fields)
+            | OnFailure::ReportOrStall(fields)
+            | OnFailure::StallAs { fields, .. }
+            | OnFailure::Accept { fields, .. } => {
                 if cause.reason == Reason::Refused {
                     cause.reason = Reason::LizardBusy;
                 }
@@ -196,11 +207,15 @@ impl<K: Kind> Plan<K> {
         if !object.has_finalizer() {
             return Some(Self::terminating(object, Cause::new(Reason::Deleting, "Waiting for other finalizers")));
         }
-        let why = match barrier {
-            _ if object.is_abandoned() => "as its annotation asks",
-            Some(Barrier { made_here: true, cause }) => return Some(Self::stall(object, cause.clone())),
-            Some(_) => "since its intent is not this operator's",
-            None => return None,
+        let why = match (object.switch(ABANDON_ANNOTATION), barrier) {
+            (Switch::On, _) => "as its annotation asks",
+            (Switch::Unclear(Cause { reason, message }), _) => {
+                let message = format!("{message}. Let go without cleanup: {what} may still exist at Lizard");
+                return Some(Self::release(object).noting(reason, message));
+            }
+            (_, Some(Barrier { made_here: true, cause })) => return Some(Self::stall(object, cause.clone())),
+            (_, Some(_)) => "since its intent is not this operator's",
+            (_, None) => return None,
         };
         let message = format!("Let go without cleanup, {why}: {what} may still exist at Lizard");
         Some(Self::release(object).noting(Reason::Abandoned, message))
@@ -222,13 +237,14 @@ impl<K: Kind> Plan<K> {
     /// The same plan, with `change` made to every status that it may write.
     #[must_use]
     pub fn with_fields(mut self, change: impl Fn(&mut K::Status)) -> Self {
-        let after_failure = self.attempt.as_mut().and_then(|attempt| match &mut attempt.on_failure {
-            OnFailure::Retry => None,
-            OnFailure::Report(fields) | OnFailure::ReportOrStall(fields) | OnFailure::StallAs { fields, .. } => {
-                Some(fields)
+        match self.attempt.as_mut().map(|attempt| &mut attempt.on_failure) {
+            None | Some(OnFailure::Retry) => {}
+            Some(OnFailure::Report(fields) | OnFailure::ReportOrStall(fields) | OnFailure::StallAs { fields, .. }) => {
+                change(fields);
             }
-        });
-        self.verdict.as_mut().map(|verdict| &mut verdict.fields).into_iter().chain(after_failure).for_each(change);
+            Some(OnFailure::Accept { refused, fields }) => [&mut refused.fields, fields].into_iter().for_each(&change),
+        }
+        self.verdict.iter_mut().for_each(|verdict| change(&mut verdict.fields));
         self
     }
 

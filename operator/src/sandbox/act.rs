@@ -1,7 +1,7 @@
 //! Takes the Sandbox planner's actions.
 
 use jiff::Timestamp;
-use kube::Api;
+use kube::{Api, Resource};
 use lizard_client::{Class, NewSandbox};
 use lizard_crds::Sandbox;
 use secrecy::ExposeSecret;
@@ -41,8 +41,12 @@ pub async fn act(
             Ok(())
         }
         Action::Disown => {
-            pod::disown(&context.kube, object).await?;
-            notes.has_disowned = true;
+            // A failure would end the pass, and with it the upkeep of the sandbox.
+            let outcome = pod::disown(&context.kube, object).await;
+            if let Err(failure) = &outcome {
+                context.events.publish(object.object_ref(&()), &failure.cause, true);
+            }
+            notes.disowned = Some(outcome.is_ok());
             Ok(())
         }
         Action::Create(new) => create(account, new, ticket).await,
@@ -51,6 +55,8 @@ pub async fn act(
         Action::SetDeadline { id, deadline } => {
             let request = account.client.set_timeout(id, Timestamp::now().wait_until(*deadline));
             let answer = ticket.send("set_timeout", request).await;
+            let tried = Some((object.generation(), Timestamp::now()));
+            account.holdings().sandboxes.amend(id, |known| known.deadline_tried = tried);
             account.learn(|it| &mut it.sandboxes, id, answer.map(|it| Some(Known::with_deadline(it, *deadline))))
         }
         Action::Pause { id, request } | Action::Resume { id, request, .. } => {
@@ -68,6 +74,10 @@ pub async fn act(
         }
         Action::ReadSecret(purpose) => {
             notes.secrets.insert(*purpose, purpose.read(&context.kube, object).await?);
+            Ok(())
+        }
+        Action::ReserveSecret(purpose) => {
+            notes.secrets.insert(*purpose, purpose.reserve(&context.kube, object).await?);
             Ok(())
         }
         Action::SaveOutput { guest, step, stamp } => {

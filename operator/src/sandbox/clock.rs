@@ -15,29 +15,36 @@ pub struct Clock {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pause_time: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested_pause_time: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resume_time: Option<Timestamp>,
 }
 
 impl Clock {
     pub fn of(status: &SandboxStatus) -> Self {
-        Self { running_time: status.running_time, pause_time: status.pause_time, resume_time: status.resume_time }
+        let SandboxStatus { running_time, pause_time, requested_pause_time, resume_time, .. } = *status;
+        Self { running_time, pause_time, requested_pause_time, resume_time }
     }
 
     pub fn write_to(self, status: SandboxStatus) -> SandboxStatus {
-        let Self { running_time, pause_time, resume_time } = self;
-        SandboxStatus { running_time, pause_time, resume_time, ..status }
+        let Self { running_time, pause_time, requested_pause_time, resume_time } = self;
+        SandboxStatus { running_time, pause_time, requested_pause_time, resume_time, ..status }
     }
 
     /// The clock of a sandbox that starts with `spent` used up.
     pub fn from_spent(spent: SignedDuration) -> Self {
-        let seconds = spent.as_secs().clamp(0, 999_999_999) as u32;
-        Self { running_time: Some(Duration::from_secs(seconds)), ..Self::default() }
+        Self { running_time: Some(Duration::saturating_from(spent)), ..Self::default() }
     }
 
     /// An annotation can claim any time.
     pub fn no_later_than(self, now: Timestamp) -> Self {
         let past = |time: Option<Timestamp>| time.map(|time| time.min(now).whole());
-        Self { pause_time: past(self.pause_time), resume_time: past(self.resume_time), ..self }
+        Self {
+            pause_time: past(self.pause_time),
+            requested_pause_time: past(self.requested_pause_time),
+            resume_time: past(self.resume_time),
+            ..self
+        }
     }
 
     pub fn is_paused(self) -> bool {
@@ -60,6 +67,6 @@ impl Clock {
     }
 
     pub fn resumed(self, now: Timestamp) -> Self {
-        Self { pause_time: None, resume_time: Some(now.whole()), ..self }
+        Self { pause_time: None, requested_pause_time: None, resume_time: Some(now.whole()), ..self }
     }
 }

@@ -1,7 +1,7 @@
 //! What a Sandbox's spec asks of Lizard, and whether Lizard has agreed.
 
 use lizard_client as lizard;
-use lizard_crds::{Egress, Lifetime, Network, Reason, SandboxSpec};
+use lizard_crds::{Egress, Lifetime, Network, Reason, RestartPolicy, SandboxSpec};
 
 use super::guest::WorkStep;
 use crate::{
@@ -60,6 +60,11 @@ pub fn template_of<'a>(spec: Option<&'a SandboxSpec>, defaults: &'a Defaults) ->
 /// Whether anything has to be done or checked inside the sandbox. If not, the operator never enters it.
 pub fn has_steps(spec: &SandboxSpec) -> bool {
     !spec.files.is_empty() || !spec.setup.is_empty() || !spec.command.is_empty() || spec.readiness_probe.is_some()
+}
+
+/// Whether `command` is meant to end. With a probe it is a server, whatever its restart policy.
+pub fn is_job(spec: &SandboxSpec) -> bool {
+    !spec.command.is_empty() && spec.restart_policy != Some(RestartPolicy::Always) && spec.readiness_probe.is_none()
 }
 
 /// A step, as the subject of a sentence.

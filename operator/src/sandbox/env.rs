@@ -6,6 +6,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use lizard_client::EnvValue;
 use lizard_crds::{EnvFrom, EnvSource, EnvValueFrom, File, KeySelector, Reason, SandboxSpec, names::SHARE_LABEL};
+use secrecy::ExposeSecret;
 
 use super::Obstacle;
 use crate::{
@@ -15,6 +16,11 @@ use crate::{
 
 /// Lizard's limit.
 const MOST_VARIABLES: usize = 256;
+
+/// Linux starts no program that has an argument or a `NAME=value` of this many bytes.
+pub(super) const LONGEST_STRING: usize = 128 << 10;
+/// Linux passes 2 MiB to a program, and its arguments need their share.
+const MOST_VARIABLE_MIB: usize = 1;
 
 /// What one pass may hold, so that no tenant can exhaust the operator's memory by naming a large key over and over.
 const MOST_MIB: usize = 4;
@@ -162,6 +168,7 @@ impl Sources {
             };
             variables.extend(value.map(|value| (variable.name.clone(), value)));
         }
+        check_lengths(&variables)?;
         match variables.len() {
             count if count > MOST_VARIABLES => Err(invalid(format!(
                 "env and envFrom set {count} variables, and Lizard takes {MOST_VARIABLES}: remove some"
@@ -211,6 +218,30 @@ impl Sources {
             _ => Err(source.waiting_for(&format!("{source}, which does not exist"))),
         }
     }
+}
+
+/// Past these limits no program in the sandbox would start, and each would fail with an error that names no variable.
+fn check_lengths(variables: &Variables) -> Result<(), Obstacle> {
+    let mut total = 0;
+    for (name, value) in variables {
+        let value = match value {
+            EnvValue::Plain(text) => text,
+            EnvValue::Secret(secret) => secret.expose_secret(),
+        };
+        let bytes = name.len() + "=".len() + value.len();
+        if bytes >= LONGEST_STRING {
+            return Err(invalid(format!(
+                "The variable {name} is over Linux's limit of 128 KiB: pass it as one of files instead"
+            )));
+        }
+        total += bytes;
+    }
+    if total > MOST_VARIABLE_MIB << 20 {
+        return Err(invalid(format!(
+            "The variables of env and envFrom hold more than {MOST_VARIABLE_MIB} MiB in all: pass the largest as files instead"
+        )));
+    }
+    Ok(())
 }
 
 fn too_large() -> Obstacle {
@@ -270,12 +301,21 @@ mod tests {
         let from = |source| json!({"envFrom": [source]});
         let key = json!({"env": [{"name": "T", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}]});
         let large_file = json!({"path": "/a", "valueFrom": {"secretKeyRef": {"name": "large", "key": "K"}}});
+        let many_large: Vec<_> =
+            (0..40).map(|n| json!({"name": format!("V{n}"), "value": "a".repeat(30_000)})).collect();
         for (spec, state, reason, words) in [
             (from(json!({"configMapRef": {"name": "s"}})), Progressing, WaitingForConfigMap, r#"ConfigMap "s""#),
             (key, Progressing, WaitingForSecret, r#"Secret "s" to have the key "k""#),
             (from(json!({"secretRef": {"name": "private", "optional": true}})), Stalled, SecretNotShared, SHARE_LABEL),
             (from(json!({"secretRef": {"name": "binary"}})), Stalled, InvalidEnv, r#"Key "K" of Secret "binary""#),
             (json!({"envFrom": vec![json!({"secretRef": {"name": "large"}}); 5]}), Stalled, InvalidEnv, "than 4 MiB"),
+            (
+                from(json!({"secretRef": {"name": "large"}})),
+                Stalled,
+                InvalidEnv,
+                "variable K is over Linux's limit of 128 KiB",
+            ),
+            (json!({"env": many_large}), Stalled, InvalidEnv, "more than 1 MiB in all"),
             (json!({"files": vec![large_file; 5]}), Stalled, InvalidEnv, "than 4 MiB"),
             (from(json!({"configMapRef": {"name": "big"}})), Stalled, InvalidEnv, "257 variables"),
             (json!({"env": [{"name": "N", "value": "a\0"}]}), Stalled, InvalidEnv, "N has a NUL"),

@@ -47,8 +47,9 @@ pub struct Notes {
     /// With the id of the sandbox that gave it.
     pub report: Option<(String, guest::Report)>,
     pub secrets: BTreeMap<Purpose, SecretState>,
-    /// These four bridge the time until the cache shows it.
-    pub has_disowned: bool,
+    /// Whether removing the owner succeeded, if that was tried.
+    pub disowned: Option<bool>,
+    /// These three bridge the time until the cache shows it.
     pub has_made_copy: bool,
     pub deleted_copy: Option<String>,
     pub has_deleted_object: bool,
@@ -65,18 +66,16 @@ impl Controlled for Sandbox {
 
     fn topics(context: &Context, object: &Object<Self>) -> Vec<Topic> {
         let record = Record::read(object, &context.settings);
-        let nonce = record.intent().map(|intent| intent.detail.nonce.as_str());
-        let mut topics: Vec<_> = object
-            .status
-            .sandbox_id
-            .as_deref()
-            .into_iter()
-            .chain(nonce)
-            .map(|it| Topic::Remote(it.to_owned()))
-            .collect();
+        let nonces = record.intent().into_iter().flat_map(record::Intent::nonces);
+        let remotes = object.status.sandbox_id.as_deref().into_iter().chain(nonces);
+        let mut topics: Vec<_> = remotes.map(|key| Topic::Remote(key.to_owned())).collect();
         let key = |name: &str| Key::new(object.namespace(), name);
         topics.extend(object.owning_pod().map(|pod| Topic::Pod(key(&pod.name))));
-        let is_starting = matches!(record, Record::Unbound | Record::Creating(_));
+        let is_starting = match &record {
+            Record::Unbound | Record::Creating(_) => true,
+            Record::Bound { intent, .. } => object.replacement_asked_for(intent).is_some(),
+            _ => false,
+        };
         if let Ok(spec) = &object.spec {
             let has_steps = matches!(record, Record::Bound { .. }) && desired::has_steps(spec);
             if is_starting || (has_steps && object.status.step.is_none()) {

@@ -1,18 +1,19 @@
 //! Gathers all that the Sandbox planner may know. It reads only what it is handed.
 
 use jiff::Timestamp;
-use lizard_crds::{Sandbox, SandboxSnapshot, SandboxSpec, SandboxStatus, Volume, names::condition};
+use lizard_crds::{OnExpiry, Sandbox, SandboxSnapshot, SandboxSpec, SandboxStatus, Volume, names::condition};
 
 use super::{
     Notes, Record, Sources,
     env::Source,
+    record::Intent,
     source::{CopyState, Disk, SnapshotState},
 };
 use crate::{
     account::{Holdings, Known, Remote, Search, Sighting, Tags},
     runner::{Cause, Object},
     settings::Settings,
-    time::Moment,
+    time::{Moment, seconds},
 };
 
 /// When a plan is made, and the one random thing that it may need.
@@ -36,6 +37,7 @@ pub struct Neighbours<'a> {
     pub original: Option<&'a Object<Sandbox>>,
 }
 
+#[derive(Clone)]
 pub struct Observed<'a> {
     pub object: &'a Object<Sandbox>,
     pub settings: &'a Settings,
@@ -47,6 +49,9 @@ pub struct Observed<'a> {
     /// The others that carry this object's tags and its nonce, oldest first.
     pub others: Vec<Sighting<Known>>,
     pub search: Search,
+    /// The same two for the start that is to replace this one.
+    pub successors: Vec<Sighting<Known>>,
+    pub successor_search: Search,
     /// The Volume that the spec names, if it exists.
     pub volume: Option<VolumeState>,
     /// The SandboxSnapshot that it starts from, if that exists.
@@ -81,23 +86,30 @@ impl<'a> Observed<'a> {
         occasion: Occasion,
     ) -> Self {
         let record = unbarred(Record::read(object, settings), object, settings, holdings);
-        let window_end = record.intent().map_or(occasion.began, |it| it.attempted_at.plus(settings.create_window));
-
         let bound =
             record.id().map(|id| holdings.sandboxes.sighting(id, believable_from(object, settings, holdings, id)));
 
-        let mut others =
-            record.intent().map_or_else(Vec::new, |it| holdings.sandboxes.find(&it.detail.nonce, window_end));
+        let made_by = |intent: Option<&Intent>| {
+            let window_end = intent.map_or(occasion.began, |intent| intent.attempted_at.plus(settings.create_window));
+            let since = intent.map_or(occasion.now, |intent| intent.detail.since);
+            let mut made =
+                intent.map_or_else(Vec::new, |intent| holdings.sandboxes.find(&intent.detail.nonce, window_end));
+            made.retain(|sandbox| {
+                let tags = sandbox.last.as_ref().and_then(Known::tags);
+                Some(sandbox.id.as_str()) != record.id() && tags.is_some_and(|tags| object.is_named_by(tags, settings))
+            });
+            made.sort_by_key(|sandbox| {
+                sandbox.last.as_ref().and_then(|known| known.sandbox.started_at).unwrap_or(Timestamp::MAX)
+            });
+            (made, holdings.sandbox_search(since, window_end))
+        };
+        let (mut others, search) = made_by(record.intent());
         // The sandbox that it finished with has been judged gone already, and counts again only if it turns up.
         let ended = if let Record::Finished { outcome, .. } = &record { outcome.sandbox_id.as_ref() } else { None };
         others.retain(|other| Some(&other.id) != ended || other.remote == Remote::Present);
-        others.retain(|other| {
-            let tags = other.last.as_ref().and_then(Known::tags);
-            Some(other.id.as_str()) != record.id() && tags.is_some_and(|tags| object.is_named_by(tags, settings))
-        });
-        others.sort_by_key(|other| other.last.as_ref().and_then(|it| it.sandbox.started_at).unwrap_or(Timestamp::MAX));
+        let successor = record.intent().and_then(Intent::successor);
+        let (successors, successor_search) = successor.map(|next| made_by(Some(&next))).unwrap_or_default();
 
-        let search = holdings.sandbox_search(record.intent().map_or(occasion.now, |it| it.detail.since), window_end);
         let volume = neighbours.volume.map(|volume| VolumeState::of(volume, settings, holdings));
         let snapshot = neighbours.snapshot.map(|snapshot| SnapshotState::of(snapshot, settings, holdings));
         let copy = CopyState::of(neighbours.copy, object);
@@ -112,6 +124,8 @@ impl<'a> Observed<'a> {
             bound,
             others,
             search,
+            successors,
+            successor_search,
             volume,
             snapshot,
             copy,
@@ -150,9 +164,18 @@ fn unbarred(record: Record, object: &Object<Sandbox>, settings: &Settings, holdi
 fn believable_from(object: &Object<Sandbox>, settings: &Settings, holdings: &Holdings, id: &str) -> Timestamp {
     let status = &object.status;
     let settled = status.start_time.map_or(Timestamp::MIN, |start| start.plus(settings.create_window));
-    let is_edited = object.spec.as_ref().is_ok_and(|spec| spec.lifetime.is_some() && spec.lifetime > status.lifetime);
-    let held = holdings.sandboxes.sighting(id, settled).last.and_then(|known| known.deadline()).filter(|_| !is_edited);
-    held.zip(status.expiration_time).map_or(settled, |(held, expiry)| held.max(expiry).min(settled))
+    let spec = object.spec.as_ref().ok();
+    let is_edited = spec.is_some_and(|spec| spec.lifetime.is_some() && spec.lifetime > status.lifetime);
+    let Some(expiry) = status.expiration_time.filter(|_| !is_edited) else { return settled };
+    let has_later_deadline = spec
+        .is_none_or(|spec| spec.on_expiry == Some(OnExpiry::Pause) || spec.paused == Some(true))
+        || status.overridden_lifetime.is_some();
+    match holdings.sandboxes.sighting(id, settled).last {
+        Some(known) => known.deadline().map_or(settled, |held| held.max(expiry).min(settled)),
+        None if has_later_deadline => settled,
+        // It ended before this process had heard of it. The status has Lizard's deadline, cut to whole seconds.
+        None => expiry.plus(seconds(1)).min(settled),
+    }
 }
 
 impl VolumeState {

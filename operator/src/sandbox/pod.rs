@@ -5,7 +5,7 @@
 
 use jiff::Timestamp;
 use k8s_openapi::{
-    api::core::v1::{ContainerState, ContainerStatus, Pod},
+    api::core::v1::{ContainerState, ContainerStatus, Pod, PodSpec},
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::{Api, ResourceExt, api::Patch};
@@ -19,14 +19,20 @@ use crate::{
     cluster,
     naming::is_object_name,
     runner::{Failure, Object},
+    switch::Switch,
 };
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PodState {
+    pub life: PodLife,
+    /// Whether it has opted out of ending its Sandboxes.
+    pub keep: Switch,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PodState {
+pub enum PodLife {
     /// It may still use the sandbox: until this time, if it is being deleted.
     Alive(Option<Timestamp>),
-    /// It has opted out.
-    Keeping,
     /// The text completes "Pod x …".
     Over(&'static str),
     Unreadable,
@@ -37,6 +43,11 @@ impl Object<Sandbox> {
     pub fn owning_pod(&self) -> Option<&OwnerReference> {
         let [owner] = self.meta.owner_references.as_deref()? else { return None };
         (owner.kind == "Pod" && owner.api_version == "v1" && is_object_name(&owner.name)).then_some(owner)
+    }
+
+    /// Whether the gateway made it, and no owner is left to end it.
+    pub fn is_unowned(&self) -> bool {
+        self.is_from_gateway() && self.meta.owner_references.as_ref().is_none_or(Vec::is_empty)
     }
 
     /// If so, its caller had no say in who owns it.
@@ -58,37 +69,42 @@ pub async fn disown(kube: &kube::Client, sandbox: &Object<Sandbox>) -> Result<()
 impl PodState {
     /// It never fails, so that nothing else about the sandbox has to wait for it.
     pub async fn read(kube: &kube::Client, sandbox: &Object<Sandbox>) -> Self {
-        let Some(owner) = sandbox.owning_pod() else { return Self::Alive(None) };
+        let unread = |life| Self { life, keep: Switch::Off };
+        let Some(owner) = sandbox.owning_pod() else { return unread(PodLife::Alive(None)) };
         let created = sandbox.meta.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
         match cluster::request(Api::<Pod>::namespaced(kube.clone(), sandbox.namespace()).get_opt(&owner.name)).await {
-            Ok(pod) => pod
-                .filter(|it| it.uid().as_ref() == Some(&owner.uid))
-                .map_or(Self::Over("is gone"), |it| Self::of(&it, created)),
+            Ok(Some(pod)) if pod.uid().as_ref() == Some(&owner.uid) => {
+                let keep = Switch::read(KEEP_ANNOTATION, pod.annotations().get(KEEP_ANNOTATION).map(String::as_str));
+                Self { life: PodLife::of(&pod, created), keep }
+            }
+            Ok(_) => unread(PodLife::Over("is gone")),
             Err(error) => {
                 tracing::warn!(pod = owner.name, %error, "cannot read the Pod that owns a Sandbox");
-                Self::Unreadable
+                unread(PodLife::Unreadable)
             }
         }
     }
+}
 
+impl PodLife {
     /// For a Sandbox that was created at `created`.
     fn of(pod: &Pod, created: Timestamp) -> Self {
-        let status = pod.status.as_ref();
-        let containers = status.and_then(|it| it.container_statuses.as_deref()).unwrap_or_default();
-        let policy = pod.spec.as_ref().and_then(|it| it.restart_policy.as_deref()).unwrap_or("Always");
-        let is_last_exit =
-            |it: &ContainerStatus| exit_code(it.state.as_ref()).is_some_and(|code| !restarts(policy, code));
-        match status.and_then(|it| it.phase.as_deref()) {
-            _ if pod.annotations().get(KEEP_ANNOTATION).is_some_and(|value| value == "true") => Self::Keeping,
+        let (spec, status) = (pod.spec.as_ref(), pod.status.as_ref());
+        let containers = status.and_then(|status| status.container_statuses.as_deref()).unwrap_or_default();
+        let is_last_exit = |container: &ContainerStatus| {
+            exit_code(container.state.as_ref()).is_some_and(|code| !restarts(spec, container, code))
+        };
+        match status.and_then(|status| status.phase.as_deref()) {
             Some("Succeeded") => Self::Over("has succeeded"),
             Some("Failed") => Self::Over("has failed"),
             // The phase follows only once the sidecars have stopped too.
             _ if !containers.is_empty() && containers.iter().all(is_last_exit) => Self::Over("has finished"),
-            _ if containers.iter().any(|it| has_restarted(it, policy, created)) => {
+            // That time is the end of its grace period, in which nothing restarts. A Pod on a lost node stays for longer.
+            _ if let Some(end) = &pod.metadata.deletion_timestamp => Self::Alive(Some(end.0)),
+            _ if containers.iter().any(|container| has_restarted(spec, container, created)) => {
                 Self::Over("has a container that restarted")
             }
-            // That time is the end of its grace period. A Pod on a node that is lost stays for longer.
-            _ => Self::Alive(pod.metadata.deletion_timestamp.as_ref().map(|time| time.0)),
+            _ => Self::Alive(None),
         }
     }
 }
@@ -97,17 +113,32 @@ fn exit_code(state: Option<&ContainerState>) -> Option<i32> {
     Some(state?.terminated.as_ref()?.exit_code)
 }
 
-fn restarts(policy: &str, exit_code: i32) -> bool {
-    policy == "Always" || (policy == "OnFailure" && exit_code != 0)
+/// As the kubelet decides: by the container's rules, then by its own policy, and then by the Pod's.
+fn restarts(pod: Option<&PodSpec>, container: &ContainerStatus, exit_code: i32) -> bool {
+    let own = pod.and_then(|pod| pod.containers.iter().find(|declared| declared.name == container.name));
+    let rules = own.and_then(|own| own.restart_policy_rules.as_deref()).unwrap_or_default();
+    // Every action that a rule can have is a restart.
+    let has_rule = rules
+        .iter()
+        .filter_map(|rule| rule.exit_codes.as_ref())
+        .any(|codes| codes.values.iter().flatten().any(|code| *code == exit_code) == (codes.operator == "In"));
+    let policy =
+        own.and_then(|own| own.restart_policy.as_deref()).or(pod.and_then(|pod| pod.restart_policy.as_deref()));
+    has_rule
+        || match policy {
+            Some("Never") => false,
+            Some("OnFailure") => exit_code != 0,
+            _ => true,
+        }
 }
 
 /// Times are compared and not counts, because the kubelet may report a restart after the new run has made a Sandbox.
-fn has_restarted(container: &ContainerStatus, policy: &str, since: Timestamp) -> bool {
+fn has_restarted(pod: Option<&PodSpec>, container: &ContainerStatus, since: Timestamp) -> bool {
     let exit = |state: &Option<ContainerState>| state.as_ref()?.terminated.clone();
     match container.state.as_ref().and_then(|state| state.running.as_ref()) {
         Some(run) => container.restart_count > 0 && run.started_at.as_ref().is_some_and(|time| time.0 > since),
         None => exit(&container.state).or_else(|| exit(&container.last_state)).is_some_and(|exit| {
-            restarts(policy, exit.exit_code) && exit.finished_at.is_some_and(|time| time.0 >= since)
+            restarts(pod, container, exit.exit_code) && exit.finished_at.is_some_and(|time| time.0 >= since)
         }),
     }
 }
@@ -142,8 +173,35 @@ mod tests {
         ];
         for (policy, containers, is_over) in cases {
             let pod = json!({"spec": {"restartPolicy": policy}, "status": {"containerStatuses": containers}});
-            let state = PodState::of(&serde_json::from_value(pod.clone()).unwrap(), at(100));
-            assert_eq!(matches!(state, PodState::Over(_)), is_over, "{pod}");
+            assert_eq!(has_ended(&pod), is_over, "{pod}");
+        }
+    }
+
+    fn has_ended(pod: &Value) -> bool {
+        matches!(PodLife::of(&serde_json::from_value(pod.clone()).unwrap(), at(100)), PodLife::Over(_))
+    }
+
+    #[test]
+    fn a_container_s_own_policy_and_rules_come_before_the_pod_s() {
+        let rule = |operator| json!([{"action": "Restart", "exitCodes": {"operator": operator, "values": [42]}}]);
+        for (of_pod, own, rules, code, restarts) in [
+            ("Always", "Never", Value::Null, 1, false),
+            ("Always", "OnFailure", Value::Null, 0, false),
+            ("Never", "Always", Value::Null, 0, true),
+            ("Never", "Never", rule("In"), 42, true),
+            ("Never", "Never", rule("In"), 1, false),
+            ("Never", "Never", rule("NotIn"), 1, true),
+            ("Always", "Never", rule("NotIn"), 42, false),
+        ] {
+            let declared = json!({"name": "helper", "restartPolicy": own, "restartPolicyRules": rules});
+            let exited = json!({"name": "helper", "state": {"terminated": {"exitCode": code, "finishedAt": at(150)}}});
+            let mut pod = json!({
+                "spec": {"restartPolicy": of_pod, "containers": [{"name": "agent"}, declared]},
+                "status": {"containerStatuses": [{"name": "agent", "state": {"running": {}}}, exited]},
+            });
+            assert_eq!(has_ended(&pod), restarts, "{pod}");
+            pod["metadata"] = json!({"deletionTimestamp": at(180)});
+            assert!(!has_ended(&pod), "nothing restarts in the grace period: {pod}");
         }
     }
 }

@@ -54,6 +54,7 @@ impl Object<Sandbox> {
             return Vec::new();
         };
         let resume = intent.detail.resume_asked.and_then(|at| self.resume_claim(at, settings));
-        resume.into_iter().chain([self.start_claim(&intent, settings)]).collect()
+        let successor = intent.successor().map(|next| self.start_claim(&next, settings));
+        resume.into_iter().chain([self.start_claim(&intent, settings)]).chain(successor).collect()
     }
 }

@@ -2,12 +2,12 @@
 
 use jiff::Timestamp;
 use lizard_crds::{
-    Lifetime, Reason, Sandbox,
+    Lifetime, Reason, Sandbox, UpdatePolicy,
     names::{RESTART_ANNOTATION, condition, phase},
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Clock, guest::WorkStep};
+use super::{Clock, desired::has_hash, guest::WorkStep};
 use crate::{
     account::Tags,
     intent::{self, Barrier},
@@ -49,6 +49,9 @@ pub struct Start {
     /// Present if an earlier start came before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub succession: Option<Succession>,
+    /// The start that is to replace this one. Its creates are sent while this one's sandbox is still there, paused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub successor: Option<Box<Successor>>,
     /// Nothing of this start may be bound, or stay so. It is recorded before anything is deleted, so that no other
     /// replica can bind what this one is deleting.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -56,6 +59,38 @@ pub struct Start {
     /// Here as well as in the status, because backups leave the status out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+}
+
+/// The parts in which the intent of the next start differs from this one's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Successor {
+    attempts: u32,
+    attempted_at: Timestamp,
+    start: Start,
+}
+
+impl Intent {
+    pub fn successor(&self) -> Option<Self> {
+        let Successor { attempts, attempted_at, start } = self.detail.successor.as_deref()?.clone();
+        let mut next = self.clone();
+        (next.attempts, next.attempted_at, next.detail) = (attempts, attempted_at, Start { successor: None, ..start });
+        Some(next)
+    }
+
+    pub fn with_successor(&self, next: Option<Self>) -> Self {
+        let successor =
+            next.map(|next| Successor { attempts: next.attempts, attempted_at: next.attempted_at, start: next.detail });
+        let mut intent = self.clone();
+        intent.detail.successor = successor.map(Box::new);
+        intent
+    }
+
+    /// The nonce of this start, and that of its successor.
+    pub fn nonces(&self) -> impl Iterator<Item = &str> {
+        let next = self.detail.successor.as_ref().map(|successor| successor.start.nonce.as_str());
+        [self.detail.nonce.as_str()].into_iter().chain(next)
+    }
 }
 
 /// What `restartPolicy: Always` has done since the object last started afresh.
@@ -74,6 +109,9 @@ pub struct Succession {
 #[serde(rename_all = "camelCase")]
 pub struct Outcome {
     pub result: Ending,
+    /// It expired before its work had ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
     #[serde(rename = "sandboxID", default, skip_serializing_if = "Option::is_none")]
     pub sandbox_id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -131,11 +169,12 @@ impl Start {
 
 impl Ending {
     /// Its state, phase and reason, for work that was last at `step`.
-    pub fn shown(self, step: Option<WorkStep>) -> (State, &'static str, Reason) {
+    pub fn shown(self, step: Option<WorkStep>, timed_out: bool) -> (State, &'static str, Reason) {
         match self {
             Self::Succeeded => (State::Finished, phase::SUCCEEDED, Reason::Succeeded),
             Self::Failed if step == Some(WorkStep::Command) => (State::Failed, phase::FAILED, Reason::CommandFailed),
             Self::Failed => (State::Failed, phase::FAILED, Reason::SetupFailed),
+            Self::Expired if timed_out => (State::Failed, phase::EXPIRED, Reason::DeadlineExceeded),
             Self::Expired => (State::Finished, phase::EXPIRED, Reason::Expired),
             Self::Lost => (State::Failed, phase::LOST, Reason::Lost),
             Self::OverBudget => (State::Failed, phase::FAILED, Reason::DeletedByBudget),
@@ -193,15 +232,17 @@ impl Record {
 impl Outcome {
     fn of(object: &Object<Sandbox>) -> Option<Self> {
         let status = &object.status;
-        let result = match object.cause(condition::FINISHED).map(|cause| cause.reason) {
+        let reason = object.cause(condition::FINISHED).map(|cause| cause.reason);
+        let result = match reason {
             Some(Reason::Succeeded) => Ending::Succeeded,
             Some(Reason::CommandFailed | Reason::SetupFailed) => Ending::Failed,
-            Some(Reason::Expired) => Ending::Expired,
+            Some(Reason::Expired | Reason::DeadlineExceeded) => Ending::Expired,
             Some(Reason::DeletedByBudget) => Ending::OverBudget,
             _ => Ending::Lost,
         };
         Some(Self {
             result,
+            timed_out: reason == Some(Reason::DeadlineExceeded),
             sandbox_id: status.sandbox_id.clone(),
             start_time: status.start_time,
             completion_time: status.completion_time?,
@@ -218,14 +259,26 @@ impl Object<Sandbox> {
         Intent::read(self).ok().flatten().filter(|intent| intent.attempts == 0)
     }
 
-    /// The value of the restart annotation.
+    /// The value of the restart annotation. A blank one, as a template renders an unset value, asks for nothing.
     pub fn restart(&self) -> Option<String> {
-        self.annotation(RESTART_ANNOTATION).map(|value| fit(value, 255))
+        self.annotation(RESTART_ANNOTATION).filter(|value| !value.trim().is_empty()).map(|value| fit(value, 255))
     }
 
     /// Whether the restart annotation has another value than `answered`. Removing it asks for nothing.
     pub fn asks_for_restart(&self, answered: Option<&String>) -> bool {
         self.restart().is_some_and(|value| Some(&value) != answered)
+    }
+
+    /// Why the user wants the start of `intent` replaced, if so. The text completes "It …".
+    pub fn replacement_asked_for(&self, intent: &Intent) -> Option<&'static str> {
+        let (spec, start) = (self.spec.as_ref().ok()?, &intent.detail);
+        if self.asks_for_restart(start.restart.as_ref()) {
+            return Some("is to restart, as its annotation asks");
+        }
+        let region = self.status.region.as_ref().or(start.outcome.as_ref().and_then(|outcome| outcome.region.as_ref()));
+        let is_edited = spec.update_policy == Some(UpdatePolicy::Recreate)
+            && !has_hash(spec, &start.defaults, region, &start.spec_hash);
+        is_edited.then_some("was started from an earlier spec, and updatePolicy is Recreate")
     }
 
     /// Whether it answers for the sandbox with this id and these tags, which already name it.
@@ -234,6 +287,11 @@ impl Object<Sandbox> {
             _ if self.is_released() => false,
             Record::Barred(_) => true,
             Record::Unbound | Record::Finished { .. } => false,
+            record
+                if record.intent().and_then(Intent::successor).is_some_and(|next| next.detail.nonce == tags.nonce) =>
+            {
+                true
+            }
             record => match record.id() {
                 Some(bound) => bound == id,
                 None => record.intent().is_some_and(|intent| intent.detail.nonce == tags.nonce),

@@ -2,7 +2,7 @@
 
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, ResourceExt};
-use lizard_crds::{Sandbox, names::OUTPUT_KEY};
+use lizard_crds::{Reason, Sandbox, names::OUTPUT_KEY};
 
 use crate::{
     cluster,
@@ -57,26 +57,44 @@ impl Purpose {
         stamp: &str,
         values: &[&[u8]],
     ) -> Result<SecretState, Failure> {
+        let fill = |secret: &mut Secret| {
+            let data =
+                self.keys().iter().zip(values).map(|(key, value)| ((*key).to_owned(), ByteString(value.to_vec())));
+            secret.data.get_or_insert_default().extend(data);
+            let notes = [(STAMP_ANNOTATION, stamp.to_owned()), (CHECKSUM_ANNOTATION, self.checksum(secret))];
+            secret.annotations_mut().extend(notes.map(|(key, value)| (key.to_owned(), value)));
+        };
+        self.put(kube, sandbox, fill).await
+    }
+
+    /// Writes it with no values. That shows whether the cluster takes it, and holds its place under a quota.
+    pub async fn reserve(self, kube: &kube::Client, sandbox: &Object<Sandbox>) -> Result<SecretState, Failure> {
+        self.put(kube, sandbox, |_| {}).await
+    }
+
+    async fn put(
+        self,
+        kube: &kube::Client,
+        sandbox: &Object<Sandbox>,
+        fill: impl FnOnce(&mut Secret),
+    ) -> Result<SecretState, Failure> {
         let (existing, name) = (self.get(kube, sandbox).await?, self.name(sandbox));
         if self.state(existing.as_ref(), sandbox) == SecretState::Foreign {
             return Ok(SecretState::Foreign);
         }
         let mut secret = existing.unwrap_or_default();
         secret.metadata.name = Some(name.clone());
-        let data = self.keys().iter().zip(values).map(|(key, value)| ((*key).to_owned(), ByteString(value.to_vec())));
-        secret.data.get_or_insert_default().extend(data);
-        let notes = [(STAMP_ANNOTATION, stamp.to_owned()), (CHECKSUM_ANNOTATION, self.checksum(&secret))];
-        secret.annotations_mut().extend(notes.map(|(key, value)| (key.to_owned(), value)));
+        fill(&mut secret);
         owned::adopt(&mut secret, sandbox, OWNER_ANNOTATION);
 
         let written = owned::put(&Api::namespaced(kube.clone(), sandbox.namespace()), &secret).await;
-        written.map_err(|error| error.failure(&format!("write Secret {name:?}")))?;
-        Ok(SecretState::Intact(stamp.to_owned()))
+        written.map_err(|error| failure(&error, &format!("write Secret {name:?}")))?;
+        Ok(self.state(Some(&secret), sandbox))
     }
 
     async fn get(self, kube: &kube::Client, sandbox: &Object<Sandbox>) -> Result<Option<Secret>, Failure> {
         let (api, name) = (Api::<Secret>::namespaced(kube.clone(), sandbox.namespace()), self.name(sandbox));
-        cluster::request(api.get_opt(&name)).await.map_err(|error| error.failure(&format!("read Secret {name:?}")))
+        cluster::request(api.get_opt(&name)).await.map_err(|error| failure(&error, &format!("read Secret {name:?}")))
     }
 
     fn state(self, secret: Option<&Secret>, sandbox: &Object<Sandbox>) -> SecretState {
@@ -99,4 +117,12 @@ impl Purpose {
         });
         digest(&values.collect::<Vec<_>>(), 8)
     }
+}
+
+fn failure(error: &cluster::Error, doing: &str) -> Failure {
+    let mut failure = error.failure(doing);
+    if error.is_refusal() {
+        failure.cause.reason = Reason::SecretRefused;
+    }
+    failure
 }

@@ -29,7 +29,7 @@ pub const REAL: Planners = Planners {
 };
 
 /// What each does wrong, and the promise that this breaks.
-pub const MUTANTS: [(&str, &str, Planners); 27] = [
+pub const MUTANTS: [(&str, &str, Planners); 29] = [
     ("retries a create without looking", "2", Planners { sandbox: retries_without_looking, ..REAL }),
     ("creates before it records the intent", "1", Planners { sandbox: creates_without_intent, ..REAL }),
     ("gives Lizard no real deadline", "1", Planners { sandbox: sets_no_deadline, ..REAL }),
@@ -48,6 +48,12 @@ pub const MUTANTS: [(&str, &str, Planners); 27] = [
     ("replaces a sandbox that it has not deleted", "2", Planners { sandbox: replaces_early, ..REAL }),
     ("gives a lost sandbox's successor a new clock", "1", Planners { sandbox: resets_the_clock, ..REAL }),
     ("ignores keepPausedFor", "3", Planners { sandbox: cuts_pauses_short, ..REAL }),
+    (
+        "counts keepPausedFor in a pause that nobody asked for",
+        "3: deleted the paused",
+        Planners { sandbox: ends_any_pause, ..REAL },
+    ),
+    ("deletes a sandbox before its successor exists", "3", Planners { sandbox: replaces_on_trust, ..REAL }),
     ("asks again for a pause that failed", "4", Planners { sandbox: repeats_failed_pauses, ..REAL }),
     ("keeps the snapshot of a copy", "1", Planners { sandbox: keeps_copies, ..REAL }),
     ("starts without claiming room", "6", Planners { sandbox: starts_unadmitted, ..REAL }),
@@ -213,6 +219,25 @@ fn resets_the_clock(mut observed: Observed) -> Plan {
 
 fn cuts_pauses_short(observed: Observed) -> Plan {
     misreading(observed, |spec| spec.keep_paused_for = Some(crate::testing::lifetime("10s")))
+}
+
+fn ends_any_pause(observed: Observed) -> Plan {
+    let is_paused = observed.object.status.pause_time.is_some();
+    let has_limit = observed.object.spec.as_ref().is_ok_and(|spec| spec.keep_paused_for.is_some());
+    misreading(observed, |spec| spec.paused = if is_paused && has_limit { Some(true) } else { spec.paused })
+}
+
+fn replaces_on_trust(observed: Observed) -> Plan {
+    match &observed.record {
+        Record::Bound { intent, .. }
+            if !intent.detail.cancelled && observed.object.replacement_asked_for(intent).is_some() =>
+        {
+            let mut cancelled = intent.clone();
+            cancelled.detail.cancelled = true;
+            Plan::mark(cancelled.held())
+        }
+        _ => sandbox::plan(&observed),
+    }
 }
 
 fn repeats_failed_pauses(observed: Observed) -> Plan {

@@ -38,6 +38,7 @@ fn sandbox(id: &str, owner: &str) -> remote::Sandbox {
         ports: Default::default(),
         token: "t".into(),
         forked_from: None,
+        trial_end: None,
         environment: None,
     }
 }

@@ -251,3 +251,28 @@ async fn a_refusal_to_run_anything_is_reported_and_not_repeated() -> Result<()> 
     edit(&f, "job", json!({"lifetime": "2h"})).await?;
     f.phase(SANDBOX, "job", "Succeeded").await.map(drop)
 }
+
+#[tokio::test]
+async fn a_setup_entry_stops_at_its_first_line_that_fails() -> Result<()> {
+    let f = Fixture::start().await?;
+    f.apply(SANDBOX, "job", json!({"setup": ["echo first\nsh -c 'exit 7'\necho last\n"], "command": ["true"]})).await?;
+    let job = f.wait(SANDBOX, "job", "finished", |job| job["status"]["completionTime"].is_string()).await?;
+    assert_eq!((job.reason(), &job["status"]["exitCode"]), ("SetupFailed", &json!(7)));
+    assert_eq!(f.secret_value("job-output", "output").await?, "first\n");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_job_that_hangs_until_its_lifetime_ends_fails_with_what_python_printed() -> Result<()> {
+    let f = Fixture::start().await?;
+    let command = ["python3", "-c", "import time; print('so far'); open('/printed', 'w'); time.sleep(600)"];
+    let job = provide(&f, SANDBOX, "job", json!({"command": command})).await?;
+    prints(&f, &job, "ls /printed", "/printed\n").await?;
+    let age = Timestamp::now().duration_since(job.time("/status/startTime")?).as_secs();
+    edit(&f, "job", json!({"lifetime": format!("{}s", age + 6)})).await?;
+
+    let job = f.phase(SANDBOX, "job", "Expired").await?;
+    assert_eq!(f.secret_value("job-output", "output").await?, "so far\n");
+    assert_eq!((State::of(&job)?, job.reason()), (State::Failed, "DeadlineExceeded"));
+    Ok(())
+}

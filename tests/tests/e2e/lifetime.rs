@@ -126,3 +126,19 @@ async fn an_extension_that_the_plan_refuses_stalls_and_is_asked_for_once() -> Re
     provide(&f, SANDBOX, "trial", json!({"lifetime": "45m"})).await?;
     expect_lifetime(&f, "trial", "45m").await.map(drop)
 }
+
+#[tokio::test]
+async fn a_young_sandbox_that_expired_while_no_operator_ran_is_finished_at_once() -> Result<()> {
+    let f = Fixture::without_operator().await?;
+    let patient = || f.operator().flag("--create-window", "10m");
+    let operator = patient().start().await?;
+    f.apply(SANDBOX, "brief", json!({"lifetime": "4s"})).await?;
+    f.wait(SANDBOX, "brief", "bound", |sandbox| !sandbox.id().is_empty()).await?;
+    operator.terminate().await?;
+    f.until("Lizard to end it", async || f.lizard.state().await, |state| state.sandboxes.is_empty()).await?;
+
+    patient().start().await?;
+    f.phase(SANDBOX, "brief", "Expired").await?;
+    assert!(f.lizard.count(Operation::DeleteSandbox).await? <= 1);
+    Ok(())
+}

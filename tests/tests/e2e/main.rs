@@ -7,6 +7,7 @@ mod chaos;
 mod chart;
 mod chart_revisions;
 mod chart_values;
+mod cluster_refusals;
 mod conditions;
 mod cost;
 mod demo;

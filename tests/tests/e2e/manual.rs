@@ -78,7 +78,8 @@ async fn explain_is_a_manual_of_every_kind() -> Result<()> {
     let f = Fixture::without_operator().await?;
     for (topic, parts) in [
         ("lsb", &["microVM", "spec", "status"][..]),
-        ("lsb.spec.lifetime", &["90s", "unlimited", "--default-lifetime"]),
+        ("lsb.spec.lifetime", &["90s", "unlimited", "--default-lifetime", "596 hours"]),
+        ("lsb.spec.network.allowedHosts", &["DNS"]),
         ("lsb.spec.env.valueFrom.secretKeyRef", &["sandbox.lizard.build/share"]),
         ("lvol.spec.deletionPolicy", &["Delete", "Retain", "billing"]),
         ("lport", &["token opens every exposed port"]),

@@ -176,3 +176,69 @@ async fn a_pause_for_non_payment_ends_by_itself_once_the_bill_is_paid() -> Resul
     assert_eq!(f.ready(SANDBOX, "app").await?.id(), sandbox.id());
     Ok(())
 }
+
+#[tokio::test]
+async fn a_paused_disk_is_kept_for_ever_by_default_and_shows_in_check_and_metrics() -> Result<()> {
+    let f = Fixture::without_operator().await?;
+    let operator = f.operator().start().await?;
+    provide(&f, SANDBOX, "app", json!({})).await?;
+    let paused = pause(&f, "app").await?;
+    assert_mentions(paused.message(), &["bills until it is deleted"]);
+
+    let labels = [("namespace", f.name.as_str())];
+    let metrics = operator.wait_for_metric("lizard_paused_disks", &labels, 1.0).await?;
+    let since = paused.time("/status/pauseTime")?.as_second() as f64;
+    assert_eq!(metrics.sum("lizard_oldest_pause_timestamp_seconds", &labels), Some(since));
+    let check = f.command("check").flag("--namespaces", &f.name).spawn()?;
+    check.exit().await?;
+    assert_mentions(&check.log(), &["paused disks", &format!("{}/app for ", f.name)]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn keep_paused_for_does_not_count_a_pause_that_its_owner_did_not_ask_for() -> Result<()> {
+    let f = Fixture::start().await?;
+    let sandbox = provide(&f, SANDBOX, "app", json!({"keepPausedFor": "1s"})).await?;
+    f.lizard.inject(Fault::reply(402, json!({"error": "UNPAID_INVOICE"})).on(Operation::ResumeSandbox)).await?;
+    f.lizard.meddle(Meddle::Pause { id: sandbox.id().into() }).await?;
+    f.phase(SANDBOX, "app", "Paused").await?;
+    f.listings(4).await?;
+    assert_eq!(f.lizard.sandbox(&sandbox).await?.status, "paused");
+
+    edit(&f, "app", json!({"paused": true})).await?;
+    f.phase(SANDBOX, "app", "Expired").await.map(drop)
+}
+
+#[tokio::test]
+async fn on_the_trial_a_resume_boots_and_a_later_pause_works_although_the_deadline_cannot_move() -> Result<()> {
+    let f = Fixture::start().await?;
+    f.lizard.configure(|settings| settings.plan = lizard_emulator::control::Plan::Trial).await?;
+    let spec = json!({"command": shell("echo boot >>/boots; exec sleep 600"), "restartPolicy": "Always"});
+    let first = provide(&f, SANDBOX, "app", spec).await?;
+    pause(&f, "app").await?;
+    f.listings(7).await?;
+
+    let resumed = resume(&f, "app").await?;
+    prints(&f, &resumed, "cat /boots", "boot\nboot\n").await?;
+    let moved = resumed.time("/status/expirationTime")?.duration_since(first.time("/status/expirationTime")?);
+    assert!(moved.abs() <= SignedDuration::from_secs(1), "the trial's hour ran on, and the expiry moved by {moved:#}");
+    f.event(SANDBOX, "app", Reason::LifetimeDiffers).await?;
+    pause(&f, "app").await?;
+    assert_eq!(f.lizard.count(Operation::SetTimeout).await?, 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_renewal_that_keeps_failing_holds_back_neither_the_steps_nor_a_pause() -> Result<()> {
+    let f = Fixture::start().await?;
+    let sandbox = provide(&f, SANDBOX, "job", json!({"command": shell(&until_there_is("/go"))})).await?;
+    provide(&f, SANDBOX, "app", json!({})).await?;
+    f.lizard.inject(Fault::reply(409, json!({"error": "not now"})).on(Operation::SetTimeout)).await?;
+    for name in ["job", "app"] {
+        edit(&f, name, json!({"lifetime": "2h"})).await?;
+        assert_eq!(f.waiting(SANDBOX, name, Reason::LizardBusy).await?["status"]["lifetime"], "1h");
+    }
+    pause(&f, "app").await?;
+    f.lizard.run(sandbox.id(), "touch /go").await?;
+    f.phase(SANDBOX, "job", "Succeeded").await.map(drop)
+}

@@ -16,10 +16,8 @@ async fn an_edit_replaces_the_sandbox_and_the_old_one_goes_before_the_new_one_ta
     let new = provide(&f, SANDBOX, "app", spec("two")).await?;
     assert_eq!(f.lizard.run(new.id(), "cat /workspace/log").await?, "one\ntwo\n");
     let state = f.lizard.state().await?;
-    assert_eq!(
-        (state.sandboxes_created, state.peak_running, f.lizard.count(Operation::CreateSandbox).await?),
-        (2, 1, 2)
-    );
+    let creates = f.lizard.count(Operation::CreateSandbox).await?;
+    assert_eq!((creates, state.peak_running, state.sandboxes.len()), (3, 1, 1), "the second create is the trial");
     assert_eq!(state.ended_sandbox(old.id()).map(|it| it.cause), Some(EndCause::Deleted));
     let has_moved = |it: &Object| it.phase() == "Exposed" && it["status"]["url"] != old_port["status"]["url"];
     f.wait(EXPOSED_PORT, "web", "at the new sandbox", has_moved).await?;
@@ -113,4 +111,69 @@ async fn always_replaces_a_lost_sandbox_for_what_is_left_of_its_lifetime() -> Re
     edit(&f, "web", json!({"lifetime": "1s"})).await?;
     f.phase(SANDBOX, "web", "Expired").await?;
     assert_creates_stay_at(&f, 3).await
+}
+
+/// Waits until the Sandbox has its first sandbox again, with the file that only that one has.
+async fn has_its_disk_back(f: &Fixture, first: &Object) -> Result<()> {
+    let is_back = |sandbox: &Object| State::of(sandbox).ok() == Some(State::Ready) && sandbox.id() == first.id();
+    f.wait(SANDBOX, first.name(), "back", is_back).await?;
+    f.lizard.run(first.id(), "test -e /root/work").await.map(drop)
+}
+
+#[tokio::test]
+async fn a_bad_edit_costs_no_disk_and_undoing_it_brings_the_sandbox_back() -> Result<()> {
+    let f = Fixture::start().await?;
+    f.apply(VOLUME, "data", json!({})).await?;
+    let missing = |kind: &str| json!([{kind: {"name": "absent"}}]);
+    for (name, mut spec) in [("plain", json!({})), ("mounting", mounting("data"))] {
+        spec["updatePolicy"] = "Recreate".into();
+        let first = provide(&f, SANDBOX, name, spec).await?;
+        f.lizard.run(first.id(), "touch /root/work").await?;
+        let region = if name == "plain" { Reason::Refused } else { Reason::InvalidSpec };
+        for (field, value, reason, phase) in [
+            ("envFrom", missing("configMapRef"), Reason::WaitingForConfigMap, "Running"),
+            ("envFrom", missing("secretRef"), Reason::WaitingForSecret, "Running"),
+            ("source", json!({"snapshotRef": {"name": "absent"}}), Reason::WaitingForSnapshot, "Running"),
+            ("template", json!("interperter"), Reason::Refused, "Paused"),
+            ("region", json!("us-eats-1"), region, if name == "plain" { "Paused" } else { "Running" }),
+        ] {
+            edit(&f, name, json!({field: value})).await?;
+            let is_held =
+                |sandbox: &Object| sandbox.reason() == reason.to_string() && sandbox.message().contains("undone");
+            let held = f.wait(SANDBOX, name, &format!("kept for {reason}"), is_held).await?;
+            assert_eq!((held.id(), held.phase()), (first.id(), phase), "{field}");
+            edit(&f, name, json!({field: null})).await?;
+            has_its_disk_back(&f, &first).await?;
+        }
+    }
+    assert_eq!(f.lizard.state().await?.sandboxes_created, 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_restart_during_a_402_keeps_the_old_sandbox_until_the_account_is_paid() -> Result<()> {
+    let f = Fixture::start().await?;
+    let first = provide(&f, SANDBOX, "app", json!({})).await?;
+    let unpaid = json!({"error": "UNPAID_INVOICE", "message": "Pay"});
+    f.lizard.inject(Fault::reply(402, unpaid).on(Operation::CreateSandbox)).await?;
+    f.kubectl.run(["annotate", "lsb/app", "sandbox.lizard.build/restart=1"]).await?;
+    f.waiting(SANDBOX, "app", Reason::PaymentRequired).await?;
+    assert_eq!(f.lizard.sandbox(&first).await?.status, "paused");
+
+    f.lizard.clear_faults().await?;
+    f.wait(SANDBOX, "app", "replaced", |sandbox| sandbox.phase() == "Running" && sandbox.id() != first.id()).await?;
+    assert_eq!(f.lizard.state().await?.sandboxes.len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_cost_adds_up_over_all_starts() -> Result<()> {
+    let f = Fixture::start().await?;
+    let cost = |sandbox: &Object| sandbox.text("/status/estimatedCost").parse::<f64>();
+    f.apply(SANDBOX, "app", json!({"lifetime": "2s"})).await?;
+    let first = cost(&f.phase(SANDBOX, "app", "Expired").await?)?;
+    assert!(cost(&restart(&f, "app", "1").await?)? >= first);
+    let both = cost(&f.phase(SANDBOX, "app", "Expired").await?)?;
+    assert!(first > 0.0 && (both - 2.0 * first).abs() < 1e-9, "{first}, and then {both}");
+    Ok(())
 }

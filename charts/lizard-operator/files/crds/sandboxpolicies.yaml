@@ -147,6 +147,18 @@ spec:
                         type(self) in [string] && (self == 'unlimited' || (self != '' &&
                         self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
                         self.matches('[1-9]')))
+                  maxPausedFor:
+                    description: "The longest `keepPausedFor`, such as `30d`. It also rules out `unlimited`. Lowering it deletes nothing: a sandbox that exists keeps the value that it has."
+                    maxLength: 64
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                        14d (at least 1s), or unlimited
+                      rule: >-
+                        type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                        self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                        self.matches('[1-9]')))
                   projectEnvironments:
                     description: >-
                       What `projectEnvironment` may name, or `["*"]` for anything. These belong to
@@ -235,6 +247,20 @@ spec:
                     required:
                     - name
                     type: object
+                  keepPausedFor:
+                    description: >-
+                      How long a paused sandbox is kept, such as `30d`. Any default is cut to
+                      `allowed.maxPausedFor`.
+                    maxLength: 64
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                        14d (at least 1s), or unlimited
+                      rule: >-
+                        type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                        self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                        self.matches('[1-9]')))
                   lifetime:
                     description: >-
                       A duration such as `30m`, or `unlimited`. Any default is cut to
@@ -253,7 +279,7 @@ spec:
                     description: Limits on what a sandbox may reach.
                     properties:
                       allowedHosts:
-                        description: "With `egress: AllowList`: names such as `api.example.com` or `*.example.com`, which open ports 80 and 443, and public IPv4 addresses or ranges, which open every port."
+                        description: "With `egress: AllowList`: names such as `api.example.com` or `*.example.com`, which open ports 80 and 443, and public IPv4 addresses or ranges, which open every port. Once any name is listed, Lizard also lets DNS queries out, and code in the sandbox can send data through those. For code that you do not trust, use `egress: None` or list only addresses."
                         items:
                           maxLength: 253
                           type: string

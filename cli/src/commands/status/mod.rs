@@ -38,6 +38,8 @@ struct Row {
     id: Option<String>,
     /// `None` before its start and after its end.
     time_left: Option<String>,
+    /// How long its disk has been paused, and billing.
+    paused_for: Option<String>,
     #[serde(rename = "costUSD")]
     cost: Option<f64>,
     exit_code: Option<i32>,
@@ -160,6 +162,8 @@ fn why(object: &impl Reported) -> Option<Why> {
 fn row(sandbox: &Sandbox, now: Timestamp) -> Row {
     let status = sandbox.status.clone().unwrap_or_default();
     let (time_left, cost) = (time_left(&status, now), cost(&status, now));
+    let paused_for =
+        status.paused_since().map(|since| Duration::saturating_from(now.duration_since(since)).to_string());
     Row {
         namespace: sandbox.namespace().unwrap_or_default(),
         name: sandbox.name_any(),
@@ -169,6 +173,7 @@ fn row(sandbox: &Sandbox, now: Timestamp) -> Row {
         region: status.region,
         id: status.sandbox_id,
         time_left: time_left.map(|it| it.to_string()),
+        paused_for,
         cost,
         exit_code: status.exit_code,
         why: why(sandbox),
@@ -183,6 +188,8 @@ fn time_left(status: &SandboxStatus, now: Timestamp) -> Option<Lifetime> {
     let lifetime = status.lifetime.filter(|_| status.start_time.is_some() && !has_ended(status))?;
     let Lifetime::Limited(lifetime) = lifetime else { return Some(lifetime) };
     let left = lifetime.signed().unsigned_abs().saturating_sub(status.time_run(now));
+    let until_expiry = status.expiration_time.map(|end| now.duration_until(end).try_into().unwrap_or_default());
+    let left = until_expiry.map_or(left, |until_expiry| left.min(until_expiry));
     Some(Lifetime::Limited(Duration::from_secs(left.as_secs().try_into().unwrap_or(u32::MAX))))
 }
 
@@ -190,7 +197,10 @@ fn time_left(status: &SandboxStatus, now: Timestamp) -> Option<Lifetime> {
 fn cost(status: &SandboxStatus, now: Timestamp) -> Option<f64> {
     let dollars = |text: &Option<String>| text.as_ref()?.parse::<f64>().ok();
     let so_far = dollars(&status.price_per_hour).map(|price| price * status.time_run(now).as_secs_f64() / 3600.0);
-    if has_ended(status) { dollars(&status.estimated_cost) } else { so_far.map(rounded) }
+    match so_far {
+        Some(so_far) if !has_ended(status) => Some(rounded(so_far + dollars(&status.earlier_cost).unwrap_or(0.0))),
+        _ => dollars(&status.estimated_cost),
+    }
 }
 
 /// As the operator writes an amount.
@@ -231,6 +241,7 @@ mod tests {
         for (mut status, left, dollars) in [
             (json!({}), Some("1h"), 0.5),
             (json!({"lifetime": "unlimited"}), Some("unlimited"), 0.5),
+            (json!({"earlierCost": "2"}), Some("1h"), 2.5),
             (json!({"lifetime": "59m"}), Some("0s"), 0.5),
             (json!({"runningTime": "6m", "pauseTime": later}), Some("1h54m"), 0.05),
             (json!({"runningTime": "6m", "resumeTime": later}), Some("1h24m"), 0.3),

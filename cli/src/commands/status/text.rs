@@ -67,6 +67,12 @@ pub fn fleet(Fleet { sandboxes, cost, limits }: &Fleet, everywhere: bool) -> Str
         sections.push(table(["NAMESPACE", "NAME", "PHASE", "SIZE", "TIME LEFT", "COST", "REASON"], rows, everywhere));
         let running = sandboxes.iter().filter(|it| it.phase == phase::RUNNING).count();
         sections.push(format!("{running} of {} running, {} so far", sandboxes.len(), dollars(*cost)));
+        let paused = sandboxes
+            .iter()
+            .filter_map(|row| Some([plain(&row.namespace), plain(&row.name), plain(row.paused_for.as_ref()?)]));
+        if paused.clone().next().is_some() {
+            sections.push(table(["NAMESPACE", "PAUSED DISK", "BILLING FOR"], paused, everywhere));
+        }
     }
     if !limits.is_empty() {
         let rows = limits.iter().map(|it| {
@@ -89,11 +95,12 @@ pub fn tree(Detail { sandbox, volume, ports }: &Detail) -> String {
     let stem = if parts.is_empty() { "  " } else { "│ " };
     let machine = [&sandbox.size, &sandbox.template, &sandbox.region, &sandbox.id].map(Option::clone);
     let time_left = sandbox.time_left.as_ref().map(|it| format!("time left: {it}"));
+    let paused = sandbox.paused_for.as_ref().map(|time| format!("paused for: {time}"));
     let exit = sandbox.exit_code.map(|code| format!("exit code: {code}"));
     let cost = sandbox.cost.map(|cost| format!("cost so far: {}", dollars(cost)));
 
     let mut lines = vec![heading("Sandbox", &sandbox.name, &sandbox.phase)];
-    let facts = [listed(machine), listed([time_left, exit, cost])].into_iter().filter(|it| !it.is_empty());
+    let facts = [listed(machine), listed([time_left, paused, exit, cost])].into_iter().filter(|it| !it.is_empty());
     lines.extend(facts.chain(explained(sandbox.why.as_ref())).map(|line| format!("{stem}{line}")));
     for (index, (kind, Part { name, phase, size_gb, port, url, why })) in parts.iter().enumerate() {
         let (branch, stem) = if index + 1 == parts.len() { ("└─ ", "     ") } else { ("├─ ", "│    ") };

@@ -7,6 +7,8 @@ lz_user_path=$PATH
 PATH=/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/bin:$PATH
 lz_setsid=$(command -v setsid)
 lz_runs=0
+# Python holds back what it prints to a pipe, and that would be lost with a job that runs out of time.
+export PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}"
 
 echo $$ >"$lz_boot.$$" || exit 1
 ln "$lz_boot.$$" "$lz_lock" || exit 0

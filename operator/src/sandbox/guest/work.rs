@@ -9,10 +9,12 @@ use secrecy::ExposeSecret;
 use super::WorkStep;
 use crate::{
     runner::{Cause, State},
-    sandbox::{Obstacle, Sources},
+    sandbox::{Obstacle, Sources, env::LONGEST_STRING},
 };
 
 const RUNNER: &str = include_str!("runner.sh");
+/// With the most that variables may hold, this stays within the 2 MiB that Linux passes to a program.
+const MOST_COMMAND_KIB: usize = 512;
 /// Variables that a shell sets for itself, whatever it was given.
 const SHELLS_OWN: [&str; 6] = ["IFS", "OPTIND", "PPID", "PS1", "PS2", "PS4"];
 
@@ -36,6 +38,7 @@ impl Work {
     /// The work, or what the Sandbox waits for or stalls on.
     pub fn of(spec: &SandboxSpec, sources: &Sources) -> Result<Self, Obstacle> {
         refuse_nul(spec)?;
+        refuse_long_arguments(spec)?;
         sources.check_size(spec)?;
         let mut files = Vec::new();
         for file in &spec.files {
@@ -44,7 +47,7 @@ impl Work {
             files.extend(sources.content(file)?.map(|content| File { path: file.path.clone(), mode, content }));
         }
 
-        let shell = |line: &String| vec!["/bin/sh".to_owned(), "-c".to_owned(), "--".to_owned(), line.clone()];
+        let shell = |line: &String| ["/bin/sh", "-e", "-c", "--", line].map(str::to_owned).to_vec();
         let mut programs: Vec<_> = (0..=u8::MAX).map(WorkStep::Setup).zip(spec.setup.iter().map(shell)).collect();
         if !spec.command.is_empty() {
             programs.push((WorkStep::Command, [restored_variables(spec, sources)?, spec.command.clone()].concat()));
@@ -121,6 +124,19 @@ fn refuse_nul(spec: &SandboxSpec) -> Result<(), Obstacle> {
         let message = format!("spec.{field} has a NUL character, which no path or argument can hold: remove it");
         Err((State::Stalled, Cause::new(Reason::InvalidSpec, message)))
     })
+}
+
+fn refuse_long_arguments(spec: &SandboxSpec) -> Result<(), Obstacle> {
+    let stall = |message: String| Err((State::Stalled, Cause::new(Reason::InvalidSpec, message)));
+    for (field, texts) in [("setup", &spec.setup), ("command", &spec.command)] {
+        if let Some(index) = texts.iter().position(|text| text.len() >= LONGEST_STRING) {
+            return stall(format!("spec.{field}[{index}] is over Linux's limit of 128 KiB: put it into files"));
+        }
+    }
+    if spec.command.iter().map(String::len).sum::<usize>() > MOST_COMMAND_KIB << 10 {
+        return stall(format!("spec.command is over {MOST_COMMAND_KIB} KiB in all: put its data into files"));
+    }
+    Ok(())
 }
 
 /// Between single quotes a POSIX shell gives no character a meaning, but the quote that ends them.

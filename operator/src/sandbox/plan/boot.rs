@@ -9,6 +9,7 @@ use lizard_crds::{
 use super::{
     Action, Plan, pace,
     report::{Draft, enter},
+    secrets,
     term::Term,
 };
 use crate::{
@@ -81,6 +82,9 @@ pub fn plan(draft: &Draft, intent: &Intent) -> Plan {
 
 /// One look before a pause, which would hide a result until the resume. The pause does not wait for it to succeed.
 pub fn before_pause(draft: &Draft, intent: &Intent) -> Option<Plan> {
+    if secrets::blocked(draft.observed).is_some() {
+        return None;
+    }
     let spec = draft.spec.filter(|_| draft.step().is_some_and(|step| step != WorkStep::Done))?;
     let steps = Steps { draft, spec, intent, guest: Guest::new(&draft.known.sandbox.id, &intent.detail.nonce) };
     let expiry = draft.term.expiry().filter(|expiry| *expiry <= draft.observed.occasion.now);
@@ -109,9 +113,7 @@ fn desktop(draft: &Draft, spec: &SandboxSpec, guest: &Guest) -> Option<Plan> {
 }
 
 fn conflict(draft: &Draft, purpose: Purpose) -> Plan {
-    let name = purpose.name(draft.observed.object);
-    let message = format!("Secret {name:?} exists and is not this Sandbox's: delete it. The sandbox bills meanwhile");
-    draft.show(State::Stalled, Cause::new(Reason::SecretConflict, message))
+    draft.show(State::Stalled, secrets::conflict(draft.observed, purpose))
 }
 
 struct Steps<'a> {

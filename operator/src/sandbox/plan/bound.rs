@@ -1,9 +1,14 @@
 //! A bound sandbox: the row of stages, of which the first to decide wins.
 
 use lizard_client::State as Power;
-use lizard_crds::Reason;
+use lizard_crds::{Reason, names::condition};
 
-use super::{Action, Plan, Step, boot, cleanup, deadline, ending, power, replacement, report::Draft, term::Term};
+use super::{
+    Action, Plan, Step, boot, cleanup, deadline, ending, power, replacement,
+    report::Draft,
+    restore, secrets, successor,
+    term::{Term, recorded_clock},
+};
 use crate::{
     account::{Doubt, Known, RECHECK, Remote, Sighting},
     runner::{Attempt, Cause, OnFailure, State},
@@ -15,16 +20,19 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
     let (object, now) = (observed.object, observed.occasion.now);
     let Some(bound) = &observed.bound else { return Plan::rest() };
     let term = Term::of(observed, intent);
-    // Replacement comes first, or else an edit that meets the end of a run would show that end as its own result.
-    if let Some(plan) = replacement::of_bound(observed, intent)
-        .or_else(|| boot::result(observed, &term))
+    if intent.detail.cancelled {
+        return replacement::of_cancelled(observed, intent);
+    }
+    if let Some(plan) = boot::result(observed, &term)
+        .or_else(|| restore::after_rewind(observed, intent, bound))
         .or_else(|| ending::plan(observed, intent, &term, bound))
     {
         return plan;
     }
-    if !object.has_finalizer() || intent.detail.clock != term.clock {
+    let clock = recorded_clock(observed, intent);
+    if !object.has_finalizer() || intent.detail.clock != clock {
         let mut current = intent.clone();
-        current.detail.clock = term.clock;
+        current.detail.clock = clock;
         return Plan::mark(current.held());
     }
 
@@ -49,30 +57,47 @@ fn tend(observed: &Observed, intent: &Intent, term: &Term, bound: &Sighting<Know
     // A paused sandbox's deadline stands still.
     let is_ticking = matches!(known.sandbox.state, Power::Running | Power::Other(_)) && !term.clock.is_paused();
     let renewal = deadline::renewal(observed, term, known).filter(|_| is_ticking);
-    if renewal.is_some_and(|due| now >= due) {
+    let is_due = renewal.is_some_and(|due| now >= due);
+    if is_due && !deadline::has_just_failed(observed, known) {
         return deadline::move_it(observed, term, known);
     }
 
     let mut draft = Draft::new(observed, intent, term, known, status.clone());
-    if !is_ticking {
-        // A longer lifetime is in force only once Lizard has agreed to it.
+    // A longer lifetime is in force only once Lizard has agreed to it.
+    if is_due {
+        (draft.fields.lifetime, draft.fields.expiration_time) = (status.lifetime, status.expiration_time);
+        draft.hold_for(observed.object.cause(condition::RECONCILING));
+    } else if !is_ticking {
         draft.fields.lifetime = draft.fields.lifetime.min(status.lifetime.or(draft.fields.lifetime));
     }
     let lifetime = draft.fields.lifetime.filter(|lifetime| status.lifetime != Some(*lifetime));
-    let plan = run(&draft, intent, bound).until(renewal);
+    let plan = run(&draft, intent, bound).until(renewal.filter(|due| now < *due));
     if let Some(lifetime) = lifetime {
-        return Plan { attempt: None, ..plan }
+        return Plan { attempt: None, marks: None, ..plan }
             .noting(Reason::LifetimeChanged, format!("The lifetime is now {lifetime}"));
     }
+    if plan.attempt.is_some() || plan.marks.is_some() {
+        return plan;
+    }
     // A twin that cannot be deleted must not hold up the real sandbox.
-    match tidy(observed, known).filter(|_| plan.attempt.is_none()) {
-        Some(errand) if errand.attempt.is_some() => Plan { attempt: errand.attempt, note: errand.note, ..plan },
-        errand => plan.until(errand.and_then(|it| it.wake_at)),
+    match tidy(observed, intent, known) {
+        Some(errand) if errand.attempt.is_some() && !is_due => {
+            Plan { attempt: errand.attempt, note: errand.note, ..plan }
+        }
+        _ if is_due && !observed.is_news(&plan) => deadline::move_it(observed, term, known).until(plan.wake_at),
+        errand => plan.until(errand.and_then(|errand| errand.wake_at)),
     }
 }
 
-/// Power and boot, which decide what the status shows.
+/// Replacement, power and boot, which decide what the status shows.
 pub fn run(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Plan {
+    successor::plan(draft, intent, bound, || power_and_boot(draft, intent, bound))
+}
+
+fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Plan {
+    if let Some(plan) = secrets::retry(draft) {
+        return plan;
+    }
     let (Power::Ended(word) | Power::Other(word)) = &draft.known.sandbox.state else {
         return match power::plan(draft, intent, bound) {
             Some(plan) if matches!(plan.attempt, Some(Attempt { action: Action::Pause { .. }, .. })) => {
@@ -93,11 +118,16 @@ pub fn run(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Plan {
     }
 }
 
-/// Deletes what the start has left over: twins, and the copy that it came from.
-fn tidy(observed: &Observed, known: &Known) -> Option<Plan> {
-    let has_its_disk = !matches!(known.sandbox.state, Power::Other(_));
+/// Deletes what the start has left over: twins, a successor that was called off, and the copy that it came from.
+fn tidy(observed: &Observed, intent: &Intent, known: &Known) -> Option<Plan> {
     let Some(step) = cleanup::of(observed, &observed.others) else {
-        return cleanup::of_copy(observed).filter(|_| has_its_disk).map(Step::quietly);
+        // Both are the next start's.
+        if observed.object.replacement_asked_for(intent).is_some() {
+            return None;
+        }
+        let has_its_disk = !matches!(known.sandbox.state, Power::Other(_));
+        let copy = if has_its_disk { cleanup::of_copy(observed) } else { None };
+        return Step::soonest([cleanup::of_successor(observed, intent), copy]).map(Step::quietly);
     };
     // A DELETE that is repeated after a 404 has been told of already.
     let is_first = |twin| {

@@ -2,7 +2,7 @@
 
 use super::{Action, Step};
 use crate::{
-    account::{Known, Sighting},
+    account::{Known, Search, Sighting},
     sandbox::{Observed, Record, record::Intent, source::CopyState},
     time::Moment,
 };
@@ -32,10 +32,24 @@ pub fn of_start(observed: &Observed, intent: &Intent) -> Option<Step> {
         record => record.id(),
     };
     let seen = observed.others.iter().filter(|other| Some(other.id.as_str()) != was_bound).count();
-    if seen + usize::from(was_bound.is_some()) >= intent.attempts as usize {
+    search(observed, intent, seen + usize::from(was_bound.is_some()), observed.search)
+}
+
+/// The same for the start that was to replace that of `intent`.
+pub fn of_successor(observed: &Observed, intent: &Intent) -> Option<Step> {
+    let (next, made) = (intent.successor()?, &observed.successors);
+    of(observed, made).or_else(|| search(observed, &next, made.len(), observed.successor_search))
+}
+
+pub fn of_both_starts(observed: &Observed, intent: &Intent) -> Option<Step> {
+    Step::soonest([of_start(observed, intent), of_successor(observed, intent)])
+}
+
+fn search(observed: &Observed, intent: &Intent, seen: usize, so_far: Search) -> Option<Step> {
+    if seen >= intent.attempts as usize {
         return None;
     }
     let window_end = intent.attempted_at.plus(observed.settings.create_window);
-    let inquiry = observed.search.continue_until(intent.attempted_at, window_end, observed.occasion.now)?;
+    let inquiry = so_far.continue_until(intent.attempted_at, window_end, observed.occasion.now)?;
     Some(Step::of(inquiry, Action::Look))
 }

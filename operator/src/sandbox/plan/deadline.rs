@@ -1,12 +1,12 @@
 //! Keeping Lizard's deadline where it should be. It is what ends a sandbox if the operator never comes back.
 
 use jiff::{SignedDuration, Timestamp};
-use lizard_crds::Lifetime;
+use lizard_crds::{Lifetime, Reason, SandboxStatus};
 
 use super::{Action, Plan, term::Term};
 use crate::{
     account::Known,
-    runner::{Attempt, OnFailure},
+    runner::{Attempt, Cause, OnFailure, State, Verdict},
     sandbox::Observed,
     settings::Settings,
     time::{Moment, seconds},
@@ -17,13 +17,16 @@ pub const TOLERANCE: SignedDuration = seconds(3);
 /// 24 days, a little short of the furthest deadline that Lizard takes.
 pub const FURTHEST_DEADLINE: SignedDuration = seconds(24 * 86_400);
 
+/// How long everything else goes first after a move has failed. It is longer than the longest backoff.
+const OTHERS_FIRST: SignedDuration = seconds(90);
+
 /// How far ahead a deadline is put when its place is further off than that, or nowhere.
 fn reach(term: &Term, settings: &Settings) -> SignedDuration {
     if term.lifetime == Lifetime::Unlimited { settings.deadline_horizon } else { FURTHEST_DEADLINE }
 }
 
 /// Where the deadline can stay. Lizard deletes at its deadline, so a sandbox that is to be paused needs a later one.
-fn place(term: &Term, settings: &Settings) -> Option<Timestamp> {
+pub fn place(term: &Term, settings: &Settings) -> Option<Timestamp> {
     term.expiry().map(|expiry| if term.pauses_at_expiry { expiry.plus(settings.deadline_horizon) } else { expiry })
 }
 
@@ -47,6 +50,13 @@ pub fn renewal(observed: &Observed, term: &Term, known: &Known) -> Option<Timest
     }
 }
 
+/// Whether a move has just failed. Trying it first on every pass would starve the boot, and any pause.
+pub fn has_just_failed(observed: &Observed, known: &Known) -> bool {
+    known.deadline_tried.is_some_and(|(generation, at)| {
+        generation == observed.object.generation() && observed.occasion.now < at.plus(OTHERS_FIRST)
+    })
+}
+
 pub fn move_it(observed: &Observed, term: &Term, known: &Known) -> Plan {
     let deadline = target(term, observed.settings, observed.occasion.now);
     let action = Action::SetDeadline { id: known.sandbox.id.clone(), deadline };
@@ -61,8 +71,25 @@ pub fn move_it(observed: &Observed, term: &Term, known: &Known) -> Plan {
     let on_failure = match &term.obstacle {
         Some(_) => OnFailure::Retry,
         None if adds_slack || Some(term.lifetime) > status.lifetime => OnFailure::ReportOrStall(status),
-        None => OnFailure::Report(status),
+        None => match known.deadline() {
+            Some(held) if held < deadline && !term.pauses_at_expiry && term.expiry() == Some(deadline) => {
+                OnFailure::Accept { refused: Box::new(cut_short(term, known, held, status.clone())), fields: status }
+            }
+            _ => OnFailure::Report(status),
+        },
     };
     let needs_fresh_object = known.deadline().is_none_or(|held| deadline < held);
     Plan::attempt(Attempt { needs_fresh_object, ..Attempt::new(action, on_failure) })
+}
+
+/// Lizard does not make up for a pause, as on its trial. The sandbox then expires when Lizard says.
+fn cut_short(term: &Term, known: &Known, held: Timestamp, status: SandboxStatus) -> Verdict<SandboxStatus> {
+    let (id, held) = (&known.sandbox.id, held.whole());
+    let message =
+        format!("Lizard refuses a later deadline, so sandbox {id} ends at {held}, before its lifetime is over");
+    Verdict {
+        state: State::Progressing,
+        cause: Cause::new(Reason::LifetimeDiffers, message),
+        fields: SandboxStatus { lifetime: Some(term.lifetime), expiration_time: Some(held), ..status },
+    }
 }

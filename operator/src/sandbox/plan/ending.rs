@@ -10,7 +10,7 @@ use crate::{
     runner::Cause,
     sandbox::{
         Observed,
-        desired::describe_step,
+        desired::{describe_step, is_job},
         guest::WorkStep,
         record::{Ending, Intent},
     },
@@ -24,13 +24,18 @@ pub fn plan(observed: &Observed, intent: &Intent, term: &Term, bound: &Sighting<
     let (object, now) = (observed.object, observed.occasion.now);
     let is_gone = bound.remote == Remote::Gone || bound.last.as_ref().is_some_and(Item::has_ended);
     // A pause or a resume that is not on record yet moves the end.
-    let may_be_paused = term.clock.is_paused() || object.spec.as_ref().is_ok_and(|spec| spec.paused == Some(true));
-    let is_sure = bound.last.as_ref().map_or(!may_be_paused, |known| !power::is_news(term, known));
+    let is_sure = bound.last.as_ref().is_some_and(|known| !power::is_news(term, known));
     let is_done = object.status.exit_code.is_some() && object.status.output_secret_name.is_some();
     let is_over =
         is_done || budget::sentenced(observed).is_some() || (is_sure && term.end().is_some_and(|end| now >= end));
     if !is_gone && !is_over {
         return budget::sentence(observed, term);
+    }
+    // There is no disk left to protect, and finishing would show the end of this run as the result of the next.
+    if let Some(why) = object.replacement_asked_for(intent)
+        && replacement::refusal(observed, intent).is_none()
+    {
+        return Some(replacement::begin(observed, &replacement::afresh(intent), why));
     }
     if let Some(next) = replacement::after_loss(observed, intent, term) {
         return Some(replacement::begin(observed, &next, "was lost, and restartPolicy is Always"));
@@ -90,6 +95,8 @@ pub fn finish(observed: &Observed, term: &Term, last: Option<&Known>) -> Plan {
 
     let subject = status.sandbox_id.as_ref().map_or_else(|| "The sandbox".to_owned(), |id| format!("Sandbox {id}"));
     let step = status.step.as_deref().and_then(WorkStep::read);
+    let is_setting_up = matches!(step, Some(WorkStep::Files | WorkStep::Setup(_)));
+    let timed_out = is_setting_up || object.spec.as_ref().is_ok_and(is_job);
     let mut message = match (ending, status.exit_code) {
         (_, Some(code)) => {
             format!(
@@ -100,8 +107,12 @@ pub fn finish(observed: &Observed, term: &Term, last: Option<&Known>) -> Plan {
         (Ending::OverBudget, _) if let Some(sentence) = budget::sentenced(observed) => {
             format!("{subject} was deleted. {}. {TO_START_AFRESH}", sentence.message)
         }
-        (Ending::Expired, _) if term.clock.is_paused() && term.end() > term.clock.pause_time => {
+        (Ending::Expired, _) if term.clock.requested_pause_time.is_some() && term.end() > term.clock.pause_time => {
             format!("{subject} was paused for all of keepPausedFor, and is gone from Lizard")
+        }
+        (Ending::Expired, _) if timed_out => {
+            let step = describe_step(step.unwrap_or(WorkStep::Command), object.spec.as_ref().ok());
+            format!("{step} had not ended when the lifetime did. {subject} is gone from Lizard")
         }
         (Ending::Expired, _) => format!("{subject} reached the end of its lifetime, and is gone from Lizard"),
         _ => {
@@ -116,6 +127,6 @@ pub fn finish(observed: &Observed, term: &Term, last: Option<&Known>) -> Plan {
     if let Some(secret) = &status.output_secret_name {
         message += &format!(". The last output is in Secret {secret:?}");
     }
-    let (state, phase, reason) = ending.shown(step);
+    let (state, phase, reason) = ending.shown(step, timed_out);
     Plan::report(state, Cause::new(reason, message), enter(fields, phase, end))
 }

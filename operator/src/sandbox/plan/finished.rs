@@ -21,24 +21,21 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
     let object = observed.object;
     let stored = Intent::read(object).ok().flatten();
     let last = stored.clone().filter(|it| it.attempts > 0).unwrap_or_else(|| rebuild(observed, String::new()));
+    let last = last.with_successor(None);
     // Once the finalizer has gone nothing is searched for, but a twin that shows up is still deleted.
     let left = match intent {
-        Some(intent) if object.has_finalizer() => cleanup::of_start(observed, intent),
+        Some(intent) if object.has_finalizer() => cleanup::of_both_starts(observed, intent),
         _ => cleanup::of(observed, &observed.others),
     };
     // Until the next start shows, the status stays as it is: this end is not the result of the new spec.
-    if replacement::asked_for(observed, &last).is_some() && !object.is_deleting() {
+    if object.replacement_asked_for(&last).is_some() && !object.is_deleting() {
         return left.map_or_else(|| replacement::vacate(observed, &replacement::afresh(&last)), Step::quietly);
     }
 
     let ttl = object.spec.as_ref().ok().and_then(|spec| spec.ttl_after_finished);
     let is_ttl_ignored = ttl.is_some() && is_tracked_by_gitops(object);
     let report = report(object, outcome, is_ttl_ignored);
-    if report
-        .verdict
-        .as_ref()
-        .is_some_and(|it| it.render(&object.status, object.generation(), observed.occasion.now) != object.status)
-    {
+    if observed.is_news(&report) {
         return if is_ttl_ignored { report.noting(Reason::TTLIgnored, TTL_IGNORED) } else { report };
     }
 
@@ -66,7 +63,7 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
 /// The status as it is, or as the intent records it if a restore has lost it.
 fn report(object: &Object<Sandbox>, outcome: &Outcome, is_ttl_ignored: bool) -> Plan {
     let step = outcome.step.as_deref().and_then(WorkStep::read);
-    let (state, phase, reason) = outcome.result.shown(step);
+    let (state, phase, reason) = outcome.result.shown(step, outcome.timed_out);
     let recorded = match outcome.result {
         Ending::Succeeded => "succeeded",
         Ending::Failed => "failed",

@@ -16,6 +16,7 @@ mod boot;
 mod bound;
 mod budget;
 mod cleanup;
+mod cost;
 mod deadline;
 mod ending;
 mod finished;
@@ -24,7 +25,9 @@ mod power;
 mod replacement;
 mod report;
 mod restore;
+mod secrets;
 mod start;
+mod successor;
 mod term;
 #[cfg(test)]
 mod tests;
@@ -38,7 +41,7 @@ use lizard_crds::{
     names::{phase, tag},
 };
 
-pub use self::{deadline::FURTHEST_DEADLINE, report::dollars};
+pub use self::{cost::dollars, deadline::FURTHEST_DEADLINE};
 use super::{
     Observed, Record,
     env::Source,
@@ -97,6 +100,8 @@ pub enum Action {
         work: Work,
     },
     ReadSecret(Purpose),
+    /// Write that Secret with no values, to see whether the cluster takes it.
+    ReserveSecret(Purpose),
     /// Copy a step's output into its Secret, with `stamp` to say which it is.
     SaveOutput {
         guest: Guest,
@@ -144,7 +149,7 @@ impl runner::Action for Action {
             // A list is shared, and admitted by whoever takes it.
             Self::Look => Call::None,
             Self::ReadPod | Self::Disown | Self::DeleteObject => Call::None,
-            Self::ReadSecret(_) | Self::MakeCopy(_) | Self::DeleteCopy(_) => Call::None,
+            Self::ReadSecret(_) | Self::ReserveSecret(_) | Self::MakeCopy(_) | Self::DeleteCopy(_) => Call::None,
         }
     }
 }
@@ -189,7 +194,7 @@ fn deletion(observed: &Observed) -> Option<Plan> {
     if matches!(record, Record::Inherited { .. }) {
         return None;
     }
-    let left = record.intent().and_then(|intent| cleanup::of_start(observed, intent));
+    let left = record.intent().and_then(|intent| cleanup::of_both_starts(observed, intent));
     Some(match left {
         Some(step) if matches!(record, Record::Finished { .. }) => step.quietly(),
         Some(step) => observed.terminate(step),
@@ -216,6 +221,11 @@ impl Step {
         }
     }
 
+    /// An action, or else the shortest wait, so that one step that has to wait delays no other.
+    fn soonest(steps: impl IntoIterator<Item = Option<Self>>) -> Option<Self> {
+        steps.into_iter().flatten().min_by_key(|step| if let Self::Wait(until) = step { Some(*until) } else { None })
+    }
+
     /// `meanwhile` is the plan for as long as it waits.
     fn into_plan(self, on_failure: OnFailure<SandboxStatus>, meanwhile: Plan) -> Plan {
         match self {
@@ -231,6 +241,14 @@ impl Step {
 }
 
 impl Observed<'_> {
+    /// Whether the status that `plan` wants is not the one that the object has.
+    fn is_news(&self, plan: &Plan) -> bool {
+        let Self { object, occasion, .. } = self;
+        let rendered =
+            plan.verdict.as_ref().map(|verdict| verdict.render(&object.status, object.generation(), occasion.now));
+        rendered.is_some_and(|status| status != object.status)
+    }
+
     /// A step of cleanup, shown as `Terminating` if it fails or has to wait.
     fn terminate(&self, step: Step) -> Plan {
         let message = match self.record.id() {

@@ -2,16 +2,17 @@
 
 use jiff::SignedDuration;
 use lizard_client::State as Power;
-use lizard_crds::{OnExceeded, Reason};
+use lizard_crds::{OnExceeded, Reason, names::condition};
 
 use super::{
     Action, Plan, pace,
     report::Draft,
+    secrets,
     term::{Term, limit},
 };
 use crate::{
     account::{Known, PowerRequest, Sighting},
-    runner::{Attempt, Cause, State},
+    runner::{Attempt, Cause, OnFailure, State, Verdict},
     sandbox::{Observed, record::Intent},
     time::{Moment, doubled, seconds},
 };
@@ -43,9 +44,10 @@ pub fn record(observed: &Observed, intent: &Intent, term: &Term, known: &Known) 
     };
     let clock = if term.clock.is_paused() { term.clock.resumed(now) } else { term.clock.paused(spent, now) };
     let obstacle = term.obstacle.clone().filter(|it| !matches!(it.reason, Reason::PauseFailed | Reason::ResumeFailed));
-    let term = Term { clock, obstacle, lifetime: status.lifetime.unwrap_or(term.lifetime), ..term.clone() };
+    let term =
+        Term { obstacle, lifetime: status.lifetime.unwrap_or(term.lifetime), ..term.clone() }.with_clock(clock, now);
     let draft = Draft::new(observed, intent, &term, known, status.clone());
-    match wanted_pause(&draft) {
+    match wanted_pause(&draft, intent) {
         _ if !clock.is_paused() => {
             draft.show(State::Progressing, Cause::new(Reason::Starting, format!("Sandbox {id} has resumed")))
         }
@@ -60,7 +62,7 @@ pub fn record(observed: &Observed, intent: &Intent, term: &Term, known: &Known) 
 /// `None` if it runs, and nothing is to be done about that.
 pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Option<Plan> {
     let Draft { observed, term, known, .. } = draft;
-    let (id, now, wanted) = (&bound.id, observed.occasion.now, wanted_pause(draft));
+    let (id, now, wanted) = (&bound.id, observed.occasion.now, wanted_pause(draft, intent));
     // An edit asks anew.
     let generation = observed.object.generation();
     let asked = known.request.filter(|it| it.generation == generation && it.is_pause == wanted.is_some());
@@ -70,14 +72,7 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Option<P
         at: now,
         tries: asked.map_or(1, |it| it.tries.saturating_add(1)),
     };
-    let watch = |cause| {
-        let since = known.request.map_or(term.booted(), |it| it.at);
-        let plan = draft.show(State::Progressing, cause);
-        match bound.heard_at.map(|at| at.plus(pace(since, at, SLOWEST_POLL))).filter(|due| now < *due) {
-            Some(due) => plan.until(due),
-            None => plan.asking(Action::Get(id.clone())),
-        }
-    };
+    let watch = |cause| poll(draft, bound, draft.show(State::Progressing, cause));
     let pausing = Cause::new(Reason::Pausing, format!("Lizard is pausing sandbox {id}"));
     let failed = Cause::new(
         Reason::ResumeFailed,
@@ -118,6 +113,42 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Option<P
     })
 }
 
+/// Pauses a sandbox that is to be replaced. `None` once it is paused, or cannot be: a broken sandbox is just what one
+/// wants to restart.
+pub fn make_way(draft: &Draft, bound: &Sighting<Known>, cause: Cause) -> Option<Plan> {
+    let Draft { observed: Observed { object, occasion, .. }, known, .. } = draft;
+    let shown = object.refusal().or_else(|| object.cause(condition::RECONCILING));
+    let asked = known.request.filter(|request| request.is_pause);
+    let has_failed = shown.is_some_and(|cause| cause.reason == Reason::PauseFailed)
+        || asked.is_some_and(|request| occasion.now >= request.at.plus(PAUSE_PATIENCE))
+        || (asked.is_some() && known.sandbox.state == Power::Running && known.sandbox.pause_error.is_some());
+    let showing = Plan::report(State::Progressing, cause, draft.phased());
+    match known.sandbox.state {
+        Power::Paused | Power::Ended(_) | Power::Other(_) => None,
+        _ if has_failed => None,
+        Power::Running if asked.is_none() => {
+            let request = PowerRequest { is_pause: true, generation: object.generation(), at: occasion.now, tries: 1 };
+            let message = format!("Lizard does not pause sandbox {}, so it runs until another exists", bound.id);
+            let cause = Cause::new(Reason::PauseFailed, message);
+            let refused = Box::new(Verdict { state: State::Progressing, cause, fields: draft.phased() });
+            let on_failure = OnFailure::Accept { refused, fields: draft.phased() };
+            let attempt = Attempt::new(Action::Pause { id: bound.id.clone(), request }, on_failure);
+            let verdict = showing.verdict.filter(|_| draft.has_news());
+            Some(Plan { verdict, ..Plan::attempt(Attempt { needs_fresh_object: true, ..attempt }) })
+        }
+        Power::Running | Power::Pausing | Power::Resuming => Some(poll(draft, bound, showing)),
+    }
+}
+
+/// `plan`, while asking Lizard ever more slowly how far a pause or a resume is.
+fn poll(draft: &Draft, bound: &Sighting<Known>, plan: Plan) -> Plan {
+    let since = draft.known.request.map_or(draft.term.booted(), |request| request.at);
+    match bound.heard_at.map(|at| at.plus(pace(since, at, SLOWEST_POLL))) {
+        Some(due) if draft.observed.occasion.now < due => plan.until(due),
+        _ => plan.asking(Action::Get(bound.id.clone())),
+    }
+}
+
 fn resume(draft: &Draft, intent: &Intent, request: PowerRequest) -> Plan {
     let (Observed { object, settings, .. }, id) = (draft.observed, &draft.known.sandbox.id);
     let (size, region) = (draft.fields.size.clone().unwrap_or_default(), draft.fields.region.clone());
@@ -141,7 +172,7 @@ fn resuming(id: &str) -> Cause {
 }
 
 /// Why it should be paused, if so.
-fn wanted_pause(Draft { observed, term, known, .. }: &Draft) -> Option<Cause> {
+fn wanted_pause(Draft { observed, term, known, .. }: &Draft, intent: &Intent) -> Option<Cause> {
     let (id, now) = (&known.sandbox.id, observed.occasion.now);
     let fate = match term.end().filter(|_| term.clock.is_paused()) {
         Some(end) => format!("Unless it is resumed, keepPausedFor has it deleted at {end}"),
@@ -149,6 +180,16 @@ fn wanted_pause(Draft { observed, term, known, .. }: &Draft) -> Option<Cause> {
     };
     if observed.object.spec.as_ref().map_or(term.clock.is_paused(), |spec| spec.paused == Some(true)) {
         return Some(Cause::new(Reason::Paused, format!("Sandbox {id} is paused. {fate}")));
+    }
+    if term.clock.is_paused() && observed.object.replacement_asked_for(intent).is_some() {
+        return Some(Cause::new(Reason::Replacing, format!("Sandbox {id} stays paused until it is replaced")));
+    }
+    // It would bill for nothing.
+    if let Some((_, (_, cause))) = secrets::blocked(observed) {
+        return Some(cause);
+    }
+    if term.is_held_by(Reason::BootRefused) {
+        return term.obstacle.clone();
     }
     let by_budget = observed.settings.rules.orders(OnExceeded::Pause);
     let by_budget =

@@ -1,22 +1,22 @@
 //! One start giving way to the next: after an edit, a new value of the restart annotation, or a loss.
 //!
 //! ```text
-//! Bound --cancel the intent--> Bound --delete, and see it gone--> clear the status, vacate the intent --> Unbound
+//! Bound --cancel the intent--> Bound --delete, and see it gone--> clear the status, and hand the intent on
 //! ```
 //!
-//! Once the intent is cancelled there is no way back, so a crash or an undone edit cannot leave half a replacement. The
-//! next start begins only from Unbound, and so never meets the old sandbox or its hold on a volume.
+//! Once the intent is cancelled there is no way back, so a crash or an undone edit cannot leave half a replacement. A
+//! sandbox that still has a disk to lose is cancelled only when `successor` has made sure of the next one.
 
 use jiff::SignedDuration;
-use lizard_crds::{Reason, RestartPolicy, SandboxStatus, UpdatePolicy, names::phase};
+use lizard_crds::{Reason, RestartPolicy, SandboxStatus, names::phase};
 
-use super::{Plan, cleanup, ending, start, term::Term};
+use super::{Plan, cleanup, cost, ending, start, successor, term::Term};
 use crate::{
     policy::Wish,
     runner::{Cause, Marks, OnFailure, State, Status},
     sandbox::{
         Clock, Observed,
-        desired::{has_hash, spec_hash},
+        desired::spec_hash,
         record::{Ending, Intent, Succession},
     },
     time::{Moment, doubled, seconds},
@@ -26,19 +26,6 @@ use crate::{
 const STEADY: SignedDuration = seconds(600);
 const FIRST_PAUSE: SignedDuration = seconds(5);
 const LONGEST_PAUSE: SignedDuration = seconds(300);
-
-/// Why the user wants it started afresh, if so. The text completes "It …".
-pub fn asked_for(observed: &Observed, intent: &Intent) -> Option<&'static str> {
-    let (object, start) = (observed.object, &intent.detail);
-    let spec = object.spec.as_ref().ok()?;
-    let region = object.status.region.as_ref().or(start.outcome.as_ref().and_then(|it| it.region.as_ref()));
-    if object.asks_for_restart(start.restart.as_ref()) {
-        return Some("is to restart, as its annotation asks");
-    }
-    let is_edited = spec.update_policy == Some(UpdatePolicy::Recreate)
-        && !has_hash(spec, &start.defaults, region, &start.spec_hash);
-    is_edited.then_some("was started from an earlier spec, and updatePolicy is Recreate")
-}
 
 /// What the next start inherits when it has a new clock: only the pinned defaults.
 pub fn afresh(intent: &Intent) -> Intent {
@@ -70,32 +57,31 @@ pub fn after_loss(observed: &Observed, intent: &Intent, term: &Term) -> Option<I
 /// Why the policies would not let a successor start, if one is asked for. The old sandbox then stays.
 pub fn refusal(observed: &Observed, intent: &Intent) -> Option<Cause> {
     let rules = &observed.settings.rules;
-    let spec =
-        observed.object.spec.as_ref().ok().filter(|_| rules.have_a_say() && asked_for(observed, intent).is_some())?;
+    let spec = observed
+        .object
+        .spec
+        .as_ref()
+        .ok()
+        .filter(|_| rules.have_a_say() && observed.object.replacement_asked_for(intent).is_some())?;
     let lifetime = spec.lifetime.unwrap_or(intent.detail.defaults.lifetime);
     let breach = rules.judge_sandbox(&Wish { lifetime, ..start::wish(observed, spec, intent) }).err();
-    let cause = breach.or_else(|| rules.shortage().cloned())?;
-    Some(Cause::new(cause.reason, format!("The sandbox is not replaced. {}", cause.message)))
+    breach.or_else(|| rules.shortage().cloned())
 }
 
-/// `None` unless a bound sandbox is to give way, or is doing so.
-pub fn of_bound(observed: &Observed, intent: &Intent) -> Option<Plan> {
-    if !intent.detail.cancelled {
-        return asked_for(observed, intent)
-            .filter(|_| refusal(observed, intent).is_none())
-            .map(|why| begin(observed, &afresh(intent), why));
-    }
-    let Some(step) = cleanup::of_start(observed, intent) else { return Some(vacate(observed, intent)) };
-    let cause = Cause::new(Reason::Replacing, "Waiting for proof that the old sandbox is gone, before another starts");
+/// For a bound sandbox that is giving way.
+pub fn of_cancelled(observed: &Observed, intent: &Intent) -> Plan {
+    let Some(step) = cleanup::of_start(observed, intent) else { return vacate(observed, intent) };
+    let cause =
+        Cause::new(Reason::Replacing, "Waiting for proof that the old sandbox is gone, before another takes its place");
     let waiting = Plan::report(State::Progressing, cause, leaving(observed));
-    Some(step.into_plan(OnFailure::Report(leaving(observed)), waiting))
+    step.into_plan(OnFailure::Report(leaving(observed)), waiting)
 }
 
 pub fn begin(observed: &Observed, next: &Intent, why: &str) -> Plan {
     let mut cancelled = next.clone();
     cancelled.detail.cancelled = true;
     let id = observed.record.id().unwrap_or_default();
-    let cause = Cause::new(Reason::Replacing, format!("Sandbox {id} {why}. Another starts once it is gone"));
+    let cause = Cause::new(Reason::Replacing, format!("Sandbox {id} {why}. Another takes its place once it is gone"));
     Plan { marks: Some(cancelled.held()), ..Plan::report(State::Progressing, cause, leaving(observed)) }
 }
 
@@ -110,15 +96,23 @@ pub fn vacate(observed: &Observed, next: &Intent) -> Plan {
     Plan { marks: Some(vacant(next)), ..plan }
 }
 
-/// The marks of an object that has no create open. An intent stays only if the next start inherits from it.
+/// The marks once nothing is left of the start of `intent`. An intent stays only if the next start has a create open,
+/// or inherits from it.
 pub fn vacant(intent: &Intent) -> Marks {
-    let mut vacant = intent.clone();
+    if let Some(mut next) = intent.successor().filter(|next| next.attempts > 0) {
+        next.detail.cancelled |= successor::is_trial(intent, next.detail.volume.as_deref());
+        return next.held();
+    }
+    let mut vacant = intent.with_successor(None);
     (vacant.attempts, vacant.detail.cancelled, vacant.detail.outcome) = (0, false, None);
     if intent.detail.succession.is_some() { vacant.released() } else { Marks::default() }
 }
 
 /// Adds what the status says between two sandboxes.
 pub fn remember(observed: &Observed, intent: Option<&Intent>, fields: &mut SandboxStatus) {
+    let status = &observed.object.status;
+    let ended = [status.completion_time, status.expiration_time].into_iter().flatten();
+    fields.estimated_cost = cost::total(status, ended.fold(observed.occasion.now, Ord::min));
     fields.observed_restart = observed.object.restart();
     fields.restart_count = intent.and_then(|intent| intent.detail.restart_count());
 }

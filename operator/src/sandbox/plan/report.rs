@@ -8,13 +8,19 @@ use lizard_crds::{
     names::{condition, phase},
 };
 
-use super::{Action, Plan, bound, deadline::TOLERANCE, replacement, term::Term};
+use super::{
+    Action, Plan, bound,
+    cost::{self, dollars},
+    deadline::{self, TOLERANCE},
+    secrets, successor,
+    term::Term,
+};
 use crate::{
     account::{CLOCK_ALLOWANCE, Known, Owner, Sighting},
     naming::fit,
     runner::{Attempt, Cause, OnFailure, State, Status},
     sandbox::{
-        Clock, Observed, Record,
+        Observed, Obstacle, Record,
         desired::{has_hash, has_steps, template_of},
         guest::WorkStep,
         record::Intent,
@@ -28,9 +34,12 @@ pub fn bind(observed: &Observed, intent: &Intent, found: &Sighting<Known>, known
     let Observed { object, settings, occasion, .. } = *observed;
     let spec = object.spec.as_ref().ok();
     let defaults = &intent.detail.defaults;
+    let asked = Term { start: intent.attempted_at, lifetime, obstacle: None, ..Term::of(observed, intent) };
+    // The answer to a create has no start time, but its deadline shows how late the request arrived.
+    let delay = known.deadline().map(|held| held.duration_since(deadline::target(&asked, settings, asked.start)));
+    let arrived = asked.start.plus(delay.unwrap_or_default()).max(asked.start);
     // It cannot have started before it was asked for, nor after now, whatever Lizard's clock says.
-    let start =
-        known.sandbox.started_at.unwrap_or(intent.attempted_at).max(intent.detail.since).min(occasion.now).whole();
+    let start = known.sandbox.started_at.unwrap_or(arrived).max(intent.detail.since).min(occasion.now).whole();
     // An annotation can claim any time, so for one that we did not just make, Lizard's has the last word.
     let is_just_made = matches!((&known.owner, &observed.record), (Owner::Sent(_), Record::Creating(_)));
     let latest = known.sandbox.started_at.filter(|_| !is_just_made).map(|it| it.plus(CLOCK_ALLOWANCE).whole());
@@ -48,12 +57,14 @@ pub fn bind(observed: &Observed, intent: &Intent, found: &Sighting<Known>, known
         network: defaults.network.clone().filter(|_| spec.is_none_or(|it| it.network.is_none())),
         start_time: Some(start),
         restart_count: intent.detail.restart_count(),
+        estimated_cost: object.status.estimated_cost.clone(),
         ..SandboxStatus::default()
     };
-    let term = Term { start, obstacle: None, ..Term::of(observed, intent) };
+    let term = Term { start, ..asked };
     let lifetime = lifetime.min(settings.max_lifetime).min(credible_lifetime(settings, &term, known));
     let term = Term { lifetime, ..term };
-    let draft = Draft::new(observed, intent, &term, known, fields);
+    let mut draft = Draft::new(observed, intent, &term, known, fields);
+    draft.fields.earlier_cost = cost::earlier(&draft.fields);
     Plan { verdict: bound::run(&draft, intent, found).verdict, ..Plan::rest() }
 }
 
@@ -76,7 +87,7 @@ pub struct Draft<'a> {
     pub spec: Option<&'a SandboxSpec>,
     pub fields: SandboxStatus,
     /// It shows in place of whatever a stage chooses.
-    stall: Option<Cause>,
+    stall: Option<Obstacle>,
 }
 
 impl<'a> Draft<'a> {
@@ -94,6 +105,8 @@ impl<'a> Draft<'a> {
             region: sandbox.region.clone().or(fields.region),
             price_per_hour: sandbox.price_per_hour.map(dollars).or(fields.price_per_hour),
             lifetime: Some(term.lifetime),
+            overridden_lifetime: term.overridden.filter(|written| *written != term.lifetime),
+            keep_paused_for: Some(term.keep_paused_for).filter(|keep| *keep != Lifetime::Unlimited),
             expiration_time: term.expiry(),
             observed_restart: start.restart.as_deref().map(|it| fit(it, 255)),
             spec_hash: Some(fit(&start.spec_hash, 63)),
@@ -105,8 +118,27 @@ impl<'a> Draft<'a> {
             let is_same = has_hash(spec, &start.defaults, fields.region.as_ref(), &start.spec_hash);
             is_same.then_some(spec).ok_or_else(|| Cause::new(Reason::SpecMismatch, message))
         });
-        let stall = term.obstacle.clone().or_else(|| replacement::refusal(observed, intent)).or(spec.clone().err());
+        let is_replaced = observed.object.replacement_asked_for(intent).is_some();
+        let own = if is_replaced && successor::was_refused(observed, intent) { None } else { term.obstacle.clone() };
+        let mismatch = if is_replaced { None } else { spec.clone().err() };
+        let stalled = |cause| (State::Stalled, cause);
+        let stall = secrets::blocked(observed)
+            .map(|(_, obstacle)| obstacle)
+            .or(own.map(stalled))
+            .or_else(|| successor::obstacle(observed, intent))
+            .or(mismatch.or(term.keep_obstacle.clone()).map(stalled));
         Self { observed, term, known, spec: spec.ok(), fields: term.clock.write_to(fields), stall }
+    }
+
+    /// Goes on showing a failure that is being retried, unless there is something graver to show.
+    pub fn hold_for(&mut self, failure: Option<Cause>) {
+        self.stall = self.stall.take().or(failure.map(|cause| (State::Progressing, cause)));
+    }
+
+    /// Whether the fields are not those in the status.
+    pub fn has_news(&self) -> bool {
+        let status = &self.observed.object.status;
+        self.phased().with_summary(status.summary.clone()) != *status
     }
 
     pub fn step(&self) -> Option<WorkStep> {
@@ -135,10 +167,10 @@ impl<'a> Draft<'a> {
     pub fn show(&self, state: State, cause: Cause) -> Plan {
         let (state, cause) = match self.stall.clone() {
             // A budget needs nobody to end its hold.
-            Some(stall) if matches!(stall.reason, Reason::BudgetSpent | Reason::LedgerUnavailable) => {
+            Some((_, stall)) if matches!(stall.reason, Reason::BudgetSpent | Reason::LedgerUnavailable) => {
                 (State::Progressing, stall)
             }
-            Some(stall) => (State::Stalled, stall),
+            Some(stall) => stall,
             None => (state, cause),
         };
         Plan::report(state, cause, self.phased())
@@ -149,6 +181,16 @@ impl<'a> Draft<'a> {
         let cause = if matches!(self.known.owner, Owner::Dropped(_)) {
             let message = format!("Sandbox {id} is running, but Lizard did not store its tags: leaks cannot be found");
             Cause::new(Reason::TagsDropped, message)
+        } else if let (Some(written), Some(end)) = (self.fields.overridden_lifetime, self.fields.expiration_time) {
+            let why = if written == Lifetime::Unlimited {
+                "no pod owns it, so it is paused then"
+            } else {
+                "that is the deadline that Lizard holds, and this object was restored from before it was moved"
+            };
+            let message = format!(
+                "Sandbox {id} runs until {end}, although lifetime is {written}: {why}. Write another lifetime to change that"
+            );
+            Cause::new(Reason::LifetimeDiffers, message)
         } else {
             Cause::new(Reason::Running, format!("Sandbox {id} is running"))
         };
@@ -189,8 +231,7 @@ impl<'a> Draft<'a> {
     /// `cause` is shown only if the fields have to be written anyway, or else it would take turns with the cause of a
     /// failure for as long as that lasts.
     fn meanwhile(&self, cause: Cause, attempt: Attempt<lizard_crds::Sandbox>) -> Plan {
-        let status = &self.observed.object.status;
-        let has_news = self.stall.is_some() || self.phased().with_summary(status.summary.clone()) != *status;
+        let has_news = self.stall.is_some() || self.has_news();
         Plan { verdict: self.show(State::Progressing, cause).verdict.filter(|_| has_news), ..Plan::attempt(attempt) }
     }
 }
@@ -200,14 +241,7 @@ impl<'a> Draft<'a> {
 pub fn enter(mut fields: SandboxStatus, phase: &str, at: Timestamp) -> SandboxStatus {
     let is_first_run = fields.phase() == Some(phase::STARTING) && phase == phase::RUNNING;
     if fields.phase().is_some_and(|before| before != phase && !is_first_run) || fields.completion_time.is_some() {
-        let price = fields.price_per_hour.as_ref().and_then(|price| price.parse::<f64>().ok());
-        let hours = fields.start_time.map(|start| Clock::of(&fields).spent(start, at).as_secs_f64() / 3600.0);
-        fields.estimated_cost = price.zip(hours).map(|(price, hours)| dollars(price * hours));
+        fields.estimated_cost = cost::total(&fields, at);
     }
     fields.in_phase(phase)
-}
-
-/// To a hundred-millionth, since a second of the smallest size costs about a millionth.
-pub fn dollars(amount: f64) -> String {
-    format!("{amount:.8}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }

@@ -1,8 +1,15 @@
 //! A record that this very object did not write: take back what it names, or finish, but never run it again.
 
-use lizard_crds::{Network, Reason, SandboxStatus, names::phase};
+use jiff::SignedDuration;
+use lizard_crds::{
+    Duration, Lifetime, Network, Reason, SandboxStatus,
+    names::{condition, phase},
+};
 
-use super::{Action, Plan, Step, ending, replacement, report, term::Term};
+use super::{
+    Action, Plan, Step, deadline, ending, replacement, report,
+    term::{Term, limit},
+};
 use crate::{
     account::{Doubt, Known, Owner, Remote, Sighting, Tags},
     intent::Barrier,
@@ -13,8 +20,11 @@ use crate::{
         record::{Intent, Start},
     },
     settings::Defaults,
-    time::Moment,
+    time::{Moment, seconds},
 };
+
+/// A deadline that is later by less than this comes from a slow request, and not from an extension.
+const LEAST_EXTENSION: SignedDuration = seconds(10);
 
 pub fn plan(observed: &Observed, intent: Option<&Intent>) -> Plan {
     match (&observed.bound, intent) {
@@ -69,6 +79,12 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<Known>)
             let recorded = intent.filter(|intent| intent.detail.nonce == tags.nonce);
             let mut own = recorded.map_or_else(|| rebuild(observed, tags.nonce.clone()), |it| it.taken_over_by(object));
             (own.detail.cancelled, own.detail.outcome) = (false, None);
+            // With the intent stripped and the spec edited, it is the spec that is newer.
+            if (intent.is_some() || !object.is_edited())
+                && let Some(plan) = later_deadline(observed, &own, known)
+            {
+                return plan;
+            }
             Plan::mark(own.held()).noting(Reason::Restored, format!("Took back sandbox {}", bound.id))
         }
         Some(Tags { cluster, namespace, name, .. })
@@ -85,6 +101,35 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<Known>)
             Plan::pending(State::Progressing, Cause::new(Reason::Restoring, message))
         }
     }
+}
+
+/// The same for a restore of etcd, which keeps UIDs. `Ready` is written only while Lizard's deadline is where the spec
+/// wants it, so a later one that this process did not see being set is from after the backup.
+pub fn after_rewind(observed: &Observed, intent: &Intent, bound: &Sighting<Known>) -> Option<Plan> {
+    let object = observed.object;
+    let was_settled = !object.is_edited() && object.status.summary.holding(condition::READY).is_some();
+    let known = bound.live().filter(|known| was_settled && !known.has_seen_deadline_set)?;
+    later_deadline(observed, intent, known)
+}
+
+/// The status for a sandbox whose lifetime was extended after the backup. The backup's lifetime might end it at once.
+fn later_deadline(observed: &Observed, intent: &Intent, known: &Known) -> Option<Plan> {
+    let (status, settings, term) = (&observed.object.status, observed.settings, Term::of(observed, intent));
+    let skew = known.sandbox.started_at.map(|started| started.duration_since(term.start)).unwrap_or_default();
+    let extension = known.deadline()?.minus(skew).duration_since(deadline::place(&term, settings)?);
+    let held = Lifetime::Limited(Duration::saturating_from(limit(term.lifetime)?.saturating_add(extension)));
+    let lifetime = held.min(settings.max_lifetime).min(settings.rules.max_lifetime());
+    if extension < LEAST_EXTENSION || lifetime <= term.lifetime || status.lifetime != Some(term.lifetime) {
+        return None;
+    }
+    let fields = SandboxStatus {
+        lifetime: Some(lifetime),
+        overridden_lifetime: term.overridden.or(Some(term.lifetime)),
+        expiration_time: Term { lifetime, cutoff: None, ..term }.expiry(),
+        ..status.clone()
+    };
+    let message = format!("Lizard holds a later deadline than lifetime gives, so the lifetime in force is {lifetime}");
+    Some(Plan::report(State::Progressing, Cause::new(Reason::LifetimeDiffers, message), fields))
 }
 
 /// What it had is no more. Only `restartPolicy: Always` has another started.
@@ -109,6 +154,7 @@ pub fn rebuild(observed: &Observed, nonce: String) -> Intent {
         template: status.template.as_ref().unwrap_or(&settings.defaults.template).clone(),
         size: status.size.as_ref().unwrap_or(&settings.defaults.size).clone(),
         lifetime: status.lifetime.unwrap_or(settings.defaults.lifetime),
+        keep_paused_for: status.keep_paused_for,
         region: None,
         network: status.network.clone(),
     };
@@ -125,6 +171,7 @@ pub fn rebuild(observed: &Observed, nonce: String) -> Intent {
         size: None,
         resume_asked: None,
         volume: object.volume_name().map(str::to_owned),
+        successor: None,
         cancelled: false,
         outcome: None,
     };

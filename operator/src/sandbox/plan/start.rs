@@ -2,7 +2,7 @@
 
 use lizard_client::NewSandbox;
 use lizard_crds::{
-    Reason, SandboxSpec, SandboxStatus,
+    Lifetime, Reason, SandboxSpec, SandboxStatus,
     names::{RESTART_ANNOTATION, phase},
 };
 
@@ -23,6 +23,9 @@ use crate::{
     settings::Defaults,
     time::Moment,
 };
+
+/// The intent grows later, with a successor and an outcome, and a write that failed then would strand the sandbox.
+const MOST_ANNOTATION_KIB: usize = 240;
 
 /// The first attempt of a start, or the one after those of `earlier`.
 pub fn attempt(observed: &Observed, earlier: Option<&Intent>) -> Plan {
@@ -145,7 +148,18 @@ fn hold_back(observed: &Observed, spec: &SandboxSpec, intent: &Intent) -> Result
                        write egress: Open, or remove desktop";
         return Err((State::Stalled, Cause::new(Reason::NotAllowed, message)));
     }
+    if object.annotation_bytes > MOST_ANNOTATION_KIB << 10 {
+        let message = format!(
+            "Its annotations have more than {MOST_ANNOTATION_KIB} KiB, which leaves no room for the operator's within \
+             Kubernetes' 256 KiB. kubectl apply copies the manifest into one: move large files into a ConfigMap, or \
+             delete the object and use kubectl create"
+        );
+        return Err((State::Stalled, Cause::new(Reason::ManifestTooLarge, message)));
+    }
     judge(observed, &wish(observed, spec, intent))?;
+    if let Some(Err(cause)) = spec.keep_paused_for.map(|keep| settings.rules.judge_keep_paused_for(keep)) {
+        return Err((State::Stalled, cause));
+    }
     let mismatch = observed.mismatch.clone().map(|cause| (State::Stalled, cause));
     if let Some(obstacle) = settings.standing.start_obstacle().or(mismatch) {
         return Err(obstacle);
@@ -179,12 +193,16 @@ fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> 
             spec_hash: hash,
             size: None,
             resume_asked: None,
+            successor: None,
             cancelled: false,
             outcome: None,
         };
         Intent::new(object, settings, start, occasion.now)
     });
     intent.detail.lifetime = spec.lifetime.unwrap_or(intent.detail.defaults.lifetime);
+    let keep = &mut intent.detail.defaults.keep_paused_for;
+    *keep = Some(keep.unwrap_or(Lifetime::Unlimited).min(settings.rules.max_paused_for()))
+        .filter(|keep| *keep != Lifetime::Unlimited);
     intent
 }
 

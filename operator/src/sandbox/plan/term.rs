@@ -9,8 +9,6 @@ use crate::{
     time::Moment,
 };
 
-const KEEP_PAUSED_FOR: Lifetime = Lifetime::Limited(Duration::from_secs(14 * 86_400));
-
 #[derive(Clone)]
 pub struct Term {
     /// The lifetime in force.
@@ -18,7 +16,16 @@ pub struct Term {
     pub start: Timestamp,
     pub clock: Clock,
     pub pauses_at_expiry: bool,
+    /// The spec's lifetime, if `lifetime` stands in for it.
+    pub overridden: Option<Lifetime>,
+    /// The expiry in the status. It is earlier than the clock says if Lizard has refused to make up for a pause.
+    pub cutoff: Option<Timestamp>,
+    /// What the spec says in `paused` and `onExpiry`.
+    pub asks_for_pause: bool,
+    pub asks_for_pause_at_expiry: bool,
+    /// The `keepPausedFor` in force, and why that is not the spec's, if so.
     pub keep_paused_for: Lifetime,
+    pub keep_obstacle: Option<Cause>,
     /// What Lizard or the operator has refused, if anything. While it holds, nothing grows.
     pub obstacle: Option<Cause>,
 }
@@ -27,11 +34,27 @@ impl Term {
     pub fn of(observed: &Observed, intent: &Intent) -> Self {
         let Observed { object, settings, occasion, .. } = *observed;
         let (status, spec) = (&object.status, object.spec.as_ref().ok());
-        let recorded = intent.detail.clock.no_later_than(occasion.now);
-        let clock = if status.start_time.is_some() { Clock::of(status) } else { recorded };
+        let clock = recorded_clock(observed, intent);
+        let start = status.start_time.unwrap_or(intent.attempted_at.whole());
 
         let granted = status.lifetime.unwrap_or(intent.detail.lifetime);
-        let wanted = spec.map_or(granted, |it| it.lifetime.unwrap_or(intent.detail.defaults.lifetime));
+        let written = spec.map_or(granted, |spec| spec.lifetime.unwrap_or(intent.detail.defaults.lifetime));
+        // Nothing else would ever end it, and its caller cannot see that its pod has let go.
+        let needs_bound = written == Lifetime::Unlimited && object.is_unowned();
+        let is_overridden = status.overridden_lifetime == Some(written) && granted != Lifetime::Unlimited;
+        let (wanted, overridden) = match written {
+            Lifetime::Unlimited if !needs_bound => (written, None),
+            _ if is_overridden => (granted, Some(written)),
+            Lifetime::Unlimited => {
+                let more = limit(intent.detail.defaults.lifetime).unwrap_or(settings.deadline_horizon);
+                let spent = clock.spent(start, occasion.now);
+                (Lifetime::Limited(Duration::saturating_from(spent.saturating_add(more))), Some(written))
+            }
+            // A shorter lifetime is meant for the successor, and must not cost the disk before that exists.
+            _ if written < granted && object.replacement_asked_for(intent).is_some() => (granted, None),
+            _ => (written, None),
+        };
+
         // Someone else may have paused or resumed it since.
         let moot = if clock.is_paused() { Reason::PauseFailed } else { Reason::ResumeFailed };
         let refusal = object.refusal().filter(|cause| cause.reason != moot);
@@ -48,14 +71,33 @@ impl Term {
         // A disk that was kept past its lifetime is not lost because the edit that was to bring it back is refused. Nor
         // is it without a spec, which leaves no telling whether it is to be kept.
         let is_kept = (is_spent(lifetime) && !is_spent(wanted)) || (spec.is_none() && clock.is_paused());
-        Self {
+        let asks_for_pause_at_expiry = spec.is_some_and(|spec| spec.on_expiry == Some(OnExpiry::Pause));
+        let pauses_at_expiry = is_kept || needs_bound || asks_for_pause_at_expiry;
+        let (keep_paused_for, keep_obstacle) = keep_paused_for(observed, intent);
+        let term = Self {
             lifetime,
-            start: status.start_time.unwrap_or(intent.attempted_at.whole()),
+            start,
             clock,
-            pauses_at_expiry: is_kept || spec.is_some_and(|it| it.on_expiry == Some(OnExpiry::Pause)),
-            keep_paused_for: spec.map_or(Lifetime::Unlimited, |it| it.keep_paused_for.unwrap_or(KEEP_PAUSED_FOR)),
+            pauses_at_expiry,
+            overridden,
+            cutoff: if lifetime <= granted && !pauses_at_expiry { status.expiration_time } else { None },
+            asks_for_pause: spec.is_some_and(|spec| spec.paused == Some(true)),
+            asks_for_pause_at_expiry,
+            keep_paused_for,
+            keep_obstacle,
             obstacle,
-        }
+        };
+        term.with_clock(clock, occasion.now)
+    }
+
+    /// `keepPausedFor` counts only while the owner asks for the pause, so a budget or an unpaid invoice costs no disk.
+    #[must_use]
+    pub fn with_clock(self, mut clock: Clock, now: Timestamp) -> Self {
+        let is_spent = self.obstacle.is_none() && limit(self.lifetime).is_some_and(|limit| clock.banked() >= limit);
+        let is_requested = clock.is_paused() && (self.asks_for_pause || (self.asks_for_pause_at_expiry && is_spent));
+        let is_counted = is_requested && self.keep_paused_for != Lifetime::Unlimited;
+        clock.requested_pause_time = is_counted.then(|| clock.requested_pause_time.unwrap_or(now.whole()));
+        Self { clock, ..self }
     }
 
     /// When it last began to run.
@@ -74,20 +116,44 @@ impl Term {
     /// When its lifetime runs out. `None` if that is unlimited or stands still.
     pub fn expiry(&self) -> Option<Timestamp> {
         let limit = limit(self.lifetime).filter(|_| !self.clock.is_paused())?;
-        Some(self.booted().plus(limit.saturating_sub(self.clock.banked())))
+        let by_the_clock = self.booted().plus(limit.saturating_sub(self.clock.banked()));
+        Some(by_the_clock.min(self.cutoff.unwrap_or(Timestamp::MAX)))
     }
 
     /// When the operator is to delete it.
     pub fn end(&self) -> Option<Timestamp> {
         match self.clock.pause_time {
             Some(paused) if self.is_used_up(paused) && !self.pauses_at_expiry => Some(paused),
-            Some(paused) => limit(self.keep_paused_for).map(|keep| paused.plus(keep)),
+            Some(_) => Some(self.clock.requested_pause_time?.plus(limit(self.keep_paused_for)?)),
             None => self.expiry().filter(|_| !self.pauses_at_expiry),
         }
     }
 
     pub fn is_held_by(&self, reason: Reason) -> bool {
         self.obstacle.as_ref().is_some_and(|cause| cause.reason == reason)
+    }
+}
+
+/// The clock in the status, or in the intent until there is a status.
+pub fn recorded_clock(observed: &Observed, intent: &Intent) -> Clock {
+    let status = &observed.object.status;
+    if status.start_time.is_some() {
+        Clock::of(status)
+    } else {
+        intent.detail.clock.no_later_than(observed.occasion.now)
+    }
+}
+
+/// As with the lifetime, a policy holds back only growth, so that tightening one deletes no disk.
+fn keep_paused_for(observed: &Observed, intent: &Intent) -> (Lifetime, Option<Cause>) {
+    let Ok(spec) = &observed.object.spec else { return (Lifetime::Unlimited, None) };
+    let granted = observed.object.status.keep_paused_for.unwrap_or(Lifetime::Unlimited);
+    let wanted = spec.keep_paused_for.or(intent.detail.defaults.keep_paused_for).unwrap_or(Lifetime::Unlimited);
+    match observed.settings.rules.judge_keep_paused_for(wanted) {
+        Err(Cause { reason, message }) if wanted > granted => {
+            (granted, Some(Cause::new(reason, format!("keepPausedFor stays at {granted}. {message}"))))
+        }
+        _ => (wanted, None),
     }
 }
 

@@ -69,7 +69,11 @@ impl Simulated for Sandbox {
                 let set = move |world: &mut World, id: &str| {
                     Ok(Some(Known::with_deadline(world.set_timeout(id, timeout)?, deadline)))
                 };
-                ask(actor, call, |it| &mut it.sandboxes, &id, set).await?;
+                if let Err(failure) = ask(actor, call, |it| &mut it.sandboxes, &id, set).await {
+                    let tried = Some((pass.object.generation(), actor.sim.now()));
+                    actor.replica.holdings.borrow_mut().sandboxes.amend(&id, |known| known.deadline_tried = tried);
+                    return Err(failure);
+                }
             }
             Action::Pause { id, request } | Action::Resume { id, request, .. } => {
                 actor.sim.world().audit.power_request_sent(request.is_pause);
@@ -107,7 +111,7 @@ impl Simulated for Sandbox {
                     None => pass.notes.report = None,
                 }
             }
-            Action::ReadSecret(purpose) => drop(read_secret(pass, purpose).await?),
+            Action::ReadSecret(purpose) | Action::ReserveSecret(purpose) => drop(read_secret(pass, purpose).await?),
             Action::SaveOutput { guest, stamp, .. } => write_secret(pass, Purpose::Output, guest.id, stamp).await?,
             Action::StartDesktop { guest, stamp, .. } => write_secret(pass, Purpose::Desktop, guest.id, stamp).await?,
             Action::MakeCopy(original) => {

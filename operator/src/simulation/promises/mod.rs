@@ -2,7 +2,8 @@
 //!
 //! 1. No compute leaks, and no snapshot does.
 //! 2. One start, one sandbox, in which no step starts twice in one boot.
-//! 3. What is not ours, or is still wanted, is never deleted, and lost data is never replaced with something empty.
+//! 3. What is not ours, or is still wanted, is never deleted, and lost data is never replaced with something empty. No
+//!    paused disk goes unless its owner has asked, and none is replaced before its successor exists.
 //! 4. A finished object stays finished, and a settled one causes no writes and no pauses.
 //! 5. Secrets stay in Secrets.
 //!
@@ -50,6 +51,8 @@ pub struct Audit {
     workplaces: BTreeMap<String, String>,
     /// The sandboxes whose output has reached a Secret.
     pub saved_outputs: BTreeSet<String>,
+    /// The sandboxes whose time or job has ended.
+    due: BTreeSet<String>,
     /// The snapshot or volume that each object has bound, by UID.
     bindings: BTreeMap<String, String>,
     /// The nonces of starts whose finalizer has gone.

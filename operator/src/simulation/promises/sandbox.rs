@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::{NewSandbox, State};
 use lizard_crds::{
-    Lifetime, OnExpiry, Reason, RestartPolicy, Sandbox, SandboxSpec, SandboxStatus, UpdatePolicy,
+    Lifetime, OnExpiry, Reason, RestartPolicy, Sandbox, SandboxSpec, SandboxStatus,
     names::{condition, tag},
 };
 
@@ -19,7 +19,6 @@ use crate::{
         secret::Purpose,
     },
     simulation::{admission::MOST_RUNNING, cluster::SandboxSecret, lizard::Machine, world::World},
-    testing::lifetime,
     time::{Moment, seconds},
 };
 
@@ -91,11 +90,24 @@ fn spent(status: &SandboxStatus, now: Timestamp) -> SignedDuration {
     status.running_time.map_or(seconds(0), |it| it.signed()) + since.map_or(seconds(0), |it| now.duration_since(it))
 }
 
-/// What is left of the lifetime in its spec, or of that in its status if Lizard has refused a longer one.
+fn is_to_be_replaced(object: &Object<Sandbox>) -> bool {
+    intent(object).is_some_and(|intent| object.replacement_asked_for(&intent).is_some())
+}
+
+/// What is left of the lifetime in its spec, or of that in its status if that has a reason to differ.
 fn time_left(object: &Object<Sandbox>, now: Timestamp) -> Option<SignedDuration> {
-    let wanted = spec(object).lifetime?;
-    let granted = object.status.lifetime.filter(|_| object.refusal().is_some()).unwrap_or(wanted);
-    Some(limit(wanted.min(granted))? - spent(&object.status, now))
+    let (written, status) = (spec(object).lifetime?, &object.status);
+    let granted = status.lifetime.unwrap_or(written);
+    let lifetime = match object.refusal() {
+        _ if status.overridden_lifetime == Some(written) => granted,
+        _ if is_to_be_replaced(object) && written < granted => granted,
+        Some(_) => written.min(granted),
+        None => written,
+    };
+    let left = limit(lifetime)? - spent(status, now);
+    // Lizard may have refused to make up for a pause.
+    let cutoff = status.expiration_time.filter(|_| lifetime <= granted && !pauses_at_expiry(object));
+    Some(cutoff.map_or(left, |cutoff| left.min(now.duration_until(cutoff))))
 }
 
 fn is_used_up(object: &Object<Sandbox>, now: Timestamp) -> bool {
@@ -112,9 +124,18 @@ fn pauses_at_expiry(object: &Object<Sandbox>) -> bool {
 
 /// Whether its lifetime or `keepPausedFor` has it deleted by `now`.
 fn is_due(object: &Object<Sandbox>, now: Timestamp) -> bool {
-    let keep = limit(spec(object).keep_paused_for.unwrap_or_else(|| lifetime("14d")));
-    object.status.pause_time.zip(keep).is_some_and(|(paused, keep)| now >= paused.plus(keep))
+    let keep = spec(object).keep_paused_for.and_then(limit).filter(|_| asks_for_pause(object, now));
+    object.status.requested_pause_time.zip(keep).is_some_and(|(paused, keep)| now >= paused.plus(keep))
         || is_used_up(object, now) && !pauses_at_expiry(object)
+}
+
+fn asks_for_pause(object: &Object<Sandbox>, now: Timestamp) -> bool {
+    spec(object).paused == Some(true) || spec(object).on_expiry == Some(OnExpiry::Pause) && is_used_up(object, now)
+}
+
+/// The intent of the start that is open, be that the object's own or a successor.
+fn latest_intent(object: &Object<Sandbox>) -> Option<Intent> {
+    intent(object).map(|intent| intent.successor().unwrap_or(intent))
 }
 
 pub fn before_create(world: &mut World, object: &Object<Sandbox>, new: &NewSandbox, pass_began: Timestamp) {
@@ -127,11 +148,12 @@ pub fn before_create(world: &mut World, object: &Object<Sandbox>, new: &NewSandb
         |it: &&Machine| it.tag(tag::START) == sent.as_deref() && it.shows_at < pass_began && it.exists(world.now);
     let overlooked = world.our_machines().find(is_findable).map(|it| it.record.id.clone());
     let last = world.audit.history(object).bound.as_ref().and_then(|status| status.sandbox_id.clone());
-    let is_last_there = last.is_some_and(|id| world.lizard.machines[&id].exists(world.now));
+    let is_successor = intent(object).is_some_and(|intent| intent.detail.successor.is_some());
+    let is_last_there = !is_successor && last.is_some_and(|id| world.lizard.machines[&id].exists(world.now));
 
     let audit = &mut world.audit;
     audit.require(sent.is_some(), || format!("1: a create for {name} lacks its tags"));
-    audit.require(object.has_finalizer() && nonce(object) == sent, || {
+    audit.require(object.has_finalizer() && latest_intent(object).map(|intent| intent.detail.nonce) == sent, || {
         format!("1: a create for {name} is not on record")
     });
     audit.require(new.timeout <= longest.unsigned_abs(), || format!("1: a create for {name} has too late a deadline"));
@@ -173,13 +195,20 @@ pub fn before_delete(world: &mut World, id: &str, holdings: &Holdings) {
         let (status, audit) = (&owner.status, &world.audit);
         let has_expired = is_due(owner, now) && (status.pause_time.is_some() || !is_known_paused);
         let is_done = status.exit_code.is_some() && audit.saved_outputs.contains(id);
-        let is_replaced = audit.histories.get(owner.uid()).is_some_and(|it| it.may_start_afresh);
+        // Lizard has made a sandbox for the next start, so that one is certain.
+        let next = intent(owner).and_then(|intent| intent.successor()).map(|next| next.detail.nonce);
+        let has_successor = next.is_some() && world.our_machines().any(|made| made.tag(tag::START) == next.as_deref());
+        // Once the intent is cancelled, an edit or a restore cannot take back that the sandbox was due.
+        let was_due = intent(owner).is_some_and(|intent| intent.detail.cancelled) && audit.due.contains(id);
+        let is_replaced =
+            (has_successor || was_due) && audit.histories.get(owner.uid()).is_some_and(|it| it.may_start_afresh);
         // A replica may freeze between its last read and its request, while the lifetime is extended.
         machine.is_alive(now) && !(owner.is_deleting() || has_expired || is_done || is_replaced || audit.has_frozen)
     });
-    let is_ours = machine.is_ours();
+    let (is_ours, is_paused) = (machine.is_ours(), machine.paused_at.is_some());
     world.audit.require(is_ours, || format!("3: deleted {id}, which is not ours"));
-    world.audit.require(!is_wanted, || format!("3: deleted {id}, which its object still wants"));
+    let what = if is_paused { "the paused disk of " } else { "" };
+    world.audit.require(!is_wanted, || format!("3: deleted {what}{id}, which its object still wants"));
 }
 
 pub fn on_step(world: &mut World, id: &str, step: WorkStep, is_rerun: bool) {
@@ -208,6 +237,9 @@ pub fn on_sandbox_write(world: &mut World, old: &Object<Sandbox>, new: &Object<S
     on_write(world, new);
     let (name, now) = (new.name(), world.now);
     let History { may_start_afresh, result, .. } = *world.audit.history(new);
+    if is_due(new, now) || new.status.exit_code.is_some() {
+        world.audit.due.extend(new.status.sandbox_id.clone());
+    }
     world.audit.require(ending(old).is_none() || ending(old) == ending(new) || may_start_afresh, || {
         format!("4: {name} did not stay finished")
     });
@@ -281,12 +313,15 @@ pub(super) fn check_machine(world: &World, machine: &Machine) -> Result<(), Stri
     if is_due(owner, now) || !machine.is_alive(now) {
         return Err(format!("1: {id} has outlived its time"));
     }
-    let is_outdated = spec(owner).update_policy == Some(UpdatePolicy::Recreate) && reason == Some(Reason::SpecMismatch);
-    if is_outdated || owner.asks_for_restart(owner.status.observed_restart.as_ref()) {
-        return Err(format!("4: {id} has not been replaced"));
+    if is_to_be_replaced(owner) {
+        let is_held_up = spec(owner).paused == Some(true) || reason.is_some_and(|reason| reason != Reason::Replacing);
+        return if is_held_up { Ok(()) } else { Err(format!("4: {id} has not been replaced")) };
     }
+    // A conflict over the desktop's Secret pauses only a sandbox that has yet to be set up.
+    let is_useless =
+        reason == Some(Reason::BootRefused) || reason == Some(Reason::SecretConflict) && owner.status.step.is_none();
     let (is_paused, wants_pause) =
-        (machine.paused_at.is_some(), spec(owner).paused == Some(true) || is_used_up(owner, now));
+        (machine.paused_at.is_some(), spec(owner).paused == Some(true) || is_used_up(owner, now) || is_useless);
     let excuse = if is_paused { Reason::ResumeFailed } else { Reason::PauseFailed };
     if is_paused != owner.status.pause_time.is_some()
         || is_paused != wants_pause

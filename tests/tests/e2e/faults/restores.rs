@@ -176,3 +176,29 @@ async fn a_rebuilt_cluster_names_the_cluster_id_to_set_and_with_it_takes_everyth
     command.flag("--cluster-id", &id).start().await?;
     assert_taken_back(&new, &old, &backup).await
 }
+
+#[tokio::test]
+async fn a_lifetime_that_was_extended_after_the_backup_is_not_cut_short() -> Result<()> {
+    let f = Fixture::without_operator().await?;
+    let mut operator = f.operator().start().await?;
+    let mut backup = provide(&f, SANDBOX, "app", json!({"lifetime": "2h"})).await?;
+    operator.kill();
+    // As it would have been saved with a lifetime that is long over by now.
+    backup.0["spec"]["lifetime"] = "1s".into();
+    let saved = backup.text("/metadata/annotations/sandbox.lizard.build~1intent").replace("\"2h\"", "\"1s\"");
+    backup.0["metadata"]["annotations"]["sandbox.lizard.build/intent"] = saved.into();
+    force_out(&f, SANDBOX, "app").await?;
+    restore(&f, SANDBOX, "app", &backup, Status::Dropped).await?;
+    operator.restart().await?;
+
+    let is_kept =
+        |sandbox: &Object| sandbox.reason() == "LifetimeDiffers" && State::of(sandbox).ok() == Some(State::Ready);
+    let restored = f.wait(SANDBOX, "app", "running until Lizard's deadline", is_kept).await?;
+    assert_mentions(restored.message(), &["although lifetime is 1s"]);
+    let moved = restored.time("/status/expirationTime")?.duration_since(backup.time("/status/expirationTime")?);
+    assert!(moved.abs() <= SignedDuration::from_secs(3), "the restore moved the expiry by {moved}");
+
+    edit(&f, "app", json!({"lifetime": "3h"})).await?;
+    assert_eq!(f.ready(SANDBOX, "app").await?.reason(), "Running");
+    Ok(())
+}

@@ -154,6 +154,22 @@ async fn what_needs_a_person_is_degraded() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_job_that_is_a_hook_is_healthy_only_once_it_has_succeeded() -> Result<()> {
+    let f = Fixture::start().await?;
+    let health = HealthChecks::install(&f).await?;
+    let annotations = json!({"argocd.argoproj.io/hook": "PreSync"});
+    let hook = json!({"metadata": {"annotations": annotations}, "spec": {"command": shell(&until_there_is("/go"))}});
+    for name in ["ends", "hangs"] {
+        f.apply_object(SANDBOX, name, hook.clone()).await?;
+        health.expect(&f.ready(SANDBOX, name).await?, "Progressing", "Running: ").await?;
+    }
+    f.lizard.run(f.get(SANDBOX, "ends").await?.id(), "touch /go").await?;
+    health.expect(&f.phase(SANDBOX, "ends", "Succeeded").await?, "Healthy", "Succeeded: ").await?;
+    edit(&f, "hangs", json!({"lifetime": "1s"})).await?;
+    health.expect(&f.phase(SANDBOX, "hangs", "Expired").await?, "Degraded", "DeadlineExceeded: ").await
+}
+
+#[tokio::test]
 async fn the_applications_name_a_chart_and_a_base_that_work() -> Result<()> {
     let [operator, workspace] = &example("argocd/applications.yaml")?[..] else { panic!("expected two objects") };
     let source = &operator["spec"]["source"];

@@ -81,6 +81,9 @@ async fn populate(f: &Fixture) -> Result<()> {
     provide(f, SNAPSHOT, "retained", json!({"sandboxRef": {"name": "worker"}, "deletionPolicy": "Retain"})).await?;
     f.remove(SNAPSHOT, "retained").await?;
     fail_a_job(f).await?;
+    provide(f, SANDBOX, "idle", json!({})).await?;
+    edit(f, "idle", json!({"paused": true})).await?;
+    f.phase(SANDBOX, "idle", "Paused").await?;
     f.remove(SANDBOX, "ended").await?;
     f.lizard.inject(Fault::status(409).on(Operation::DeleteSandbox).tagged("k8s-name", "stuck")).await?;
     f.delete(SANDBOX, "stuck").await?;

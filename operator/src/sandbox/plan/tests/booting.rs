@@ -63,7 +63,7 @@ fn a_result_that_was_seen_outlives_a_sandbox_that_ends_before_its_output_is_save
     case.says(Exited(Command, 0), 0).expect(100, &format!("{EXITING}, SaveOutput"));
     case.clone().vanishes(101).expect(101, SUCCEEDED);
     case.secrets.insert(Purpose::Output, SecretState::Foreign);
-    case.expect(100, "Terminating/Stalled/SecretConflict, until 600");
+    case.expect(100, "Terminating/Stalled/SecretConflict, Pause");
     case.expect(600, "Delete").succeeds().expect(600, SUCCEEDED);
 
     // The answer comes in just as the lifetime ends.
@@ -86,8 +86,35 @@ fn a_job_that_runs_out_of_time_has_its_output_saved_just_before() {
     case.expect(590, "Inspect").says(Ready(Command), 0).expect(590, "until 597");
     case.expect(597, "Inspect").says(Ready(Command), 0).expect(597, "SaveOutput").succeeds();
     case.expect(597, "Running/Ready/Running, until 600").expect(600, "Delete").succeeds();
-    case.expect(600, "Expired/Finished/Expired, release, rest");
+    case.expect(600, "Expired/Failed/DeadlineExceeded, release, rest");
     assert_eq!(case.object.status.output_secret_name.as_deref(), Some("a-output"));
+    case.edit(Object::restore).expect(601, "Expired/Failed/DeadlineExceeded, rest");
+}
+
+#[test]
+fn only_work_that_was_meant_to_end_fails_by_running_out_of_time() {
+    for (spec, progress, ending) in [
+        (json!({"command": ["serve"], "restartPolicy": "Always"}), Ready(Command), "Finished/Expired"),
+        (json!({"command": ["serve"], "readinessProbe": {"port": 80}}), Ready(Command), "Finished/Expired"),
+        (json!({"setup": ["make"]}), Ready(Done), "Finished/Expired"),
+        (json!({"setup": ["make"]}), Running(Setup(0)), "Failed/DeadlineExceeded"),
+    ] {
+        let mut case = inspecting(spec);
+        case.says(progress, 0).plans();
+        case.expect(3_600, "Delete").succeeds().expect(3_600, &format!("Expired/{ending}, release, rest"));
+    }
+}
+
+#[test]
+fn a_job_whose_secret_is_refused_is_paused_past_its_lifetime_and_then_finishes() {
+    let mut case = job();
+    case.says(Exited(Command, 0), 0).expect(100, &format!("{EXITING}, SaveOutput")).fails(Reason::SecretRefused);
+    case.expect(101, "Pause").succeeds().is(102, Power::Paused);
+    case.expect(102, "Terminating/Progressing/SecretRefused, hold, ReserveSecret").fails(Reason::SecretRefused);
+    case.expect(9_000, "ReserveSecret").succeeds().expect(9_000, "Terminating/Progressing/Resuming, Resume");
+    case.succeeds().is(9_001, Power::Running).hears(9_001, |sandbox| sandbox.deadline = Some(at(9_499)));
+    case.expect(9_001, "Terminating/Progressing/Starting, hold, Inspect").says(Exited(Command, 0), 0);
+    case.expect(9_001, "SaveOutput").succeeds().expect(9_001, &format!("{EXITING}, Delete"));
 }
 
 #[test]
@@ -116,7 +143,7 @@ fn the_guest_is_told_whether_the_work_was_there_and_whether_to_rerun() {
 #[test]
 fn a_refusal_stalls_work_that_has_not_begun_and_no_other() {
     let mut case = inspecting(json!({"command": ["run"]}));
-    case.is_refused().expect(1, "until 3600").set_lifetime("1h").expect(2, "Inspect");
+    case.is_refused().expect(1, "Pause").set_lifetime("1h").expect(2, "Inspect");
     job().is_refused().expect(101, "Inspect");
 }
 
@@ -132,7 +159,7 @@ fn a_desktop_is_started_once_in_each_boot_and_never_into_anothers_secret() {
     case.is_made("sb").expect(0, "Starting/Progressing/Starting, ReadSecret");
     let mut foreign = case.clone();
     foreign.secrets.insert(Purpose::Desktop, SecretState::Foreign);
-    foreign.expect(0, "Starting/Stalled/SecretConflict, until 3600");
+    foreign.expect(0, "Starting/Stalled/SecretConflict, Pause");
 
     case.succeeds().expect(0, "StartDesktop").succeeds().expect(0, "Running/Ready/Running, until 3600");
     let written = case.secrets.clone();

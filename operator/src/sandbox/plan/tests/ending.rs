@@ -1,5 +1,7 @@
 use super::*;
 
+const EXPIRED: &str = "Expired/Finished/Expired, release, rest";
+
 #[test]
 fn at_expiry_it_is_deleted_recorded_released_and_then_removed() {
     let mut case = Case::running(json!({"lifetime": "1h", "ttlAfterFinished": "1m"}));
@@ -62,7 +64,9 @@ fn the_deadline_follows_edits_and_a_refused_one_keeps_the_old_lifetime() {
 #[test]
 fn a_refused_renewal_or_shortening_is_tried_again() {
     let mut case = Case::running(json!({"lifetime": "unlimited"}));
-    case.expect(120, "SetDeadline").is_refused().expect(121, "SetDeadline").succeeds();
+    case.expect(120, "SetDeadline").is_refused();
+    case.clone().set("paused", json!(true)).expect(121, "SetDeadline").is_refused().expect(121, "Pause");
+    case.expect(121, "SetDeadline").succeeds();
     case.set_lifetime("200s").expect(122, "SetDeadline").is_refused().expect(123, "SetDeadline");
 }
 
@@ -149,8 +153,9 @@ fn a_404_at_expiry_counts_only_from_lizards_own_deadline() {
     let mut case = Case::creating(json!({"lifetime": "10s"}));
     let landed_late = lizard::Sandbox { started_at: None, deadline: Some(at(12)), ..case.sandbox("sb") };
     case.holdings.made(&case.sent, landed_late, at(2));
-    case.expect(2, "Running/Ready/Running, until 10").expect(10, "Delete").answers_404();
-    case.finds(11, &[]).expect(11, "Terminating/Progressing/Deleting, until 13");
-    case.clone().restarts().expect(13, "Delete").answers_404().finds(14, &[]).expect(14, "until 16");
-    case.expect(13, "Delete").answers_404().finds(14, &[]).expect(14, "Expired/Finished/Expired, release, rest");
+    case.expect(2, "Running/Ready/Running, until 12");
+    case.clone().finds(10, &[]).expect(11, "Get").answers_404().finds(11, &[]).expect(11, "until 12");
+    case.clone().expect(12, "Delete").answers_404().finds(13, &[]).expect(13, EXPIRED);
+    // A new leader has never heard of it, and goes by the status.
+    case.restarts().expect(13, "Get").answers_404().finds(14, &[]).expect(14, EXPIRED);
 }

@@ -1,6 +1,6 @@
 //! Under a SandboxPolicy.
 
-use lizard_crds::{OnExceeded, Reason};
+use lizard_crds::OnExceeded;
 
 use super::*;
 
@@ -42,10 +42,10 @@ fn a_default_network_is_sent_and_has_to_be_confirmed() {
 
 #[test]
 fn a_resume_is_on_record_before_it_is_sent_and_a_budget_s_pause_ends_with_the_budget() {
-    let mut case = Case::running(json!({}));
+    let mut case = Case::running(json!({"keepPausedFor": "1s"}));
     case.overspends(OnExceeded::Block).expect(1, "until 3600");
     case.overspends(OnExceeded::Pause).expect(1, "Pause").succeeds().is(2, Power::Paused);
-    case.expect(2, "Paused/Paused/BudgetSpent, hold, until 1209602");
+    case.expect(2, "Paused/Paused/BudgetSpent, hold, rest");
     assert!(case.under(json!({})).expect(3, "hold Resume").claims_room());
     assert_eq!(case.object.open_claims(&case.settings).len(), 2);
 }
@@ -87,5 +87,19 @@ fn a_sandbox_is_not_deleted_for_a_successor_that_could_not_start() {
     case.under(json!({"allowed": {"sizes": ["nano"]}})).edit(|it| it.annotate(RESTART_ANNOTATION, "1"));
     case.expect(1, "Running/Stalled/NotAllowed, until 3600");
     case.overspends(OnExceeded::Block).expect(2, "Running/Progressing/BudgetSpent, until 3600");
-    case.under(json!({})).expect(3, "Terminating/Progressing/Replacing hold, Delete");
+    case.under(json!({})).expect(3, "Pause");
+}
+
+#[test]
+fn a_policy_gives_and_bounds_keep_paused_for_and_tightening_it_deletes_nothing() {
+    let in_force = |case: &Case| case.object.status.keep_paused_for;
+    let at_most = |most: &str| json!({"allowed": {"maxPausedFor": most}});
+    Case::applied(json!({"keepPausedFor": "2d"})).under(at_most("1d")).expect(0, "Pending/Stalled/NotAllowed, rest");
+    for (policy, expected) in [(at_most("1d"), "1d"), (json!({"defaults": {"keepPausedFor": "3h"}}), "3h")] {
+        let mut case = Case::applied(json!({}));
+        case.under(policy).expect(0, "hold Create").is_made("sb").plans();
+        case.under(at_most("1h")).expect(1, "until 3600");
+        case.set("keepPausedFor", json!("unlimited")).expect(2, "Running/Stalled/NotAllowed, until 3600");
+        assert_eq!(in_force(&case), Some(lifetime(expected)));
+    }
 }

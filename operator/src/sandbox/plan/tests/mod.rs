@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use lizard_client::{self as lizard, Class, NewSandbox, State as Power};
 use lizard_crds::{
-    Sandbox, SandboxSnapshot, Volume,
+    Reason, Sandbox, SandboxSnapshot, Volume,
     names::{ABANDON_ANNOTATION, INTENT_ANNOTATION, RESTART_ANNOTATION},
 };
 use serde_json::{Value, json};
@@ -100,12 +100,16 @@ impl Case {
         words
     }
 
-    #[track_caller]
-    fn expect(&mut self, second: i64, plans: &str) -> &mut Self {
+    fn plans_at(&mut self, second: i64) -> String {
         if std::mem::replace(&mut self.second, second) != second {
             (self.report, self.secrets) = Default::default();
         }
-        assert_eq!(self.plans(), plans, "at second {second}");
+        self.plans()
+    }
+
+    #[track_caller]
+    fn expect(&mut self, second: i64, plans: &str) -> &mut Self {
+        assert_eq!(self.plans_at(second), plans, "at second {second}");
         self
     }
 
@@ -177,7 +181,9 @@ impl Case {
             Action::Pause { id, request } | Action::Resume { id, request, .. } => {
                 self.holdings.sandboxes.heard(Known::asked(&id, request), now);
             }
-            Action::ReadSecret(purpose) => drop(self.secrets.insert(purpose, SecretState::Writable)),
+            Action::ReadSecret(purpose) | Action::ReserveSecret(purpose) => {
+                drop(self.secrets.insert(purpose, SecretState::Writable))
+            }
             Action::SaveOutput { stamp, .. } => drop(self.secrets.insert(Purpose::Output, SecretState::Intact(stamp))),
             Action::StartDesktop { stamp, .. } => {
                 self.secrets.insert(Purpose::Desktop, SecretState::Intact(stamp));
@@ -198,7 +204,17 @@ impl Case {
     }
 
     fn is_refused(&mut self) -> &mut Self {
-        let cause = Cause::new(lizard_crds::Reason::Refused, "no");
+        self.fails(Reason::Refused)
+    }
+
+    fn fails(&mut self, reason: Reason) -> &mut Self {
+        let cause = Cause::new(reason, "no");
+        if let Some(Action::SetDeadline { id, .. }) =
+            self.last.as_ref().and_then(|plan| plan.attempt.as_ref()).map(|attempt| &attempt.action)
+        {
+            let tried = Some((self.object.generation(), at(self.second)));
+            self.holdings.sandboxes.amend(id, |known| known.deadline_tried = tried);
+        }
         let failure = Failure { cause, may_have_happened: false, retry_at: None };
         let (verdict, marks) = self.last.take().unwrap().attempt.unwrap().aftermath(&failure);
         self.object.follow(&super::Plan { verdict, marks, ..super::Plan::rest() }, at(self.second));

@@ -145,3 +145,29 @@ fn a_restored_intent_cannot_restart_the_clock() {
     case.finds(3_000, &found).expect(3_000, "Running/Ready/Running, hold, SetDeadline");
     assert_eq!(case.object.status.start_time, Some(at(0) + crate::account::CLOCK_ALLOWANCE));
 }
+
+#[test]
+fn a_backup_from_before_an_extension_does_not_cut_the_sandbox_short() {
+    type Restoring = fn(&mut Object<Sandbox>);
+    let (with_new_uid, of_etcd): (Restoring, Restoring) = (Object::restore, |_| {});
+    for restore in [with_new_uid, of_etcd] {
+        let mut case = Case::running(json!({"lifetime": "10m"}));
+        let extended = [lizard::Sandbox { deadline: Some(at(7_200)), ..case.sandbox("sb") }];
+        let plans = case.edit(restore).restarts().finds(900, &extended).plans_at(900);
+        assert!(plans.ends_with("Running/Ready/LifetimeDiffers, until 7200"), "{plans}");
+        case.clone().restarts().finds(901, &extended).expect(901, "until 7200");
+        case.clone().expect(7_200, "Delete");
+        case.set_lifetime("1h").expect(902, "SetDeadline").succeeds().expect(902, "Running/Ready/Running, until 3600");
+    }
+}
+
+#[test]
+fn an_unlimited_sandbox_from_the_gateway_that_no_pod_owns_is_paused_after_the_default_lifetime() {
+    let mut case = Case::running(json!({"lifetime": "unlimited", "keepPausedFor": "1s"}));
+    case.edit(|object| object.annotate(lizard_crds::names::CREATED_BY_ANNOTATION, "agent"));
+    case.expect(100, "SetDeadline").succeeds().expect(100, "Running/Ready/LifetimeDiffers, until 3700");
+    case.expect(3_700, "Pause").succeeds().is(3_701, Power::Paused);
+    case.expect(3_701, "Paused/Paused/PausedAtExpiry, hold, rest")
+        .set_lifetime("2h")
+        .expect(9_000, "Paused/Progressing/Resuming Resume");
+}

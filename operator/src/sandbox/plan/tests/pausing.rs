@@ -1,7 +1,5 @@
 use super::*;
 
-const FORTNIGHT: i64 = 14 * 86_400;
-
 /// Its pause was accepted at second 100.
 fn pausing(spec: Value) -> Case {
     let mut case = Case::running(spec);
@@ -21,7 +19,7 @@ fn paused(spec: Value) -> Case {
 #[test]
 fn the_lifetime_stands_still_in_a_pause() {
     let mut case = paused(json!({"lifetime": "10m"}));
-    case.expect(5_000, &format!("until {}", 100 + FORTNIGHT));
+    case.expect(5_000, "rest");
     case.set("paused", json!(false)).expect(5_000, "Resume").succeeds();
     case.expect(5_000, "Paused/Progressing/Resuming, until 5000").expect(5_001, "Get");
     // Lizard's deadline has stood still too, or else it is moved.
@@ -32,12 +30,18 @@ fn the_lifetime_stands_still_in_a_pause() {
     };
     resumed(5_501).expect(5_001, "Running/Progressing/Starting, hold, Running/Ready/Running, until 5501");
     resumed(5_100).expect(5_001, "Running/Progressing/Starting, hold, SetDeadline");
+
+    // On the trial it cannot be, and the sandbox expires when Lizard says.
+    let mut case = resumed(5_100);
+    case.plans();
+    case.is_refused().expect(5_002, "Running/Ready/Running, until 5100");
+    case.expect(5_100, "Delete").succeeds().expect(5_100, "Expired/Finished/Expired, release, rest");
 }
 
 #[test]
 fn a_pause_ends_with_keep_paused_for_or_with_a_lifetime_that_is_used_up() {
     let mut case = paused(json!({"keepPausedFor": "1h"}));
-    case.clone().set("keepPausedFor", json!("unlimited")).expect(9_000, "Paused/Paused/Paused, rest");
+    case.clone().set("keepPausedFor", json!("unlimited")).expect(9_000, "Paused/Paused/Paused, hold, rest");
     case.clone().set_lifetime("1m").expect(200, "Delete");
     case.expect(3_699, "until 3700").expect(3_700, "Delete").succeeds();
     case.expect(3_700, "Expired/Finished/Expired, release, rest");
@@ -50,7 +54,7 @@ fn on_expiry_pause_has_slack_pauses_and_resumes_with_a_longer_lifetime() {
     case.expect(599, "until 600").expect(600, "Pause").succeeds().is(602, Power::Paused);
     case.expect(602, "Paused/Paused/PausedAtExpiry, hold, until 4202");
     case.clone().set_lifetime("601s").expect(700, "Paused/Paused/PausedAtExpiry, until 4202");
-    case.set_lifetime("20m").expect(700, "Resume");
+    case.set_lifetime("20m").expect(700, "Paused/Progressing/Resuming Resume");
 }
 
 #[test]
@@ -92,15 +96,17 @@ fn a_pause_that_fails_is_reported_and_waits_for_an_edit() {
         let mut case = fail();
         case.restarts().expect(900, "Get").succeeds().expect(900, "until 3600");
         case.clone().expect(3_600, "Delete");
-        case.set("keepPausedFor", json!("1h")).expect(901, "Pause");
+        case.set("keepPausedFor", json!("1h")).expect(901, "Running/Progressing/Pausing Pause");
     }
 }
 
 #[test]
 fn a_resume_that_fails_is_asked_for_again_ever_more_slowly_unless_it_was_refused() {
     let mut case = paused(json!({"keepPausedFor": "1h"}));
-    case.set("paused", json!(false)).expect(200, "Resume").clone().is_refused().expect(900, "until 3700");
-    case.succeeds().is(204, Power::Paused).expect(204, "Paused/Progressing/ResumeFailed, until 204");
+    case.set("paused", json!(false)).expect(200, "Paused/Progressing/Resuming Resume");
+    // Its owner wants it to run, so keepPausedFor has stopped counting.
+    case.clone().is_refused().expect(9_000, "hold, rest");
+    case.succeeds().is(204, Power::Paused).expect(204, "hold, Paused/Progressing/ResumeFailed, until 204");
     case.expect(205, "Resume").succeeds().is(214, Power::Paused).expect(214, "until 214").expect(215, "Resume");
 }
 

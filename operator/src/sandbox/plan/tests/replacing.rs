@@ -7,24 +7,106 @@ fn restart(case: &mut Case) -> &mut Case {
     case.edit(|it| it.annotate(RESTART_ANNOTATION, "again"))
 }
 
+impl Case {
+    /// A replacement has been asked for. The old sandbox is paused at second 100, and the next one's create is sent.
+    fn makes_way(&mut self) -> &mut Self {
+        self.expect(100, "Pause").succeeds().is(100, Power::Paused);
+        let plans = self.plans();
+        assert!(plans.starts_with("Paused/Progressing/Replacing") && plans.ends_with("hold Create"), "{plans}");
+        self
+    }
+}
+
+fn edited() -> Case {
+    let mut case = Case::running(json!({"updatePolicy": "Recreate"}));
+    case.set("size", json!("large")).makes_way();
+    case
+}
+
 #[test]
-fn an_edit_or_a_restart_deletes_the_old_sandbox_and_then_starts_with_a_new_clock() {
+fn an_edit_or_a_restart_deletes_the_old_sandbox_once_the_next_exists_and_starts_a_new_clock() {
     let asks: [fn(&mut Case) -> &mut Case; 2] = [|it| it.set("size", json!("large")), restart];
     for ask in asks {
         let mut case = Case::running(json!({"updatePolicy": "Recreate"}));
         let first = case.sent.tags.clone();
-        ask(&mut case).expect(100, &format!("{LEAVING}, Delete"));
+        ask(&mut case).makes_way().is_made("next").expect(100, &format!("{LEAVING}, Delete"));
         case.clone().answers_404().expect(100, "Terminating/Progressing/Replacing, until 103");
-        case.succeeds().expect(100, STARTING).is_made("next").expect(100, "Running/Ready/Running, until 3700");
+        case.succeeds().expect(100, "Pending/Progressing/Replacing hold, Running/Ready/Running, until 3700");
         assert_ne!(case.sent.tags, first);
+        assert_eq!(case.object.status.sandbox_id.as_deref(), Some("next"));
     }
 }
 
 #[test]
-fn a_replacement_that_has_begun_is_finished_even_if_the_edit_is_undone() {
-    let mut case = Case::running(json!({"updatePolicy": "Recreate"}));
-    case.set("size", json!("large")).expect(100, &format!("{LEAVING}, Delete"));
-    case.set("size", Value::Null).restarts().expect(101, "Delete").succeeds().expect(101, STARTING);
+fn the_cost_adds_up_over_restarts_and_losses() {
+    let cost = |case: &Case| case.object.status.estimated_cost.clone().unwrap();
+    let mut case = Case::running(json!({"restartPolicy": "Always"}));
+    restart(&mut case).makes_way().is_made("second").plans();
+    case.succeeds().plans();
+    assert_eq!(cost(&case), "0.00045");
+    case.vanishes(1_100).plans_at(1_100);
+    assert_eq!(cost(&case), "0.00495");
+    case.is_made("third").plans();
+    case.expect(3_700, "Delete").succeeds().plans();
+    assert_eq!(cost(&case), "0.01665", "100 s, and then a whole lifetime in two sandboxes");
+}
+
+#[test]
+fn a_successor_that_is_refused_costs_no_disk_and_undoing_the_edit_brings_that_back() {
+    let mut case = edited();
+    case.is_refused().expect(101, "Paused/Stalled/Refused, rest").expect(99_000, "rest");
+    case.clone().set("size", json!("medium")).expect(99_001, "hold Create");
+    case.set("size", Value::Null).expect(99_001, "Paused/Progressing/Starting hold, Resume");
+
+    let mut case = Case::running(json!({}));
+    restart(&mut case).makes_way().is_refused().plans();
+    let mut again = case.clone();
+    again.edit(|object| object.annotate(RESTART_ANNOTATION, "and again"));
+    assert!(again.plans().ends_with("hold Create"));
+    case.edit(|object| object.meta.annotations = None).expect(101, "Paused/Progressing/Starting hold, Resume");
+}
+
+#[test]
+fn what_can_be_checked_is_checked_while_the_old_sandbox_runs() {
+    for (field, value, plans) in [
+        ("volumeRef", json!({"name": "absent"}), "Running/Progressing/WaitingForVolume, until 3600"),
+        ("source", json!({"snapshotRef": {"name": "absent"}}), "Running/Progressing/WaitingForSnapshot, until 3600"),
+        ("command", json!(["a\0"]), "Running/Stalled/InvalidSpec, until 3600"),
+    ] {
+        let mut case = Case::running(json!({"updatePolicy": "Recreate"}));
+        // The shorter lifetime is the successor's, and would otherwise end the old one at once.
+        case.set(field, value).set_lifetime("1m").expect(100, plans);
+    }
+}
+
+#[test]
+fn a_successor_whose_create_got_no_answer_is_found_or_cleaned_up() {
+    let mut case = edited();
+    let both = [lizard::Sandbox { state: Power::Paused, tags: None, ..case.sandbox("sb") }, case.sandbox("next")];
+    case.restarts().finds(101, &both).is(101, Power::Paused);
+    case.clone().expect(101, &format!("{LEAVING}, Delete"));
+
+    let mut undone = case.clone();
+    undone.set("size", Value::Null).expect(101, "Paused/Progressing/Starting hold, Resume");
+    undone.succeeds().is(101, Power::Running).hears(101, |sandbox| sandbox.deadline = Some(at(3_601)));
+    undone.expect(101, "Running/Progressing/Starting, hold, Running/Ready/Running Delete").succeeds();
+    undone.expect(101, "Running/Progressing/Starting hold, Running/Ready/Running, until 3601");
+
+    case.edit(Object::delete).expect(101, "Delete").succeeds().expect(101, "Delete").succeeds().expect(101, "release");
+}
+
+#[test]
+fn a_sandbox_that_cannot_be_paused_is_replaced_all_the_same() {
+    let mut case = Case::running(json!({}));
+    restart(&mut case).expect(100, "Pause").is_refused().expect(100, "Running/Progressing/Replacing hold, hold Create");
+}
+
+#[test]
+fn a_replacement_is_finished_once_the_old_sandbox_is_cancelled_even_if_the_edit_is_undone() {
+    let mut case = edited();
+    case.is_made("next").expect(100, &format!("{LEAVING}, Delete"));
+    case.set("size", Value::Null).expect(101, "Delete").succeeds();
+    case.expect(101, "Pending/Progressing/Replacing hold, hold, Delete").succeeds().expect(101, "release, hold Create");
 }
 
 #[test]

@@ -1,0 +1,34 @@
+//! What a Sandbox has cost, over all of its starts.
+
+use jiff::{SignedDuration, Timestamp};
+use lizard_crds::SandboxStatus;
+
+use crate::sandbox::Clock;
+
+/// The `estimatedCost` at `at`. It is never less than the status has shown.
+pub fn total(status: &SandboxStatus, at: Timestamp) -> Option<String> {
+    let spent = status.start_time.map(|start| Clock::of(status).spent(start, at));
+    let own = spent.and_then(|spent| price_of(status, spent));
+    let sum = own.map(|own| own + amount(&status.earlier_cost).unwrap_or(0.0));
+    sum.into_iter().chain(amount(&status.estimated_cost)).reduce(f64::max).map(dollars)
+}
+
+/// The `earlierCost` of a sandbox that has just been bound. After a loss its clock runs on, and has that part already.
+pub fn earlier(status: &SandboxStatus) -> Option<String> {
+    let on_the_clock = price_of(status, Clock::of(status).banked()).unwrap_or(0.0);
+    let rest = amount(&status.estimated_cost)? - on_the_clock;
+    (rest > 0.0).then(|| dollars(rest))
+}
+
+fn price_of(status: &SandboxStatus, time: SignedDuration) -> Option<f64> {
+    Some(amount(&status.price_per_hour)? * time.as_secs_f64() / 3600.0)
+}
+
+fn amount(text: &Option<String>) -> Option<f64> {
+    text.as_ref()?.parse().ok()
+}
+
+/// To a hundred-millionth, since a second of the smallest size costs about a millionth.
+pub fn dollars(amount: f64) -> String {
+    format!("{amount:.8}").trim_end_matches('0').trim_end_matches('.').to_owned()
+}
