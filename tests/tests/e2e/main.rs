@@ -40,5 +40,6 @@ mod snapshot;
 mod speed;
 mod startup;
 mod support;
+mod upgrades;
 mod versions;
 mod volume;
