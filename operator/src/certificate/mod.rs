@@ -5,7 +5,7 @@
 //!                                                     +--> ca.crt ----------> a ConfigMap in each namespace
 //! ```
 //!
-//! - The operator does this and not the gateway, so that what callers can reach holds no CA's key and writes no ConfigMap.
+//! - The operator does this, so that the gateway, which callers can reach, holds no CA's key and writes no ConfigMap.
 //! - Only what has been stored is published, so a crash or a change of leader leaves no caller with a CA that was lost.
 //! - Every write is a server-side apply, because RBAC can hold that to one name, and cannot do so for a create.
 
