@@ -27,7 +27,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: "A pass to one Sandbox through the gateway: whoever has its token is root there, until its lifetime is over or it is deleted. kubectl lizard makes one for each command. It works from the moment that it exists, so it has no status, and it is deleted when it is over."
+        description: "A pass to one Sandbox through the gateway: whoever has its token is root there, until its lifetime is over or it is deleted. kubectl lizard makes one for each command. It works from the moment that it exists, and it is deleted when it is over. It can also ask the operator for the output of a finished job."
         properties:
           spec:
             description: Which Sandbox it opens, for whom, and for how long. None of it can be edited.
@@ -41,6 +41,14 @@ spec:
                   rule: >-
                     type(self) in [string] &&
                     (self.matches('^([0-9]{1,2}h)?([0-9]{1,3}m)?([0-9]{1,5}s)?$') && self.matches('[1-9]') && duration(self) <= duration('12h'))
+              outputKey:
+                description: >-
+                  An X25519 public key, in base64. If it is set, the operator puts the output
+                  that it kept of the Sandbox into `status.output`, encrypted to this key. That is how
+                  `kubectl lizard logs` works without the right to read Secrets.
+                maxLength: 44
+                minLength: 44
+                type: string
               sandboxRef:
                 description: The Sandbox that it opens.
                 properties:
@@ -76,6 +84,18 @@ spec:
             - sandboxRef
             - tokenSHA256
             type: object
+          status:
+            description: The operator's answer to `outputKey`. It is written once.
+            properties:
+              message:
+                description: Why there is no output.
+                maxLength: 2048
+                type: string
+              output:
+                description: The end of what the Sandbox's last step wrote, encrypted to `outputKey`.
+                maxLength: 131072
+                type: string
+            type: object
         required:
         - spec
         title: SandboxSession
@@ -90,5 +110,10 @@ spec:
         - fieldPath: .spec.lifetime
           message: "lifetime cannot be edited: create another SandboxSession"
           rule: "(has(self.spec.lifetime) ? has(oldSelf.spec.lifetime) && self.spec.lifetime == oldSelf.spec.lifetime : !has(oldSelf.spec.lifetime)) || !(true)"
+        - fieldPath: .spec.outputKey
+          message: "outputKey cannot be edited: create another SandboxSession"
+          rule: "(has(self.spec.outputKey) ? has(oldSelf.spec.outputKey) && self.spec.outputKey == oldSelf.spec.outputKey : !has(oldSelf.spec.outputKey)) || !(true)"
     served: true
     storage: true
+    subresources:
+      status: {}

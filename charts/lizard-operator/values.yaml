@@ -72,7 +72,7 @@ emulator:
   clusterIP: ""
 
 # Lets pods use Lizard's SDK with their ServiceAccount and no key. It widens the ClusterRole lizard-agent to all that the
-# SDK does: commands, and making and destroying volumes and snapshots.
+# SDK does: commands, making volumes and snapshots, and destroying those that it made.
 gateway:
   enabled: false
   replicas: 2
@@ -96,8 +96,6 @@ gateway:
   proxyGroups: []
   # Say in a ConfigMap in kube-public where it is. Without that, kubectl lizard needs --gateway-url.
   publishAddress: true
-  # Let it get Secrets, so that kubectl lizard shows a finished job's output to people who may not read them.
-  jobOutput: true
   # Like the values of these names below, which are the operator's alone.
   affinity: {}
   topologySpreadConstraints: []

@@ -174,7 +174,11 @@ impl Cluster {
     /// One value of a Secret, with the user's own rights.
     pub async fn secret_value(&self, name: &str, key: &str) -> Result<Vec<u8>> {
         let secret = self.get::<Secret>(name).await.map_err(|error| match status_of(&error) {
-            Some(403) => anyhow!("{error}\nAsk for a Role with get on the Secret {name}, or for the ClusterRole edit"),
+            Some(403) => {
+                let message =
+                    format!("{error}\nAsk for a Role with get on the Secret {name}, or for the ClusterRole edit");
+                Refused { status: 403, message }.into()
+            }
             _ => error,
         })?;
         let value = secret.data.and_then(|mut data| data.remove(key));

@@ -5,18 +5,13 @@
 use std::{cell::Cell, net::IpAddr, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use http::{HeaderValue, Method, Request, Response, StatusCode, header, request::Builder};
 use http_body_util::BodyExt;
 use hyper::{body::Bytes, upgrade::Upgraded};
 use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Config, ResourceExt, client::Body};
-use lizard_crds::{
-    PinnedReference, Sandbox, SandboxSession, SandboxSessionSpec,
-    naming::{is_object_name, with_suffix},
-};
-use ring::rand::{SystemRandom, generate};
+use lizard_crds::{Sandbox, SandboxSession, naming::is_object_name};
 use serde_json::Value;
 use tokio::time::timeout;
 use tokio_tungstenite::{
@@ -28,7 +23,7 @@ use crate::{
     args::Usage,
     cleanup::Cleanup,
     cluster::{Cluster, Refused, cause, status_of},
-    objects::{owned_by, random_word},
+    session,
 };
 
 /// The gateway may wait 50 s for a sandbox, and no script of ours is silent for as long as this.
@@ -89,15 +84,7 @@ impl Gateway {
 
     /// Makes a session, which the cleanup deletes.
     pub async fn enter(&self, cluster: &Cluster, sandbox: &Sandbox, cleanup: &Cleanup) -> Result<Session> {
-        let secret = generate::<[u8; 32]>(&SystemRandom::new()).map_err(|_| anyhow!("the system has no randomness"))?;
-        let name = with_suffix(&sandbox.name_any(), &random_word(8));
-        let token = SandboxSession::token(&cluster.namespace, &name, &BASE64_URL_SAFE_NO_PAD.encode(secret.expose()));
-        let spec = SandboxSessionSpec {
-            sandbox_ref: PinnedReference { name: sandbox.name_any(), uid: sandbox.uid().unwrap_or_default() },
-            token_sha256: SandboxSession::hash(&token),
-            lifetime: SandboxSession::LONGEST,
-        };
-        cluster.borrow(SandboxSession { metadata: owned_by(sandbox, name), spec }, cleanup, false).await?;
+        let (_, token) = session::open(cluster, sandbox, None, cleanup).await?;
         let mut token = HeaderValue::try_from(token)?;
         token.set_sensitive(true);
         Ok(Session { gateway: self.clone(), sandbox: sandbox.name_any(), token, has_ended: Rc::default() })

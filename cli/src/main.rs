@@ -17,6 +17,7 @@ mod guest;
 mod objects;
 mod output;
 mod screen;
+mod session;
 
 use std::io::ErrorKind;
 

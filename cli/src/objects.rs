@@ -144,7 +144,18 @@ pub fn owned_by(sandbox: &Sandbox, name: String) -> ObjectMeta {
 
 impl Cluster {
     pub async fn create<K: Namespaced + Serialize>(&self, object: &K, dry_run: bool) -> Result<K> {
-        self.request(self.api().create(&PostParams { dry_run, field_manager: Some(MANAGER.to_owned()) }, object)).await
+        let (api, params) = (self.api(), PostParams { dry_run, field_manager: Some(MANAGER.to_owned()) });
+        self.request(async {
+            loop {
+                match api.create(&params, object).await {
+                    // The API server lost a race to write a ResourceQuota's status, and stored nothing.
+                    Err(kube::Error::Api(status)) if status.is_conflict() => {}
+                    other => return other,
+                }
+                tokio::time::sleep(std::time::Duration::from_millis(fastrand::u64(50..500))).await;
+            }
+        })
+        .await
     }
 
     /// Creates an object that the cleanup deletes. A signal during the request does not lose track of it, and one that

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     ApiKey, BaseUrl, Class, Desktop, Error, Exposure, NewSandbox, NewVolume, Output, Sandbox, SetupError, Snapshot,
-    Volume,
+    Volume, VolumeLimits,
     guest::WireDesktop,
     port::WireExposure,
     sandbox::{WireSandbox, timeout_millis},
@@ -196,6 +196,11 @@ impl Client {
         self.fetch(self.request(Method::GET, &["projects", project, "volumes"]), rows(WireVolume::read)).await
     }
 
+    /// The sizes that a new volume of this project may have.
+    pub async fn volume_limits(&self, project: &str) -> Result<VolumeLimits, Error> {
+        self.fetch(self.request(Method::GET, &["projects", project, "volume-limits"]), Some).await
+    }
+
     /// One volume, by name or id.
     pub async fn get_volume(&self, project: &str, volume: &str) -> Result<Volume, Error> {
         self.fetch(self.request(Method::GET, &["projects", project, "volumes", volume]), WireVolume::read).await
@@ -259,7 +264,7 @@ impl Client {
             return Ok((status.as_u16(), body));
         }
         let retry_after = reply.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
-        Err(Error::from_reply(status, retry_after, &body, key.expose(), &secrets))
+        Err(Error::from_reply(status, retry_after, &body, &key, &secrets))
     }
 }
 

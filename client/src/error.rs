@@ -1,12 +1,18 @@
 //! Failures, sorted by what the caller does next.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use reqwest::StatusCode;
 use serde_json::Value;
 
-use crate::redact::{MARK, scrub};
+use crate::{ApiKey, redact::scrub};
+
+/// The fields that Lizard's SDK reads from a 402, and from a 429.
+const PAYMENT_DETAILS: [&str; 5] = ["status", "invoiceUrl", "subscribeUrl", "topupUrl", "billingUrl"];
+const LIMIT_DETAILS: [&str; 7] = ["limit", "running", "needed", "unit", "tier", "usage", "limits"];
+/// More than `usage` and `limits` are known to have.
+const MOST_FIGURES: usize = 16;
 
 /// What a failure means for the caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,12 +59,15 @@ pub struct Error {
     pub retry_after: Option<Duration>,
     /// Where to pay, if that is the trouble.
     pub billing_url: Option<String>,
+    /// The fields of a 402 or a 429 that Lizard's SDK reads, such as `status` or `limit`, under Lizard's names.
+    pub details: BTreeMap<String, Value>,
 }
 
 impl Error {
     /// A failure with nothing to it but its class and its message.
     pub fn new(class: Class, message: impl Into<String>) -> Self {
-        Self { class, status: None, code: None, message: message.into(), retry_after: None, billing_url: None }
+        let (message, details) = (message.into(), BTreeMap::new());
+        Self { class, status: None, code: None, message, retry_after: None, billing_url: None, details }
     }
 
     fn tail(&self) -> String {
@@ -83,16 +92,15 @@ impl Error {
     }
 
     /// Reads either of Lizard's shapes, `{error: sentence, code?}` and `{error: CODE, message}`, or anything else.
-    pub(crate) fn from_reply(
+    /// `key` is the one that the request was sent with. Neither it nor any of `secrets` is in the result.
+    pub fn from_reply(
         status: StatusCode,
         retry_after: Option<&str>,
         body: &[u8],
-        key: &str,
+        key: &ApiKey,
         secrets: &[&str],
     ) -> Self {
-        // Pieces of the key are not looked for. Lizard quotes tenants' text, and they could guess it piece by piece from
-        // what gets hidden.
-        let clean = |text: &str| scrub(&text.replace(key, MARK), secrets);
+        let clean = |text: &str| key.redact_with(text, secrets);
         let body: Value = serde_json::from_slice(body).unwrap_or_default();
         let text = |field: &str| body[field].as_str();
         let code = text("code").or(text("error").filter(|error| is_code(error)));
@@ -108,7 +116,15 @@ impl Error {
             message = clean(&format!("{message} [allowed: {}]", choices.join(", ")));
         }
         let link = ["invoiceUrl", "subscribeUrl", "topupUrl", "billingUrl"].into_iter().find_map(text);
+        let wanted: &[&str] = match status.as_u16() {
+            402 => &PAYMENT_DETAILS,
+            429 => &LIMIT_DETAILS,
+            _ => &[],
+        };
+        // A variable whose value is `pro` or `paused` must not blot out Lizard's own word for the plan.
+        let details = wanted.iter().filter_map(|name| Some(((*name).to_owned(), detail(&body[name], key)?)));
         Self {
+            details: details.collect(),
             class: classify(status.as_u16(), code, words, text("unit")),
             status: Some(status.as_u16()),
             code: code.filter(|code| code.len() <= 64).map(clean),
@@ -117,6 +133,24 @@ impl Error {
             billing_url: link.map(clean),
         }
     }
+}
+
+/// A text, a figure, or an object of figures. Anything else is left out.
+fn detail(value: &Value, key: &ApiKey) -> Option<Value> {
+    match value {
+        Value::String(text) => Some(key.redact(text).into()),
+        Value::Object(fields) => {
+            let figures = fields.iter().filter_map(|(name, value)| Some((key.redact(name), figure(value)?)));
+            Some(figures.take(MOST_FIGURES).collect())
+        }
+        _ => figure(value),
+    }
+}
+
+/// A number in a form that comes back the same from whoever stores it: whole, or with at most three decimals.
+fn figure(value: &Value) -> Option<Value> {
+    let number = (value.as_f64().filter(|number| number.abs() < 1e12)? * 1000.0).round() / 1000.0;
+    Some(if number.fract() == 0.0 { Value::from(number as i64) } else { Value::from(number) })
 }
 
 fn is_code(text: &str) -> bool {

@@ -27,4 +27,4 @@ pub use guest::{Desktop, Output};
 pub use port::Exposure;
 pub use sandbox::{EnvValue, MAX_TIMEOUT, MIN_TIMEOUT, NewSandbox, Sandbox, State};
 pub use snapshot::{Snapshot, SnapshotState};
-pub use volume::{NewVolume, Volume};
+pub use volume::{NewVolume, Volume, VolumeLimits};

@@ -2,12 +2,37 @@
 
 use std::collections::HashSet;
 
-pub(crate) const MARK: &str = "[redacted]";
+use crate::ApiKey;
+
+const MARK: &str = "[redacted]";
 const LONGEST_MESSAGE: usize = 600;
 /// So many bytes in common with a secret are taken for a piece of it, which catches one that was cut or wrapped.
 const PIECE: usize = 8;
-/// What follows one of these is a credential, whoever's it is.
-const CREDENTIAL_PREFIXES: [&str; 2] = ["liz_", "lizard_token="];
+/// What follows one of these, in any case, is a credential, whoever's it is: a key, a port's token as a parameter, a
+/// cookie or a header, or one of the two in a desktop's URL.
+const CREDENTIAL_PREFIXES: [&str; 8] = [
+    "liz_",
+    "lizard_token=",
+    "lizard_access=",
+    "x-lizard-access-token: ",
+    "token=",
+    "token%3d",
+    "password=",
+    "password%3d",
+];
+
+impl ApiKey {
+    /// Lizard's words on a request that was sent with this key, as one short line that is safe to show.
+    pub fn redact(&self, message: &str) -> String {
+        self.redact_with(message, &[])
+    }
+
+    /// Pieces of the key are not looked for. Lizard quotes tenants' text, and they could guess the key piece by piece
+    /// from what gets hidden.
+    pub(crate) fn redact_with(&self, message: &str, secrets: &[&str]) -> String {
+        scrub(&message.replace(self.expose(), MARK), secrets)
+    }
+}
 
 /// `message` as one short line, without `secrets`.
 pub(crate) fn scrub(message: &str, secrets: &[&str]) -> String {
@@ -21,9 +46,10 @@ pub(crate) fn scrub(message: &str, secrets: &[&str]) -> String {
         hide(searched, secret, &mut hidden);
         hide(searched, &quoted[1..quoted.len() - 1], &mut hidden);
     }
-    for (start, prefix) in CREDENTIAL_PREFIXES.iter().flat_map(|prefix| searched.match_indices(prefix)) {
+    let lower_case = searched.to_ascii_lowercase();
+    for (start, prefix) in CREDENTIAL_PREFIXES.iter().flat_map(|prefix| lower_case.match_indices(prefix)) {
         let rest = searched[start + prefix.len()..].bytes();
-        let length = rest.take_while(|byte| byte.is_ascii_alphanumeric() || b"_-.%".contains(byte)).count();
+        let length = rest.take_while(|byte| byte.is_ascii_alphanumeric() || b"_-.%~+/=".contains(byte)).count();
         hidden[start..start + prefix.len() + length].fill(true);
     }
 
@@ -72,9 +98,25 @@ mod tests {
             (r#"cannot take {"envs":{"T":"\u0068"}}"#, "h", "cannot take …"),
             ("key liz_other is revoked", "", "key [redacted] is revoked"),
             ("at https://h/?lizard_token=abc&x", "", "at https://h/?[redacted]&x"),
+            ("at /vnc.html?token=a+b/c=&password=d", "", "at /vnc.html?[redacted]&[redacted]"),
+            ("to %3Flizard_token%3Dabc now", "", "to %3Flizard_[redacted] now"),
+            ("X-Lizard-Access-Token: abc; lizard_access=def", "", "[redacted]; [redacted]"),
             ("two\nlines\u{1b}[0m", "", "two lines [0m"),
         ] {
             assert_eq!(scrub(message, &[secret]), shown);
+        }
+    }
+
+    #[test]
+    fn keys_are_hidden_and_a_right_guess_looks_like_a_wrong_one() {
+        for (text, key, shown) in [
+            ("Bearer liz_sesame, then", "liz_sesame", "Bearer [redacted], then"),
+            ("no file /liz_ses", "liz_sesame", "no file /[redacted]"),
+            ("no file /liz_wrong", "liz_sesame", "no file /[redacted]"),
+            ("no file /sesame", "liz_sesame", "no file /sesame"),
+            ("key=other.shape!", "other.shape", "key=[redacted]!"),
+        ] {
+            assert_eq!(key.parse::<ApiKey>().unwrap().redact(text), shown);
         }
     }
 

@@ -15,6 +15,8 @@ pub struct Snapshot {
     pub state: SnapshotState,
     /// Its region.
     pub region: Option<String>,
+    /// Whether its sandbox had a volume, in which case one that starts from it cannot have another.
+    pub source_volume: Option<bool>,
 }
 
 /// A snapshot's `status`.
@@ -42,6 +44,8 @@ pub(crate) struct WireSnapshot {
     region: Option<String>,
     #[serde(deserialize_with = "lenient::complaint")]
     error: Option<String>,
+    #[serde(rename = "sourceVolume", deserialize_with = "lenient::value")]
+    source_volume: Option<bool>,
 }
 
 impl WireSnapshot {
@@ -53,6 +57,7 @@ impl WireSnapshot {
             Some("failed") => SnapshotState::Failed(self.error),
             _ => SnapshotState::Building,
         };
-        Some(Snapshot { id: self.id?, name: self.name.unwrap_or_default(), state, region: self.region })
+        let name = self.name.unwrap_or_default();
+        Some(Snapshot { id: self.id?, name, state, region: self.region, source_volume: self.source_volume })
     }
 }

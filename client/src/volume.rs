@@ -19,6 +19,16 @@ pub struct NewVolume {
     pub get_or_create: bool,
 }
 
+/// The sizes that a volume may have, in gigabytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct VolumeLimits {
+    /// The smallest.
+    pub min_size_gb: i64,
+    /// The largest.
+    pub max_size_gb: i64,
+}
+
 /// What Lizard says of a volume.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Volume {

@@ -5,6 +5,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::LastError;
+
 /// One CEL rule, as `x-kubernetes-validations` lists them.
 pub(crate) fn rule(expression: &str, message: &str) -> Value {
     json!({"rule": expression, "message": message})
@@ -53,6 +55,10 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+
+    /// Lizard's answer, for as long as the conditions are about a call that it turned down.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_error: Option<Box<LastError>>,
 }
 
 fn not_yet_seen() -> i64 {
@@ -61,7 +67,7 @@ fn not_yet_seen() -> i64 {
 
 impl Default for Summary {
     fn default() -> Self {
-        Self { observed_generation: not_yet_seen(), conditions: Vec::new() }
+        Self { observed_generation: not_yet_seen(), conditions: Vec::new(), last_error: None }
     }
 }
 

@@ -56,11 +56,11 @@ pub(crate) fn names_default(field: &str) -> String {
 fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> CustomResourceDefinition {
     let mut definition = json!(derived);
     let version = &mut definition["spec"]["versions"][0];
-    let has_status = version["subresources"]["status"].is_object();
+    let has_conditions = version.pointer("/schema/openAPIV3Schema/properties/status/properties/conditions").is_some();
 
     // `Ready` is the one condition that is ever False, so these two are filled just when something is amiss.
     let amiss = |field| format!(r#".status.conditions[?(@.status=="False")].{field}"#);
-    if let Some(columns) = version["additionalPrinterColumns"].as_array_mut().filter(|_| has_status) {
+    if let Some(columns) = version["additionalPrinterColumns"].as_array_mut().filter(|_| has_conditions) {
         columns.extend([
             json!({"name": "Reason", "type": "string", "jsonPath": amiss("reason")}),
             json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),
@@ -71,7 +71,7 @@ fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> Custom
     let root = &mut version["schema"]["openAPIV3Schema"];
     tidy(root);
     root["x-kubernetes-validations"] = root_rules.into();
-    if has_status {
+    if has_conditions {
         let status = &mut root["properties"]["status"];
         // Without a status, kstatus would call an object healthy before the operator had seen it.
         status["default"] = json!({"observedGeneration": -1});

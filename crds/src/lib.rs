@@ -23,7 +23,9 @@ mod common;
 mod definitions;
 mod duration;
 mod env;
+pub mod envelope;
 pub mod generated;
+mod last_error;
 pub mod names;
 pub mod naming;
 mod network;
@@ -45,6 +47,7 @@ pub use common::{Condition, ConditionStatus, Reference, Summary};
 pub use definitions::{definitions, to_yaml};
 pub use duration::{Duration, InvalidDuration, Lifetime};
 pub use env::{EnvFrom, EnvSource, EnvValueFrom, EnvVar, KeySelector};
+pub use last_error::LastError;
 pub use network::{Egress, Network};
 pub use policy::{
     Allowed, Budget, Limits, OnExceeded, Period, PolicyDefaults, SandboxPolicy, SandboxPolicySpec, SandboxPolicyStatus,
@@ -54,7 +57,7 @@ pub use port::{ExposedPort, ExposedPortSpec, ExposedPortStatus};
 pub use reason::Reason;
 pub use sandbox::{OnExpiry, RestartPolicy, Sandbox, SandboxSpec, UpdatePolicy};
 pub use sandbox_status::SandboxStatus;
-pub use session::{PinnedReference, SandboxSession, SandboxSessionSpec};
+pub use session::{PinnedReference, SandboxSession, SandboxSessionSpec, SandboxSessionStatus};
 pub use snapshot::{SandboxSnapshot, SandboxSnapshotSpec, SandboxSnapshotStatus};
 pub use volume::{DeletionPolicy, Volume, VolumeSpec, VolumeStatus};
 pub use work::{Desktop, File, ReadinessProbe, Source};

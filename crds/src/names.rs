@@ -16,7 +16,8 @@ pub const RESTART_ANNOTATION: &str = "sandbox.lizard.build/restart";
 /// Set to `"true"` on a Sandbox, to have it outlive the Pod that owns it. On a Pod, it keeps the Sandboxes that it owns
 /// when it finishes or restarts, and those that the gateway made for it also outlive its deletion.
 pub const KEEP_ANNOTATION: &str = "sandbox.lizard.build/keep";
-/// Whom the gateway made an object for, since the API server's own audit log sees only the gateway.
+/// The agent that made an object, or that the gateway made it for. An agent deletes only the Volumes and snapshots that
+/// name it here.
 pub const CREATED_BY_ANNOTATION: &str = "sandbox.lizard.build/created-by";
 /// Set to `"true"` on a Secret, to let Sandboxes in its namespace read it.
 pub const SHARE_LABEL: &str = "sandbox.lizard.build/share";

@@ -126,8 +126,7 @@ pub struct SandboxSpec {
     /// operator's.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend(
-        // Lizard takes 64, and four are ours.
-        "maxProperties" = 60,
+        "maxProperties" = SandboxSpec::MOST_TAGS,
         "additionalProperties" = {"type": "string", "maxLength": 255},
         "x-kubernetes-validations" = [
             rule("self.all(key, !key.startsWith('k8s-'))", "keys that start with k8s- are the operator's: choose another"),
@@ -190,6 +189,11 @@ pub struct SandboxSpec {
     /// SandboxPolicy's, or else the operator's own account.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub account_ref: Option<AccountReference>,
+}
+
+impl SandboxSpec {
+    /// How many `tags` it may have. Lizard takes 64, and four are the operator's.
+    pub const MOST_TAGS: usize = 60;
 }
 
 pub(crate) fn root_rules() -> Vec<Value> {

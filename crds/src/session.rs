@@ -21,9 +21,10 @@ use crate::{
     kind = "SandboxSession",
     category = "lizard",
     namespaced,
+    status = "SandboxSessionStatus",
     doc = "A pass to one Sandbox through the gateway: whoever has its token is root there, until its lifetime is over \
-           or it is deleted. kubectl lizard makes one for each command. It works from the moment that it exists, so \
-           it has no status, and it is deleted when it is over.",
+           or it is deleted. kubectl lizard makes one for each command. It works from the moment that it exists, \
+           and it is deleted when it is over. It can also ask the operator for the output of a finished job.",
     printcolumn(name = "Sandbox", type_ = "string", json_path = ".spec.sandboxRef.name"),
     printcolumn(name = "Lifetime", type_ = "string", json_path = ".spec.lifetime"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
@@ -44,6 +45,26 @@ pub struct SandboxSessionSpec {
     /// How long it lasts from its creation, such as `10m`. At most `12h`.
     #[schemars(schema_with = "lifetime_schema")]
     pub lifetime: Duration,
+
+    /// An X25519 public key, in base64. If it is set, the operator puts the output that it kept of the Sandbox into
+    /// `status.output`, encrypted to this key. That is how `kubectl lizard logs` works without the right to read Secrets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 44, max = 44))]
+    pub output_key: Option<String>,
+}
+
+/// The operator's answer to `outputKey`. It is written once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SandboxSessionStatus {
+    /// The end of what the Sandbox's last step wrote, encrypted to `outputKey`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 131_072))]
+    pub output: Option<String>,
+
+    /// Why there is no output.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048))]
+    pub message: Option<String>,
 }
 
 /// One object in the same namespace, and not a later one with its name.
@@ -69,7 +90,7 @@ fn lifetime_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 
 pub(crate) fn root_rules() -> Vec<Value> {
     let remedy = "cannot be edited: create another SandboxSession";
-    ["sandboxRef", "tokenSHA256", "lifetime"].map(|field| fixed_once("true", field, remedy)).into()
+    ["sandboxRef", "tokenSHA256", "lifetime", "outputKey"].map(|field| fixed_once("true", field, remedy)).into()
 }
 
 impl SandboxSession {

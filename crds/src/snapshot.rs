@@ -82,6 +82,10 @@ pub struct SandboxSnapshotStatus {
     #[schemars(length(max = 255))]
     pub size: Option<String>,
 
+    /// Whether that Sandbox had a volume. If so, Sandboxes that start from the snapshot cannot have one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_volume: Option<bool>,
+
     #[serde(flatten)]
     #[allow(missing_docs, reason = "a doc here would be added to the description of `status`")]
     pub summary: Summary,

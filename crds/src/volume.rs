@@ -156,6 +156,12 @@ pub struct VolumeStatus {
     #[schemars(length(max = 255))]
     pub attached_to: Option<String>,
 
+    /// True if an agent made this object, and it found the retained data of an earlier Volume. The agent cannot delete
+    /// it, and the data stays whatever `deletionPolicy` says, until the annotation `sandbox.lizard.build/created-by`
+    /// is removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<bool>,
+
     #[serde(flatten)]
     #[allow(missing_docs, reason = "a doc here would be added to the description of `status`")]
     pub summary: Summary,

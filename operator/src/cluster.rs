@@ -9,6 +9,7 @@ use kube::{
     api::{DeleteParams, PatchParams, PostParams, Preconditions},
 };
 use lizard_crds::Reason;
+use serde::{Serialize, de::DeserializeOwned};
 
 use crate::runner::{Cause, Failure};
 
@@ -79,12 +80,14 @@ impl fmt::Display for Scope {
 pub struct Error {
     /// The HTTP status, if the server answered.
     pub code: Option<u16>,
+    /// How long the server asked us to wait, if it did.
+    pub retry_after_seconds: Option<u32>,
     message: String,
 }
 
 impl Error {
     pub fn other(message: impl Into<String>) -> Self {
-        Self { code: None, message: message.into() }
+        Self { code: None, retry_after_seconds: None, message: message.into() }
     }
 
     /// Whether RBAC, a quota, an admission policy or a limit on size turned it down, so that it fails again until
@@ -117,12 +120,38 @@ pub fn only_if(uid: Option<String>, resource_version: Option<String>) -> DeleteP
 pub async fn request<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
     match tokio::time::timeout(LONGEST_REQUEST, call).await {
         Ok(Ok(reply)) => Ok(reply),
-        Ok(Err(kube::Error::Api(status))) => Err(Error { code: Some(status.code), message: status.message }),
+        Ok(Err(kube::Error::Api(status))) => Err(Error {
+            code: Some(status.code),
+            retry_after_seconds: status.details.map(|details| details.retry_after_seconds).filter(|wait| *wait > 0),
+            message: status.message,
+        }),
         // The parser's error quotes what it read, which may be a Secret.
         Ok(Err(kube::Error::SerdeError(_))) => Err(Error::other("the API server's reply cannot be read")),
         Ok(Err(error)) => Err(Error::other(describe(&error))),
         Err(_) => Err(Error::other(format!("the API server did not answer within {LONGEST_REQUEST:?}"))),
     }
+}
+
+/// Creates an object. A 409 from this means that the name is taken.
+///
+/// Under a ResourceQuota each create also writes the quota's status, and the API server answers `Conflict` when it loses
+/// that race a few times. Nothing was stored then, so the create is sent again.
+pub async fn create<K>(api: &Api<K>, params: &PostParams, object: &K) -> Result<K, Error>
+where
+    K: Clone + fmt::Debug + Serialize + DeserializeOwned,
+{
+    request(async {
+        let mut longest_pause = Duration::from_millis(50);
+        loop {
+            match api.create(params, object).await {
+                Err(kube::Error::Api(status)) if status.is_conflict() => {}
+                other => return other,
+            }
+            tokio::time::sleep(longest_pause.mul_f64(fastrand::f64())).await;
+            longest_pause = Duration::from_secs(1).min(longest_pause * 2);
+        }
+    })
+    .await
 }
 
 /// The innermost cause. kube's outer errors repeat it, wrapped in the names of its own types.

@@ -147,8 +147,10 @@ pub async fn role(kube: &kube::Client, roles: &Roles, role: &str, scope: &Scope)
 }
 
 fn rights(roles: &Roles, role: &str, scope: &Scope) -> anyhow::Result<Vec<ResourceAttributes>> {
+    let mut objects: Vec<Value> = serde_saphyr::from_multiple(roles.yaml).context("the built-in roles are not YAML")?;
+    objects.retain(|object| object["kind"] == "ClusterRole");
     let roles: Vec<ClusterRole> =
-        serde_saphyr::from_multiple(roles.yaml).context("the built-in roles cannot be read")?;
+        serde_json::from_value(objects.into()).context("the built-in roles cannot be read")?;
     let rules =
         roles.into_iter().filter(|it| it.metadata.name.as_deref() == Some(role)).flat_map(|it| it.rules).flatten();
     let mut rights = Vec::new();

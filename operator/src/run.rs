@@ -180,7 +180,7 @@ impl<'a> Operator<'a> {
             tasks.push(announce_changes::<Secret>(&context, scope, Topic::Secret).boxed());
             tasks.push(announce_changes::<ConfigMap>(&context, scope, Topic::ConfigMap).boxed());
             tasks.push(announce_changes::<Pod>(&context, scope, Topic::Pod).boxed());
-            tasks.push(session::expire(&context, scope).boxed());
+            tasks.push(session::serve(&context, scope).boxed());
         }
         tasks.extend(certificate::tasks(&context, flags, &scopes));
         let rules = Rules {

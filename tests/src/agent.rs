@@ -31,8 +31,12 @@ pub struct Agent {
 impl Agent {
     /// With the rules of `lizard-agent`.
     pub async fn create(namespace: &Namespace) -> Result<Self> {
-        let role: Value = serde_saphyr::from_str(&fs::read_to_string(repository("deploy/agent-rbac.yaml"))?)?;
-        Self::with_rules(namespace, role["rules"].clone()).await
+        Self::with_rules(namespace, Self::manifests()?[0]["rules"].clone()).await
+    }
+
+    /// The ClusterRole `lizard-agent`, and then the admission policy that goes with it.
+    pub(crate) fn manifests() -> Result<Vec<Value>> {
+        Ok(serde_saphyr::from_multiple(&fs::read_to_string(repository("deploy/agent-rbac.yaml"))?)?)
     }
 
     /// With these RBAC rules, which are in force when this returns.

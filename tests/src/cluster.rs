@@ -75,6 +75,9 @@ impl Cluster {
         cluster.start_api_server().await?;
         cluster.apply(&repository("deploy/rbac.yaml")).await?;
         cluster.apply(&repository("deploy/gateway-rbac.yaml")).await?;
+        // Without the ClusterRole, whose name is for the tests of Helm to take.
+        let agent_policy: String = crate::Agent::manifests()?[1..].iter().map(ToString::to_string).collect();
+        cluster.kubectl("default").apply(&agent_policy).await?;
         Ok(Arc::new(cluster))
     }
 

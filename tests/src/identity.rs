@@ -30,7 +30,6 @@ pub enum Role {
     GatewaySecret,
     Gateway,
     GatewayReviews,
-    GatewayOutput,
     GatewayAccounts,
     GatewayAccountKeys,
 }
@@ -50,7 +49,6 @@ impl Role {
             Self::GatewaySecret => "lizard-operator-gateway-secret",
             Self::Gateway => "lizard-gateway",
             Self::GatewayReviews => "lizard-gateway-reviews",
-            Self::GatewayOutput => "lizard-gateway-output",
         }
     }
 }

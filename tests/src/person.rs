@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use crate::poll::DEADLINE;
 use crate::process::Process;
-use crate::{GatewayFixture, Kubectl, Role, programs};
+use crate::{GatewayFixture, Kubectl, programs};
 
 /// The name in the certificate.
 pub(crate) const USER: &str = "person";
@@ -56,7 +56,6 @@ impl Person {
         role["kind"] = "Role".into();
         g.kubectl.apply(&role.to_string()).await?;
         g.kubectl.run(["create", "rolebinding", USER, "--role=lizard-edit", "--user", USER]).await?;
-        g.gateway_identity.grant(Role::GatewayOutput, Some(&g.name)).await?;
 
         let person = Self::with_kubeconfig(g, g.directory().join("person.kubeconfig"))?;
         g.cluster.write_kubeconfig(&person.kubeconfig, "", &g.name)?;

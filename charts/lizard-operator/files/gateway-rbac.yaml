@@ -15,9 +15,17 @@ rules:
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxsessions]
     verbs: [get, list, watch]
+  # For a namespace's default region and account.
+  - apiGroups: [sandbox.lizard.build]
+    resources: [sandboxpolicies]
+    verbs: [list]
   # For the `envs` of a create. This role reads no Secret, and changes none.
   - apiGroups: [""]
     resources: [secrets]
+    verbs: [create]
+  # Nothing serves this subresource. It is how the policy at the end of this file knows the gateway.
+  - apiGroups: [sandbox.lizard.build]
+    resources: [sandboxes/env]
     verbs: [create]
 ---
 # Bind with a ClusterRoleBinding. The gateway asks who each caller is, and what it may do.
@@ -32,17 +40,6 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
----
-# Optional; bind it like lizard-gateway. With it, `kubectl lizard logs` shows a finished job's output to people who may
-# not read Secrets. The gateway reads only the Secret that a Sandbox owns for that, but RBAC cannot say so.
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: lizard-gateway-output
-rules:
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get]
 ---
 # For LizardAccounts. Bind with a ClusterRoleBinding, even with --namespaces. Without it the gateway has only its own account.
 apiVersion: rbac.authorization.k8s.io/v1
@@ -68,3 +65,41 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get]
+---
+# RBAC cannot limit what a new Secret is. One of the type for tokens would be filled with any ServiceAccount's.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: lizard-gateway-secrets
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [secrets]
+        operations: [CREATE]
+  # Whoever has sandboxes/env by name, and not through a wildcard. The chart names its ServiceAccount instead.
+  matchConditions:
+    - name: is-the-gateway
+      expression: >-
+        authorizer.group('sandbox.lizard.build').resource('sandboxes').subresource('env').namespace(request.namespace).check('create').allowed()
+        && !authorizer.group('sandbox.lizard.build').resource('*').namespace(request.namespace).check('create').allowed()
+  validations:
+    - expression: object.type == 'Opaque'
+      reason: Forbidden
+      message: the gateway may create only Opaque Secrets
+    - expression: >-
+        size(object.metadata.?ownerReferences.orValue([])) == 1 && object.metadata.ownerReferences.all(owner,
+          owner.apiVersion.startsWith('sandbox.lizard.build/') && owner.kind == 'Sandbox'
+          && object.metadata.name == owner.name + '-env')
+      reason: Forbidden
+      message: the gateway may create only the Secret <sandbox>-env, with that Sandbox as its owner
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: lizard-gateway-secrets
+spec:
+  policyName: lizard-gateway-secrets
+  validationActions: [Deny]

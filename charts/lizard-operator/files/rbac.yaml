@@ -29,6 +29,10 @@ rules:
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxsessions]
     verbs: [list, watch, delete]
+  # For the output of a finished job, which kubectl lizard logs asks for.
+  - apiGroups: [sandbox.lizard.build]
+    resources: [sandboxsessions/status]
+    verbs: [patch]
   # These three watches ask for metadata only.
   # Secrets are read for env and files, and written for ports, output and desktops.
   - apiGroups: [""]

@@ -39,7 +39,7 @@ metadata:
   name: lizard-agent
   labels: {{- include "lizard-operator.labels" . | nindent 4 }}
 {{- if .Values.gateway.enabled }}
-rules: {{- (.Files.Get "files/agent-rbac.yaml" | fromYaml).rules | toYaml | nindent 2 }}
+rules: {{- (.Files.Get "files/agent-rbac.yaml" | splitList "\n---\n" | rest | first | fromYaml).rules | toYaml | nindent 2 }}
 {{- else }}
 rules:
   - apiGroups: [sandbox.lizard.build]

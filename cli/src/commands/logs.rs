@@ -1,7 +1,6 @@
 //! `logs`: from the sandbox for as long as it runs, and then from the Secret that the operator keeps.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use http::Method;
 use kube::ResourceExt;
 use lizard_crds::{
     Lifetime, Sandbox, SandboxStatus,
@@ -14,12 +13,12 @@ use super::{ensure_will_run, is_up, visit::is_out_of_time};
 use crate::{
     Code,
     cleanup::Cleanup,
-    cluster::Cluster,
+    cluster::{Cluster, status_of},
     gateway::{Gateway, NO_GATEWAY, Session},
     guest::{self, Event, FULL_PIECE, Follower},
     objects::Reported,
     output::{Stream, Unwritable},
-    screen,
+    screen, session,
 };
 
 const CUT: &str =
@@ -226,18 +225,14 @@ impl<'a> Reader<'a> {
         Ok(code)
     }
 
+    /// From the Secret if the user may read it, since that also works while no operator runs.
     async fn fetch(&self, sandbox: &Sandbox, secret: &str) -> Result<Vec<u8>> {
-        let Some(gateway) = &self.gateway else {
-            let read = self.cluster.secret_value(secret, OUTPUT_KEY).await;
-            return read.map_err(|error| anyhow!("{error}\nThe gateway could show it instead, but {NO_GATEWAY}"));
-        };
-        let served =
-            async { gateway.enter(self.cluster, sandbox, self.cleanup).await?.call(Method::GET, "output", None).await };
-        match served.await {
-            Err(first) => {
-                (self.cluster.secret_value(secret, OUTPUT_KEY).await).map_err(|it| anyhow!("{first}\nOr else: {it}"))
+        match self.cluster.secret_value(secret, OUTPUT_KEY).await {
+            Err(refusal) if status_of(&refusal) == Some(403) => {
+                let handed_over = session::saved_output(self.cluster, sandbox, self.cleanup).await;
+                handed_over.map_err(|error| anyhow!("{error}\nOr else: {refusal}"))
             }
-            served => served,
+            read => read,
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The sorts of call to Lizard, and for each error what it means and how far it reaches.
 
 use lizard_client::{Class, Error};
-use lizard_crds::Reason;
+use lizard_crds::{LastError, Reason};
 
 use crate::runner::Cause;
 
@@ -81,12 +81,23 @@ impl Call {
             Class::StartsLimited | Class::RateLimited => (Reason::RateLimited, "Lizard asks us to slow down"),
             Class::RegionUnavailable => (Reason::RegionUnavailable, "The region is closed for now"),
         };
-        Cause::new(reason, format!("{lead}: {error}"))
+        Cause { last_error: last_error(error), ..Cause::new(reason, format!("{lead}: {error}")) }
     }
 
     fn names_only_the_project(&self) -> bool {
         matches!(self, Self::Resync | Self::CreateVolume { .. } | Self::Start { volume_id: None, has_disk: false, .. })
     }
+}
+
+/// `None` if Lizard did not answer.
+fn last_error(error: &Error) -> Option<Box<LastError>> {
+    Some(Box::new(LastError {
+        http_status: error.status?.into(),
+        code: error.code.clone(),
+        retry_after_seconds: error.retry_after.map(|wait| wait.as_secs_f64().ceil() as i32),
+        url: error.billing_url.clone(),
+        details: error.details.clone(),
+    }))
 }
 
 /// The scope that an error names, or `None` if it is about the one object.

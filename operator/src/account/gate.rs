@@ -3,6 +3,9 @@
 //! Trouble holds back only the scope that its error names. Calls in that scope wait behind one probe, at growing
 //! intervals. When a probe succeeds, the calls at once grow one by one, so that a queue of a thousand does not rush a
 //! quota that has room for one.
+//!
+//! An unpaid bill, a rejected key or a closed region can be put right at any moment, and the gateway passes such a
+//! refusal on as final. So a create is only given one that Lizard sent after the create first asked: see [`Gate::recheck`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -51,6 +54,7 @@ pub struct Entry {
     /// The troubled scopes that it probes.
     probes: Vec<Scope>,
     takes_turn: bool,
+    sent: Timestamp,
 }
 
 #[derive(Clone, Debug)]
@@ -62,6 +66,10 @@ struct Trouble {
     failed_probes: u32,
     passed_probes: u32,
     in_flight: u32,
+    /// When the last call that ran into it was sent, and when that call ended.
+    confirmed: Option<(Timestamp, Timestamp)>,
+    /// Whether a create waits to hear how the next probe ends, be that well or badly.
+    is_awaited: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -80,9 +88,9 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// What would hold `call` back now.
-    pub fn hold(&self, call: &Call, now: Timestamp) -> Option<Hold> {
-        let by_trouble = call.scopes().into_iter().filter_map(|scope| {
+    /// The widest trouble that holds `call` back now, and until when.
+    fn obstacle(&self, call: &Call, now: Timestamp) -> Option<(&Trouble, Timestamp)> {
+        call.scopes().into_iter().find_map(|scope| {
             let trouble = self.troubles.get(&scope)?;
             let opens = match (scope, self.owed_deletes.is_empty()) {
                 (Scope::Account, true) if call.family().is_some() => trouble.until.plus(HEAD_START),
@@ -96,13 +104,34 @@ impl Gate {
                 _ if trouble.in_flight > trouble.passed_probes => now.plus(PROBE_PATIENCE),
                 _ => return None,
             };
-            Some(Hold { cause: trouble.cause.clone(), until })
-        });
+            Some((trouble, until))
+        })
+    }
+
+    /// For a create that has been asking `since` then: brings the next probe forward wherever Lizard's refusal is older
+    /// than that. If such a refusal still holds the create back, this says until when, and it is not to be reported.
+    ///
+    /// However many creates arrive, the probes stay [`FIRST_HOLD`] apart.
+    pub fn recheck(&mut self, call: &Call, since: Timestamp, now: Timestamp) -> Option<Timestamp> {
+        call.family()?;
+        for scope in call.scopes() {
+            if let Some(trouble) = self.troubles.get_mut(&scope).filter(|trouble| trouble.may_be_over(since, now)) {
+                let soonest = trouble.confirmed.map_or(trouble.until, |(_, ended)| ended.plus(FIRST_HOLD));
+                (trouble.until, trouble.is_awaited) = (trouble.until.min(soonest), true);
+            }
+        }
+        let (trouble, until) = self.obstacle(call, now)?;
+        trouble.may_be_over(since, now).then_some(until)
+    }
+
+    /// What would hold `call` back now.
+    pub fn hold(&self, call: &Call, now: Timestamp) -> Option<Hold> {
+        let by_trouble = self.obstacle(call, now).map(|(trouble, until)| Hold { cause: trouble.cause.clone(), until });
         let by_volume = call.volume_id().filter(|id| self.attaching.contains(*id)).map(|_| Hold {
             cause: Cause::new(Reason::VolumeInUse, "Another Sandbox is starting with the volume"),
             until: now.plus(FIRST_HOLD),
         });
-        by_trouble.chain(by_volume).next()
+        by_trouble.or(by_volume)
     }
 
     pub fn enter(&mut self, call: Call, now: Timestamp) -> Result<Entry, Hold> {
@@ -126,7 +155,7 @@ impl Gate {
         let mut probes = call.scopes();
         probes.retain(|scope| self.troubles.get_mut(scope).map(|trouble| trouble.in_flight += 1).is_some());
         self.attaching.extend(call.volume_id().cloned());
-        Ok(Entry { call, probes, takes_turn })
+        Ok(Entry { call, probes, takes_turn, sent: now })
     }
 
     /// Ends a call. `answer` is `None` if it was never sent. Says whether waiting calls may now get through.
@@ -161,6 +190,9 @@ impl Gate {
         let account_is_back = entry.probes.contains(&Scope::Account) && blamed != Some(Scope::Account);
         let mut opened = account_is_back && self.reopen_account(now);
         opened |= self.end_turn(entry, Some(answer));
+        for scope in &entry.probes {
+            opened |= self.troubles.get_mut(scope).is_some_and(|trouble| std::mem::take(&mut trouble.is_awaited));
+        }
         if answer.is_ok() {
             for scope in entry.probes.iter().filter(|scope| **scope != Scope::Account) {
                 opened |= self.pass_probe(scope, now);
@@ -229,10 +261,11 @@ impl Gate {
             _ => entry.call.explain(error),
         };
         let trouble = self.troubles.entry(scope.clone()).or_insert_with(|| Trouble::new(cause.clone(), now));
-        // The first words stay while the reason does: new ones would be a write to every waiting object.
-        if trouble.cause.reason != cause.reason {
+        // The first words stay while they are good enough: new ones would be a write to every waiting object.
+        if supersedes(&cause, &trouble.cause) {
             trouble.cause = cause;
         }
+        trouble.confirmed = trouble.confirmed.max(Some((entry.sent, now)));
         // Calls that were in flight when the trouble began all fail together, and count as one.
         if entry.probes.contains(scope) || trouble.failed_probes == 0 {
             trouble.is_ordered &= now < trouble.until;
@@ -276,8 +309,36 @@ impl Gate {
 
 impl Trouble {
     fn new(cause: Cause, until: Timestamp) -> Self {
-        Self { cause, until, is_ordered: false, failed_probes: 0, passed_probes: 0, in_flight: 0 }
+        Self {
+            cause,
+            until,
+            is_ordered: false,
+            failed_probes: 0,
+            passed_probes: 0,
+            in_flight: 0,
+            confirmed: None,
+            is_awaited: false,
+        }
     }
+
+    /// Whether someone may have put it right between Lizard's last word on it and `time`.
+    fn may_be_over(&self, time: Timestamp, now: Timestamp) -> bool {
+        use Reason::*;
+        let is_order_in_force = self.is_ordered && now < self.until;
+        matches!(self.cause.reason, PaymentRequired | KeyRejected | ProjectNotFound | RegionUnavailable)
+            && !is_order_in_force
+            && self.confirmed.is_none_or(|(sent, _)| sent < time)
+    }
+}
+
+/// Whether `old` would mislead: it has another reason or code, another page to pay on, or too short a wait.
+fn supersedes(new: &Cause, old: &Cause) -> bool {
+    let answers = new.last_error.as_ref().zip(old.last_error.as_ref());
+    new.reason != old.reason
+        || answers.is_some_and(|(new, old)| {
+            (&new.code, new.details.get("status")) != (&old.code, old.details.get("status"))
+                || new.retry_after_seconds > old.retry_after_seconds
+        })
 }
 
 #[cfg(test)]

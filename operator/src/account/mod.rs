@@ -136,6 +136,11 @@ impl Account {
         }
     }
 
+    /// Until when a create that has been asking `since` then has to wait, if all that is against it is an older refusal.
+    pub fn recheck(&self, call: &Call, since: Timestamp) -> Option<Timestamp> {
+        self.gate.lock().recheck(call, since, Timestamp::now())
+    }
+
     /// The right to make one call, or the failure to report for having to wait.
     pub fn admit(&self, call: Call) -> Result<Ticket<'_>, Failure> {
         if call != Call::None && !self.has_key() {

@@ -18,7 +18,7 @@ use lizard_crds::{
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
-use super::{cache::Cache, session};
+use super::{cache::Cache, refusals, session};
 use crate::{
     cluster::{self, Scope},
     proxy::Refusal,
@@ -179,5 +179,8 @@ fn unauthorized(why: &str) -> Refusal {
 /// The cause is for the log alone, since nothing is known of the caller yet.
 fn cannot_review(error: &cluster::Error) -> Refusal {
     tracing::warn!(%error, "cannot have a call reviewed");
+    if error.code == Some(429) {
+        return refusals::cluster_is_busy(error);
+    }
     Refusal::new(503, "The Kubernetes API server could not be asked about this call: try again")
 }

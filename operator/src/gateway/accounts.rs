@@ -55,12 +55,18 @@ impl Accounts {
 
     /// The way into a sandbox that is bound.
     pub async fn of(&self, sandbox: &Sandbox) -> Result<Arc<Lizard>, Refusal> {
-        let lizard = self.connection(sandbox).await?;
+        let account = sandbox.status.as_ref().and_then(|status| status.account.as_deref());
+        self.named(account, &sandbox.namespace().unwrap_or_default()).await
+    }
+
+    /// The way to a LizardAccount that selects `namespace`, or with `None` to the gateway's own account.
+    pub async fn named(&self, account: Option<&str>, namespace: &str) -> Result<Arc<Lizard>, Refusal> {
+        let lizard = self.connection(account, namespace).await?;
         lizard.admit().map(|()| lizard)
     }
 
-    async fn connection(&self, sandbox: &Sandbox) -> Result<Arc<Lizard>, Refusal> {
-        let Some(name) = sandbox.status.as_ref().and_then(|status| status.account.as_ref()) else {
+    async fn connection(&self, account: Option<&str>, namespace: &str) -> Result<Arc<Lizard>, Refusal> {
+        let Some(name) = account else {
             let lack =
                 || Refusal::new(502, "The gateway has no account of its own: give it the operator's key and project");
             return self.own.clone().ok_or_else(lack);
@@ -68,7 +74,7 @@ impl Accounts {
         let Some(home) = &self.home else {
             return Err(Refusal::new(502, "The gateway was started without the ClusterRole lizard-gateway-accounts"));
         };
-        let (namespace, is_it) = (sandbox.namespace().unwrap_or_default(), |it: &LizardAccount| it.name_any() == *name);
+        let (namespace, is_it) = (namespace.to_owned(), |account: &LizardAccount| account.name_any() == name);
         let mut account = self.open_to(&namespace).await?.into_iter().find(is_it);
         if account.is_none() {
             // The operator may have started the sandbox within moments of the account's coming, or of its selection.

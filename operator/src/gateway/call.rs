@@ -36,6 +36,7 @@ pub enum Verb {
     Create,
     Patch,
     Delete,
+    DeleteCollection,
     /// `create` on the subresource `exec`, as for pods.
     #[strum(serialize = "create")]
     Exec,

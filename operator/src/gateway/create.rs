@@ -17,6 +17,7 @@ use serde::{Deserialize, de::IgnoredAny};
 use super::{
     call::{Answer, Call, Verb},
     objects::{Kind, fresh_name, post_params},
+    policies::Policies,
     power::{Power, lifetime_of},
     refusals, sandboxes, volumes,
 };
@@ -27,6 +28,8 @@ use crate::{
 
 /// Long enough to see with kubectl why it ended.
 const KEPT_AFTER_FINISHING: Duration = Duration::from_secs(600);
+/// What the SDK sends when its caller names no region, volume or snapshot.
+const SDK_REGION: &str = "us-east-1";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -79,6 +82,13 @@ pub async fn sandbox(call: &Call<'_>, request: Request) -> Answer {
         };
     }
 
+    // That region cannot be told from a choice, and a policy's default may be about where data has to stay.
+    let may_be_unasked =
+        spec.region.as_deref() == Some(SDK_REGION) && spec.volume_ref.is_none() && spec.source.is_none();
+    if may_be_unasked && let Some(region) = Policies::of(call).await?.default_region() {
+        spec.region = Some(region.to_owned());
+    }
+
     let object = Sandbox { metadata: call.metadata(&name, call.caller.pod.clone()), spec, status: None };
     let (sandbox, tentative) = call.create(object).await.map_err(refusals::of_cluster)?;
     if let Some(envs) = new.envs.filter(|envs| !envs.is_empty()) {
@@ -114,6 +124,11 @@ impl NewSandbox {
         }
         if self.volume_id.is_some() && self.volume_name.is_some() {
             return Err(Refusal::new(400, "A sandbox takes one volume: write volumeId or volumeName, not both"));
+        }
+        let (entries, most) = (self.metadata.as_ref().map_or(0, BTreeMap::len), SandboxSpec::MOST_TAGS);
+        if entries > most {
+            let why = "Lizard takes 64, and the operator needs the rest for its own tags";
+            return Err(Refusal::new(400, format!("metadata has {entries} entries: write at most {most}. {why}")));
         }
         let lifetime = match self.timeout_ms {
             None => None,
@@ -159,5 +174,5 @@ async fn store(call: &Call<'_>, name: &str, owner: &Sandbox, envs: BTreeMap<Stri
         ..Secret::default()
     };
     secret.labels_mut().insert(SHARE_LABEL.to_owned(), "true".to_owned());
-    cluster::request(call.api::<Secret>().create(&post_params(), &secret)).await.map(drop).map_err(refusals::of_cluster)
+    cluster::create(&call.api(), &post_params(), &secret).await.map(drop).map_err(refusals::of_cluster)
 }

@@ -1,13 +1,15 @@
-//! Sees to it that a command's event stream ends with an exit code. The SDK reads one that ends without as exit 0.
+//! Sees to it that a command's event stream ends with an exit code, since the SDK reads one that ends without as exit 0,
+//! and that an error of Lizard's inside it is redacted like any other.
 
 use std::convert::Infallible;
 
 use axum::body::Bytes;
 use futures::{Stream, StreamExt, stream};
+use lizard_client::ApiKey;
 use serde_json::Value;
 
-/// Far more than the line with the exit code. A longer line is output, and only this much of it is kept.
-const LONGEST_EXIT_LINE: usize = 1024;
+/// Far more than the line with the exit code, and than is shown of an error. Only this much of a line is kept.
+const LONGEST_KEPT_LINE: usize = 2048;
 
 /// It starts with an empty line, since the break may have come in the middle of one. -1 is Lizard's own code for a
 /// command whose end it did not see.
@@ -19,39 +21,79 @@ const BROKEN: &str = concat!(
     "\n\n",
 );
 
-/// The same bytes, followed by a failing exit if they had none.
-pub fn ensure<E>(events: impl Stream<Item = Result<Bytes, E>>) -> impl Stream<Item = Result<Bytes, Infallible>> {
-    stream::unfold(Some((Box::pin(events), Scanner::default())), |state| async {
+/// The same events, followed by a failing exit if they had none. `key` is the one that the command was sent with.
+pub fn ensure<E>(
+    events: impl Stream<Item = Result<Bytes, E>>,
+    key: ApiKey,
+) -> impl Stream<Item = Result<Bytes, Infallible>> {
+    let scanner = Scanner { key, line: Vec::new(), is_in_error: false, has_exit: false, is_complete: false };
+    stream::unfold(Some((Box::pin(events), scanner)), |state| async {
         let (mut events, mut scanner) = state?;
         if let Some(Ok(chunk)) = events.next().await {
-            scanner.read(&chunk);
-            return Some((Ok(chunk), Some((events, scanner))));
+            return Some((Ok(scanner.read(&chunk)), Some((events, scanner))));
         }
         // A last line without its end may or may not be read, so it gets one.
-        scanner.read(b"\n");
+        let was_held_back = scanner.is_in_error;
+        let last_line = scanner.read(b"\n");
         let ending = if scanner.has_exit { "\n\n" } else { BROKEN };
-        (!scanner.is_complete).then(|| (Ok(Bytes::from_static(ending.as_bytes())), None))
+        let ending = if scanner.is_complete { "" } else { ending };
+        let rest = [if was_held_back { &last_line[..] } else { b"" }, ending.as_bytes()].concat();
+        (!rest.is_empty()).then(|| (Ok(rest.into()), None))
     })
 }
 
-#[derive(Default)]
 struct Scanner {
+    key: ApiKey,
     line: Vec<u8>,
+    /// Whether the line belongs to an `event: error`, and so is held back until it is whole.
+    is_in_error: bool,
     has_exit: bool,
     /// Whether a line ended after the one with the exit code did.
     is_complete: bool,
 }
 
 impl Scanner {
-    fn read(&mut self, chunk: &[u8]) {
+    /// What is to be passed on for `chunk`.
+    fn read(&mut self, chunk: &[u8]) -> Bytes {
+        let mut passed = Vec::with_capacity(chunk.len());
         for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
-            self.line.extend(piece.iter().take(LONGEST_EXIT_LINE - self.line.len()));
-            if piece.ends_with(b"\n") {
-                self.is_complete = self.has_exit;
-                let data = self.line.strip_prefix(b"data:").and_then(|it| serde_json::from_slice::<Value>(it).ok());
-                self.has_exit |= data.is_some_and(|data| data["exitCode"].is_i64());
-                self.line.clear();
+            self.line.extend(piece.iter().take(LONGEST_KEPT_LINE - self.line.len()));
+            if !self.is_in_error {
+                passed.extend(piece);
             }
+            if piece.ends_with(b"\n") {
+                self.end_line(&mut passed);
+            }
+        }
+        passed.into()
+    }
+
+    fn end_line(&mut self, passed: &mut Vec<u8>) {
+        let data = self.line.strip_prefix(b"data:");
+        let json = data.and_then(|data| serde_json::from_slice::<Value>(data).ok());
+        self.is_complete = self.has_exit;
+        self.has_exit |= json.as_ref().is_some_and(|json| json["exitCode"].is_i64());
+        if self.is_in_error {
+            let line = match (json, data) {
+                (Some(json), _) => format!("data: {}", self.redacted(json)),
+                (None, Some(text)) => format!("data: {}", self.key.redact(&String::from_utf8_lossy(text))),
+                (None, None) => self.key.redact(&String::from_utf8_lossy(&self.line)),
+            };
+            passed.extend(line.bytes().chain([b'\n']));
+        }
+        match self.line.strip_prefix(b"event:") {
+            Some(name) => self.is_in_error = name.trim_ascii() == b"error",
+            None => self.is_in_error &= !self.line.trim_ascii().is_empty(),
+        }
+        self.line.clear();
+    }
+
+    fn redacted(&self, json: Value) -> Value {
+        match json {
+            Value::String(text) => self.key.redact(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| self.redacted(item)).collect(),
+            Value::Object(fields) => fields.into_iter().map(|(name, field)| (name, self.redacted(field))).collect(),
+            other => other,
         }
     }
 }
@@ -62,7 +104,7 @@ mod tests {
 
     #[tokio::test]
     async fn only_a_whole_exit_code_ends_a_stream_however_it_is_cut() {
-        let long = format!("data: {{\"line\":\"{}\"}}\n\n", "x".repeat(2 * LONGEST_EXIT_LINE));
+        let long = format!("data: {{\"line\":\"{}\"}}\n\n", "x".repeat(2 * LONGEST_KEPT_LINE));
         for (events, added) in [
             ("event: exit\ndata: {\"exitCode\":0}\n\n".to_owned(), ""),
             (format!("{long}data:{{\"exitCode\": 3}}\r\n\r\n"), ""),
@@ -74,12 +116,29 @@ mod tests {
             ("event: error\ndata: lost\n\n".to_owned(), BROKEN),
             ("data: {\"line\":\"\\ndata: {\\\"exitCode\\\":0}\"}\n\n".to_owned(), BROKEN),
         ] {
-            for (size, breaks) in [(1, false), (7, true), (usize::MAX, false)] {
-                let chunks = events.as_bytes().chunks(size).map(|chunk| Ok(Bytes::copy_from_slice(chunk)));
-                let passed = ensure(stream::iter(chunks.chain(breaks.then_some(Err(())))));
-                let passed: Vec<u8> = passed.map(|Ok(chunk)| chunk.to_vec()).concat().await;
-                assert_eq!(String::from_utf8(passed).unwrap(), format!("{events}{added}"));
-            }
+            assert_passes_as(&events, &format!("{events}{added}")).await;
+        }
+    }
+
+    #[tokio::test]
+    async fn an_error_is_redacted_and_a_commands_own_output_is_not() {
+        let end = "data: {\"line\":\"?lizard_token=mine\"}\n\ndata: {\"exitCode\":1}\n\n";
+        for (error, shown) in [
+            ("at /?lizard_token=abc with sesame", "at /?[redacted] with [redacted]"),
+            (r#"{"error":"at /?lizard_token=abc"}"#, r#"{"error":"at /?[redacted]"}"#),
+        ] {
+            let event = |data: &str| format!("event: error\ndata: {data}");
+            assert_passes_as(&format!("{}\n\n{end}", event(error)), &format!("{}\n\n{end}", event(shown))).await;
+            assert_passes_as(&event(error), &format!("{}\n{BROKEN}", event(shown))).await;
+        }
+    }
+
+    async fn assert_passes_as(events: &str, expected: &str) {
+        for (size, breaks) in [(1, false), (7, true), (usize::MAX, false)] {
+            let chunks = events.as_bytes().chunks(size).map(|chunk| Ok(Bytes::copy_from_slice(chunk)));
+            let passed = ensure(stream::iter(chunks.chain(breaks.then_some(Err(())))), "sesame".parse().unwrap());
+            let passed: Vec<u8> = passed.map(|Ok(chunk)| chunk.to_vec()).concat().await;
+            assert_eq!(String::from_utf8(passed).unwrap(), expected);
         }
     }
 }

@@ -28,6 +28,22 @@ pub const NEWBORN: Duration = Duration::from_secs(90);
 pub const RUNNING_KEPT_FOR: Duration = Duration::from_secs(1);
 const EVENT_STREAM: &str = "text/event-stream";
 
+/// All that decides which Sandbox a call finds. Callers share a cached one only if this is the same.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Lookup {
+    namespace: String,
+    id: String,
+    /// For a session, which finds no Sandbox but the one with this UID.
+    uid: Option<String>,
+}
+
+impl Lookup {
+    fn of(call: &Call<'_>, id: &str) -> Self {
+        let uid = call.caller.session.as_ref().map(|session| session.spec.sandbox_ref.uid.clone());
+        Self { namespace: call.caller.namespace.clone(), id: id.to_owned(), uid }
+    }
+}
+
 pub async fn relay(call: &Call<'_>, id: &str, route: &GuestRoute, request: Request) -> Result<Response, Refusal> {
     let (head, upload) = request.into_parts();
     let query = route::parameters(&head.uri, route.parameters)?;
@@ -50,7 +66,7 @@ pub async fn relay(call: &Call<'_>, id: &str, route: &GuestRoute, request: Reque
     let is_events = mentions_events(&head.headers, header::ACCEPT) || mentions_events(&headers, header::CONTENT_TYPE);
     let body = if route.path == "exec" && is_events {
         headers.remove(header::CONTENT_LENGTH);
-        Body::from_stream(exit::ensure(proxy::download(reply)))
+        Body::from_stream(exit::ensure(proxy::download(reply), key.key))
     } else {
         Body::from_stream(proxy::download(reply))
     };
@@ -101,7 +117,7 @@ async fn running(call: &Call<'_>, id: &str) -> Result<Arc<Sandbox>, Refusal> {
         let metadata = ObjectMeta { name: metadata.name, namespace: metadata.namespace, ..Default::default() };
         Ok::<_, Refusal>(Arc::new(Sandbox { metadata, status, spec: Default::default() }))
     };
-    let sandbox = call.gateway.running.get_or((call.caller.namespace.clone(), id.to_owned()), read).await?;
+    let sandbox = call.gateway.running.get_or(Lookup::of(call, id), read).await?;
     if let Some(name) = sandbox.metadata.name.as_deref().filter(|name| *name != id) {
         call.entry.concerns(Sandbox::NOUN, name);
         call.authorize::<Sandbox>(Verb::Exec, Some(name)).await?;
@@ -111,7 +127,7 @@ async fn running(call: &Call<'_>, id: &str) -> Result<Arc<Sandbox>, Refusal> {
 
 /// Has the next call read the object again.
 pub fn forget(call: &Call<'_>, id: &str) {
-    call.gateway.running.forget(&(call.caller.namespace.clone(), id.to_owned()));
+    call.gateway.running.forget(&Lookup::of(call, id));
 }
 
 /// Lizard's refusal, unless the object has changed since it was read, and so has a better reason.

@@ -1,13 +1,12 @@
-//! The gateway's connection to Lizard for one account. The key is added here, and taken out of Lizard's errors here.
+//! The gateway's connection to Lizard for one account. The key is added here.
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::Context as _;
 use http::{HeaderValue, Method, header};
-use lizard_client::{ApiKey, BaseUrl, Client, DEFAULT_URL, Deadlines, Project};
+use lizard_client::{ApiKey, BaseUrl, Class, Client, DEFAULT_URL, Deadlines, Error, Project};
 use lizard_crds::LizardAccountSpec;
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::time::Instant;
 
 use super::{cache::Cache, refusals};
@@ -17,11 +16,9 @@ use crate::{
 };
 
 const LARGEST_ERROR: usize = 64 << 10;
-const LONGEST_MESSAGE: usize = 1000;
-/// The longest `Retry-After` that keeps every caller of an account waiting, in seconds.
-const LONGEST_QUIET: u64 = 60;
+/// The longest `Retry-After` that keeps every caller of an account waiting.
+const LONGEST_QUIET: Duration = Duration::from_secs(60);
 const KEY_KEPT_FOR: Duration = Duration::from_secs(1);
-const REDACTED: &str = "[redacted]";
 
 pub struct Lizard {
     pub project: String,
@@ -142,73 +139,25 @@ pub struct Keyed {
 
 /// The key that a request was sent with. It may have been replaced by the time that the reply comes.
 pub struct SentKey {
-    key: ApiKey,
+    pub key: ApiKey,
     quiet_until: QuietUntil,
 }
 
 impl SentKey {
-    /// A reply that is no success, rebuilt from its status, code and message. It may quote the request.
+    /// A reply that is no success, rebuilt from listed fields, since it may quote the request.
     pub async fn refusal(&self, mut reply: reqwest::Response) -> Refusal {
-        let status = reply.status().as_u16();
-        let retry_after = reply.headers().get(header::RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
-        let mut bytes = Vec::new();
-        while bytes.len() <= LARGEST_ERROR
+        let mut body = Vec::new();
+        while body.len() <= LARGEST_ERROR
             && let Ok(Some(chunk)) = reply.chunk().await
         {
-            bytes.extend(chunk);
+            body.extend(chunk);
         }
-        let body: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        let Some(error) = body["error"].as_str().filter(|_| status >= 400) else {
-            // A proxy's 404 must not read as a file or a sandbox that is missing.
-            let message = format!("Something answered {status} in Lizard's place: try again, or check LIZARD_API_URL");
-            return Refusal::new(if matches!(status, 408 | 413 | 429 | 500..) { status } else { 502 }, message);
-        };
-        if status == 401 {
-            tracing::warn!("Lizard does not accept the gateway's API key: put a valid one into its Secret");
-            return Refusal::new(502, "Lizard does not accept the gateway's API key: put a valid one into its Secret");
-        }
-        let is_code = !error.is_empty() && error.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
-        let clean = |text: &str| without_keys(text, self.key.expose());
+        let retry_after = reply.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
+        let error = Error::from_reply(reply.status(), retry_after, &body, &self.key, &[]);
         // A 429 with a code is about one sandbox, or about starts.
-        if let Some(seconds) = retry_after.filter(|_| status == 429 && !is_code && body["code"].is_null()) {
-            *self.quiet_until.lock() = Some(Instant::now() + Duration::from_secs(LONGEST_QUIET.min(seconds)));
+        if let (Class::RateLimited, None, Some(wait)) = (error.class, &error.code, error.retry_after) {
+            *self.quiet_until.lock() = Some(Instant::now() + LONGEST_QUIET.min(wait));
         }
-        Refusal {
-            code: body["code"].as_str().or(is_code.then_some(error)).map(clean),
-            retry_after_seconds: retry_after.or(body["retryAfterS"].as_u64()),
-            ..Refusal::new(status, clean(body["message"].as_str().filter(|_| is_code).unwrap_or(error)))
-        }
-    }
-}
-
-/// Hides the whole key, and anything that begins as keys do. It never looks for a part of the key: a message may quote
-/// the caller, who could then guess the key a few characters at a time.
-fn without_keys(text: &str, key: &str) -> String {
-    let text = text.replace(key, REDACTED);
-    let mut parts = text.split("liz_");
-    let mut clean = parts.next().unwrap_or_default().to_owned();
-    for part in parts {
-        clean += REDACTED;
-        clean += part.trim_start_matches(|it: char| it.is_ascii_alphanumeric() || "_-".contains(it));
-    }
-    clean.truncate(clean.floor_char_boundary(LONGEST_MESSAGE));
-    clean
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn keys_are_hidden_and_a_right_guess_looks_like_a_wrong_one() {
-        for (text, key, expected) in [
-            ("Bearer liz_sesame, then", "liz_sesame", "Bearer [redacted], then"),
-            ("Bearer liz_ses...", "liz_sesame", "Bearer [redacted]..."),
-            ("no file /liz_wrong", "liz_sesame", "no file /[redacted]"),
-            ("no file /sesame", "liz_sesame", "no file /sesame"),
-            ("key=other.shape!", "other.shape", "key=[redacted]!"),
-        ] {
-            assert_eq!(without_keys(text, key), expected);
-        }
+        refusals::relayed(error)
     }
 }

@@ -8,8 +8,7 @@
 //!
 //! - It keeps no state. What it knows of a sandbox it reads from the API server, at most a second before.
 //! - Nothing of a caller's is passed on but listed fields, parameters and headers, and the bodies of guest calls.
-//! - No caller can make it name a Secret. Of a namespace's Secrets it reads only a job's output, for a SandboxSession.
-//!   Of the operator's it reads only the keys of LizardAccounts.
+//! - No caller can make it name a Secret. The only Secrets that it reads are the keys of LizardAccounts.
 
 mod access;
 mod accounts;
@@ -21,6 +20,8 @@ mod exit;
 mod guest;
 mod lizard;
 mod objects;
+mod ownership;
+mod policies;
 mod ports;
 mod power;
 mod projects;
@@ -56,8 +57,7 @@ struct Gateway {
     kube: kube::Client,
     access: Access,
     accounts: Accounts,
-    /// By namespace, and the id that a caller gave.
-    running: Cache<(String, String), Arc<Sandbox>>,
+    running: Cache<guest::Lookup, Arc<Sandbox>>,
     metrics: GatewayMetrics,
     /// How long one call may wait for the operator.
     patience: Duration,
@@ -151,7 +151,6 @@ impl Gateway {
 
     async fn dispatch(call: &Call<'_>, route: Route, request: Request) -> Result<Response, Refusal> {
         let json = match route {
-            Route::Output(_) => Err(route::unlisted()),
             Route::Guest(id, route) => return guest::relay(call, &id, route, request).await,
             Route::Terminal(id) => return guest::terminal(call, &id, request).await,
             Route::Create => return create::sandbox(call, request).await.map(call::created),
@@ -166,6 +165,7 @@ impl Gateway {
             Route::Resume(id) => sandboxes::resume(call, &id).await,
             Route::Expose(id, port) => ports::expose(call, &id, port).await,
             Route::Unexpose(id, port) => ports::unexpose(call, &id, port).await,
+            Route::VolumeLimits => volumes::limits(call).await,
             Route::ListVolumes => volumes::list(call).await,
             Route::GetVolume(id) => volumes::get(call, &id).await,
             Route::ResizeVolume(id) => volumes::resize(call, &id, request).await,

@@ -161,7 +161,7 @@ impl Call<'_> {
         let (api, tasks) = (self.api::<K>(), self.gateway.tasks.clone());
         // In a task of its own: if the caller hung up during the request, the deletion could otherwise overtake it.
         let creating = self.gateway.tasks.spawn(async move {
-            let made = cluster::request(api.create(&post_params(), &object)).await;
+            let made = cluster::create(&api, &post_params(), &object).await;
             let is_refused = made.as_ref().is_err_and(|error| error.code.is_some_and(|code| code < 500));
             let uid = made.as_ref().ok().and_then(ResourceExt::uid);
             let tentative = Tentative { doomed: (!is_refused).then(|| object.name_any()), uid, api, tasks };
@@ -172,7 +172,18 @@ impl Call<'_> {
 
     /// Merges `spec` into that of this very object, and not of a later one with its name.
     pub async fn edit<K: Kind>(&self, object: &K, spec: Value) -> Result<K, Refusal> {
-        let patch = Patch::Merge(json!({"metadata": {"uid": object.uid()}, "spec": spec}));
+        self.edit_with_metadata(object, spec, json!({})).await
+    }
+
+    /// Like [`Self::edit`], and in the same write merges `metadata`.
+    pub async fn edit_with_metadata<K: Kind>(
+        &self,
+        object: &K,
+        spec: Value,
+        mut metadata: Value,
+    ) -> Result<K, Refusal> {
+        metadata["uid"] = object.uid().into();
+        let patch = Patch::Merge(json!({"metadata": metadata, "spec": spec}));
         let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
         cluster::request(self.api::<K>().patch(&object.name_any(), &params, &patch)).await.map_err(refusals::of_cluster)
     }

@@ -20,10 +20,9 @@ pub enum Route {
     Unexpose(String, u16),
     Guest(String, &'static GuestRoute),
     Terminal(String),
-    /// Not one of Lizard's: what a job wrote, for a SandboxSession.
-    Output(String),
     CreateVolume,
     ListVolumes,
+    VolumeLimits,
     GetVolume(String),
     ResizeVolume(String),
     DeleteVolume(String),
@@ -93,6 +92,7 @@ impl Route {
             (_, ["sandboxes", id, rest @ ..]) => Self::of_sandbox(method, (*id).to_owned(), rest)?,
             ("POST", ["projects", _, "volumes"]) => Self::CreateVolume,
             ("GET", ["projects", _, "volumes"]) => Self::ListVolumes,
+            ("GET", ["projects", _, "volume-limits"]) => Self::VolumeLimits,
             ("GET", ["projects", _, "volumes", id]) => Self::GetVolume((*id).to_owned()),
             ("PATCH", ["projects", _, "volumes", id]) => Self::ResizeVolume((*id).to_owned()),
             ("DELETE", ["projects", _, "volumes", id]) => Self::DeleteVolume((*id).to_owned()),
@@ -116,7 +116,6 @@ impl Route {
             ("DELETE", []) => Self::Kill(id),
             // Not Lizard's form: the API server's proxy drops the query of a WebSocket.
             ("GET", ["terminal"]) => Self::Terminal(id),
-            ("GET", ["output"]) => Self::Output(id),
             ("POST", ["timeout"]) => Self::Timeout(id),
             ("POST", ["pause"]) => Self::Pause(id),
             ("POST", ["resume"]) => Self::Resume(id),
@@ -143,7 +142,7 @@ impl Route {
         match self {
             Self::Get(id) | Self::Kill(id) | Self::Timeout(id) | Self::Pause(id) | Self::Resume(id) => Some(id),
             Self::Expose(id, _) | Self::Unexpose(id, _) | Self::Guest(id, _) => Some(id),
-            Self::Terminal(id) | Self::Output(id) | Self::CreateSnapshot(id) => Some(id),
+            Self::Terminal(id) | Self::CreateSnapshot(id) => Some(id),
             _ => None,
         }
     }

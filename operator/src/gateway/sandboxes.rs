@@ -2,16 +2,14 @@
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use lizard_crds::{
-    Egress, Reason, Sandbox, SandboxStatus,
-    names::condition::{PAUSED, STALLED},
-};
+use lizard_crds::{Egress, Reason, Sandbox, SandboxStatus, names::condition::PAUSED};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
     call::{Answer, Call, Verb},
     objects::Kind,
+    ownership,
     power::{Power, lifetime_for, pause_error},
     refusals,
 };
@@ -145,14 +143,21 @@ pub async fn set_timeout(call: &Call<'_>, id: &str, request: Request) -> Answer 
     Err(refusals::after_waiting(&sandbox))
 }
 
-/// Sets `paused`. After a stall the operator tries again only on an edit, so then it is first set the other way.
+/// Sets `paused`, and with it the pod that owns the sandbox.
 async fn set_paused(call: &Call<'_>, id: &str, paused: bool) -> Result<Sandbox, Refusal> {
     let mut sandbox = after(call, call.find(Verb::Patch, id).await?, &[Power::Starting]).await?;
-    let stalled_by = if paused { Reason::PauseFailed } else { Reason::ResumeFailed };
-    if sandbox.verdict(STALLED).is_some() && sandbox.reason() == Some(stalled_by) {
+    // If the spec already asks for this and the operator has said no, only an edit has it answer anew.
+    let needs_edit = match (paused, Power::of(&sandbox)) {
+        (true, _) => pause_error(&sandbox).is_some(),
+        (false, Power::Paused) => sandbox.spec.paused != Some(true),
+        (false, Power::Resuming) => refusals::at_once(&sandbox).is_some(),
+        (false, _) => false,
+    };
+    if needs_edit {
         sandbox = call.edit(&sandbox, json!({"paused": (!paused).then_some(true)})).await?;
     }
-    call.edit(&sandbox, json!({"paused": paused.then_some(true)})).await
+    let owner = if paused { ownership::on_pause(&sandbox) } else { ownership::on_resume(call, &sandbox) };
+    call.edit_with_metadata(&sandbox, json!({"paused": paused.then_some(true)}), owner).await
 }
 
 /// As at Lizard, a pause that fails is no error here: the sandbox runs on, with a `pauseError`.
@@ -168,8 +173,13 @@ pub async fn resume(call: &Call<'_>, id: &str) -> Answer {
     let sandbox = unless_ended(call.until(sandbox, |it| !is_on_its_way(it) || refusal(it).is_some()).await?)?;
     let power = Power::of(&sandbox);
     if let Some(refusal) = refusal(&sandbox).filter(|_| matches!(power, Power::Paused | Power::Resuming)) {
-        call.undo(&sandbox, json!({"paused": true})).await?;
+        let undone = call.edit_with_metadata(&sandbox, json!({"paused": true}), ownership::on_pause(&sandbox)).await?;
+        call.until(undone, Sandbox::is_observed).await?;
         return Err(refusal);
+    }
+    if matches!(power, Power::Paused | Power::Resuming) {
+        // It is still a paused disk, which must not end with this pod.
+        call.edit_with_metadata(&sandbox, json!({}), ownership::on_pause(&sandbox)).await?;
     }
     if sandbox.verdict(PAUSED).is_some() && sandbox.reason() == Some(Reason::PausedAtExpiry) {
         return Err(Refusal::new(

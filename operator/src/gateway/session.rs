@@ -8,19 +8,14 @@ use axum::{body::Body, response::IntoResponse};
 use futures::{StreamExt, TryStreamExt, stream};
 use http::{HeaderValue, header};
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Secret;
 use kube::{
     Api, ResourceExt,
     runtime::{WatchStreamExt, watcher::watch_object},
 };
-use lizard_crds::{Sandbox, SandboxSession, names::OUTPUT_KEY};
+use lizard_crds::SandboxSession;
 use tokio::time::{sleep, timeout};
 
-use super::{
-    call::{Call, Verb},
-    guest, ports, refusals,
-    route::Route,
-};
+use super::{call::Call, guest, ports, route::Route};
 use crate::{
     cluster,
     proxy::{Refusal, Request, Response},
@@ -62,7 +57,6 @@ pub async fn serve(
             Route::Guest(id, route) => guest::relay(call, &id, route, request).await.map(|it| until_ended(call, it)),
             Route::Terminal(id) => guest::terminal(call, &id, request).await,
             Route::Expose(id, port) => ports::expose(call, &id, port).await.map(|it| axum::Json(it).into_response()),
-            Route::Output(id) => output(call, &id).await,
             _ => Err(out_of_reach(session)),
         }
     };
@@ -109,21 +103,4 @@ fn until_ended(call: &Call<'_>, response: Response) -> Response {
         Ok(chunk.map(|chunk| (chunk, (chunks, ended))))
     });
     Response::from_parts(head, Body::from_stream(chunks))
-}
-
-/// What a job wrote. The Secret's name comes from the status, and it has to be that very Sandbox's own.
-async fn output(call: &Call<'_>, id: &str) -> Result<Response, Refusal> {
-    let sandbox: Sandbox = call.find(Verb::Exec, id).await?;
-    let none = || Refusal::new(404, format!("No output of Sandbox {id} was kept"));
-    let name = sandbox.status.as_ref().and_then(|status| status.output_secret_name.as_deref()).ok_or_else(none)?;
-    let secret = cluster::request(call.api::<Secret>().get_opt(name)).await.map_err(|error| match error.code {
-        Some(403) => Refusal::new(403, "The gateway may not read a job's output: set gateway.jobOutput in the chart"),
-        _ => refusals::of_cluster(error),
-    })?;
-    let is_its_own = |secret: &Secret| {
-        let mut owners = secret.owner_references().iter();
-        owners.any(|owner| owner.controller == Some(true) && Some(&owner.uid) == sandbox.metadata.uid.as_ref())
-    };
-    let output = secret.filter(is_its_own).and_then(|secret| secret.data?.remove(OUTPUT_KEY)).ok_or_else(none)?;
-    Ok(([(header::CACHE_CONTROL, "no-store")], output.0).into_response())
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     call::{Answer, Call, Verb},
     objects::{Kind, fresh_name},
-    refusals, sandboxes,
+    ownership, refusals, sandboxes,
 };
 use crate::proxy::{Refusal, Request};
 
@@ -38,6 +38,8 @@ fn describe(call: &Call<'_>, snapshot: &SandboxSnapshot) -> Value {
         "cpus": cpus,
         "memoryMb": memory,
         "scope": "project",
+        "createdBy": ownership::maker(snapshot),
+        "sourceVolume": status.source_volume,
         "createdAt": snapshot.creation_timestamp().map(|time| time.0.as_millisecond()),
     })
 }
@@ -92,6 +94,8 @@ pub async fn get(call: &Call<'_>, id: &str) -> Answer {
 }
 
 pub async fn delete(call: &Call<'_>, id: &str) -> Answer {
-    call.remove(call.find::<SandboxSnapshot>(Verb::Delete, id).await?).await?;
+    let snapshot: SandboxSnapshot = call.find(Verb::Delete, id).await?;
+    ownership::ensure_may_destroy(call, &snapshot, false).await?;
+    call.remove(snapshot).await?;
     Ok(json!({"ok": true}))
 }

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use lizard_crds::{
     Sandbox, Volume, VolumeSpec,
     names::{
-        FINALIZER,
+        FINALIZER, OWN_ACCOUNT,
         condition::{FINISHED, READY},
     },
 };
@@ -14,6 +14,8 @@ use serde_json::{Value, json};
 use super::{
     call::{Answer, Call, Verb},
     objects::{Kind, post_params},
+    ownership,
+    policies::Policies,
     refusals,
 };
 use crate::{
@@ -69,6 +71,20 @@ pub async fn list(call: &Call<'_>) -> Answer {
     Ok(volumes.iter().filter(|it| !it.is_deleting()).map(|it| describe(call, it, &sandboxes)).collect())
 }
 
+/// The sizes that a new volume may have: those of the account that it would be in, within the namespace's limit.
+pub async fn limits(call: &Call<'_>) -> Answer {
+    call.authorize::<Volume>(Verb::Get, None).await?;
+    let policies = Policies::of(call).await?;
+    let account = policies.default_account().filter(|name| *name != OWN_ACCOUNT);
+    let lizard = call.gateway.accounts.named(account, &call.caller.namespace).await?;
+    let limits = lizard.typed().volume_limits(&lizard.project).await.map_err(refusals::of_lizard)?;
+    Ok(json!({
+        "minSizeGb": limits.min_size_gb,
+        "maxSizeGb": limits.max_size_gb.min(policies.most_volume_gb().unwrap_or(i64::MAX)),
+        "defaultSizeGb": VolumeSpec::default().size_gb,
+    }))
+}
+
 pub async fn get(call: &Call<'_>, id: &str) -> Answer {
     let volume = call.find(Verb::Get, id).await?;
     Ok(describe(call, &volume, &call.all().await?))
@@ -111,7 +127,7 @@ pub async fn create(call: &Call<'_>, request: Request) -> Answer {
     let size_gb = checked_size(size_gb.unwrap_or(VolumeSpec::default().size_gb))?;
     let spec = VolumeSpec { size_gb, region, ..Default::default() };
     let object = Volume { metadata: call.metadata(&name, None), spec, status: None };
-    let (volume, is_new) = match cluster::request(call.api().create(&post_params(), &object)).await {
+    let (volume, is_new) = match cluster::create(&call.api(), &post_params(), &object).await {
         Ok(volume) => (volume, true),
         Err(error) if error.code != Some(409) => return Err(refusals::of_cluster(error)),
         Err(_) if get_or_create == Some(true) => (call.find(Verb::Get, &name).await?, false),
@@ -178,7 +194,9 @@ pub async fn resize(call: &Call<'_>, id: &str, request: Request) -> Answer {
 }
 
 pub async fn delete(call: &Call<'_>, id: &str) -> Answer {
-    let volume = call.find(Verb::Delete, id).await?;
+    let volume: Volume = call.find(Verb::Delete, id).await?;
+    let is_inherited = volume.status.as_ref().is_some_and(|status| status.inherited == Some(true));
+    ownership::ensure_may_destroy(call, &volume, is_inherited).await?;
     ensure_free(call, &volume).await?;
     call.remove(volume).await?;
     Ok(json!({"ok": true}))

@@ -1,5 +1,7 @@
 //! An error as Lizard would send it. The SDK picks its exception by the status alone.
 
+use std::collections::BTreeMap;
+
 use axum::{Json, response::IntoResponse};
 use http::{HeaderValue, StatusCode, header};
 use serde_json::{Map, Value};
@@ -12,12 +14,13 @@ pub struct Refusal {
     pub code: Option<String>,
     pub message: String,
     pub retry_after_seconds: Option<u64>,
-    pub billing_url: Option<String>,
+    /// Further fields of the body, under Lizard's names.
+    pub details: BTreeMap<String, Value>,
 }
 
 impl Refusal {
     pub fn new(status: u16, message: impl Into<String>) -> Self {
-        Self { status, code: None, message: message.into(), retry_after_seconds: None, billing_url: None }
+        Self { status, code: None, message: message.into(), retry_after_seconds: None, details: BTreeMap::new() }
     }
 
     pub fn with_code(self, code: &str) -> Self {
@@ -31,9 +34,9 @@ impl IntoResponse for Refusal {
             ("error", Some(Value::from(self.message))),
             ("code", self.code.map(Value::from)),
             ("retryAfterS", self.retry_after_seconds.map(Value::from)),
-            ("billingUrl", self.billing_url.map(Value::from)),
         ];
-        let body: Map<_, _> = fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect();
+        let fields = fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
+        let body: Map<_, _> = self.details.into_iter().chain(fields).collect();
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_GATEWAY);
         let mut response = (status, Json(body)).into_response();
         response.headers_mut().extend(self.retry_after_seconds.map(|it| (header::RETRY_AFTER, HeaderValue::from(it))));

@@ -146,7 +146,8 @@ impl<K: Kind> Object<K> {
     /// The cause that the status gives for a condition that holds.
     pub fn cause(&self, condition_type: &str) -> Option<Cause> {
         let condition = self.status.summary().holding(condition_type)?;
-        Some(Cause::new(condition.reason.parse().ok()?, &condition.message))
+        let last_error = self.status.summary().last_error.clone();
+        Some(Cause { last_error, ..Cause::new(condition.reason.parse().ok()?, &condition.message) })
     }
 
     /// What Lizard has refused to do for the spec as it is now. The status is the memory of it, so that it outlives

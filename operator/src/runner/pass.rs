@@ -34,6 +34,8 @@ pub(super) struct Memory<K: Controlled> {
     latest: Option<Arc<Object<K>>>,
     superseded: Vec<String>,
     backoff: Option<Backoff<Subject<K::Action>>>,
+    /// The generation that has something to do, and when it first had.
+    asking_since: Option<(i64, Timestamp)>,
 }
 
 /// The sort of action that failed, if it was one, and the generation that it was for.
@@ -41,13 +43,18 @@ type Subject<A> = (Option<Discriminant<A>>, i64);
 
 impl<K: Controlled> Default for Memory<K> {
     fn default() -> Self {
-        Self { latest: None, superseded: Vec::new(), backoff: None }
+        Self { latest: None, superseded: Vec::new(), backoff: None, asking_since: None }
     }
 }
 
 impl<K: Controlled> Memory<K> {
     pub fn is_blank(&self) -> bool {
-        self.latest.is_none() && self.backoff.is_none()
+        self.latest.is_none() && self.backoff.is_none() && self.asking_since.is_none()
+    }
+
+    fn asking_since(&mut self, generation: i64) -> Timestamp {
+        self.asking_since.take_if(|(asking, _)| *asking != generation);
+        self.asking_since.get_or_insert_with(|| (generation, Timestamp::now())).1
     }
 
     pub fn newer_than(&self, cached: &Object<K>) -> Option<Arc<Object<K>>> {
@@ -194,7 +201,7 @@ impl<'a, K: Controlled> Pass<'a, K> {
         }
 
         if !changed {
-            self.memory.backoff = None;
+            (self.memory.backoff, self.memory.asking_since) = (None, None);
             return Ok(Some(Ending { failed: false, wake_at }));
         }
         if let Some(note) = &note {
@@ -230,6 +237,15 @@ impl<'a, K: Controlled> Pass<'a, K> {
             Ok(reservation) => reservation,
             Err(wait) => return self.queue(account, &attempt, wait, wake_at).await.map(Some),
         };
+
+        let since = self.memory.asking_since(self.object.generation());
+        if let Some(until) = account.recheck(&attempt.action.call(), since) {
+            // The status says nothing of a refusal that may be over. The next probe tells.
+            self.keeps_place = reservation.is_some();
+            reservation.iter_mut().for_each(|reservation| reservation.outcome = Outcome::Held);
+            self.subscribe(Some(Topic::Admission(account.name.clone())));
+            return Ok(Some(Ending { failed: false, wake_at: earliest(until, wake_at) }));
+        }
 
         let (failure, was_marked) = match account.admit(attempt.action.call()) {
             Err(held) => (held, false),

@@ -109,12 +109,12 @@ impl<K: Kind> Attempt<K> {
         let shown = match &self.on_failure {
             OnFailure::Retry => None,
             OnFailure::ReportOrStall(fields) if cause.reason == Reason::Refused => {
-                cause = Cause::new(cause.reason, format!("{}. {NOT_RETRIED}", cause.message));
+                cause = cause.reworded(cause.reason, format!("{}. {NOT_RETRIED}", cause.message));
                 Some((State::Stalled, fields))
             }
             OnFailure::StallAs { reason, fields, .. } if cause.reason == Reason::Refused => {
                 let remedy = if *reason == Reason::BootRefused { TO_BOOT_AGAIN } else { NOT_RETRIED };
-                cause = Cause::new(*reason, format!("{}. {remedy}", cause.message));
+                cause = cause.reworded(*reason, format!("{}. {remedy}", cause.message));
                 Some((State::Stalled, fields))
             }
             OnFailure::Accept { refused, .. } if cause.reason == Reason::Refused => {
@@ -209,7 +209,7 @@ impl<K: Kind> Plan<K> {
         }
         let why = match (object.switch(ABANDON_ANNOTATION), barrier) {
             (Switch::On, _) => "as its annotation asks",
-            (Switch::Unclear(Cause { reason, message }), _) => {
+            (Switch::Unclear(Cause { reason, message, .. }), _) => {
                 let message = format!("{message}. Let go without cleanup: {what} may still exist at Lizard");
                 return Some(Self::release(object).noting(reason, message));
             }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use lizard_crds::{
     Condition,
     ConditionStatus::{self, False, True},
-    Reason, Summary,
+    LastError, Reason, Summary,
     names::condition::{FINISHED, PAUSED, READY, RECONCILING, STALLED},
 };
 
@@ -19,13 +19,21 @@ const LONGEST_MESSAGE: usize = 1024;
 pub struct Cause {
     pub reason: Reason,
     pub message: String,
+    /// Lizard's answer, if that is what the message tells of.
+    pub last_error: Option<Box<LastError>>,
 }
 
 impl Cause {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         let mut message = message.into();
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
-        Self { reason, message }
+        Self { reason, message, last_error: None }
+    }
+
+    /// The same cause, Lizard's answer included, in other words.
+    #[must_use]
+    pub fn reworded(&self, reason: Reason, message: impl Into<String>) -> Self {
+        Self { last_error: self.last_error.clone(), ..Self::new(reason, message) }
     }
 }
 
@@ -81,7 +89,11 @@ impl<S: Status> Verdict<S> {
                 last_transition_time: unchanged.map_or(now.whole(), |it| it.last_transition_time),
             }
         });
-        self.fields.clone().with_summary(Summary { observed_generation: generation, conditions: conditions.collect() })
+        self.fields.clone().with_summary(Summary {
+            observed_generation: generation,
+            conditions: conditions.collect(),
+            last_error: self.cause.last_error.clone(),
+        })
     }
 
     /// Whether it is worth an Event and a log line.

@@ -54,6 +54,17 @@ impl Object<Sandbox> {
     pub fn is_from_gateway(&self) -> bool {
         self.annotation(CREATED_BY_ANNOTATION).is_some()
     }
+
+    /// A container that restarted before this time has not forgotten the sandbox. The gateway hands one to the pod that
+    /// resumes it, whose restarts until then say nothing.
+    fn owned_since(&self) -> Timestamp {
+        let created = self.meta.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
+        match (self.is_from_gateway(), self.status.pause_time, self.status.resume_time) {
+            (true, Some(_), _) => Timestamp::MAX,
+            (true, None, Some(resumed)) => resumed,
+            _ => created,
+        }
+    }
 }
 
 /// Takes a Sandbox out of the garbage collector's reach. The gateway cannot leave the owner out, as it reads no Pods.
@@ -71,7 +82,7 @@ impl PodState {
     pub async fn read(kube: &kube::Client, sandbox: &Object<Sandbox>) -> Self {
         let unread = |life| Self { life, keep: Switch::Off };
         let Some(owner) = sandbox.owning_pod() else { return unread(PodLife::Alive(None)) };
-        let created = sandbox.meta.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
+        let created = sandbox.owned_since();
         match cluster::request(Api::<Pod>::namespaced(kube.clone(), sandbox.namespace()).get_opt(&owner.name)).await {
             Ok(Some(pod)) if pod.uid().as_ref() == Some(&owner.uid) => {
                 let keep = Switch::read(KEEP_ANNOTATION, pod.annotations().get(KEEP_ANNOTATION).map(String::as_str));

@@ -114,7 +114,7 @@ impl Object<Sandbox> {
 
 pub async fn make_copy(kube: &kube::Client, sandbox: &Object<Sandbox>, original: &str) -> Result<(), Failure> {
     let api = Api::<SandboxSnapshot>::namespaced(kube.clone(), sandbox.namespace());
-    match cluster::request(api.create(&cluster::post_params(), &sandbox.copy_of(original))).await {
+    match cluster::create(&api, &cluster::post_params(), &sandbox.copy_of(original)).await {
         // The watch will say whose the existing one is.
         Ok(_) | Err(cluster::Error { code: Some(409), .. }) => Ok(()),
         Err(error) => Err(error.failure(&format!("create SandboxSnapshot {:?}", sandbox.copy_name()))),

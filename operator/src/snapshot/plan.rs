@@ -194,6 +194,7 @@ fn tend(observed: &Observed, intent: &Intent, bound: &Sighting<Snapshot>) -> Pla
         snapshot_id: Some(id.clone()),
         name: Some(snapshot.name.clone()),
         region: snapshot.region.clone(),
+        source_volume: snapshot.source_volume,
         template: intent.detail.template.as_deref().map(|it| fit(it, 255)),
         size: intent.detail.size.as_deref().map(|it| fit(it, 255)),
         ..SandboxSnapshotStatus::default()

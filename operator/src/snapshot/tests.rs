@@ -72,7 +72,7 @@ impl Case {
     }
 
     fn snapshot(&self, id: &str, state: SnapshotState) -> Snapshot {
-        Snapshot { id: id.into(), name: self.name.clone(), state, region: Some("eu".into()) }
+        Snapshot { id: id.into(), name: self.name.clone(), state, region: Some("eu".into()), source_volume: None }
     }
 
     fn lists(&mut self, second: i64, rows: &[(&str, SnapshotState)]) -> &mut Self {

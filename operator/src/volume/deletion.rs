@@ -29,7 +29,7 @@ pub fn plan(observed: &Observed) -> Plan {
     };
 
     let is_foreign = observed.bound.is_none() && region_obstacle(observed, spec).is_some();
-    let is_retained = is_foreign || spec.is_retained();
+    let is_retained = is_foreign || spec.is_retained() || observed.is_inherited();
     if let Some(user) = observed.user.as_ref().or(observed.holder.as_ref().filter(|_| !is_retained)) {
         let message = format!("Waiting for {user:?}, which has the volume: delete that Sandbox, or let it expire");
         return Plan::terminating(object, Cause::new(Reason::VolumeInUse, message));

@@ -35,6 +35,14 @@ pub struct Observed<'a> {
 }
 
 impl<'a> Observed<'a> {
+    /// Whether an agent made the object, and its volume is the retained one of an earlier Volume.
+    pub fn is_inherited(&self) -> bool {
+        let id = self.bound.as_ref().or(self.namesake.as_ref()).map(|volume| &volume.id);
+        let inherited_id = self.record.intent().and_then(|intent| intent.detail.inherited_id.as_ref());
+        let is_on_record = self.object.status.inherited == Some(true) || (id.is_some() && id == inherited_id);
+        self.object.is_made_by_agent() && is_on_record
+    }
+
     /// `users` are the Sandboxes whose [`Object::volume_in_use`] is this one.
     pub fn gather(
         object: &'a Object<Volume>,

@@ -96,16 +96,24 @@ fn provide(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>) -> P
     if let Some(cause) = breach(observed, spec, spec.size_gb, region.as_deref()) {
         return Plan::pending(State::Stalled, cause);
     }
+    let mut claim = Claim::default();
+    if object.is_made_by_agent() && intent.is_none() {
+        // The reply to a create does not tell a new volume from one that was there.
+        if observed.search.at < Some(observed.began) {
+            return Plan::act(Action::Look, OnFailure::Report(VolumeStatus::default().in_phase(phase::PENDING)));
+        }
+        claim.inherited_id = retained.map(|volume| volume.id.clone());
+    }
     let new = NewVolume { name: observed.name.clone(), size_gb: spec.size_gb, region, get_or_create: true };
-    let next =
-        intent.map_or_else(|| Intent::new(object, settings, Claim::default(), now), |it| it.with_another_attempt(now));
+    let next = intent.map_or_else(|| Intent::new(object, settings, claim, now), |it| it.with_another_attempt(now));
     let plan = Plan::create(next.held(), intent.map_or_else(Marks::default, Intent::held), Action::Create(new));
     // A retained volume is counted already, and comes back as it is.
     let plan =
         plan.claiming((settings.rules.govern() && retained.is_none()).then(|| object.claim(spec, now, settings)));
     match (&observed.namesake, spec.deletion_policy) {
         (Some(retained), policy) if intent.is_none() => {
-            let fate = if policy == Some(DeletionPolicy::Retain) { "keeps" } else { "destroys" };
+            let is_kept = policy == Some(DeletionPolicy::Retain) || object.is_made_by_agent();
+            let fate = if is_kept { "keeps" } else { "destroys" };
             let message = format!("Found the retained volume {}. Deleting this object {fate} its data", retained.id);
             plan.noting(Reason::Restored, message)
         }
@@ -135,7 +143,7 @@ pub(super) fn region_obstacle(observed: &Observed, spec: &VolumeSpec) -> Option<
 /// The id goes into the intent before the status, so that no backup has a Volume with data and no record of it.
 pub(super) fn bind(observed: &Observed, intent: &Intent, id: &str) -> Plan {
     let mut own = intent.taken_over_by(observed.object);
-    own.detail = Claim { volume_id: Some(id.to_owned()), lost: false };
+    own.detail = Claim { volume_id: Some(id.to_owned()), lost: false, ..own.detail };
     let plan = Plan::mark(own.held());
     if intent.is_for(observed.object) { plan } else { plan.noting(Reason::Restored, format!("Took back volume {id}")) }
 }
@@ -167,6 +175,7 @@ fn tend(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>, bound: 
         size_gb: volume.size_gb,
         region: volume.region.clone(),
         attached_to: observed.holder.clone(),
+        inherited: observed.is_inherited().then_some(true),
         ..VolumeStatus::default().in_phase(phase)
     };
     if let Some(cause) = object.refusal() {

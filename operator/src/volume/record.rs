@@ -3,7 +3,10 @@
 //! A volume has no tags. Its name is what makes it this object's: no id is acted on unless Lizard gives it that name.
 
 use jiff::Timestamp;
-use lizard_crds::{Volume, VolumeSpec, names::condition};
+use lizard_crds::{
+    Volume, VolumeSpec,
+    names::{CREATED_BY_ANNOTATION, condition},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -23,6 +26,9 @@ pub struct Claim {
     pub volume_id: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub lost: bool,
+    /// For an agent's Volume: the volume that had its name before its first create.
+    #[serde(rename = "inheritedID", default, skip_serializing_if = "Option::is_none")]
+    pub inherited_id: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -87,6 +93,11 @@ impl Object<Volume> {
     pub fn remote_name(&self, settings: &Settings) -> String {
         let derived = || volume_name(&settings.cluster_id, self.namespace(), self.name());
         self.existing_name().map_or_else(derived, str::to_owned)
+    }
+
+    /// If so, its maker may delete the object, but must not destroy data that it did not make.
+    pub fn is_made_by_agent(&self) -> bool {
+        self.annotation(CREATED_BY_ANNOTATION).is_some()
     }
 
     pub fn existing_name(&self) -> Option<&str> {

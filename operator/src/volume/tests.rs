@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use lizard_client::{self as lizard, Class};
-use lizard_crds::{DeletionPolicy, Sandbox, Volume};
+use lizard_crds::{DeletionPolicy, Sandbox, Volume, names::CREATED_BY_ANNOTATION};
 use serde_json::{Value, json};
 
 use super::{Observed, plan};
@@ -120,6 +120,27 @@ fn a_retained_volume_in_another_region_is_neither_bound_nor_deleted() {
     case.hears(0, Ok(Some(existing))).expect(0, "Pending/Stalled/SpecMismatch, rest");
     case.clone().edit(Object::delete).expect(1, "release");
     case.edit(|it| it.edit(|spec| spec.region = None)).expect(1, "hold, Available/Ready/Available, rest");
+}
+
+#[test]
+fn an_agents_volume_destroys_only_the_data_that_it_made() {
+    let mut case = Case::available();
+    case.object = testing::object("v", json!({}));
+    case.object.meta.annotations = Some([(CREATED_BY_ANNOTATION.to_owned(), "agent".to_owned())].into());
+    case.restarts().expect(10, "Look");
+
+    let (made, earlier) = (case.volume(), lizard::Volume { id: "earlier".into(), ..case.volume() });
+    // The list may still have a namesake that was just deleted.
+    for (listed, inherited, deletion) in
+        [(vec![made.clone()], Some(true), "release"), (vec![], None, "Delete"), (vec![earlier], None, "Delete")]
+    {
+        let mut case = case.clone();
+        case.lists(11, &listed).expect(11, "hold Create");
+        case.holdings.volumes.heard(made.clone(), at(12));
+        case.expect(12, "hold, Available/Ready/Available, rest");
+        assert_eq!(case.object.status.inherited, inherited);
+        case.edit(Object::delete).expect(13, deletion);
+    }
 }
 
 #[test]

@@ -42,7 +42,6 @@ async fn run(options: Options) -> Result<()> {
     let operator = demo.command("run").flag("--http-addr", "127.0.0.1:0").start().await?;
 
     let demo = GatewayFixture::on(demo, &[]).await?;
-    demo.gateway_identity.grant(Role::GatewayOutput, Some(&demo.name)).await?;
 
     walk_through(&demo).await?;
 

@@ -178,8 +178,7 @@ async fn a_first_install_with_only_accounts_works_and_upgrades_edit_them_in_plac
         let (project, url) = (&f.lizard.project, &f.lizard.url);
         json!({"name": name, "secretRef": {"name": "key"}, "projectID": project, "apiURL": url, "namespaceSelector": {}})
     };
-    release.values =
-        json!({"accounts": [account("a"), account("b")], "gateway": {"enabled": true, "jobOutput": false}});
+    release.values = json!({"accounts": [account("a"), account("b")], "gateway": {"enabled": true}});
     release.deploy().await?;
     f.cluster.await_crds().await?;
     release.start_operator().await?;

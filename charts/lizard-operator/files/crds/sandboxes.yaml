@@ -694,6 +694,39 @@ spec:
                     type(self) in [string] && (self == 'unlimited' || (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
                     self.matches('[1-9]')))
+              lastError:
+                description: >-
+                  Lizard's answer, for as long as the conditions are about a call that it turned
+                  down.
+                properties:
+                  code:
+                    description: Lizard's code, such as `SANDBOX_LIMIT_REACHED`.
+                    maxLength: 2048
+                    type: string
+                  details:
+                    description: "The other fields of a 402 or a 429 that Lizard's SDK reads, under Lizard's names: `status` and the links, or `limit`, `running`, `needed`, `unit`, `tier`, `usage` and `limits`."
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  httpStatus:
+                    description: The HTTP status, such as 402.
+                    format: int32
+                    maximum: 999.0
+                    minimum: 100.0
+                    type: integer
+                  retryAfterSeconds:
+                    description: How long Lizard asked us to wait, counted from its answer.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  url:
+                    description: The page on which to pay.
+                    maxLength: 2048
+                    type: string
+                required:
+                - httpStatus
+                type: object
               lifetime:
                 description: >-
                   The lifetime in force. It differs from `spec.lifetime` while an edit is pending

@@ -138,6 +138,39 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              lastError:
+                description: >-
+                  Lizard's answer, for as long as the conditions are about a call that it turned
+                  down.
+                properties:
+                  code:
+                    description: Lizard's code, such as `SANDBOX_LIMIT_REACHED`.
+                    maxLength: 2048
+                    type: string
+                  details:
+                    description: "The other fields of a 402 or a 429 that Lizard's SDK reads, under Lizard's names: `status` and the links, or `limit`, `running`, `needed`, `unit`, `tier`, `usage` and `limits`."
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  httpStatus:
+                    description: The HTTP status, such as 402.
+                    format: int32
+                    maximum: 999.0
+                    minimum: 100.0
+                    type: integer
+                  retryAfterSeconds:
+                    description: How long Lizard asked us to wait, counted from its answer.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  url:
+                    description: The page on which to pay.
+                    maxLength: 2048
+                    type: string
+                required:
+                - httpStatus
+                type: object
               name:
                 description: The snapshot's name at Lizard.
                 maxLength: 255
@@ -171,6 +204,11 @@ spec:
                 description: The snapshot's id at Lizard.
                 maxLength: 255
                 type: string
+              sourceVolume:
+                description: >-
+                  Whether that Sandbox had a volume. If so, Sandboxes that start from the
+                  snapshot cannot have one.
+                type: boolean
               template:
                 description: The template of the Sandbox that it was taken of.
                 maxLength: 255

@@ -13,21 +13,19 @@ metadata:
   name: {{ $account }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.gatewayLabels" . | nindent 4 }}
-{{- range $suffix := .Values.gateway.jobOutput | ternary (list "" "-output") (list "") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ $name }}{{ $suffix }}
-  labels: {{- include "lizard-operator.gatewayLabels" $ | nindent 4 }}
-rules: {{- get $rules (print "lizard-gateway" $suffix) | toYaml | nindent 2 }}
-{{- if and $.Values.namespaces (not $.Values.rbac.clusterWide) }}
-{{- range $.Values.namespaces }}
-{{- include "lizard-operator.binding" (list $ $account "ClusterRole" (print $name $suffix) .) }}
+  name: {{ $name }}
+  labels: {{- include "lizard-operator.gatewayLabels" . | nindent 4 }}
+rules: {{- get $rules "lizard-gateway" | toYaml | nindent 2 }}
+{{- if and .Values.namespaces (not .Values.rbac.clusterWide) }}
+{{- range .Values.namespaces }}
+{{- include "lizard-operator.binding" (list $ $account "ClusterRole" $name .) }}
 {{- end }}
 {{- else }}
-{{- include "lizard-operator.binding" (list $ $account "ClusterRole" (print $name $suffix) "") }}
-{{- end }}
+{{- include "lizard-operator.binding" (list . $account "ClusterRole" $name "") }}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

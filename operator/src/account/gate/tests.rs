@@ -193,3 +193,31 @@ fn namespaces_take_turns_at_a_full_plan_whoever_asks_first_and_one_that_has_left
     }
     assert_eq!(served, "abcabcababa");
 }
+
+#[test]
+fn a_create_is_not_given_a_refusal_that_is_older_than_itself() {
+    let (mut gate, unpaid) = (Gate::default(), Error::new(Class::PaymentRequired, "no"));
+    [0, 1, 3, 7, 15, 31].into_iter().for_each(|second| fail(&mut gate, small(), &unpaid, second));
+    assert_eq!(gate.recheck(&small(), at(0), at(40)), None);
+    assert_eq!(gate.hold(&small(), at(40)).unwrap().until, at(61), "those that were told keep backing off");
+
+    assert_eq!(gate.recheck(&small(), at(40), at(40)), None);
+    let probe = gate.enter(small(), at(40)).unwrap();
+    assert!(gate.recheck(&small(), at(41), at(41)).is_some());
+    assert!(gate.leave(&probe, Some(Err(&unpaid)), at(42)), "those that wait hear of a failed probe too");
+    assert_eq!(gate.recheck(&small(), at(40), at(42)), None);
+    assert_eq!(gate.recheck(&small(), at(41), at(42)), Some(at(43)), "that probe left before this one came");
+
+    succeed(&mut gate, small(), 43);
+    let _in_flight = [(); 2].map(|()| gate.enter(small(), at(43)).unwrap());
+    assert!(gate.recheck(&small(), at(43), at(43)).is_some(), "waiting for a turn is no refusal");
+}
+
+#[test]
+fn a_new_create_does_not_cut_short_a_wait_that_lizard_ordered() {
+    let mut gate = Gate::default();
+    let unpaid = Error { retry_after: Some(Duration::from_secs(20)), ..Error::new(Class::PaymentRequired, "no") };
+    fail(&mut gate, small(), &unpaid, 0);
+    assert_eq!(gate.recheck(&small(), at(5), at(5)), None);
+    assert_eq!(gate.hold(&small(), at(5)).unwrap().until, at(20));
+}

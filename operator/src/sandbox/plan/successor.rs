@@ -66,7 +66,9 @@ pub fn obstacle(observed: &Observed, intent: &Intent) -> Option<Obstacle> {
         Some(verdict) if verdict.state == State::Paused => return None,
         // The status is the memory of a refusal, so that one comes back as it was written.
         Some(verdict) if verdict.cause.message.ends_with(&kept) => (verdict.state, verdict.cause),
-        Some(verdict) => (verdict.state, Cause::new(verdict.cause.reason, verdict.cause.message + &kept)),
+        Some(verdict) => {
+            (verdict.state, verdict.cause.reworded(verdict.cause.reason, format!("{}{kept}", verdict.cause.message)))
+        }
         None => (State::Progressing, Cause::new(Reason::Replacing, format!("Sandbox {id} {why}"))),
     })
 }

@@ -63,7 +63,7 @@ impl Term {
         let obstacle = obstacle.or_else(|| settings.standing.growth_obstacle().filter(|_| wanted > granted));
         let by_policy = || {
             let cause = object.breach(intent, wanted, settings).or_else(|| settings.rules.shortage().cloned())?;
-            Some(Cause::new(cause.reason, format!("The lifetime stays at {granted}. {}", cause.message)))
+            Some(cause.reworded(cause.reason, format!("The lifetime stays at {granted}. {}", cause.message)))
         };
         let obstacle = obstacle.or_else(|| (wanted > granted).then(by_policy).flatten());
         let lifetime = if obstacle.is_some() { wanted.min(granted) } else { wanted };
@@ -150,7 +150,7 @@ fn keep_paused_for(observed: &Observed, intent: &Intent) -> (Lifetime, Option<Ca
     let granted = observed.object.status.keep_paused_for.unwrap_or(Lifetime::Unlimited);
     let wanted = spec.keep_paused_for.or(intent.detail.defaults.keep_paused_for).unwrap_or(Lifetime::Unlimited);
     match observed.settings.rules.judge_keep_paused_for(wanted) {
-        Err(Cause { reason, message }) if wanted > granted => {
+        Err(Cause { reason, message, .. }) if wanted > granted => {
             (granted, Some(Cause::new(reason, format!("keepPausedFor stays at {granted}. {message}"))))
         }
         _ => (wanted, None),

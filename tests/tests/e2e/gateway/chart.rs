@@ -41,12 +41,12 @@ async fn it_is_off_by_default_and_on_it_has_the_roles_in_deploy() -> Result<()> 
     let objects = render("home", json!({})).await?;
     let sources = [read_yaml("deploy/gateway-rbac.yaml")?, read_yaml("deploy/agent-rbac.yaml")?].concat();
     // The role for keys comes only with accounts, and is narrowed to their Secrets.
-    let sources: Vec<_> = sources.iter().filter(|it| it["metadata"]["name"] != "lizard-gateway-account-keys").collect();
+    let roles = sources.iter().filter(|source| source["kind"] == "ClusterRole");
+    let sources: Vec<_> = roles.filter(|role| role["metadata"]["name"] != "lizard-gateway-account-keys").collect();
     assert!(find(&objects, "Role", "lizard-operator:home:gateway-account-keys").is_err());
     let rendered = [
         "lizard-operator:home:gateway",
         "lizard-operator:home:gateway-reviews",
-        "lizard-operator:home:gateway-output",
         "lizard-operator:home:gateway-accounts",
         "lizard-agent",
     ];
@@ -60,9 +60,8 @@ async fn it_is_off_by_default_and_on_it_has_the_roles_in_deploy() -> Result<()> 
     assert_eq!(*address, json!({"namespace": "home", "service": format!("https:{NAME}:api")}));
     let proxy = json!({"apiGroups": [""], "resources": ["services/proxy"], "resourceNames": [address["service"]], "verbs": ["get", "create"]});
     assert_eq!(find(&objects, "Role", "lizard-operator:home:gateway-proxy")?["rules"], json!([proxy]));
-    let closed =
-        json!(render("home", json!({"gateway": {"publishAddress": false, "jobOutput": false}})).await?).to_string();
-    assert!(["services/proxy", "kube-public", "gateway-output"].iter().all(|it| !closed.contains(it)));
+    let closed = json!(render("home", json!({"gateway": {"publishAddress": false}})).await?).to_string();
+    assert!(["services/proxy", "kube-public"].iter().all(|it| !closed.contains(it)));
     Ok(())
 }
 

@@ -74,6 +74,32 @@ async fn a_timeout_of_zero_is_unlimited_and_none_is_the_operators_default() -> R
 }
 
 #[tokio::test]
+async fn a_policys_default_region_wins_over_the_one_that_the_sdk_sends_unasked() -> Result<()> {
+    let g = GatewayFixture::start().await?;
+    let region_of = async |body| anyhow::Ok(g.door.ok(CREATE, body).await?["region"].clone());
+    assert_eq!(region_of(json!({"region": "us-east-1"})).await?, "us-east-1");
+
+    provide(&g, POLICY, "team", json!({"defaults": {"region": "eu-west-lim-a"}})).await?;
+    let program = "from lizard import Sandbox; print(Sandbox.create(project_id='any').get_info().region)";
+    assert_eq!(g.door.run(programs::sdk_python()?.args(["-c", program])).await?, "eu-west-lim-a\n");
+    provide(&g, VOLUME, "data", json!({"region": "us-east-1"})).await?;
+    assert_eq!(region_of(json!({"region": "us-east-1", "volumeName": "data"})).await?, "us-east-1");
+
+    provide(&g, POLICY, "team", json!({"defaults": {"region": "us-east-1"}})).await?;
+    assert_eq!(region_of(json!({"region": "eu-west-lim-a"})).await?, "eu-west-lim-a");
+    Ok(())
+}
+
+#[tokio::test]
+async fn metadata_takes_sixty_entries_and_one_more_is_told_the_limit() -> Result<()> {
+    let g = GatewayFixture::start().await?;
+    let with = |entries: usize| json!({"metadata": (0..entries).map(|key| (key.to_string(), "a")).collect::<Value>()});
+    g.door.create(with(60)).await?;
+    assert_mentions(&g.door.refused(CREATE, with(61), 400).await?, &["metadata has 61 entries", "at most 60", "64"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_project_lookup_shows_the_gateways_project_and_the_namespace_and_no_other() -> Result<()> {
     let g = GatewayFixture::start().await?;
     g.lizard.configure(|it| it.projects.push("private".into())).await?;

@@ -1,10 +1,13 @@
 //! The gateway and the sidecar, called with real ServiceAccount tokens.
 
 mod access;
+mod admission;
 mod certificate;
 mod chart;
 mod creating;
 mod lifecycle;
+mod pausing;
+mod refusals;
 mod secrecy;
 mod serving;
 mod sessions;

@@ -33,13 +33,33 @@ async fn the_key_is_in_no_reply_log_metric_object_or_guest_even_when_lizard_echo
 }
 
 #[tokio::test]
+async fn a_ports_token_in_an_error_of_lizards_is_relayed_on_no_path() -> Result<()> {
+    let g = quiet_gateway(&[]).await?;
+    let name = g.door.create(json!({})).await?;
+    let words = "cannot reach https://a.example/?lizard_token=sesame";
+    g.lizard.inject(Fault::reply(400, json!({"error": words}))).await?;
+    for route in ["POST /exec", "GET /files?path=/a", "GET /desktop", "POST /expose/80", "POST /snapshot"] {
+        let refusal = g.door.refused(&route.replace(' ', &format!(" /api/sandboxes/{name}")), NO_BODY, 400).await?;
+        assert_mentions(&refusal, &["https://a.example/?[redacted]"]);
+    }
+    g.lizard.clear_faults().await?;
+
+    let events = format!("event: error\ndata: {words}\n\n");
+    g.lizard
+        .inject(Fault::reply_with_header(200, &events, "content-type", "text/event-stream").on(Operation::Exec))
+        .await?;
+    assert_mentions(&stream(&g.door, &name, "true").await?.text().await?, &["https://a.example/?[redacted]\n"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_callers_token_and_headers_do_not_reach_lizard() -> Result<()> {
     let g = quiet_gateway(&[]).await?;
     let name = g.door.create(json!({})).await?;
     g.lizard.inject(Fault::echo(400).on(Operation::Exec)).await?;
     let request = g.door.request(&format!("POST /api/sandboxes/{name}/exec")).header("cookie", "a=crumb");
     let echo = request.json(&json!({"cmd": "marker"})).send().await?.text().await?;
-    assert_mentions(&echo, &["marker", "[redacted]"]);
+    assert_mentions(&echo, &["content-type", "[redacted]"]);
     assert!(!echo.contains("crumb") && !echo.contains(&g.agent.token[..20]), "{echo}");
     Ok(())
 }

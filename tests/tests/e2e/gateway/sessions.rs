@@ -1,7 +1,7 @@
 //! SandboxSessions: what one opens, and how it ends.
 
 use futures::StreamExt;
-use lizard_crds::SandboxSession;
+use lizard_crds::{SandboxSession, envelope};
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 
 use super::*;
@@ -32,10 +32,8 @@ async fn a_session_opens_the_inside_of_its_own_sandbox_and_nothing_else() -> Res
     let status = async |token: &str, route: &str| anyhow::Ok(send(&g, token, route, "true").await?.status().as_u16());
     for (route, expected) in [
         ("POST /api/sandboxes/mine/exec", 200),
-        ("GET /api/sandboxes/mine/output", 404),
         ("POST /api/sandboxes/other/exec", 403),
         (&format!("POST /api/sandboxes/{}/exec", other.id()), 403),
-        ("GET /api/sandboxes/other/output", 403),
         ("POST /api/sandboxes/mine/expose/80", 403),
         ("DELETE /api/sandboxes/mine", 403),
         ("POST /api/sandboxes", 403),
@@ -46,7 +44,6 @@ async fn a_session_opens_the_inside_of_its_own_sandbox_and_nothing_else() -> Res
     for wrong in [&format!("{token}!"), &token.replace("/pass/", "/absent/"), "default/pass/sesame", "../../x", ""] {
         assert_eq!(status(wrong, "POST /api/sandboxes/mine/exec").await?, 401, "{wrong}");
     }
-    g.door.refused("GET /api/sandboxes/mine/output", NO_BODY, 403).await?;
     assert_eq!(audit_lines(&g)[0]["caller"], format!("sandboxsession:{}:pass", g.name));
     assert!(!g.gateway.log().contains("sesame"));
 
@@ -63,6 +60,44 @@ async fn a_session_opens_the_inside_of_its_own_sandbox_and_nothing_else() -> Res
         let refusal = g.apply(SESSION, name, spec(&mine, &token, lifetime)).await.expect_err(lifetime);
         assert_mentions(&format!("{refusal:#}"), &[complaint]);
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_session_never_reaches_a_later_sandbox_of_its_name_that_another_caller_has_just_found() -> Result<()> {
+    let g = quiet_gateway(&[]).await?;
+    let token = open(&g, "pass", &provide(&g, SANDBOX, "box", json!({})).await?, "1h").await?;
+    g.remove(SANDBOX, "box").await?;
+    provide(&g, SANDBOX, "box", json!({})).await?;
+    // What a call has found is kept for a second, and the first command in a sandbox may take longer.
+    for _ in 0..3 {
+        run(&g.door, "box", "true").await?;
+        assert_eq!(send(&g, &token, "POST /api/sandboxes/box/exec", "true").await?.status(), 403);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_session_gets_only_its_own_sandboxs_output_and_only_its_key_opens_that() -> Result<()> {
+    let f = Fixture::start().await?;
+    f.apply(SANDBOX, "job", json!({"command": ["echo", "the result"]})).await?;
+    let job = f.phase(SANDBOX, "job", "Succeeded").await?;
+    let ask = async |name: &str, sandbox: &Object, key: String| {
+        let mut spec = spec(sandbox, "token", "1h");
+        spec["outputKey"] = key.into();
+        f.apply(SESSION, name, spec).await?;
+        f.until("an answer", async || f.get(SESSION, name).await, |session| session["status"].is_object()).await
+    };
+    let key = envelope::Key::generate()?;
+    let public = key.public();
+    assert_eq!(key.open(ask("own", &job, public.clone()).await?.text("/status/output"))?, b"the result\n");
+
+    let none = json!({"message": "no output of Sandbox job was kept"});
+    let namesake = Object(json!({"metadata": {"name": "job", "uid": "another"}}));
+    assert_eq!(ask("namesake", &namesake, public.clone()).await?["status"], none);
+    assert_mentions(ask("bad-key", &job, "?".repeat(44)).await?.text("/status/message"), &["outputKey"]);
+    f.patch(SECRET, "job-output", json!({"metadata": {"ownerReferences": null}})).await?;
+    assert_eq!(ask("foreign", &job, public).await?["status"], none);
     Ok(())
 }
 

@@ -90,3 +90,25 @@ async fn a_slow_snapshot_is_answered_as_building_and_a_failed_one_leaves_nothing
     let get = format!("GET /api/sandbox-snapshots/{}", snapshot.text("/id"));
     g.until("it to be ready", async || g.door.ok(&get, NO_BODY).await, |it| it["status"] == "ready").await.map(drop)
 }
+
+#[tokio::test]
+async fn a_snapshot_says_who_took_it_and_whether_its_sandbox_had_a_volume() -> Result<()> {
+    let g = GatewayFixture::start().await?;
+    provide(&g, VOLUME, "data", json!({})).await?;
+    for (body, had_volume) in [(json!({"volumeName": "data"}), true), (json!({}), false)] {
+        let source = g.door.create(body).await?;
+        let snapshot = g.door.ok(&format!("POST /api/sandboxes/{source}/snapshot"), NO_BODY).await?;
+        assert_eq!(json!([snapshot["createdBy"], snapshot["sourceVolume"]]), json!([g.agent.username(), had_volume]));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_limits_on_volumes_are_lizards_within_those_of_the_namespace() -> Result<()> {
+    let g = GatewayFixture::start().await?;
+    let limits = async || g.door.ok("GET /api/projects/any/volume-limits", NO_BODY).await;
+    assert_eq!(limits().await?, json!({"minSizeGb": 1, "maxSizeGb": 50, "defaultSizeGb": 5}));
+    provide(&g, POLICY, "team", json!({"limits": {"volumeGB": 20}})).await?;
+    assert_eq!(limits().await?["maxSizeGb"], 20);
+    Ok(())
+}

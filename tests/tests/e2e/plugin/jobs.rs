@@ -91,10 +91,7 @@ async fn logs_has_setup_and_command_while_they_run_and_each_line_once() -> Resul
     assert_eq!(said(&following.log()), ["one", "two", "three", "four"]);
 
     let without_gateway = Person { gateway_url: String::new(), ..person };
-    assert_mentions(
-        &without_gateway.fails("logs job").await?,
-        &["cannot get resource \"secrets\"", "ClusterRole edit", "gateway.proxyGroups"],
-    );
+    assert_eq!(without_gateway.ok("logs job").await?, "three\nfour\n");
     let admin = Person { kubeconfig: g.cluster.kubeconfig(), ..without_gateway };
     assert_eq!(admin.ok(&format!("logs job -n {}", g.name)).await?, "three\nfour\n");
     Ok(())

@@ -1,13 +1,15 @@
-//! Deletes each SandboxSession when it is over.
+//! Gives each SandboxSession the output that it asks for, and deletes it when it is over.
 //!
-//! This is only tidying. The gateway reads the same clock, and refuses a session that is over whether or not it is there.
+//! The deletion is only tidying. The gateway reads the same clock, and refuses a session that is over whether or not it is there.
+
+mod output;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use kube::{Api, ResourceExt, core::DeserializeGuard, runtime::watcher::Event};
 use lizard_crds::SandboxSession;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
@@ -19,7 +21,7 @@ use crate::{
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-pub fn expire(context: &Arc<Context>, scope: &Scope) -> impl Future<Output = ()> + use<> {
+pub fn serve(context: &Arc<Context>, scope: &Scope) -> impl Future<Output = ()> + use<> {
     let (kube, mut timers) = (context.kube.clone(), HashMap::new());
     let api = scope.api::<DeserializeGuard<SandboxSession>>(&kube);
     watch(api, context.health.probe("sandboxsessions", scope), move |event| match event {
@@ -28,17 +30,22 @@ pub fn expire(context: &Arc<Context>, scope: &Scope) -> impl Future<Output = ()>
         Event::Apply(session) | Event::InitApply(session) => {
             timers
                 .entry(session.uid())
-                .or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(delete_when_over(kube.clone(), session))));
+                .or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(serve_until_over(kube.clone(), session))));
         }
         Event::Delete(session) => drop(timers.remove(&session.uid())),
         Event::InitDone => {}
     })
 }
 
-async fn delete_when_over(kube: kube::Client, session: DeserializeGuard<SandboxSession>) {
+async fn serve_until_over(kube: kube::Client, session: DeserializeGuard<SandboxSession>) {
     // One that cannot be read opens nothing.
     if let Ok(readable) = &session.0 {
-        sleep(Timestamp::now().wait_until(readable.end())).await;
+        let left = || Timestamp::now().wait_until(readable.end());
+        if !left().is_zero() {
+            // Whatever came of it, the session lasts until its end.
+            let _ = timeout(left(), output::deliver(&kube, readable)).await;
+        }
+        sleep(left()).await;
     }
     let (namespace, name) = (session.namespace().unwrap_or_default(), session.name_any());
     let api = Api::<DeserializeGuard<SandboxSession>>::namespaced(kube, &namespace);

@@ -1,0 +1,60 @@
+//! Making a SandboxSession, and asking the operator through one for the output of a finished job.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use kube::{ResourceExt, runtime::wait::await_condition};
+use lizard_crds::{PinnedReference, Sandbox, SandboxSession, SandboxSessionSpec, envelope, naming::with_suffix};
+use ring::rand::{SystemRandom, generate};
+use tokio::time::timeout;
+
+use crate::{
+    cleanup::Cleanup,
+    cluster::{Cluster, cause},
+    objects::{owned_by, random_word},
+};
+
+/// Enough for another replica of the operator to take over.
+const OPERATOR_PATIENCE: Duration = Duration::from_secs(60);
+
+/// Makes a session, which the cleanup deletes, and returns it with its token.
+pub async fn open(
+    cluster: &Cluster,
+    sandbox: &Sandbox,
+    output_key: Option<String>,
+    cleanup: &Cleanup,
+) -> Result<(SandboxSession, String)> {
+    let secret = generate::<[u8; 32]>(&SystemRandom::new()).map_err(|_| anyhow!("the system has no randomness"))?;
+    let name = with_suffix(&sandbox.name_any(), &random_word(8));
+    let token = SandboxSession::token(&cluster.namespace, &name, &BASE64_URL_SAFE_NO_PAD.encode(secret.expose()));
+    let spec = SandboxSessionSpec {
+        sandbox_ref: PinnedReference { name: sandbox.name_any(), uid: sandbox.uid().unwrap_or_default() },
+        token_sha256: SandboxSession::hash(&token),
+        lifetime: SandboxSession::LONGEST,
+        output_key,
+    };
+    let session = SandboxSession { metadata: owned_by(sandbox, name), spec, status: None };
+    Ok((cluster.borrow(session, cleanup, false).await?, token))
+}
+
+/// What the operator kept of a Sandbox's output. This takes neither a gateway nor the right to read Secrets.
+pub async fn saved_output(cluster: &Cluster, sandbox: &Sandbox, cleanup: &Cleanup) -> Result<Vec<u8>> {
+    let key = envelope::Key::generate()?;
+    let (session, _token) = open(cluster, sandbox, Some(key.public()), cleanup).await?;
+    let (name, is_settled) =
+        (session.name_any(), |seen: Option<&SandboxSession>| seen.is_none_or(|session| session.status.is_some()));
+    let Ok(answered) = timeout(OPERATOR_PATIENCE, await_condition(cluster.api(), &name, is_settled)).await else {
+        bail!(
+            "the operator did not hand over the output in {OPERATOR_PATIENCE:?}: check that it runs, and that it is no \
+             older than this plugin"
+        );
+    };
+    let answered = answered.map_err(|error| anyhow!("cannot watch SandboxSession {name}: {}", cause(&error)))?;
+    let status = answered.and_then(|session| session.status);
+    let status = status.with_context(|| format!("SandboxSession {name} was deleted before it had the output"))?;
+    match status.output {
+        Some(sealed) => Ok(key.open(&sealed)?),
+        None => bail!("{}", status.message.unwrap_or_default()),
+    }
+}
