@@ -63,10 +63,14 @@ async fn upgrades_and_rollbacks_keep_its_policies_accounts_and_sandboxes() -> Re
 
 /// Many people start their values file as a copy of the chart's.
 #[tokio::test]
-async fn every_value_of_the_released_chart_is_still_accepted() -> Result<()> {
+async fn every_value_of_the_released_chart_is_still_accepted_but_the_one_that_let_the_gateway_read_secrets()
+-> Result<()> {
     let defaults = programs::run("helm", ["show".into(), "values".into(), released_chart()]).await?;
     let mut values: Value = serde_saphyr::from_str(&defaults)?;
     values["emulator"]["enabled"] = true.into();
     values["gateway"]["enabled"] = true.into();
+    let refusal = render_chart("home", &values).await.expect_err("it would be ignored");
+    assert_mentions(&refusal.to_string(), &["/gateway", "jobOutput"]);
+    values["gateway"].as_object_mut().context("no gateway")?.remove("jobOutput");
     crate::chart_values::find(&render_chart("home", &values).await?, "Deployment", "lizard-operator-gateway").map(drop)
 }
