@@ -45,7 +45,12 @@ pub trait Kind:
     fn lizard_id(&self) -> Option<&str>;
 
     fn is_deleting(&self) -> bool {
-        self.meta().deletion_timestamp.is_some()
+        self.meta().deletion_timestamp.is_some() && !self.waits_for_pod()
+    }
+
+    /// Whether it has been deleted together with its pod, which may use it until that has shut down.
+    fn waits_for_pod(&self) -> bool {
+        self.reason() == Some(Reason::WaitingForPod)
     }
 
     /// Whether the status describes the present spec.
@@ -152,7 +157,11 @@ impl Call<'_> {
         {
             return Err(super::session::out_of_reach(session));
         }
-        if object.is_deleting() { Err(refusals::not_found::<K>(id)) } else { Ok(object) }
+        // Only the operator can tell whether its pod is still shutting down.
+        let has_pod = object.owner_references().iter().any(|owner| owner.kind == "Pod");
+        let object =
+            if has_pod && object.is_deleting() { self.watch(object, K::is_observed).await } else { Some(object) };
+        object.filter(|object| !object.is_deleting()).ok_or_else(|| refusals::not_found::<K>(id))
     }
 
     /// Creates an object, which is deleted again unless [`Tentative::keep`] is called.
@@ -203,7 +212,11 @@ impl Call<'_> {
     /// operator finishes the deletion whether or not the wait runs out.
     pub async fn remove<K: Kind>(&self, object: K) -> Result<(), Refusal> {
         self.delete(&object).await?;
-        self.watch(object, |_| false).await;
+        if let Some(waiting) = self.watch(object, K::waits_for_pod).await.filter(K::waits_for_pod) {
+            // A pod that deletes its sandbox as it shuts down is done with it. If this fails, the grace period ends it.
+            let _ = self.edit_with_metadata(&waiting, json!({}), json!({"ownerReferences": null})).await;
+            self.watch(waiting, |_| false).await;
+        }
         Ok(())
     }
 

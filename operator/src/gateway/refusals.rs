@@ -149,7 +149,9 @@ fn of_stall<K: Kind>(object: &K, condition: &Condition) -> Refusal {
         }
         Ok(Reason::DeletedByBudget) => return limit_reached(message),
         Ok(Reason::InvalidSpec | Reason::InvalidEnv | Reason::EgressLimited) => 400,
-        Ok(Reason::Expired | Reason::Lost | Reason::VolumeLost | Reason::SnapshotUnusable) => 409,
+        Ok(
+            Reason::Expired | Reason::DeadlineExceeded | Reason::Lost | Reason::VolumeLost | Reason::SnapshotUnusable,
+        ) => 409,
         Ok(Reason::SecretConflict | Reason::SpecMismatch | Reason::AccountMismatch) => 409,
         Ok(Reason::NetworkNotEnforced | Reason::SnapshotFailed | Reason::PauseFailed | Reason::ResumeFailed) => 502,
         _ => 403,

@@ -34,6 +34,8 @@ pub struct Disk {
     pub region: Option<String>,
     pub template: Option<String>,
     pub size: Option<String>,
+    /// Whether it holds a copy of a volume. Lizard then mounts no other.
+    pub has_volume: bool,
 }
 
 /// The SandboxSnapshot that has the name of a Sandbox's copy.
@@ -61,6 +63,7 @@ impl SnapshotState {
                 region: status.region.clone(),
                 template: status.template.clone(),
                 size: status.size.clone(),
+                has_volume: status.source_volume == Some(true),
             }),
             _ => Self::NotReady(snapshot.cause(condition::RECONCILING)),
         }

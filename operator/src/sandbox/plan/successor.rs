@@ -125,7 +125,7 @@ fn next_step(observed: &Observed, intent: &Intent) -> Plan {
         // The old sandbox may be what fills the account, and it is paused only after these have been read.
         Some(Action::ReadSources { create, .. }) => *create = Call::None,
         Some(Action::Create(new)) if is_trial => {
-            if let Some(cause) = volume_mismatch(new, &object.status) {
+            if let Some(cause) = volume_mismatch(observed, new) {
                 return Plan::pending(State::Stalled, cause);
             }
             new.volume_id = None;
@@ -157,8 +157,11 @@ fn until_it_runs(view: &Observed, next: &Intent, plan: Plan) -> Plan {
 }
 
 /// What Lizard refuses only together with the volume, so that a trial would not show it.
-fn volume_mismatch(new: &NewSandbox, old: &SandboxStatus) -> Option<Cause> {
-    let message = match (&new.region, &old.region) {
+fn volume_mismatch(observed: &Observed, new: &NewSandbox) -> Option<Cause> {
+    let message = match (&new.region, &observed.object.status.region) {
+        _ if observed.disk().is_some_and(|disk| disk.has_volume) => {
+            "The snapshot holds a copy of a volume, so Lizard mounts no other: remove volumeRef".to_owned()
+        }
         _ if sizes::takes_no_volume(&new.size) => {
             format!("Lizard gives no volume to size {}: write small, medium or large", new.size)
         }

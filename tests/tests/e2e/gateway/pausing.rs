@@ -106,3 +106,20 @@ async fn a_kept_sandbox_without_a_timeout_is_paused_in_the_end_and_a_resume_give
     g.delete(POD, &next.name).await?;
     await_nothing_left(&g).await
 }
+
+#[tokio::test]
+async fn a_pod_that_is_deleted_in_the_foreground_can_use_and_kill_its_sandbox_while_it_shuts_down() -> Result<()> {
+    let g = GatewayFixture::start().await?;
+    // Kubernetes gives a grace period only to a pod that is on a node.
+    let pod = &g.agent.name;
+    let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": pod}, "target": {"name": "node"}});
+    let bound = g.kubectl.output(["create", "-f", "-"], &binding.to_string()).await?;
+    assert!(bound.status.success(), "{bound:?}");
+    let name = g.door.create(json!({})).await?;
+    g.kubectl.run(["delete", "pod", pod, "--cascade=foreground", "--grace-period=600", "--wait=false"]).await?;
+    g.waiting(SANDBOX, &name, Reason::WaitingForPod).await?;
+
+    assert_eq!(run(&g.door, &name, "echo saved").await?, "saved\n");
+    g.door.ok(&format!("DELETE /api/sandboxes/{name}"), NO_BODY).await?;
+    g.lizard.ensure_empty().await
+}

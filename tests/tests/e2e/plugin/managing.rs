@@ -26,10 +26,14 @@ async fn edits_wait_for_their_result_and_one_that_is_refused_is_taken_back() -> 
         &person.fails("exec box -- true").await?,
         &["Paused", &format!("`kubectl lizard resume box -n {}`", g.name)],
     );
+    assert_mentions(&person.ok("status").await?, &["PAUSED DISK", "BILLING FOR"]);
+    assert_mentions(&person.ok("status box").await?, &["paused for: "]);
     assert_mentions(&person.ok("extend box 5m").await?, &["extended to 1h20m"]);
     assert_eq!(json("resume box").await?.reason(), "Running");
 
     assert_eq!(json("snapshot box saved").await?.phase(), "Available");
+    g.lizard.inject(Fault::reply(400, json!({"error": "not today"})).on(Operation::CreateSandbox).times(1)).await?;
+    assert_mentions(&person.fails("restart box").await?, &["not today"]);
     let second = json("restart box").await?;
     assert!(second.phase() == "Running" && second.id() != first.id(), "{second:?}");
     person.ok("pause box").await?;
