@@ -120,6 +120,20 @@ def job_over_http(namespace: Namespace, name: str, gateway: str, *sidecar_flags:
     return job
 
 
+def job_without_the_sidecar(namespace: Namespace, gateway: str) -> Any:
+    """Here it is Python's own TLS that verifies the gateway."""
+    job = the_manual_s_job(namespace, "direct")
+    pod = job["spec"]["template"]["spec"]
+    [sidecar], [agent] = pod.pop("initContainers"), pod["containers"]
+    agent["volumeMounts"] = sidecar["volumeMounts"]
+    folder = agent["volumeMounts"][0]["mountPath"]
+    variables = {"LIZARD_API_URL": f"https://{gateway}", "SSL_CERT_FILE": f"{folder}/ca.crt"}
+    agent["env"] = [{"name": name, "value": value} for name, value in variables.items()]
+    set_key = f"import os; os.environ['LIZARD_API_KEY'] = open('{folder}/token').read()\n"
+    agent["command"] = ["python3", "-c", set_key + from_the_manual("python")]
+    return job
+
+
 def pods_that_name_http_are_told_what_to_change(namespace: Namespace, gateway: str) -> None:
     namespace.apply(job_over_http(namespace, "insistent", gateway, "--plain-http"))
     namespace.apply(job_over_http(namespace, "unaware", gateway))

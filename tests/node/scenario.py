@@ -10,6 +10,7 @@ import os
 import sys
 import tempfile
 import time
+from base64 import b64decode
 from contextlib import ExitStack
 from ipaddress import ip_address
 from pathlib import Path
@@ -217,6 +218,15 @@ class Scenario:
         AGENTS.create()
         agents.the_manual_s_job_and_the_examples_complete(AGENTS, self.lizard)
         agents.a_killed_container_takes_its_sandbox_along(AGENTS, self.lizard)
+        agents.a_job_completes(AGENTS, agents.job_without_the_sidecar(AGENTS, GATEWAY))
+
+    def the_certificate_passes_openssl_s_strict_checks(self) -> None:
+        """Python makes them since 3.13."""
+        authority = self.folder / "ca.crt"
+        authority.write_text(AGENTS.get("configmap/lizard-gateway-ca")["data"]["ca.crt"])
+        certificate = b64decode(SYSTEM.get(f"secret/{RELEASE}-gateway-certificate")["data"]["tls.crt"]).decode()
+        checks = ["-x509_strict", "-purpose", "sslserver", "-verify_hostname", GATEWAY]
+        run("openssl", "verify", *checks, "-CAfile", authority, stdin=certificate)
 
     def plain_http_is_refused_with_the_remedy(self) -> None:
         agents.pods_that_name_http_are_told_what_to_change(AGENTS, GATEWAY)
@@ -243,6 +253,13 @@ class Scenario:
         await_rollout()
         agents.a_job_completes(AGENTS, agents.the_manual_s_job(AGENTS, "rolled-back"))
         assert AGENTS.get(authority) == published
+
+    def the_documented_removal_finds_the_ca_in_every_namespace(self) -> None:
+        SYSTEM.helm("uninstall", RELEASE, "--wait")
+        ours = "--selector=app.kubernetes.io/name=lizard-gateway-ca"
+        until("the operator to go", SYSTEM.operator_pods, lambda pods: not pods)
+        deleted = run("kubectl", "delete", "configmaps", "--all-namespaces", ours, "--output=name").split()
+        assert len(deleted) == len(run("kubectl", "get", "namespaces", "--output=name").split()), deleted
 
 
 def main() -> None:
