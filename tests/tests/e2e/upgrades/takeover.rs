@@ -53,6 +53,8 @@ async fn what_the_released_operator_left_goes_on_with_nothing_restarted_lost_or_
     f.phase(SANDBOX, "job", "Succeeded").await?;
     assert_eq!(f.secret_value("job-output", "output").await?, "waiting\nsetup\ncommand\n");
 
+    // The released operator had said when it would delete the disk.
+    f.wait(SANDBOX, "paused", "kept for good", |sandbox| !sandbox.message().contains("deleted at")).await?;
     edit(&f, "paused", json!({"paused": false})).await?;
     prints(&f, &f.ready(SANDBOX, "paused").await?, "cat /root/steps", "setup\n").await?;
 
