@@ -23,20 +23,30 @@ const LARGEST_REPLY: usize = 64 << 20;
 /// A burst leaves a hundred connections with their buffers, and a create on one that a balancer is closing has no answer.
 const LONGEST_IDLE: Duration = Duration::from_secs(20);
 
+/// How long Lizard's SDK waits for a snapshot, which may take ten minutes.
+pub const LONGEST_SNAPSHOT: Duration = Duration::from_mins(11);
+
 /// How long each kind of call may take, from the connection to the last byte.
 #[derive(Clone, Copy, Debug)]
 pub struct Deadlines {
-    /// To connect. It is part of the other two.
+    /// To connect. It is part of the others.
     pub connect: Duration,
     /// To create, resize or upload. A create blocks for some 20 s while a volume binds.
     pub create: Duration,
+    /// To take a snapshot.
+    pub snapshot: Duration,
     /// For anything else.
     pub other: Duration,
 }
 
 impl Default for Deadlines {
     fn default() -> Self {
-        Self { connect: Duration::from_secs(10), create: Duration::from_secs(60), other: Duration::from_secs(20) }
+        Self {
+            connect: Duration::from_secs(10),
+            create: Duration::from_secs(60),
+            snapshot: LONGEST_SNAPSHOT,
+            other: Duration::from_secs(20),
+        }
     }
 }
 
@@ -156,7 +166,8 @@ impl Client {
     /// Copies a sandbox's files. After [`Class::OutcomeUnknown`] a snapshot may exist, and only its name will tell.
     pub async fn create_snapshot(&self, sandbox_id: &str, name: &str) -> Result<Snapshot, Error> {
         let route = ["sandboxes", sandbox_id, "snapshot"];
-        self.fetch(self.slow_request(Method::POST, &route, json!({"name": name})), WireSnapshot::read).await
+        let request = self.slow_request(Method::POST, &route, json!({"name": name}));
+        self.fetch(Request { deadline: self.deadlines.snapshot, ..request }, WireSnapshot::read).await
     }
 
     /// The snapshots of a project.

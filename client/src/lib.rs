@@ -20,7 +20,7 @@ mod sandbox;
 mod snapshot;
 mod volume;
 
-pub use client::{Client, Deadlines, Project, install_crypto_provider};
+pub use client::{Client, Deadlines, LONGEST_SNAPSHOT, Project, install_crypto_provider};
 pub use connection::{ApiKey, BaseUrl, DEFAULT_URL, SetupError};
 pub use error::{Class, Error};
 pub use guest::{Desktop, Output};

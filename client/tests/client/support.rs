@@ -12,7 +12,7 @@ pub const PROJECT: &str = Settings::DEFAULT_PROJECT;
 pub const HOUR: Duration = Duration::from_hours(1);
 pub const PATIENT: Deadlines = {
     let minute = Duration::from_mins(1);
-    Deadlines { connect: minute, create: minute, other: minute }
+    Deadlines { connect: minute, create: minute, snapshot: minute, other: minute }
 };
 
 pub struct Lizard {

@@ -75,7 +75,9 @@ async fn creates_and_other_calls_each_have_their_own_deadline() {
     let create =
         client(&url, KEY, Deadlines { create: short, ..PATIENT }).create_sandbox(&sandbox()).await.unwrap_err();
     let other = client(&url, KEY, Deadlines { other: short, ..PATIENT }).delete_sandbox("a").await.unwrap_err();
-    for error in [create, other] {
+    let snapshot =
+        client(&url, KEY, Deadlines { snapshot: short, ..PATIENT }).create_snapshot("a", "b").await.unwrap_err();
+    for error in [create, snapshot, other] {
         assert_eq!((error.class, error.message.as_str()), (Class::OutcomeUnknown, "no answer within 200ms"));
     }
 }

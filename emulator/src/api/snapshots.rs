@@ -1,5 +1,7 @@
 //! Snapshots: copies of a sandbox's files, from which others start.
 
+use std::time::Duration;
+
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
@@ -9,6 +11,8 @@ use crate::control::{EndCause, Settings, Snapshot};
 use crate::world::{BUILDING, READY, World, random_word};
 
 const MAX_POOL_SIZE: u32 = 10;
+/// The latency is that of the settings of the moment, so a call that waits has to look again.
+const LATENCY_POLL: Duration = Duration::from_millis(20);
 
 pub fn create(world: &mut World, request: &Request) -> Outcome {
     sandboxes::find(world, request)?;
@@ -41,6 +45,10 @@ pub fn create(world: &mut World, request: &Request) -> Outcome {
 
     Ok(Reply::later(move |service| async move {
         let copied = machine.image().await.map_err(|error| error.to_string());
+        let is_due = |world: &World| world.age(snapshot.created) >= world.settings.snapshot_latency;
+        while !is_due(&service.world()) {
+            tokio::time::sleep(LATENCY_POLL).await;
+        }
         let mut world = service.world();
         world.snapshots.fill(&snapshot.id, copied);
         world.settle_snapshots();

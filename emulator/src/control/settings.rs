@@ -73,6 +73,10 @@ pub struct Settings {
     pub resume_drops_ports: bool,
     /// A sandbox comes back from a pause without the `envs` of its create.
     pub resume_drops_envs: bool,
+    /// How long taking a snapshot takes to answer. The snapshot exists, and is `building`, from the start of it. Half a
+    /// second by default.
+    #[serde(with = "duration")]
+    pub snapshot_latency: Duration,
     /// How long a snapshot is `building`, at least. It holds the files as they were at the start.
     #[serde(with = "duration")]
     pub snapshot_time: Duration,
@@ -119,6 +123,7 @@ impl Default for Settings {
             resume_fails: false,
             resume_drops_ports: false,
             resume_drops_envs: false,
+            snapshot_latency: Duration::from_millis(500),
             snapshot_time: Duration::ZERO,
             snapshot_error: None,
             snapshot_list_lag: Duration::ZERO,

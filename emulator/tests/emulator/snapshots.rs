@@ -115,3 +115,17 @@ async fn a_restore_stays_in_its_project_and_region_and_has_one_workspace() {
     source.post("snapshot", json!({ "name": "a" })).await.refused(409, "Sandbox is paused");
     assert_eq!((lizard.state().sandboxes_created, lizard.state().snapshots.len()), (1, 1));
 }
+
+#[tokio::test]
+async fn a_snapshot_is_listed_as_building_while_its_call_takes_its_time() {
+    let lizard = Lizard::start().await;
+    let source = lizard.guest(json!({})).await;
+    lizard.configure(|settings| settings.snapshot_latency = HOUR);
+    let mut call = std::pin::pin!(snapshot(&source));
+    assert!(tokio::time::timeout(Duration::from_secs(1), &mut call).await.is_err());
+    assert_eq!(lizard.get(SNAPSHOTS).await.expect(200)[0]["status"], "building");
+
+    lizard.configure(|settings| settings.snapshot_latency = Duration::ZERO);
+    let id = call.await;
+    assert_eq!(lizard.get(&format!("{SNAPSHOTS}/{id}")).await.expect(200)["status"], "ready");
+}
