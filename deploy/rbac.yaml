@@ -44,20 +44,34 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  # For the Lease that keeps a second release out of a namespace. RBAC cannot limit a create by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [lizard-operator-release]
+    verbs: [get, list, watch, update]
 ---
-# Bind with a ClusterRoleBinding. The UID of kube-system is the default cluster id, and its age tells the sweeper which
-# sandboxes are older than this cluster. With --cluster-id the operator also runs without it.
+# Bind with a ClusterRoleBinding. With --cluster-id the operator also runs without it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: lizard-operator-cluster-id
 rules:
+  # The UID of kube-system is the default cluster id, and its age tells the sweeper which sandboxes are older than this
+  # cluster. Any other namespace is read only to tell whether one of --namespaces has been deleted.
   - apiGroups: [""]
     resources: [namespaces]
-    resourceNames: [kube-system]
     verbs: [get]
+  # To see a release that watches all namespaces.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [lizard-operator-release]
+    verbs: [list]
 ---
-# For --leader-elect. Bind with a RoleBinding in --operator-namespace.
+# For --leader-elect, and for the record of which sandboxes this cluster has started, without which the sweeper only
+# reports what an earlier process left. Bind with a RoleBinding in --operator-namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -93,6 +107,22 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch]
+---
+# For the copies of API keys, with which cleanup finishes if a key's Secret is deleted. Bind with a RoleBinding in
+# --operator-namespace. The name is that of --key-copies.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: lizard-operator-key-copies
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [lizard-operator-key-copies]
+    verbs: [get, update]
+  # Not needed if that Secret exists.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
 ---
 # For budgets, whose spend is kept in ConfigMaps. Bind with a RoleBinding in --operator-namespace.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -59,7 +59,7 @@ crds:
 rbac:
   # Create the ClusterRoles lizard-view, lizard-edit and lizard-agent.
   userRoles: true
-  # Grant the operator its rights everywhere even if `namespaces` is set, so that they outlast a deleted namespace.
+  # Grant the operator its rights everywhere even if `namespaces` is set.
   clusterWide: false
   # Serve LizardAccounts that are applied apart from this chart, even if `namespaces` is set or `lizard` is empty.
   accounts: false

@@ -26,8 +26,8 @@ Every kind that has a status reports its state in the same way, which `kubectl w
 | Failed, Lost | `Ready=False`, `Stalled=True`, `Finished=True` | Failed |
 
 `Reconciling` clears by itself once its cause is gone. `Stalled` needs a person. Neither holds back expiry or deletion,
-except for `ClusterMismatch` and `ProjectMismatch`. `kubectl get lizard` shows the reason wherever `Ready` is `False`,
-`-o wide` adds the message, and `kubectl describe` adds the Events.
+except for `ClusterMismatch`, `ProjectMismatch` and `DuplicateClusterID`. `kubectl get lizard` shows the reason wherever
+`Ready` is `False`, `-o wide` adds the message, and `kubectl describe` adds the Events.
 
 | Reason | Meaning | Remedy |
 |---|---|---|

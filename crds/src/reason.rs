@@ -239,6 +239,9 @@ pub enum Reason {
     /// The object was started under another cluster id, so what it names is not this operator's to touch.
     #[strum(message = "To take it over, set the `--cluster-id` in the message. See [backups](guides/backup.md).")]
     ClusterMismatch,
+    /// Another cluster starts sandboxes under this cluster's id, and may be using what this object would delete.
+    #[strum(message = "Give one of the two another cluster id. `lizard-operator check` says what was seen.")]
+    DuplicateClusterID,
     /// The object was started in another Lizard project than its account has now.
     #[strum(message = "Set `LIZARD_PROJECT_ID` or the LizardAccount back until the object is deleted, or abandon it.")]
     ProjectMismatch,

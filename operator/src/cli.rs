@@ -9,6 +9,7 @@ use lizard_crds::{Duration, Lifetime};
 
 use crate::{
     cluster::Scope,
+    leader::Election,
     logging::{Format, Level},
     sandbox::FURTHEST_DEADLINE,
     settings::{Defaults, Settings},
@@ -154,7 +155,13 @@ pub struct Run {
     /// The name of the Lease. Set it, so that old and new replicas share one while --namespaces changes [default: one
     /// that follows from --namespaces]
     #[arg(long, env = "LIZARD_OPERATOR_LEASE_NAME", value_parser = label, requires = "leader_elect")]
-    pub lease_name: Option<String>,
+    lease_name: Option<String>,
+
+    /// The Secret in --operator-namespace for copies of the API keys in use, with which cleanup finishes if a key's own
+    /// Secret is deleted. The key in LIZARD_API_KEY_FILE is copied only if this is set [default:
+    /// lizard-operator-key-copies]
+    #[arg(long, env = "LIZARD_OPERATOR_KEY_COPIES", value_parser = label)]
+    pub key_copies: Option<String>,
 
     /// The TLS Secret of the gateway, in --operator-namespace. Its CA is published in each watched namespace, as the
     /// ConfigMap lizard-gateway-ca
@@ -191,6 +198,11 @@ impl Run {
         Ok(())
     }
 
+    /// The name of the election's Lease, by which other releases know this one too.
+    pub fn release_name(&self) -> String {
+        self.lease_name.clone().unwrap_or_else(|| Election::default_name(&self.placement.scopes()))
+    }
+
     pub fn settings(&self, cluster_id: String, project: String) -> Settings {
         Settings {
             cluster_id,
@@ -207,6 +219,7 @@ impl Run {
                 network: None,
             },
             rules: Default::default(),
+            provenance: Default::default(),
             max_lifetime: self.max_lifetime,
             create_window: self.create_window.signed(),
             deadline_horizon: self.deadline_horizon.signed(),

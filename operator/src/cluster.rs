@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use anyhow::Context as _;
-use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::{NamespaceResourceScope, api::core::v1::Namespace};
 use kube::{
     Api, Resource,
     api::{DeleteParams, PatchParams, PostParams, Preconditions},
@@ -152,6 +152,23 @@ where
         }
     })
     .await
+}
+
+/// Replaces an object that was read, under the version that it had, or else creates it.
+pub async fn create_or_replace<R>(api: &Api<R>, object: &R) -> Result<(), Error>
+where
+    R: Resource + Clone + fmt::Debug + Serialize + DeserializeOwned,
+{
+    match (&object.meta().name, &object.meta().resource_version) {
+        (Some(name), Some(_)) => request(api.replace(name, &post_params(), object)).await.map(drop),
+        _ => create(api, &post_params(), object).await.map(drop),
+    }
+}
+
+/// Whether the API server says that the namespace has gone, or is going. Its RoleBindings go with it.
+pub async fn is_namespace_deleted(kube: &kube::Client, name: &str) -> bool {
+    let found = request(Api::<Namespace>::all(kube.clone()).get_opt(name)).await;
+    found.is_ok_and(|namespace| namespace.is_none_or(|namespace| namespace.metadata.deletion_timestamp.is_some()))
 }
 
 /// The innermost cause. kube's outer errors repeat it, wrapped in the names of its own types.

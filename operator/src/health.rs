@@ -2,14 +2,16 @@
 //!
 //! Lizard's health is left out on purpose: a restart would not mend it. `lizard_account_up` reports it.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use tokio::{sync::watch, time::Instant};
 
-use crate::cluster::Scope;
+use crate::cluster::{self, Scope};
 
 /// Longer than an API server takes to restart.
 const LONGEST_FAILURE: Duration = Duration::from_secs(180);
+/// How often to ask whether a namespace whose watches are forbidden has been deleted.
+const NAMESPACE_POLL: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Health(watch::Sender<State>);
@@ -18,6 +20,8 @@ pub struct Health(watch::Sender<State>);
 struct State {
     is_serving: bool,
     watches: Vec<Watch>,
+    /// The watched namespaces that have been deleted. That their watches fail is no trouble.
+    deleted: BTreeSet<String>,
 }
 
 struct Watch {
@@ -31,6 +35,19 @@ struct Outage {
     since: Instant,
     /// Missing RBAC in one namespace. A restart would only take the others down too.
     is_forbidden: bool,
+}
+
+impl State {
+    fn is_deleted(&self, scope: &Scope) -> bool {
+        scope.namespace().is_some_and(|name| self.deleted.contains(name))
+    }
+
+    /// The namespaces in which a watch is forbidden.
+    fn forbidden(&self) -> BTreeSet<String> {
+        let watches =
+            self.watches.iter().filter(|watch| watch.failure.as_ref().is_some_and(|outage| outage.is_forbidden));
+        watches.filter_map(|watch| watch.scope.namespace()).map(str::to_owned).collect()
+    }
 }
 
 impl Health {
@@ -63,9 +80,30 @@ impl Health {
         let _ = self.0.subscribe().wait_for(|state| state.watches.iter().all(&holds)).await;
     }
 
+    /// Finds out which of the namespaces that cannot be watched have been deleted. It never returns.
+    pub async fn follow_deletions(&self, kube: &kube::Client) {
+        loop {
+            let is_due = |state: &State| !state.deleted.is_empty() || !state.forbidden().is_empty();
+            let _ = self.0.subscribe().wait_for(is_due).await;
+            let (forbidden, mut deleted) = (self.0.borrow().forbidden(), BTreeSet::new());
+            for namespace in forbidden {
+                if cluster::is_namespace_deleted(kube, &namespace).await {
+                    deleted.insert(namespace);
+                }
+            }
+            self.0.send_modify(|state| {
+                for namespace in deleted.difference(&state.deleted) {
+                    tracing::warn!(namespace, "a watched namespace does not exist: take it out of --namespaces");
+                }
+                state.deleted = deleted;
+            });
+            tokio::time::sleep(NAMESPACE_POLL).await;
+        }
+    }
+
     pub fn readiness(&self) -> Result<(), String> {
         let state = self.0.borrow();
-        match state.watches.iter().find(|it| it.failure.is_some()) {
+        match state.watches.iter().find(|watch| watch.failure.is_some() && !state.is_deleted(&watch.scope)) {
             Some(watch) => Err(format!("cannot watch {}", watch.subject)),
             None if state.is_serving => Ok(()),
             None => Err("starting or stopping".to_owned()),
@@ -100,8 +138,11 @@ impl Probe {
 
     pub fn failing(&self, error: &str, is_forbidden: bool) {
         self.health.0.send_modify(|state| {
+            let is_expected = state.is_deleted(&state.watches[self.index].scope);
             let watch = &mut state.watches[self.index];
-            tracing::warn!(subject = watch.subject, error, "the watch failed, and will be started again");
+            if !is_expected {
+                tracing::warn!(subject = watch.subject, error, "the watch failed, and will be started again");
+            }
             let since = watch.failure.as_ref().map_or_else(Instant::now, |outage| outage.since);
             watch.failure = Some(Outage { since, is_forbidden });
         });

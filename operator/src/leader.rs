@@ -6,7 +6,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::StreamExt;
+use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
@@ -14,16 +14,18 @@ use k8s_openapi::{
 };
 use kube::{
     Api,
-    api::{ObjectMeta, PostParams},
+    api::ObjectMeta,
     runtime::{WatchStreamExt, watcher},
 };
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, MissedTickBehavior};
 
 use crate::{
     cluster::{self, Scope},
     naming::digest,
 };
+
+const SECOND_RELEASE: Duration = Duration::from_secs(1);
 
 /// Whether this process may act. Without an election it always may.
 #[derive(Clone, Default)]
@@ -53,6 +55,7 @@ impl Election {
         }
     }
 
+    /// `kube` should be a client of its own. A busy one has dozens of idle connections, which may all have died in silence.
     pub fn new(kube: kube::Client, namespace: &str, name: String, identity: String, duration: Duration) -> Self {
         Self {
             api: Api::namespaced(kube, namespace),
@@ -75,7 +78,9 @@ impl Election {
         let mut changes = std::pin::pin!(watcher(self.api.clone(), config).touched_objects().default_backoff());
         let mut last_change = None;
         loop {
-            match self.bid(&mut last_change).await {
+            // A bid that hangs must not delay a failover, nor win a term of which nothing is left to renew it in.
+            let bid = tokio::time::timeout(self.term() / 2, self.bid(&mut last_change)).await;
+            match bid.unwrap_or_else(|_| Err(cluster::Error::other("the API server did not answer in time"))) {
                 Ok(true) => return tracing::info!(lease = self.name, "leading"),
                 Ok(false) | Err(cluster::Error { code: Some(409), .. }) => {}
                 Err(error @ cluster::Error { code: Some(404), .. }) => {
@@ -107,52 +112,63 @@ impl Election {
     }
 
     /// Renews until that is no longer possible, and then says why.
+    ///
+    /// A try begins in every period, whether or not the last has ended. So one that hangs costs nothing, and one that is
+    /// merely slow still counts.
     pub async fn hold(&self) -> anyhow::Error {
-        loop {
+        let mut periods = tokio::time::interval_at(Instant::now() + self.retry_period(), self.retry_period());
+        periods.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut tries = FuturesUnordered::new();
+        let why = loop {
             let until = *self.until.lock();
-            let renewal = async {
-                tokio::time::sleep(self.retry_period()).await;
-                let current = cluster::request(self.api.get_opt(&self.name)).await?;
-                match holder(current.as_ref()) {
-                    Some(holder) if holder != self.identity => Ok(Some(holder.to_owned())),
-                    _ => self.claim(current).await.map(|()| None),
-                }
-            };
-            let why = tokio::select! {
-                // After a freeze both are ready, and what was cached by then must not be acted on.
+            tokio::select! {
+                // After a freeze all are ready, and what was cached by then must not be acted on.
                 biased;
-                () = tokio::time::sleep_until(until) => "it could not be renewed in time".to_owned(),
-                renewed = renewal => match renewed {
-                    Ok(Some(rival)) => format!("{rival} holds it"),
-                    Ok(None) => continue,
-                    Err(error) => {
-                        tracing::warn!(lease = self.name, %error, "cannot renew the Lease");
-                        continue;
-                    }
+                () = tokio::time::sleep_until(until) => break "it could not be renewed in time".to_owned(),
+                Some(renewed) = tries.next() => match renewed {
+                    Ok(Some(rival)) => break format!("{rival} holds it"),
+                    // A conflict is with another try, or else the next will see the rival.
+                    Ok(None) | Err(cluster::Error { code: Some(409), .. }) => {}
+                    Err(error) => tracing::warn!(lease = self.name, %error, "cannot renew the Lease"),
                 },
-            };
-            *self.until.lock() = Instant::now();
-            return anyhow::anyhow!(
-                "lost the Lease {}, as {why}; stopping so that no two replicas act at once",
-                self.name
-            );
+                _ = periods.tick() => tries.push(self.renew()),
+            }
+        };
+        *self.until.lock() = Instant::now();
+        anyhow::anyhow!("lost the Lease {}, as {why}; stopping so that no two replicas act at once", self.name)
+    }
+
+    /// Gives the rival that holds the Lease, if any.
+    async fn renew(&self) -> Result<Option<String>, cluster::Error> {
+        let current = cluster::request(self.api.get_opt(&self.name)).await?;
+        match holder(current.as_ref()) {
+            Some(holder) if holder != self.identity => Ok(Some(holder.to_owned())),
+            _ => self.claim(current).await.map(|()| None),
         }
     }
 
     /// Stops acting, and lets the next replica take over without waiting for the lease to run out.
     pub async fn resign(&self) {
         *self.until.lock() = Instant::now();
-        let release = async {
-            let current = cluster::request(self.api.get_opt(&self.name)).await?;
-            if let Some(mut lease) = current.filter(|lease| holder(Some(lease)) == Some(&self.identity)) {
-                lease.spec.get_or_insert_default().holder_identity = None;
-                cluster::request(self.api.replace(&self.name, &PostParams::default(), &lease)).await?;
-            }
-            Ok::<_, cluster::Error>(())
-        };
-        if let Err(error) = release.await {
+        // The second try is for when the first hangs, or conflicts with a renewal that was still on its way.
+        let releases = [Duration::ZERO, SECOND_RELEASE].map(|delay| {
+            Box::pin(async move {
+                tokio::time::sleep(delay).await;
+                self.release().await
+            })
+        });
+        if let Err(error) = futures::future::select_ok(releases).await {
             tracing::warn!(lease = self.name, %error, "cannot release the Lease, which will run out by itself");
         }
+    }
+
+    async fn release(&self) -> Result<(), cluster::Error> {
+        let current = cluster::request(self.api.get_opt(&self.name)).await?;
+        if let Some(mut lease) = current.filter(|lease| holder(Some(lease)) == Some(&self.identity)) {
+            lease.spec.get_or_insert_default().holder_identity = None;
+            cluster::create_or_replace(&self.api, &lease).await?;
+        }
+        Ok(())
     }
 
     /// Writes the Lease as ours, under the version that was read.
@@ -174,19 +190,18 @@ impl Election {
                 ..LeaseSpec::default()
             }),
         };
-        let params = PostParams::default();
-        if exists {
-            cluster::request(self.api.replace(&self.name, &params, &lease)).await?;
-        } else {
-            cluster::request(self.api.create(&params, &lease)).await?;
-        }
-        *self.until.lock() = sent + self.duration * 2 / 3;
+        cluster::create_or_replace(&self.api, &lease).await?;
+        let mut until = self.until.lock();
+        *until = (*until).max(sent + self.term());
         Ok(())
     }
 
-    /// Five tries fit into one term.
+    fn term(&self) -> Duration {
+        self.duration * 2 / 3
+    }
+
     fn retry_period(&self) -> Duration {
-        self.duration * 2 / 15
+        self.term() / 5
     }
 }
 

@@ -1,6 +1,6 @@
 //! What has to be true of the cluster before the operator can work. Each failure is one line that names the remedy.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Context as _, anyhow, bail};
 use jiff::Timestamp;
@@ -28,6 +28,8 @@ const ELECTION_ROLE: &str = "lizard-operator-leader-election";
 const ACCOUNTS_ROLE: &str = "lizard-operator-accounts";
 const KEYS_ROLE: &str = "lizard-operator-account-keys";
 const LEDGER_ROLE: &str = "lizard-operator-ledger";
+/// Those that are bound in the operator's own namespace, which it cannot do without.
+const HOME_ROLES: [&str; 3] = [ELECTION_ROLE, KEYS_ROLE, LEDGER_ROLE];
 /// The gateway's, which no RoleBinding can grant.
 pub const REVIEW_ROLE: &str = "lizard-gateway-reviews";
 
@@ -123,15 +125,22 @@ pub async fn accounts_role(kube: &kube::Client, roles: &Roles, role: &str, has_o
     Ok(is_granted)
 }
 
-async fn lacking(kube: &kube::Client, roles: &Roles, role: &str, scope: &Scope) -> anyhow::Result<BTreeSet<String>> {
+/// In the order of the role, which has the most telling rights first.
+async fn lacking(kube: &kube::Client, roles: &Roles, role: &str, scope: &Scope) -> anyhow::Result<Vec<String>> {
     let reviews = rights(roles, role, scope)?.into_iter().map(|right| lacks(kube, right));
     Ok(futures::future::try_join_all(reviews).await?.into_iter().flatten().collect())
 }
 
-/// Checks every right of one role.
+/// Checks every right of one role. A watched namespace that has been deleted needs none, and must not stop the work in others.
 pub async fn role(kube: &kube::Client, roles: &Roles, role: &str, scope: &Scope) -> anyhow::Result<()> {
     let lacking = lacking(kube, roles, role, scope).await?;
     if lacking.is_empty() {
+        return Ok(());
+    }
+    if let Some(namespace) = scope.namespace()
+        && !HOME_ROLES.contains(&role)
+        && cluster::is_namespace_deleted(kube, namespace).await
+    {
         return Ok(());
     }
     let mut named = lacking.iter().take(4).cloned().collect::<Vec<_>>().join(", ");
@@ -161,6 +170,7 @@ fn rights(roles: &Roles, role: &str, scope: &Scope) -> anyhow::Result<Vec<Resour
                 group: rule.api_groups.iter().flatten().next().cloned(),
                 resource: Some(resource.to_owned()),
                 subresource: subresource.map(str::to_owned),
+                name: rule.resource_names.iter().flatten().next().cloned(),
                 verb: Some(verb.clone()),
                 namespace: scope.namespace().map(str::to_owned),
                 ..Default::default()

@@ -45,7 +45,7 @@ async fn resync(context: &Context, account: &Account, schedule: &Schedule, tell:
     loop {
         tokio::select! { _ = ticks.tick() => {}, () = account.rekeyed.notified() => {} }
         let sandboxes = async {
-            sandbox::search(context, account, Call::Resync).await?;
+            sandbox::search(context, account, Call::Resync).await.inspect_err(|_| sweeper.skip_survey())?;
             context.policies.stir_all();
             sweeper.sweep_sandboxes().await;
             Ok(())

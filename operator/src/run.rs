@@ -13,15 +13,17 @@ use crate::{
     certificate, cli, cluster,
     context::Context,
     endpoints::Endpoints,
+    exclusion::Release,
     leader::Election,
     policy::{Ledgers, Policies},
     preflight::{self, Identity},
+    provenance::HistoryStore,
     resync,
     runner::{Events, Feeds, Topic, Topics, announce_changes},
     session,
     signals::Signals,
     sweeper::Rules,
-    tenancy::{self, Accounts},
+    tenancy::{self, Accounts, KeyCopies},
 };
 
 /// Together within the 30 s that the kubelet allows by default.
@@ -49,6 +51,7 @@ struct Operator<'a> {
     serves_accounts: bool,
     kube: kube::Client,
     identity: Identity,
+    release: Release,
     /// This process's name in the Lease and in Events.
     instance: String,
     endpoints: Endpoints,
@@ -60,7 +63,10 @@ impl<'a> Operator<'a> {
     /// Logs nothing until every check has passed, so that a failed start is one line.
     async fn start(flags: &'a cli::Run) -> anyhow::Result<Self> {
         flags.validate()?;
-        let credentials = Credentials::from_env()?;
+        let credentials = match Credentials::from_env() {
+            Err(error) if flags.key_copies.is_some() => Some(with_copied_key(flags).await?.ok_or(error)?),
+            read => read?,
+        };
         let (placement, kube) = (&flags.placement, cluster::connect().await?);
         preflight::api_server(&kube).await?;
         preflight::crds(&kube).await?;
@@ -70,6 +76,9 @@ impl<'a> Operator<'a> {
         let listener = listener
             .map_err(|error| anyhow!("cannot listen on {} ({error}): set another --http-addr", flags.http_addr))?;
         let identity = preflight::identity(&kube, placement.cluster_id.as_deref()).await?;
+        let (name, duration) = (flags.release_name(), flags.lease_duration.signed().unsigned_abs());
+        let release = Release::new(kube.clone(), placement.home(&kube), &name, &placement.scopes(), duration);
+        release.enter().await?;
 
         let version = env!("CARGO_PKG_VERSION");
         let watching = placement.scopes().iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
@@ -82,16 +91,16 @@ impl<'a> Operator<'a> {
 
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| cluster::MANAGER.to_owned());
         let instance = format!("{host}_{:08x}", fastrand::u32(..));
-        Ok(Self { flags, credentials, serves_accounts, kube, identity, instance, endpoints, tasks })
+        Ok(Self { flags, credentials, serves_accounts, kube, identity, release, instance, endpoints, tasks })
     }
 
     async fn lead(mut self, signals: &mut Signals) -> anyhow::Result<()> {
         let placement = &self.flags.placement;
-        let election = placement.lease_namespace(&self.kube).map(|namespace| {
-            let duration = self.flags.lease_duration.signed().unsigned_abs();
-            let name = self.flags.lease_name.clone().unwrap_or_else(|| Election::default_name(&placement.scopes()));
-            Election::new(self.kube.clone(), namespace, name, self.instance.clone(), duration)
-        });
+        let mut election = None;
+        if let Some(namespace) = placement.lease_namespace(&self.kube) {
+            let (name, duration) = (self.flags.release_name(), self.flags.lease_duration.signed().unsigned_abs());
+            election = Some(Election::new(cluster::connect().await?, namespace, name, self.instance.clone(), duration));
+        }
         let mut is_elected = true;
         if let Some(election) = &election {
             // A replica that stands by is ready, or else a rollout would wait for it for ever.
@@ -112,6 +121,7 @@ impl<'a> Operator<'a> {
             };
             tokio::select! {
                 error = lose => return Err(error),
+                error = self.release.stay(&context.leadership) => return Err(error),
                 ended = self.tasks.join_next() => return Err(anyhow!("a controller ended, which is a bug: {ended:?}")),
                 () = drain(&context, signals) => {}
             }
@@ -120,6 +130,8 @@ impl<'a> Operator<'a> {
         self.tasks.shutdown().await;
         if let Some(election) = &election {
             let _ = tokio::time::timeout(RESIGN_PATIENCE, election.resign()).await;
+        } else {
+            let _ = tokio::time::timeout(RESIGN_PATIENCE, self.release.leave()).await;
         }
         finish_events.cancel();
         if let Some(events) = events {
@@ -143,8 +155,11 @@ impl<'a> Operator<'a> {
         let (ports, port_feeds) = Feeds::new(&scopes);
         let (snapshots, snapshot_feeds) = Feeds::new(&scopes);
         let (sandbox_policies, policy_feeds) = Feeds::new(&scopes);
+        let leadership = election.map(Election::leadership).unwrap_or_default();
+        let key_copies = KeyCopies::new(&self.kube, flags.placement.home(&self.kube), flags.key_copies.as_deref());
         let context = Arc::new(Context {
-            accounts: Accounts::new(own, nobody, home),
+            accounts: Accounts::new(own, nobody, home, key_copies),
+            history: HistoryStore::new(&self.kube, flags.placement.home(&self.kube), leadership.clone()),
             settings,
             kube: self.kube.clone(),
             sandboxes,
@@ -159,7 +174,7 @@ impl<'a> Operator<'a> {
             events,
             metrics: endpoints.metrics.clone(),
             health: endpoints.health.clone(),
-            leadership: election.map(Election::leadership).unwrap_or_default(),
+            leadership,
             started: CancellationToken::new(),
             stopping: CancellationToken::new(),
             passes: TaskTracker::new(),
@@ -198,6 +213,13 @@ impl<'a> Operator<'a> {
         {
             tasks.push(async move { own.follow_key_file(&file).await }.boxed());
         }
+        if let Some(credentials) = credentials.as_ref().filter(|_| flags.key_copies.is_some())
+            && let Some(file) = credentials.key_file.clone()
+        {
+            tasks.push(tenancy::follow_own_key(context.clone(), file, tenancy::own_entry(credentials)).boxed());
+        }
+        let shared = context.clone();
+        tasks.push(async move { shared.health.follow_deletions(&shared.kube).await }.boxed());
         for task in tasks {
             self.tasks.spawn(task);
         }
@@ -205,9 +227,22 @@ impl<'a> Operator<'a> {
     }
 }
 
+/// The operator's own account with the copy of its key, if the key's file is missing and there is a copy.
+async fn with_copied_key(flags: &cli::Run) -> anyhow::Result<Option<Credentials>> {
+    let Some(credentials) = Credentials::with_missing_key_file() else { return Ok(None) };
+    let kube = cluster::connect().await?;
+    let copies = KeyCopies::new(&kube, flags.placement.home(&kube), flags.key_copies.as_deref());
+    let copy = copies.get(&tenancy::own_entry(&credentials)).await;
+    let Some(key) = copy.context("LIZARD_API_KEY_FILE names no file, and the copy of the key cannot be read")? else {
+        return Ok(None);
+    };
+    credentials.client.set_key(key);
+    Ok(Some(credentials))
+}
+
 /// Starts the controllers once the caches are full, and then never returns. No LizardAccount delays readiness.
 async fn open(context: Arc<Context>) {
-    context.health.settled().await;
+    tokio::join!(context.health.settled(), context.history.begin_term());
     context.started.cancel();
     if let Some(own) = &context.accounts.own {
         own.warm.cancelled().await;

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use lizard_crds::{Lifetime, Network, names::OWN_ACCOUNT};
 use serde::{Deserialize, Serialize};
 
-use crate::{policy::Rules, tenancy::Standing};
+use crate::{policy::Rules, provenance::Provenance, tenancy::Standing};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -19,6 +19,8 @@ pub struct Settings {
     pub standing: Standing,
     /// Those of the object's namespace.
     pub rules: Arc<Rules>,
+    /// Which sandboxes this cluster has started, and whether another has its id.
+    pub provenance: Provenance,
     pub defaults: Defaults,
     /// `Unlimited` when there is no `--max-lifetime`.
     pub max_lifetime: Lifetime,

@@ -40,6 +40,7 @@ pub fn settings() -> Settings {
             network: None,
         },
         rules: Default::default(),
+        provenance: Default::default(),
         max_lifetime: Lifetime::Unlimited,
         create_window: seconds(120),
         deadline_horizon: seconds(240),

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::object::Kind;
+use crate::object::{Kind, LEASE};
 
 pub(crate) const POLICY: &str = "
 apiVersion: audit.k8s.io/v1
@@ -47,6 +47,11 @@ impl Request {
     /// Whether it tried to change something, with or without success. Asking about one's own rights is no change.
     pub fn is_write(&self) -> bool {
         !matches!(self.verb.as_str(), "get" | "list" | "watch") && self.object_ref.api_group != "authorization.k8s.io"
+    }
+
+    /// Whether it is for the Lease that keeps other releases out, which a timer renews whatever else happens.
+    pub fn is_heartbeat(&self) -> bool {
+        self.is_about(LEASE, "lizard-operator-release")
     }
 
     pub fn is_about(&self, kind: Kind, name: &str) -> bool {

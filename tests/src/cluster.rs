@@ -18,7 +18,7 @@ use crate::audit::{self, Request};
 use crate::janitor;
 use crate::kubectl::Kubectl;
 use crate::poll::{Probe, poll};
-use crate::process::{Process, free_port};
+use crate::process::{Process, Signal, free_port};
 use crate::programs::{kubernetes_server, repository, tool};
 use crate::versions;
 
@@ -58,8 +58,21 @@ impl Cluster {
 
     /// Like [`Self::start_without_crds`], on this version of Kubernetes whichever the run has chosen.
     pub async fn start_version(version: String) -> Result<Arc<Self>> {
+        Self::start_in(janitor::directory("cluster")?, version).await
+    }
+
+    /// Another cluster, from a copy of this one's etcd as it is now. It has no garbage collection.
+    pub async fn clone_etcd(&self) -> Result<Arc<Self>> {
+        let directory = janitor::directory("clone")?;
+        self.etcd.signal(Signal::STOP)?;
+        let copied = Command::new("cp").arg("-R").arg(self.file("etcd")).arg(directory.path()).status();
+        self.etcd.signal(Signal::CONT)?;
+        anyhow::ensure!(copied?.success(), "cannot copy etcd's data");
+        Self::start_in(directory, versions::chosen()).await
+    }
+
+    async fn start_in(directory: TempDir, version: String) -> Result<Arc<Self>> {
         lizard_client::install_crypto_provider();
-        let directory = janitor::directory("cluster")?;
         let etcd_url = format!("http://127.0.0.1:{}", free_port()?);
         let etcd = Process::spawn(&mut etcd(directory.path(), &etcd_url)?, &directory.path().join("etcd.log"))?;
         let cluster = Self {

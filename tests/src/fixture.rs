@@ -108,9 +108,9 @@ impl Fixture {
         self.cluster.requests_by(&self.identity.username())
     }
 
-    /// Their attempts to change anything.
+    /// Their attempts to change anything, other than heartbeats.
     pub fn writes(&self) -> Result<Vec<Request>> {
-        Ok(self.requests()?.into_iter().filter(Request::is_write).collect())
+        Ok(self.requests()?.into_iter().filter(|request| request.is_write() && !request.is_heartbeat()).collect())
     }
 
     /// Their attempts to change one object, or its status.

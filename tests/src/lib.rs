@@ -47,7 +47,9 @@ pub use identity::{Identity, Role};
 pub use kubectl::Kubectl;
 pub use metrics::Metrics;
 pub use namespace::Namespace;
-pub use object::{ACCOUNT, CONFIG_MAP, EXPOSED_PORT, Kind, Object, POLICY, SANDBOX, SECRET, SESSION, SNAPSHOT, VOLUME};
+pub use object::{
+    ACCOUNT, CONFIG_MAP, EXPOSED_PORT, Kind, LEASE, Object, POLICY, SANDBOX, SECRET, SESSION, SNAPSHOT, VOLUME,
+};
 pub use operator::{Operator, OperatorCommand};
 pub use person::{Person, Ran};
 pub use relay::Relay;

@@ -26,6 +26,7 @@ pub const SESSION: Kind = Kind { group: GROUP, version: VERSION, name: "SandboxS
 pub const ACCOUNT: Kind = Kind { group: GROUP, version: VERSION, name: "LizardAccount", plural: "lizardaccounts" };
 pub const SECRET: Kind = Kind { group: "", version: "v1", name: "Secret", plural: "secrets" };
 pub const CONFIG_MAP: Kind = Kind { group: "", version: "v1", name: "ConfigMap", plural: "configmaps" };
+pub const LEASE: Kind = Kind { group: "coordination.k8s.io", version: "v1", name: "Lease", plural: "leases" };
 pub(crate) const EVENT: Kind = Kind { group: "events.k8s.io", version: "v1", name: "Event", plural: "events" };
 
 impl Kind {

@@ -79,6 +79,10 @@ livenessProbe:
   secret:
     secretName: {{ include "lizard-operator.secretName" . | quote }}
     items: [{key: {{ quote .Values.lizard.secretKey }}, path: api-key}]
+    {{- if .hasKeyCopy }}
+    # With its copy of the key, the operator can start and clean up even if this Secret has been deleted.
+    optional: true
+    {{- end }}
 {{- end }}
 {{- with .Values.extraCA.configMap }}
 - name: ca

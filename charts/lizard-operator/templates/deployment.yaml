@@ -45,6 +45,7 @@ spec:
             {{- range $name, $value := dict
               "LEADER_ELECT" "true"
               "LEASE_NAME" (include "lizard-operator.fullname" .)
+              "KEY_COPIES" (include "lizard-operator.keyCopiesName" .)
               "HTTP_ADDR" "0.0.0.0:8080"
               "CLUSTER_ID" .Values.clusterID
               "NAMESPACES" (join "," .Values.namespaces)
@@ -75,4 +76,4 @@ spec:
           volumeMounts:
             {{- include "lizard-operator.accountMounts" . | nindent 12 }}
       volumes:
-        {{- include "lizard-operator.accountVolumes" . | nindent 8 }}
+        {{- include "lizard-operator.accountVolumes" (merge (dict "hasKeyCopy" true) .) | nindent 8 }}

@@ -14,6 +14,8 @@ pub enum Call {
     Resync,
     /// Reading, renewing, growing or publishing something that exists.
     Upkeep,
+    /// Taking a snapshot. It may last minutes, so no other call waits to see how it ends.
+    Snapshot,
     /// Of the sandbox, volume or snapshot with this id.
     Delete(String),
     /// A create or a resume, which need the same room.
@@ -46,7 +48,7 @@ impl Call {
     pub(super) fn scopes(&self) -> Vec<Scope> {
         match self {
             Self::None => Vec::new(),
-            Self::Resync | Self::Upkeep | Self::Delete(_) => vec![Scope::Account],
+            Self::Resync | Self::Upkeep | Self::Snapshot | Self::Delete(_) => vec![Scope::Account],
             Self::Start { size, region, .. } => {
                 vec![Scope::Account, Scope::Starts, Scope::Size(size.clone()), Scope::StartsIn(region.clone())]
             }

@@ -25,6 +25,17 @@ impl Credentials {
         Ok(Some(Self { client, url, project: Self::project_from_env()?, key_file }))
     }
 
+    /// The account without its key, if all that is wrong with it is that the key's file does not exist.
+    pub fn with_missing_key_file() -> Option<Self> {
+        let key_file = KeyFile(variable("LIZARD_API_KEY_FILE").ok()??.into());
+        if !key_file.is_missing() || variable("LIZARD_API_KEY").ok()?.is_some() {
+            return None;
+        }
+        let url = url_from_env().ok()?;
+        let client = Client::new(url.clone(), "never-sent".parse().ok()?, Deadlines::default()).ok()?;
+        Some(Self { client, url, project: Self::project_from_env().ok()?, key_file: Some(key_file) })
+    }
+
     pub fn are_given() -> bool {
         ["LIZARD_API_KEY", "LIZARD_API_KEY_FILE", "LIZARD_PROJECT_ID"]
             .iter()
@@ -41,8 +52,7 @@ impl Credentials {
                 bail!("no Lizard API key: set LIZARD_API_KEY, or LIZARD_API_KEY_FILE to a file that holds it")
             }
         };
-        let url = variable("LIZARD_API_URL")?;
-        let url: BaseUrl = url.as_deref().unwrap_or(DEFAULT_URL).parse().context("LIZARD_API_URL is not valid")?;
+        let url = url_from_env()?;
         Ok((Client::new(url.clone(), key, Deadlines::default())?, url, key_file))
     }
 
@@ -54,6 +64,10 @@ impl Credentials {
         }
         Ok(project)
     }
+}
+
+fn url_from_env() -> anyhow::Result<BaseUrl> {
+    variable("LIZARD_API_URL")?.as_deref().unwrap_or(DEFAULT_URL).parse().context("LIZARD_API_URL is not valid")
 }
 
 /// A variable without the white space around it. An empty one is unset, as templates leave them.
@@ -68,6 +82,11 @@ fn variable(name: &str) -> anyhow::Result<Option<String>> {
 pub struct KeyFile(PathBuf);
 
 impl KeyFile {
+    /// The kubelet removes the file of an optional Secret that has been deleted.
+    pub fn is_missing(&self) -> bool {
+        !self.0.exists()
+    }
+
     pub fn read(&self) -> anyhow::Result<ApiKey> {
         if self.0.to_string_lossy().starts_with("liz_") && !self.0.exists() {
             bail!("LIZARD_API_KEY_FILE holds a key, not a path: set LIZARD_API_KEY instead");

@@ -152,7 +152,7 @@ impl Gate {
         }
         let takes_turn = !self.is_only_another_size_full(&call);
         call.namespace().filter(|_| takes_turn).map_or(Ok(()), |namespace| self.turns.take(namespace, now))?;
-        let mut probes = call.scopes();
+        let mut probes = if call == Call::Snapshot { Vec::new() } else { call.scopes() };
         probes.retain(|scope| self.troubles.get_mut(scope).map(|trouble| trouble.in_flight += 1).is_some());
         self.attaching.extend(call.volume_id().cloned());
         Ok(Entry { call, probes, takes_turn, sent: now })

@@ -6,7 +6,7 @@ use kube::{Api, ResourceExt};
 use lizard_client::{Client, DEFAULT_URL, Deadlines};
 use lizard_crds::{LizardAccount, LizardAccountSpec};
 
-use super::{Table, list_project, storage};
+use super::{Table, list_project, other_clusters, storage};
 use crate::{
     cli::Placement,
     cluster::{self, Scope},
@@ -48,6 +48,8 @@ pub async fn run(table: &mut Table, kube: &kube::Client, placement: &Placement, 
         table.report(&format!("account {}", account.name_any()), outcome.map(|(detail, _)| detail));
         if let Some((client, cluster_id)) = client.zip(cluster_id) {
             storage::run(table, "  ", &client, &account.spec.project_id, cluster_id).await;
+            let here = other_clusters::Here { kube, placement, cluster_id };
+            other_clusters::run(table, "  ", &client, &account.spec.project_id, here).await;
         }
     }
     !accounts.is_empty()

@@ -1,6 +1,7 @@
 //! `lizard-operator check`: says in one table whether the operator would work here, and if not, what to do.
 
 mod accounts;
+mod other_clusters;
 mod paused;
 mod storage;
 mod trial;
@@ -64,8 +65,12 @@ pub async fn run(flags: &cli::Check) -> bool {
         Table::skip(&["key", "project"], "the operator has no account of its own");
         None
     };
-    if let Some((credentials, cluster_id)) = credentials.as_ref().zip(cluster_id) {
+    if let Some((credentials, cluster_id)) = credentials.as_ref().zip(cluster_id.clone()) {
         storage::run(&mut table, "", &credentials.client, &credentials.project, &cluster_id).await;
+    }
+    if let (Some(credentials), Some(kube), Some(cluster_id)) = (&credentials, &kube, &cluster_id) {
+        let here = other_clusters::Here { kube, placement: &flags.placement, cluster_id };
+        other_clusters::run(&mut table, "", &credentials.client, &credentials.project, here).await;
     }
     match (credentials, flags.create) {
         (Some(credentials), true) => trial::run(&mut table, &credentials).await,

@@ -37,6 +37,7 @@ pub struct Metrics {
     pub gateway_certificate_expiry: IntGauge,
     pub gateway_ca_unpublished: IntGauge,
     account_up: IntGaugeVec,
+    duplicate_cluster_id: IntGauge,
     requests: IntCounterVec,
     request_duration: HistogramVec,
     passes: IntCounterVec,
@@ -107,6 +108,10 @@ impl Default for Metrics {
                 "Whether Lizard answers, and takes the key and the payment.",
                 &["account"],
             ),
+            duplicate_cluster_id: register(
+                r,
+                IntGauge::new("lizard_duplicate_cluster_id", "Whether another cluster starts sandboxes under our id."),
+            ),
             requests: counters(
                 r,
                 "lizard_api_requests_total",
@@ -164,6 +169,10 @@ impl Metrics {
             for account in context.accounts.all().iter().filter(|it| it.warm.is_cancelled()) {
                 self.account_up.with_label_values(&[&account.name]).set(account.is_up().into());
             }
+            let mut provenances =
+                context.accounts.all().into_iter().map(|account| context.history.provenance(&account.name));
+            let is_duplicate = provenances.any(|provenance| provenance.other_cluster(jiff::Timestamp::now()).is_some());
+            self.duplicate_cluster_id.set(is_duplicate.into());
             let findings = self.findings.lock();
             for kind in ["Sandbox", "Volume", "SandboxSnapshot"] {
                 let ids: BTreeSet<_> = findings.iter().filter(|((_, of), _)| *of == kind).flat_map(|it| it.1).collect();

@@ -24,8 +24,8 @@ use super::{
 };
 use crate::{cluster::Scope, context::Context, policy::Place, tenancy, time::Moment};
 
-/// Several times the longest call, so that only a bug reaches it.
-const LONGEST_PASS: Duration = Duration::from_secs(300);
+/// The longest call, and several of any other, so that only a bug reaches it.
+const LONGEST_PASS: Duration = lizard_client::LONGEST_SNAPSHOT.saturating_add(Duration::from_secs(300));
 /// Timers run on the monotonic clock and plans on the wall clock, so no timer is trusted for longer.
 const LONGEST_REST: Duration = Duration::from_secs(3_600);
 
@@ -206,12 +206,12 @@ mod tests {
     use super::*;
 
     #[tokio::test(start_paused = true)]
-    async fn a_pass_that_panics_or_hangs_ends_alone() {
+    async fn a_pass_that_panics_or_hangs_ends_alone_and_the_slowest_call_is_not_cut() {
         let tracker = TaskTracker::new();
         let outcomes = tokio::join!(
             isolate::<u8>(&tracker, async { panic!("a bug in a planner") }),
             isolate::<u8>(&tracker, std::future::pending()),
-            isolate(&tracker, async { 7 }),
+            isolate(&tracker, tokio::time::sleep(lizard_client::LONGEST_SNAPSHOT).map(|()| 7)),
         );
         assert_eq!(outcomes, (Err("panic"), Err("timeout"), Ok(7)));
         assert!(tracker.is_empty());

@@ -62,6 +62,11 @@ pub trait Controlled: Kind {
         ticket: Ticket<'_>,
     ) -> impl Future<Output = Result<(), Failure>> + Send;
 
+    /// What the status shows during an action that may take minutes.
+    fn progress(_object: &Object<Self>, _action: &Self::Action) -> Option<Verdict<Self::Status>> {
+        None
+    }
+
     /// Where its passes wait, unless it is being deleted.
     fn lane(object: &Object<Self>) -> Lane;
 

@@ -3,7 +3,7 @@
 //! This is the only code that writes status, finalizers and intents. Every write carries the `resourceVersion` that
 //! was planned from, and the pass goes on from the reply. So a stale view costs a conflict, never a second sandbox.
 
-use std::{mem::Discriminant, sync::Arc};
+use std::{mem::Discriminant, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use kube::{Api, Resource, api::Patch};
@@ -18,7 +18,7 @@ use super::{
     backoff::Backoff, controller::Controller, echoes::Proof, lane::Turns,
 };
 use crate::{
-    account::{Account, Call},
+    account::{Account, Call, Ticket},
     cluster::{self, patch_params},
     context::Context,
     policy::{Outcome, Place, Reservation, Wait},
@@ -26,6 +26,8 @@ use crate::{
 
 /// The longest chain of plans, a job that is replaced and ends at once, is under thirty. The rest is room for conflicts.
 const MOST_TURNS: usize = 48;
+/// How long a slow action may take before the status says that it is under way.
+const SILENT_ACTION: Duration = Duration::from_secs(3);
 
 /// What one pass leaves for the next. Losing it costs a conflict or an early retry, and nothing else.
 #[derive(Clone)]
@@ -154,6 +156,7 @@ impl<'a, K: Controlled> Pass<'a, K> {
             let mut tenancy =
                 accounts.tenancy(settings, self.object.namespace(), &K::membership(self.context, &self.object));
             tenancy.settings.rules = self.context.policies.rules(self.object.namespace());
+            tenancy.settings.provenance = self.context.history.provenance(&tenancy.account.name);
             let plan = K::plan(self.context, &tenancy, &self.object, &self.notes, self.began);
             wake_at = plan.wake_at;
             let is_delete = plan.attempt.as_ref().is_some_and(|it| matches!(it.action.call(), Call::Delete(_)));
@@ -260,9 +263,8 @@ impl<'a, K: Controlled> Pass<'a, K> {
                     };
                 }
                 self.check_leadership()?;
-                self.is_fresh = false;
                 reservation.iter_mut().for_each(|it| it.outcome = Outcome::Used);
-                match K::act(self.context, &self.object, &mut self.notes, &attempt.action, ticket).await {
+                match self.act(&attempt.action, ticket).await {
                     Err(failure) => (failure, true),
                     Ok(()) => {
                         if let Some(marks) = &attempt.then {
@@ -289,6 +291,24 @@ impl<'a, K: Controlled> Pass<'a, K> {
         let ending = self.fail(Some(&attempt.action), Some(&failure), wake_at);
         self.record_failure(verdict, undo.filter(|_| was_marked)).await?;
         Ok(Some(ending))
+    }
+
+    /// Takes the action, and says so in the status if it is a slow one and has not ended at once.
+    async fn act(&mut self, action: &K::Action, ticket: Ticket<'_>) -> Result<(), Failure> {
+        let (object, mut notes) = (self.object.clone(), std::mem::take(&mut self.notes));
+        let acted = {
+            let mut acting = std::pin::pin!(K::act(self.context, &object, &mut notes, action, ticket));
+            match K::progress(&object, action) {
+                None => acting.await,
+                Some(verdict) => match tokio::time::timeout(SILENT_ACTION, &mut acting).await {
+                    Ok(acted) => acted,
+                    // Whatever becomes of this write, the answer to the action must not be lost.
+                    Err(_) => tokio::join!(acting, self.write_status(&verdict, true)).0,
+                },
+            }
+        };
+        (self.notes, self.is_fresh) = (notes, false);
+        acted
     }
 
     fn is_fresh_for(&self, attempt: &Attempt<K>) -> bool {

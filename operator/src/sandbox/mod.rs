@@ -132,7 +132,14 @@ impl Controlled for Sandbox {
         action: &Action,
         ticket: Ticket<'_>,
     ) -> Result<(), Failure> {
-        act::act(context, object, notes, action, ticket).await
+        let record = async {
+            if let Action::Create(new) = action
+                && let Some(nonce) = new.tags.get(lizard_crds::names::tag::START)
+            {
+                context.history.record(nonce).await;
+            }
+        };
+        tokio::join!(record, act::act(context, object, notes, action, ticket)).1
     }
 
     fn lane(object: &Object<Self>) -> Lane {

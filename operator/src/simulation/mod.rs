@@ -16,6 +16,7 @@ mod lizard;
 mod mutants;
 mod promises;
 mod replica;
+mod two_clusters;
 mod users;
 mod world;
 

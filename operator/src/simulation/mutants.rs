@@ -7,6 +7,7 @@ use lizard_crds::{DeletionPolicy, Reason, SandboxSpec, Volume};
 use crate::{
     account::{Doubt, Owner, PowerRequest, Remote, Search},
     port,
+    provenance::Provenance,
     runner::{Cause, Object},
     sandbox::guest::Progress,
     sandbox::{self, Action, Observed, Plan, Record},
@@ -19,6 +20,8 @@ pub struct Planners {
     pub volume: fn(volume::Observed) -> volume::Plan,
     pub port: fn(port::Observed) -> port::Plan,
     pub snapshot: fn(snapshot::Observed) -> snapshot::Plan,
+    /// What the sweeper takes itself to know when it judges the sandbox with this nonce.
+    pub sweeper: fn(&Provenance, &str) -> Provenance,
 }
 
 pub const REAL: Planners = Planners {
@@ -26,6 +29,7 @@ pub const REAL: Planners = Planners {
     volume: |it| volume::plan(&it),
     port: |it| port::plan(&it),
     snapshot: |it| snapshot::plan(&it),
+    sweeper: |provenance, _| provenance.clone(),
 };
 
 /// What each does wrong, and the promise that this breaks.

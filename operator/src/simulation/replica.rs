@@ -65,6 +65,7 @@ pub fn start(sim: &Sim) {
         gate: RefCell::default(),
         agenda: RefCell::default(),
     });
+    world.begin_term();
     world.replicas.push(replica.clone());
     world.tell(format_args!("replica {} starts", replica.number));
     drop(world);
@@ -238,14 +239,21 @@ impl Actor {
                 .values()
                 .filter_map(|it| it.bound_id(&settings))
                 .collect();
-            suspects.remember(&rules, &self.replica.holdings.borrow(), |id| bound.iter().any(|it| it == id));
+            suspects.remember(&self.replica.holdings.borrow(), |id| bound.iter().any(|it| it == id));
             let unclaimed = rules.candidates(&self.replica.holdings.borrow(), |id, tags| {
                 searched.is_err() || kinds::is_claimed(&self.replica.cache.borrow(), &settings, id, tags)
             });
-            for candidate in suspects.due(&rules, unclaimed, self.sim.now()) {
+            let provenance = || self.sim.world().settings.provenance.clone();
+            if searched.is_ok() {
+                let found = suspects.survey(&provenance(), &unclaimed, settings.deadline_horizon, self.sim.now());
+                self.sim.world().set_survey(found);
+            }
+            for candidate in suspects.due(&rules, &provenance(), unclaimed, self.sim.now()) {
+                let sweeper = self.sim.world().run.planners.sweeper;
+                let known = sweeper(&provenance(), &candidate.tags.nonce);
                 let is_claimed =
                     kinds::is_claimed(&self.sim.world().cluster, &settings, &candidate.id, &candidate.tags);
-                if suspects.rule(&rules, &candidate, is_claimed, self.sim.now()) == Ruling::Delete {
+                if suspects.rule(&rules, &known, &candidate, is_claimed, self.sim.now()) == Ruling::Delete {
                     self.sim.world().tell(format_args!("replica {} sweeps {}", self.replica.number, candidate.id));
                     let _ = kinds::delete_sandbox(&self, &candidate.id).await;
                 }

@@ -11,7 +11,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Run, admission, cluster::Cluster, lizard::Lizard, promises::Audit, replica::Replica};
+use super::{Run, admission, cluster::Cluster, lizard::Lizard, promises::Audit, replica::Replica, two_clusters::Deeds};
 use crate::{settings::Settings, testing, time::Moment};
 
 /// No run needs a tenth as many, unless something is in a busy loop.
@@ -93,6 +93,7 @@ pub struct World {
     pub lizard: Lizard,
     pub replicas: Vec<Rc<Replica>>,
     pub audit: Audit,
+    pub deeds: Deeds,
     pub side_effects: usize,
     tasks: BTreeMap<(Timestamp, u64), Task>,
     /// What the task that is running has left for later.
@@ -163,6 +164,7 @@ impl Sim {
             lizard: Lizard::default(),
             replicas: Vec::new(),
             audit: Audit::default(),
+            deeds: Deeds::default(),
             side_effects: 0,
             tasks: BTreeMap::new(),
             errands: Vec::new(),

@@ -9,7 +9,10 @@ mod tests;
 
 use jiff::Timestamp;
 use lizard_client::Class;
-use lizard_crds::{SandboxSnapshot, SandboxSnapshotSpec, SandboxSnapshotStatus, names::OWN_ACCOUNT};
+use lizard_crds::{
+    Reason, SandboxSnapshot, SandboxSnapshotSpec, SandboxSnapshotStatus,
+    names::{OWN_ACCOUNT, phase},
+};
 
 pub use self::{
     observe::Observed,
@@ -19,7 +22,7 @@ pub use self::{
 use crate::{
     account::{Call, Ticket},
     context::Context,
-    runner::{Controlled, Failure, Key, Kind, Lane, Object, Topic},
+    runner::{Cause, Controlled, Failure, Key, Kind, Lane, Object, State, Status, Topic, Verdict},
     sandbox::Occasion,
     tenancy::{Membership, Tenancy},
 };
@@ -84,6 +87,12 @@ impl Controlled for SandboxSnapshot {
                 account.learn(|it| &mut it.snapshots, id, answer.map(|()| None))
             }
         }
+    }
+
+    fn progress(object: &Object<Self>, action: &Action) -> Option<Verdict<SandboxSnapshotStatus>> {
+        let Action::Create { sandbox_id, .. } = action else { return None };
+        let cause = Cause::new(Reason::Building, format!("Lizard is copying the files of sandbox {sandbox_id}"));
+        Some(Verdict { state: State::Progressing, cause, fields: object.status.clone().in_phase(phase::BUILDING) })
     }
 
     fn lane(object: &Object<Self>) -> Lane {

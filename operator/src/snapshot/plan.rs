@@ -19,6 +19,7 @@ use super::{
 use crate::{
     account::{Call, Inquiry, Remote, Sighting},
     naming::fit,
+    provenance::guard,
     runner::{self, Cause, Listing, Marks, OnFailure, State, Status},
     time::{Moment, doubled, pace, seconds},
 };
@@ -45,7 +46,8 @@ pub enum Action {
 impl runner::Action for Action {
     fn call(&self) -> Call {
         match self {
-            Self::Create { .. } | Self::Get(_) => Call::Upkeep,
+            Self::Create { .. } => Call::Snapshot,
+            Self::Get(_) => Call::Upkeep,
             Self::Delete(id) => Call::Delete(id.clone()),
             Self::Look => Call::None,
         }
@@ -57,6 +59,10 @@ impl Listing for Action {
 }
 
 pub fn plan(observed: &Observed) -> Plan {
+    guard::snapshot(observed, by_record(observed))
+}
+
+fn by_record(observed: &Observed) -> Plan {
     let object = observed.object;
     if object.is_deleting() {
         return deletion::plan(observed);

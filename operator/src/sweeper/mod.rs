@@ -21,6 +21,7 @@ use crate::{
     cluster,
     context::Context,
     naming::{is_object_name, is_snapshot_of, is_volume_of},
+    provenance::{Provenance, Survey},
     runner::Object,
     snapshot,
 };
@@ -36,8 +37,16 @@ pub struct Sweeper<'a> {
     reported: Mutex<BTreeMap<&'static str, BTreeSet<String>>>,
 }
 
+/// An account that has gone tells of no other cluster.
+impl Drop for Sweeper<'_> {
+    fn drop(&mut self) {
+        self.context.history.set_survey(&self.account.name, Survey::Alone);
+    }
+}
+
 impl<'a> Sweeper<'a> {
     pub fn new(context: &'a Context, account: &'a Account, rules: Rules) -> Self {
+        context.history.set_survey(&account.name, Survey::Pending);
         Self { context, account, rules, suspects: Mutex::default(), reported: Mutex::default() }
     }
 
@@ -50,10 +59,48 @@ impl<'a> Sweeper<'a> {
                 |object: &Object<Sandbox>| object.status.sandbox_id.as_deref() == Some(id) && bindings.lock().has(id);
             sandboxes.get(&tags.namespace, &tags.name).is_some_and(|it| has_it(&it) || it.claims(settings, id, tags))
         });
-        self.suspects.lock().remember(&self.rules, &account.holdings(), |id| bindings.lock().has(id));
-        let due = self.suspects.lock().due(&self.rules, unclaimed, Timestamp::now());
+        self.suspects.lock().remember(&account.holdings(), |id| bindings.lock().has(id));
+        self.survey(&unclaimed).await;
+        let due = self.suspects.lock().due(&self.rules, &self.provenance(), unclaimed, Timestamp::now());
         futures::stream::iter(&due).for_each_concurrent(AT_ONCE, |candidate| self.judge(candidate)).await;
         metrics.set_orphans(&account.name, "Sandbox", self.suspects.lock().ids());
+    }
+
+    /// The list has failed. Deletions go by what is on record, and so get to say what is wrong with the account.
+    pub fn skip_survey(&self) {
+        if self.provenance().survey == Survey::Pending {
+            self.context.history.set_survey(&self.account.name, Survey::Alone);
+        }
+    }
+
+    fn provenance(&self) -> Provenance {
+        self.context.history.provenance(&self.account.name)
+    }
+
+    /// Looks for another cluster with our id, and has the history stored.
+    async fn survey(&self, unclaimed: &[Candidate]) {
+        let Context { history, settings, .. } = self.context;
+        let look =
+            || self.suspects.lock().survey(&self.provenance(), unclaimed, settings.deadline_horizon, Timestamp::now());
+        let synchronize = async |must_read| {
+            if let Err(error) = history.synchronize(must_read).await {
+                tracing::warn!(%error, "cannot read or write the record of which sandboxes this cluster has started");
+            }
+        };
+        let was_alone = !matches!(self.provenance().survey, Survey::Found(_));
+        // Another process of this cluster may have recorded it since the history was last read.
+        if was_alone && look().is_some() {
+            synchronize(true).await;
+        }
+        let found = look();
+        match &found {
+            Some(other) if was_alone => {
+                tracing::error!("no volume is deleted: {}", other.explain(&settings.cluster_id))
+            }
+            _ => {}
+        }
+        history.set_survey(&self.account.name, found.map_or(Survey::Alone, Survey::Found));
+        synchronize(false).await;
     }
 
     async fn judge(&self, candidate: &Candidate) {
@@ -65,7 +112,8 @@ impl<'a> Sweeper<'a> {
                 return tracing::warn!(sandbox, namespace, name, %error, "cannot tell if a sandbox is an orphan");
             }
         };
-        let ruling = self.suspects.lock().rule(&self.rules, candidate, is_claimed, Timestamp::now());
+        let ruling =
+            self.suspects.lock().rule(&self.rules, &self.provenance(), candidate, is_claimed, Timestamp::now());
         match ruling {
             Ruling::Keep => {}
             Ruling::Suspect => tracing::info!(sandbox, namespace, name, "no object claims a sandbox with our tags"),
@@ -81,7 +129,15 @@ impl<'a> Sweeper<'a> {
             return Ok(true);
         }
         let api = Api::<Object<Sandbox>>::namespaced(self.context.kube.clone(), &tags.namespace);
-        let object = cluster::request(api.get_opt(&tags.name)).await?;
+        let object = match cluster::request(api.get_opt(&tags.name)).await {
+            // The operator's rights in a watched namespace are deleted with it.
+            Err(cluster::Error { code: Some(403), .. })
+                if cluster::is_namespace_deleted(&self.context.kube, &tags.namespace).await =>
+            {
+                None
+            }
+            found => found?,
+        };
         Ok(object.is_some_and(|object| object.claims(&self.context.settings, id, tags)))
     }
 

@@ -1,16 +1,18 @@
 //! Every decision of the sweeper. Nothing here does I/O or reads a clock.
 //!
-//! A sandbox is deleted only if its tags name this cluster and a watched namespace, it is younger than the cluster
-//! or was bound here,
-//! and the API server has said twice, a grace period apart, that no object claims it.
+//! A sandbox is deleted only if its tags name this cluster and a watched namespace, it was bound here or is both on this
+//! cluster's record and younger than the cluster, no other cluster with our id may have it, and the API server has said
+//! twice, a grace period apart, that no object claims it.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
+use lizard_client::State;
 
 use crate::{
-    account::{Holdings, Item, Tags},
+    account::{Holdings, Item, Known, Owner, Tags},
     cluster::Scope,
+    provenance::{OtherCluster, Provenance},
     time::Moment,
 };
 
@@ -39,6 +41,21 @@ pub struct Candidate {
     pub id: String,
     pub tags: Tags,
     pub started_at: Option<Timestamp>,
+    /// Whether it is on its way to a deadline: neither paused nor over.
+    pub is_running: bool,
+}
+
+impl Candidate {
+    /// `None` unless its tags name this cluster id and one of these scopes.
+    pub fn of(known: &Known, cluster_id: &str, scopes: &[Scope]) -> Option<Self> {
+        let tags = known.tags().filter(|tags| tags.cluster == cluster_id)?;
+        scopes.iter().any(|scope| scope.covers(&tags.namespace)).then(|| Self {
+            id: known.sandbox.id.clone(),
+            tags: tags.clone(),
+            started_at: known.sandbox.started_at,
+            is_running: !matches!(known.sandbox.state, State::Paused | State::Ended(_)),
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,67 +78,97 @@ enum Standing {
 #[derive(Clone, Debug, Default)]
 pub struct Suspects {
     standings: BTreeMap<String, Standing>,
-    /// The listed sandboxes that may be older than this cluster, and are its own all the same: an object here has had them.
+    /// The listed sandboxes that this process did not start, and that an object here has had all the same.
     once_bound: HashSet<String>,
 }
 
 impl Rules {
     /// The listed sandboxes that are this operator's to judge, and that no object in the cache claims.
     pub fn candidates(&self, holdings: &Holdings, is_claimed: impl Fn(&str, &Tags) -> bool) -> Vec<Candidate> {
-        let ours = holdings.sandboxes.listed().filter_map(|known| {
-            let tags = known.tags().filter(|tags| tags.cluster == self.cluster_id)?;
-            let is_served = self.scopes.iter().any(|scope| scope.covers(&tags.namespace));
-            (is_served && !is_claimed(known.id(), tags)).then(|| Candidate {
-                id: known.sandbox.id.clone(),
-                tags: tags.clone(),
-                started_at: known.sandbox.started_at,
-            })
-        });
-        ours.collect()
-    }
-
-    fn may_predate(&self, started_at: Option<Timestamp>) -> bool {
-        started_at < Some(self.cluster_created)
+        let unclaimed =
+            holdings.sandboxes.listed().filter(|known| known.tags().is_some_and(|tags| !is_claimed(known.id(), tags)));
+        unclaimed.filter_map(|known| Candidate::of(known, &self.cluster_id, &self.scopes)).collect()
     }
 }
 
 impl Suspects {
     /// Takes in which sandboxes are bound now.
-    pub fn remember(&mut self, rules: &Rules, holdings: &Holdings, is_bound: impl Fn(&str) -> bool) {
-        let old = holdings.sandboxes.listed().filter(|known| rules.may_predate(known.sandbox.started_at)).map(Item::id);
-        self.once_bound = old.filter(|id| self.once_bound.contains(*id) || is_bound(id)).map(str::to_owned).collect();
+    pub fn remember(&mut self, holdings: &Holdings, is_bound: impl Fn(&str) -> bool) {
+        let found = holdings.sandboxes.listed().filter(|known| !matches!(known.owner, Owner::Sent(_))).map(Item::id);
+        self.once_bound = found.filter(|id| self.once_bound.contains(*id) || is_bound(id)).map(str::to_owned).collect();
+    }
+
+    /// What the unclaimed sandboxes tell of another cluster with our id. A proof counts for `memory`.
+    pub fn survey(
+        &self,
+        provenance: &Provenance,
+        unclaimed: &[Candidate],
+        memory: SignedDuration,
+        now: Timestamp,
+    ) -> Option<OtherCluster> {
+        provenance.survey(unclaimed.iter().filter(|candidate| !self.once_bound.contains(&candidate.id)), memory, now)
     }
 
     /// Of those that the cache shows as unclaimed, the ones to ask the API server about now. Others are forgotten.
-    pub fn due(&mut self, rules: &Rules, mut unclaimed: Vec<Candidate>, now: Timestamp) -> Vec<Candidate> {
+    pub fn due(
+        &mut self,
+        rules: &Rules,
+        provenance: &Provenance,
+        mut unclaimed: Vec<Candidate>,
+        now: Timestamp,
+    ) -> Vec<Candidate> {
         self.standings = unclaimed.iter().filter_map(|it| self.standings.remove_entry(&it.id)).collect();
         unclaimed.retain(|candidate| match self.standings.get(&candidate.id) {
             None => true,
             Some(Standing::Suspected(since)) => now >= since.plus(rules.grace),
-            Some(Standing::Reported) => false,
+            Some(Standing::Reported) => self.obstacle(rules, provenance, candidate, now).is_none(),
         });
         unclaimed
     }
 
     /// Takes the API server's answer about one that was due.
-    pub fn rule(&mut self, rules: &Rules, candidate: &Candidate, is_claimed: bool, now: Timestamp) -> Ruling {
+    pub fn rule(
+        &mut self,
+        rules: &Rules,
+        provenance: &Provenance,
+        candidate: &Candidate,
+        is_claimed: bool,
+        now: Timestamp,
+    ) -> Ruling {
         let id = candidate.id.clone();
-        let reason = match self.standings.get(&id) {
-            _ if is_claimed => {
-                self.standings.remove(&id);
-                return Ruling::Keep;
-            }
-            None => {
-                self.standings.insert(id, Standing::Suspected(now));
-                return Ruling::Suspect;
-            }
-            Some(_) if rules.policy == Policy::Report => "--orphans is report",
-            Some(_) if self.once_bound.contains(&id) => return Ruling::Delete,
-            Some(_) if rules.may_predate(candidate.started_at) => "it may be older than this cluster",
-            Some(_) => return Ruling::Delete,
+        if is_claimed {
+            self.standings.remove(&id);
+            return Ruling::Keep;
+        }
+        let (standing, ruling) = match self.obstacle(rules, provenance, candidate, now) {
+            _ if !self.standings.contains_key(&id) => (Standing::Suspected(now), Ruling::Suspect),
+            Some(reason) => (Standing::Reported, Ruling::Report(reason)),
+            None => return Ruling::Delete,
         };
-        self.standings.insert(id, Standing::Reported);
-        Ruling::Report(reason)
+        self.standings.insert(id, standing);
+        ruling
+    }
+
+    /// Why an orphan is not ours to delete, if so.
+    fn obstacle(
+        &self,
+        rules: &Rules,
+        provenance: &Provenance,
+        candidate: &Candidate,
+        now: Timestamp,
+    ) -> Option<&'static str> {
+        let (nonce, was_bound) = (&candidate.tags.nonce, self.once_bound.contains(&candidate.id));
+        if rules.policy == Policy::Report {
+            Some("--orphans is report")
+        } else if !was_bound && candidate.started_at < Some(rules.cluster_created) {
+            Some("it may be older than this cluster")
+        } else if !was_bound && !provenance.history.has(nonce) {
+            Some("this cluster has no record of starting it")
+        } else if provenance.other_cluster(now).is_some_and(|other| provenance.may_share(nonce, other)) {
+            Some("another cluster with the same id may have it")
+        } else {
+            None
+        }
     }
 
     pub fn forget(&mut self, id: &str) {
@@ -138,7 +185,10 @@ mod tests {
     use lizard_client::Sandbox;
 
     use super::*;
-    use crate::{account::Known, time::seconds};
+    use crate::{
+        provenance::{History, Survey},
+        time::seconds,
+    };
 
     fn at(second: i64) -> Timestamp {
         Timestamp::UNIX_EPOCH.plus(seconds(second))
@@ -153,13 +203,25 @@ mod tests {
         Tags { cluster: cluster.into(), namespace: namespace.into(), name: "a".into(), nonce: "n".into() }
     }
 
+    fn orphan(started: Option<i64>) -> Candidate {
+        Candidate { id: "x".into(), tags: tags("c", "ours"), started_at: started.map(at), is_running: true }
+    }
+
+    /// Of a cluster that has sent the nonce of [`tags`].
+    fn on_record() -> Provenance {
+        let mut history = History::default();
+        let term = history.next_term(1, at(0));
+        history.record("n", &term, at(0));
+        Provenance { history: history.into(), ..Provenance::default() }
+    }
+
     /// The ruling of each sweep, given its time and whether the API server has a claim.
     fn rulings(policy: Policy, started: Option<i64>, sweeps: &[(i64, bool)]) -> Vec<Option<Ruling>> {
-        let candidate = Candidate { id: "x".into(), tags: tags("c", "ours"), started_at: started.map(at) };
+        let (candidate, provenance) = (orphan(started), on_record());
         let (rules, mut suspects) = (rules(policy), Suspects::default());
         let sweep = |&(second, is_claimed): &(i64, bool)| {
-            let due = suspects.due(&rules, vec![candidate.clone()], at(second));
-            due.first().map(|candidate| suspects.rule(&rules, candidate, is_claimed, at(second)))
+            let due = suspects.due(&rules, &provenance, vec![candidate.clone()], at(second));
+            due.first().map(|candidate| suspects.rule(&rules, &provenance, candidate, is_claimed, at(second)))
         };
         sweeps.iter().map(sweep).collect()
     }
@@ -182,19 +244,36 @@ mod tests {
     }
 
     #[test]
-    fn an_old_sandbox_that_was_bound_here_is_ours_to_delete() {
-        let candidate = Candidate { id: "x".into(), tags: tags("c", "ours"), started_at: Some(at(0)) };
+    fn an_old_sandbox_that_was_bound_here_is_ours_to_delete_though_it_is_not_on_record() {
+        let candidate = orphan(Some(0));
         let (rules, mut suspects) = (rules(Policy::Delete), Suspects::default());
         let mut holdings = Holdings::new(seconds(120));
         let row = Known::row(Sandbox { id: "x".into(), started_at: candidate.started_at, ..Sandbox::default() });
         holdings.sandboxes.take_list(vec![row], at(150), at(150));
         for is_bound in [true, false] {
-            suspects.remember(&rules, &holdings, |_| is_bound);
+            suspects.remember(&holdings, |_| is_bound);
         }
         assert_eq!(
-            [200, 800].map(|it| suspects.rule(&rules, &candidate, false, at(it))),
+            [200, 800].map(|it| suspects.rule(&rules, &Provenance::default(), &candidate, false, at(it))),
             [Ruling::Suspect, Ruling::Delete]
         );
+    }
+
+    #[test]
+    fn what_another_cluster_may_have_is_reported_until_that_is_no_longer_so() {
+        let clone = OtherCluster { sandbox_id: "y".into(), is_clone: true, proved_until: None };
+        for doubtful in [Provenance::default(), Provenance { survey: Survey::Found(clone), ..on_record() }] {
+            let (rules, mut suspects) = (rules(Policy::Delete), Suspects::default());
+            let seen =
+                [(200, &doubtful), (800, &doubtful), (900, &doubtful), (950, &on_record())].map(|(second, known)| {
+                    let due = suspects.due(&rules, known, vec![orphan(Some(100))], at(second));
+                    due.first().map(|candidate| suspects.rule(&rules, known, candidate, false, at(second)))
+                });
+            assert!(
+                matches!(seen, [Some(Ruling::Suspect), Some(Ruling::Report(_)), None, Some(Ruling::Delete)]),
+                "{seen:?}"
+            );
+        }
     }
 
     #[test]

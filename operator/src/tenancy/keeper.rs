@@ -127,7 +127,17 @@ pub async fn run(context: Arc<Context>, declared: Arc<Declared>, home: String, s
     let keep = async {
         context.started.cancelled().await;
         let (home, schedule) = (home.as_str(), &schedule);
-        let mut keeper = Keeper { context, declared, home, schedule, lack: None, may_hold: true, written: None };
+        let mut keeper = Keeper {
+            context,
+            declared,
+            home,
+            schedule,
+            lack: None,
+            key: None,
+            copied: None,
+            may_hold: true,
+            written: None,
+        };
         loop {
             let round = keeper.round().await;
             if declared.account.has_key() { &got_key } else { &declared.account.warm }.cancel();
@@ -145,6 +155,10 @@ pub async fn run(context: Arc<Context>, declared: Arc<Declared>, home: String, s
     };
     let span = tracing::error_span!("keeper", account = declared.account.name);
     declared.gone.run_until_cancelled(futures::future::join(resync, keep).instrument(span)).await;
+    // It may have lost its finalizer to a person, and so have gone while in use.
+    if declared.is_served.load(SeqCst) && context.leadership.holds() {
+        context.accounts.key_copies.set(&declared.object().uid().unwrap_or_default(), None).await;
+    }
 }
 
 struct Keeper<'a> {
@@ -154,6 +168,10 @@ struct Keeper<'a> {
     schedule: &'a Schedule,
     /// What is wrong with the Secret.
     lack: Option<String>,
+    /// The last key that the account had.
+    key: Option<ApiKey>,
+    /// What its entry among the copies of keys holds, once that is known. The entry's name is the account's UID.
+    copied: Option<Option<ApiKey>>,
     /// Whether a finalizer on the account may be ours.
     may_hold: bool,
     /// The last status that we wrote, for which generation, and when.
@@ -181,10 +199,14 @@ impl Keeper<'_> {
         let is_deleting = object.metadata.deletion_timestamp.is_some();
         let has_finalizer = object.finalizers().iter().any(|it| it == FINALIZER);
         let is_in_place = has_finalizer && declared.is_held.load(SeqCst);
+        if is_used && self.key.is_some() {
+            self.copy_key(&object, self.key.clone()).await;
+        }
         if !is_used {
             declared.is_held.store(false, SeqCst);
             let is_due = has_finalizer && (self.may_hold || is_deleting);
             if is_due && !users::any_in_cluster(context, &self.schedule.rules.scopes, &declared.account.name).await? {
+                self.copy_key(&object, None).await;
                 self.set_finalizer(&object, false).await?;
                 self.may_hold = false;
             }
@@ -206,9 +228,26 @@ impl Keeper<'_> {
 
     async fn take_key(&mut self, object: &LizardAccount) -> Result<(), cluster::Error> {
         let key = read_key(&self.context.kube, self.home, &object.spec.secret_ref).await?;
-        self.lack = key.map(|key| self.declared.account.set_key(key)).err();
+        self.lack = key.map(|key| self.key = Some(key)).err();
+        if self.key.is_none() && object.finalizers().iter().any(|finalizer| finalizer == FINALIZER) {
+            self.key = match self.context.accounts.key_copies.get(&object.uid().unwrap_or_default()).await {
+                Err(cluster::Error { code: Some(403), .. }) => None,
+                copy => copy?,
+            };
+        }
+        if let Some(key) = &self.key {
+            self.declared.account.set_key(key.clone());
+        }
         self.publish(&self.declared.has_key, self.lack.is_none());
         Ok(())
+    }
+
+    /// A failure holds nothing back, and is tried again in the next round.
+    async fn copy_key(&mut self, object: &LizardAccount, key: Option<ApiKey>) {
+        let (copies, entry) = (&self.context.accounts.key_copies, object.uid().unwrap_or_default());
+        if self.copied.as_ref() != Some(&key) && copies.set(&entry, key.as_ref()).await {
+            self.copied = Some(key);
+        }
     }
 
     fn publish(&self, flag: &AtomicBool, value: bool) {

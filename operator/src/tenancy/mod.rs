@@ -3,6 +3,7 @@
 //! A pass sees one account, through its [`Tenancy`]. So planners know nothing of the others.
 
 mod keeper;
+mod key_copies;
 mod registry;
 mod standing;
 mod users;
@@ -13,6 +14,7 @@ use lizard_crds::{AccountReference, names::OWN_ACCOUNT};
 
 pub use self::{
     keeper::read_key,
+    key_copies::{KeyCopies, follow_own_key, own_entry},
     registry::{Accounts, tasks},
     standing::{Membership, Standing},
     users::note_change,

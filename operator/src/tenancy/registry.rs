@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
-    sync::{Arc, atomic::Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -17,7 +20,7 @@ use tokio::{
 };
 
 use super::{
-    Membership, Standing, Tenancy,
+    KeyCopies, Membership, Standing, Tenancy,
     keeper::{self, Declared},
     standing::Presence,
 };
@@ -37,6 +40,8 @@ type Labels = BTreeMap<String, String>;
 
 pub struct Accounts {
     pub own: Option<Arc<Account>>,
+    pub(super) is_own_key_missing: AtomicBool,
+    pub(super) key_copies: KeyCopies,
     /// The namespace of the LizardAccounts' Secrets. `None` if this operator may not read LizardAccounts.
     home: Option<String>,
     nobody: Arc<Account>,
@@ -46,10 +51,18 @@ pub struct Accounts {
 
 impl Accounts {
     /// `nobody` is an account without a key.
-    pub fn new(own: Option<Account>, nobody: Account, home: Option<String>) -> Self {
+    pub fn new(own: Option<Account>, nobody: Account, home: Option<String>, key_copies: KeyCopies) -> Self {
         nobody.warm.cancel();
-        let (declared, labels) = Default::default();
-        Self { own: own.map(Arc::new), home, nobody: Arc::new(nobody), declared, labels }
+        let (is_own_key_missing, declared, labels) = Default::default();
+        Self {
+            own: own.map(Arc::new),
+            is_own_key_missing,
+            key_copies,
+            home,
+            nobody: Arc::new(nobody),
+            declared,
+            labels,
+        }
     }
 
     /// Every account that this operator serves.
@@ -79,6 +92,7 @@ impl Accounts {
 
     pub fn tenancy(&self, settings: &Settings, namespace: &str, membership: &Membership) -> Tenancy {
         let (presence, account) = match &membership.account {
+            None if self.is_own_key_missing.load(Ordering::SeqCst) => (Presence::OwnWithoutKey, self.own.clone()),
             None if self.own.is_some() => (Presence::Own, self.own.clone()),
             Some(_) if self.home.is_none() => (Presence::NotServed, None),
             Some(name) if let Some(declared) = self.declared(name) => {

@@ -57,6 +57,8 @@ impl Membership {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
     Own,
+    /// The Secret with its key has been deleted. It goes on with the last key, for what exists.
+    OwnWithoutKey,
     Missing,
     /// This operator lacks the rights to read LizardAccounts.
     NotServed,
@@ -98,6 +100,10 @@ impl Standing {
         };
         let cause = match presence {
             Presence::Own => return Self::Open,
+            Presence::OwnWithoutKey => {
+                let message = "The Secret with the operator's API key is missing: ask an administrator of the cluster";
+                return Self::Waiting(Cause::new(Reason::WaitingForAccount, message));
+            }
             Presence::Declared { is_open: true, has_key, is_held } => {
                 return match (has_key, is_held && membership.is_on_record) {
                     (true, true) => Self::Open,

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     account::{Call, Remote, Sighting},
     policy::VolumeWish,
+    provenance::guard,
     runner::{self, Attempt, Cause, Listing, Marks, OnFailure, State, Status},
     time::Moment,
 };
@@ -50,7 +51,7 @@ impl Listing for Action {
 pub fn plan(observed: &Observed) -> Plan {
     let object = observed.object;
     if object.is_deleting() {
-        return super::deletion::plan(observed);
+        return guard::volume(observed, super::deletion::plan(observed));
     }
     match (&observed.record, &object.spec, &observed.bound) {
         (Record::Barred(barrier), ..) => Plan::stall(object, barrier.cause.clone()),

@@ -219,18 +219,16 @@ async fn two_releases_of_one_name_share_a_cluster_and_each_has_only_its_namespac
 }
 
 #[tokio::test]
-async fn cluster_wide_rights_free_a_namespace_that_was_deleted_with_its_binding() -> Result<()> {
+async fn cluster_wide_rights_free_a_namespace_that_was_deleted_after_its_binding() -> Result<()> {
     let f = Fixture::without_operator().await?;
     let mut release = Release::guest(&f).await?;
     release.deploy().await?;
     let operator = release.start_operator().await?;
     provide(&f, SANDBOX, "app", json!({})).await?;
-    // Otherwise it would race with the removal of its binding, and sometimes win.
     operator.terminate().await?;
 
+    f.kubectl.run(["delete", "rolebindings", "--all"]).await?;
     f.kubectl.run(["delete", "namespace", &f.name, "--wait=false"]).await?;
-    f.until("the binding to go", async || f.kubectl.run(["get", "rolebindings", "-oname"]).await, String::is_empty)
-        .await?;
     assert_eq!(f.lizard.state().await?.sandboxes.len(), 1);
 
     release.values["rbac"]["clusterWide"] = true.into();

@@ -38,12 +38,15 @@ async fn the_chart_has_the_crds_the_rules_and_the_version_of_the_operator() -> R
         ("Role", ":leader-election"),
         ("ClusterRole", ":accounts"),
         ("Role", ":account-keys"),
+        ("Role", ":key-copies"),
         ("Role", ":ledger"),
     ];
     assert_eq!(sources.len(), rendered.len(), "the chart must bind every role of deploy/rbac.yaml");
     for (source, (kind, suffix)) in sources.iter().zip(rendered) {
         let role = find(&objects, kind, &format!("lizard-operator:home{suffix}"))?;
-        assert_eq!(role["rules"], source["rules"], "run ./dev generate");
+        // The chart makes the Secret for the copies itself, and so leaves out the right to.
+        let rules = if suffix == ":key-copies" { json!([source["rules"][0]]) } else { source["rules"].clone() };
+        assert_eq!(role["rules"], rules, "run ./dev generate");
     }
 
     let chart = &read_yaml("charts/lizard-operator/Chart.yaml")?[0];

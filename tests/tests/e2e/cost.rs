@@ -34,6 +34,8 @@ async fn assert_only_listings(f: &Fixture, expected: &[Operation]) -> Result<()>
     assert!(counts.values().all(|&count| count <= intervals), "{counts:?} in {intervals} intervals");
     let mut requests = f.requests()?.split_off(requests);
     requests.retain(|request| request.verb != "watch");
+    let heartbeats = requests.extract_if(.., |request| request.is_heartbeat()).count() as u64;
+    assert!(heartbeats <= 2 * (intervals / 15 + 1), "{heartbeats} requests for the Lease in {intervals} s");
     assert_eq!(requests, [], "requests to the API server");
     Ok(())
 }

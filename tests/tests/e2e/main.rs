@@ -5,6 +5,7 @@
 mod accounts;
 mod chaos;
 mod chart;
+mod chart_cleanup;
 mod chart_revisions;
 mod chart_values;
 mod cluster_refusals;

@@ -138,6 +138,19 @@ spec:
             summary: Some namespaces cannot get the gateway's current CA, {{ "{{ $value }}" }} in all.
             runbook: docs/runbook.md#lizardgatewaycaunpublished
 
+        # After a restore it holds until the objects are back, which the wait leaves time for.
+        - alert: LizardDuplicateClusterID
+          expr: |
+            max by (job, namespace) (
+              {{- include "lizard-operator.leaderGauge" (list . "lizard_duplicate_cluster_id") | nindent 14 }}
+            ) == 1
+          for: 15m
+          labels:
+            severity: critical
+          annotations:
+            summary: Another cluster has started sandboxes under this cluster's id. The two may share volumes, so none is deleted.
+            runbook: docs/runbook.md#lizardduplicateclusterid
+
         # A budget of 0 switches a namespace off on purpose.
         - alert: LizardBudgetNearlySpent
           expr: |

@@ -221,3 +221,11 @@ fn a_new_create_does_not_cut_short_a_wait_that_lizard_ordered() {
     assert_eq!(gate.recheck(&small(), at(5), at(5)), None);
     assert_eq!(gate.hold(&small(), at(5)).unwrap().until, at(20));
 }
+
+#[test]
+fn a_snapshot_which_may_take_minutes_is_never_the_probe_that_others_wait_for() {
+    let mut gate = after(Class::RateLimited, 1);
+    assert!(gate.hold(&Call::Snapshot, at(0)).is_some());
+    let _under_way = gate.enter(Call::Snapshot, at(5)).unwrap();
+    assert_eq!(gate.hold(&delete("x"), at(5)), None);
+}

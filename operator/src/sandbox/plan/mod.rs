@@ -51,6 +51,7 @@ use super::{
 };
 use crate::{
     account::{Call, Inquiry, PowerRequest},
+    provenance::guard,
     runner::{self, Cause, OnFailure, Status},
     time::pace,
 };
@@ -155,7 +156,7 @@ impl runner::Action for Action {
 }
 
 pub fn plan(observed: &Observed) -> Plan {
-    owner::plan(observed, || by_record(observed))
+    guard::sandbox(observed, owner::plan(observed, || by_record(observed)))
 }
 
 fn by_record(observed: &Observed) -> Plan {

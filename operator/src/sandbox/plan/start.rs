@@ -177,7 +177,7 @@ fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> 
         let continued =
             last.as_ref().filter(|it| it.spec_hash == hash && !object.asks_for_restart(it.restart.as_ref()));
         let start = Start {
-            nonce: format!("{:032x}", occasion.nonce),
+            nonce: settings.provenance.nonce(occasion.nonce, occasion.now),
             since: occasion.now,
             defaults: last
                 .as_ref()

@@ -70,6 +70,7 @@ impl Simulated for Volume {
                     .await
             }
             volume::Action::Delete(id) => {
+                actor.sim.world().note_deletion(&id);
                 promises::before_volume_delete(&mut actor.sim.world(), &pass.object, &id);
                 let deleted =
                     ask(actor, call, |it| &mut it.volumes, &id, |world, id| world.delete_volume(id).map(|()| None))
@@ -184,6 +185,7 @@ async fn read_sandbox(actor: &Actor, id: &str) -> Acted {
 }
 
 pub async fn delete_sandbox(actor: &Actor, id: &str) -> Acted {
+    actor.sim.world().note_deletion(id);
     promises::before_delete(&mut actor.sim.world(), id, &actor.replica.holdings.borrow());
     ask(
         actor,

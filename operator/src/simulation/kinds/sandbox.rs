@@ -58,6 +58,7 @@ impl Simulated for Sandbox {
         match action {
             Action::ReadSources { sources, .. } => pass.notes.sources = Some(Sources::holding(&sources, SECRET)),
             Action::Create(new) => {
+                actor.sim.world().record_start(&new.tags[lizard_crds::names::tag::START]);
                 promises::before_create(&mut actor.sim.world(), &pass.object, &new, pass.began);
                 create(actor, call, new).await?;
             }

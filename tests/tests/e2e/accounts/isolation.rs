@@ -32,6 +32,7 @@ async fn each_account_sweeps_its_project_and_spares_what_another_on_it_has() -> 
     let f = fixture().await?;
     let (apart, twin) = (Team::new(&f, "apart").await?, format!("{}-twin", f.name));
     declare(&f, &twin, &f.lizard).await?;
+    let nonce = crate::faults::support::recorded_nonce(&f).await?;
     let operator = f.operator().flag("--cluster-id", "ours").flag("--orphan-grace", "1s").start().await?;
     let own = provide(&f, SANDBOX, "own", json!({})).await?;
     let shared = provide(&f, SANDBOX, "shared", json!({"accountRef": {"name": twin}})).await?;
@@ -42,7 +43,7 @@ async fn each_account_sweeps_its_project_and_spares_what_another_on_it_has() -> 
     f.calls_reach(Operation::CreateSandbox, 3).await?;
 
     for lizard in [&f.lizard, &apart.lizard] {
-        let tags = json!({"k8s-cluster": "ours", "k8s-namespace": f.name, "k8s-name": "own", "k8s-start": "old"});
+        let tags = json!({"k8s-cluster": "ours", "k8s-namespace": f.name, "k8s-name": "own", "k8s-start": nonce});
         let request = lizard.request(reqwest::Method::POST, "/api/sandboxes").json(&json!({"metadata": tags}));
         request.send().await?.error_for_status()?;
     }

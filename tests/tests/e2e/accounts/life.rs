@@ -65,6 +65,7 @@ async fn the_status_follows_the_key_and_a_deleted_secret_does_not_block_cleanup(
     f.ready(SANDBOX, "app").await?;
     let kept = provide(&f, SANDBOX, "kept", team.spec(json!({}))).await?;
 
+    provide(&f, SANDBOX, "copied", team.spec(json!({}))).await?;
     f.home().await?.remove(SECRET, &team.name).await?;
     let account = f.waiting(ACCOUNT, &team.name, Reason::WaitingForSecret).await?;
     assert_mentions(account.message(), &[&f.identity.namespace, "api-key"]);
@@ -72,7 +73,15 @@ async fn the_status_follows_the_key_and_a_deleted_secret_does_not_block_cleanup(
     f.wait(SANDBOX, "late", "waiting for the key", |it| it.message().contains("has no API key")).await?;
     f.remove(SANDBOX, "app").await?;
 
-    // A new process has never seen the key, and must not take that for a sandbox that is gone.
+    // A new process has the copy of the key, and only cleans up with it.
+    let (home, copies) = (f.home().await?, "lizard-operator-key-copies");
+    operator.restart().await?;
+    f.remove(SANDBOX, "copied").await?;
+    assert_eq!(team.state().await?.sandboxes.len(), 1);
+    f.waiting(SANDBOX, "late", Reason::WaitingForAccount).await?;
+
+    // Without that too, it must not take the lack of a key for a sandbox that is gone.
+    home.remove(SECRET, copies).await?;
     operator.restart().await?;
     f.delete(SANDBOX, "kept").await?;
     f.waiting(SANDBOX, "kept", Reason::WaitingForAccount).await?;
@@ -82,6 +91,7 @@ async fn the_status_follows_the_key_and_a_deleted_secret_does_not_block_cleanup(
     f.ready(SANDBOX, "late").await?;
     f.remove(SANDBOX, "late").await?;
     f.wait(ACCOUNT, &team.name, "free to be deleted", |it| !it.has_finalizer()).await?;
+    assert_eq!(home.get(SECRET, copies).await?["data"], Value::Null, "an idle account's key has no copy");
     assert!(!f.operator_logs().contains(&team.key));
     assert_eq!(f.lizard.calls().await?.total(), 0);
     team.ensure_empty().await

@@ -17,6 +17,7 @@ async fn fixture() -> Result<Fixture> {
     let f = Fixture::without_operator().await?;
     f.identity.grant(Role::Accounts, None).await?;
     f.identity.grant(Role::AccountKeys, Some(&f.identity.namespace)).await?;
+    f.identity.grant(Role::KeyCopies, Some(&f.identity.namespace)).await?;
     Ok(f)
 }
 

@@ -141,8 +141,8 @@ async fn create_names_each_assumption_that_fails_and_still_deletes_its_sandbox()
     f.lizard.inject(Fault::reply(200, json!({"id": "ignored"})).on(Operation::SetTimeout)).await?;
     fails("deadline moves", &["does not report it"]).await?;
 
-    // The project is listed once before the create.
-    f.lizard.inject(Fault::reply(200, json!([])).on(Operation::ListSandboxes).times(1)).await?;
+    // The project is listed twice before the create.
+    f.lizard.inject(Fault::reply(200, json!([])).on(Operation::ListSandboxes).times(2)).await?;
     f.lizard.inject(Fault::status(501).on(Operation::ListSandboxes)).await?;
     fails("list shows it", &["sweeper"]).await
 }

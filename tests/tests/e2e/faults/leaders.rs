@@ -94,3 +94,25 @@ async fn a_leader_that_loses_the_api_server_but_not_lizard_has_stopped_before_th
     assert_eq!(f.lizard.state().await?.volumes, [f.lizard.volume(&volume).await?]);
     assert_creates_stay_at(&f, 1).await
 }
+
+#[tokio::test]
+async fn a_request_for_the_lease_that_hangs_costs_neither_the_term_nor_the_handover() -> Result<()> {
+    let f = Fixture::without_operator().await?;
+    let (command, relay) = behind_relay(&f).await?;
+    let leader = replica(command.flag("--lease-name", "operator"), SHORT_LEASE).await?;
+    logged(&leader, &["the controllers have started"]).await?;
+    let home = f.home().await?;
+
+    relay.forget();
+    let past_the_term = Timestamp::now() + SHORT_LEASE.parse::<SignedDuration>()?;
+    let renewed = async || {
+        leader.ensure_running()?;
+        home.get(LEASE, "operator").await?.time("/spec/renewTime")
+    };
+    f.until("a renewal after the term", renewed, |time| *time > past_the_term).await?;
+
+    relay.forget();
+    assert_eq!(leader.terminate().await?.code(), Some(0));
+    assert_eq!(home.get(LEASE, "operator").await?["spec"]["holderIdentity"], Value::Null);
+    Ok(())
+}

@@ -90,3 +90,22 @@ async fn an_annotation_that_names_anothers_snapshot_reaches_nothing() -> Result<
     assert_eq!(snapshots(&f).await?, [export.id()]);
     Ok(())
 }
+
+#[tokio::test]
+async fn one_that_takes_over_a_minute_is_waited_for_and_holds_up_nothing_else() -> Result<()> {
+    let (f, operator) = start_with_host(&[]).await?;
+    let held = f.lizard.inject(Fault::hold().after_effect().on(Operation::CreateSnapshot).times(1)).await?;
+    f.apply(SNAPSHOT, "slow", snapshot_of("host")).await?;
+    caught(&f, &[held]).await?;
+    let past_other_deadlines = Timestamp::now() + SignedDuration::from_secs(62);
+    provide(&f, SNAPSHOT, "quick", snapshot_of("host")).await?;
+    f.remove(SNAPSHOT, "quick").await?;
+    f.until("a minute to pass", async || Ok(Timestamp::now()), |now| *now > past_other_deadlines).await?;
+    assert_eq!(f.get(SNAPSHOT, "slow").await?.phase(), "Building");
+
+    f.lizard.clear(held).await?;
+    let slow = f.ready(SNAPSHOT, "slow").await?;
+    assert_eq!(snapshots(&f).await?, [slow.id()]);
+    let answered = [("operation", "create_snapshot"), ("code", "2xx")];
+    operator.wait_for_metric("lizard_api_requests_total", &answered, 2.0).await.map(drop)
+}

@@ -107,8 +107,18 @@ pub async fn start_by_hand(f: &Fixture, tags: Value) -> Result<String> {
 }
 
 /// The tags that an operator gives to a sandbox.
-pub fn ownership_tags(cluster: &str, namespace: &str, name: &str) -> Value {
-    json!({"k8s-cluster": cluster, "k8s-namespace": namespace, "k8s-name": name, "k8s-start": "0".repeat(32)})
+pub fn ownership_tags(cluster: &str, namespace: &str, name: &str, nonce: &str) -> Value {
+    json!({"k8s-cluster": cluster, "k8s-namespace": namespace, "k8s-name": name, "k8s-start": nonce})
+}
+
+/// The nonce of a start that an earlier leader of the fixture's operator has recorded. Nothing may be starting meanwhile.
+pub async fn recorded_nonce(f: &Fixture) -> Result<String> {
+    let (home, lease, key) = (f.home().await?, "lizard-operator-history", "sandbox.lizard.build/history");
+    let stored = home.find(LEASE, lease).await?.map(|stored| stored["metadata"]["annotations"][key].clone());
+    let mut history: Value = serde_json::from_str(stored.as_ref().and_then(Value::as_str).unwrap_or("{}"))?;
+    history["terms"]["earlier"] = json!({"lineage": "earlier", "lastStart": Timestamp::UNIX_EPOCH});
+    home.apply_object(LEASE, lease, json!({"metadata": {"annotations": {key: history.to_string()}}})).await?;
+    Ok("0-earlier-earlier-0".to_owned())
 }
 
 /// Waits for a line of the log that has all of these parts.

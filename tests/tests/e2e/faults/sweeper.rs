@@ -9,7 +9,7 @@ async fn sweeping(f: &Fixture) -> Result<Operator> {
 }
 
 async fn start_orphan(f: &Fixture) -> Result<String> {
-    start_by_hand(f, ownership_tags(CLUSTER, &f.name, "forgotten")).await
+    start_by_hand(f, ownership_tags(CLUSTER, &f.name, "forgotten", &recorded_nonce(f).await?)).await
 }
 
 async fn assert_orphans(operator: &Operator, kind: &str, count: f64, deleted: f64) -> Result<()> {
@@ -86,19 +86,20 @@ async fn it_touches_no_fork_no_stranger_and_nothing_that_is_claimed() -> Result<
     // A fork may inherit every tag, the nonce included, and so look like a twin.
     let fork = start_by_hand(&f, json!(f.lizard.sandbox(&claimed).await?.tags)).await?;
     f.lizard.meddle(Meddle::SetForkedFrom { id: fork, source: claimed.id().into() }).await?;
+    let nonce = recorded_nonce(&f).await?;
     for tags in [
         json!({}),
         json!({"k8s-cluster": CLUSTER}),
-        ownership_tags("theirs", &f.name, "app"),
-        ownership_tags(CLUSTER, "unwatched", "app"),
-        ownership_tags(CLUSTER, &f.name, "not/a name"),
+        ownership_tags("theirs", &f.name, "app", &nonce),
+        ownership_tags(CLUSTER, "unwatched", "app", &nonce),
+        ownership_tags(CLUSTER, &f.name, "not/a name", &nonce),
     ] {
         start_by_hand(&f, tags).await?;
     }
     let innocent = alive(&f).await?;
 
     // This one shows that the sweeper has been at work.
-    let orphan = start_by_hand(&f, ownership_tags(CLUSTER, &f.name, "app")).await?;
+    let orphan = start_by_hand(&f, ownership_tags(CLUSTER, &f.name, "app", &nonce)).await?;
     operator.restart().await?;
     ending(&f, &orphan).await?;
     f.listings(3).await?;

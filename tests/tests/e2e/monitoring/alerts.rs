@@ -7,6 +7,7 @@ use lizard_tests::programs::{run, tool};
 
 use super::prometheus::Prometheus;
 use super::{CLUSTER_ID, Release, fail_a_job, items, populate, read, text};
+use crate::faults::support::{ownership_tags, start_by_hand};
 use crate::support::*;
 
 #[tokio::test]
@@ -98,6 +99,9 @@ async fn each_condition_arises_from_a_real_operator_s_troubles() -> Result<()> {
         "LizardOrphanedSnapshots",
     ];
     f.until("the fleet's troubles", holding, |it| *it == troubles).await?;
+    start_by_hand(&f, ownership_tags(CLUSTER_ID, &f.name, "theirs", "0-other-other-0")).await?;
+    let troubles = [&troubles[..], &["LizardDuplicateClusterID"]].concat();
+    f.until("another cluster", holding, |names| *names == troubles).await?;
     f.apply(POLICY, "team", json!({"budget": {"usd": "0.000000001"}})).await?;
     let troubles = [&troubles[..], &["LizardBudgetNearlySpent"]].concat();
     f.until("a spent budget", holding, |it| *it == troubles).await?;
