@@ -121,8 +121,8 @@ impl Error {
             429 => &LIMIT_DETAILS,
             _ => &[],
         };
-        // A variable whose value is `pro` or `paused` must not blot out Lizard's own word for the plan.
-        let details = wanted.iter().filter_map(|name| Some(((*name).to_owned(), detail(&body[name], key)?)));
+        let clean_word = |text: &str| key.redact_word(text, secrets);
+        let details = wanted.iter().filter_map(|name| Some(((*name).to_owned(), detail(&body[name], clean_word)?)));
         Self {
             details: details.collect(),
             class: classify(status.as_u16(), code, words, text("unit")),
@@ -130,17 +130,17 @@ impl Error {
             code: code.filter(|code| code.len() <= 64).map(clean),
             message,
             retry_after: retry_after.and_then(read_retry_after).or_else(|| seconds(body["retryAfterS"].as_f64()?)),
-            billing_url: link.map(clean),
+            billing_url: link.map(clean_word),
         }
     }
 }
 
 /// A text, a figure, or an object of figures. Anything else is left out.
-fn detail(value: &Value, key: &ApiKey) -> Option<Value> {
+fn detail(value: &Value, clean: impl Fn(&str) -> String) -> Option<Value> {
     match value {
-        Value::String(text) => Some(key.redact(text).into()),
+        Value::String(text) => Some(clean(text).into()),
         Value::Object(fields) => {
-            let figures = fields.iter().filter_map(|(name, value)| Some((key.redact(name), figure(value)?)));
+            let figures = fields.iter().filter_map(|(name, value)| Some((clean(name), figure(value)?)));
             Some(figures.take(MOST_FIGURES).collect())
         }
         _ => figure(value),

@@ -32,6 +32,14 @@ impl ApiKey {
     pub(crate) fn redact_with(&self, message: &str, secrets: &[&str]) -> String {
         scrub(&message.replace(self.expose(), MARK), secrets)
     }
+
+    /// For a link, or a word of Lizard's own such as a plan's name. Only a whole secret counts there, or else any
+    /// variable that is `pro` or starts with `https://` would spoil it.
+    pub(crate) fn redact_word(&self, text: &str, secrets: &[&str]) -> String {
+        let quotes_a_secret = secrets.iter().any(|secret| secret.trim().len() >= PIECE && text.contains(secret.trim()));
+        let is_prose = text.contains(char::is_whitespace);
+        self.redact_with(text, if quotes_a_secret || is_prose { secrets } else { &[] })
+    }
 }
 
 /// `message` as one short line, without `secrets`.
@@ -117,6 +125,19 @@ mod tests {
             ("key=other.shape!", "other.shape", "key=[redacted]!"),
         ] {
             assert_eq!(key.parse::<ApiKey>().unwrap().redact(text), shown);
+        }
+    }
+
+    #[test]
+    fn a_link_is_spoilt_only_by_a_secret_that_it_quotes() {
+        let (key, secrets) =
+            ("liz_key".parse::<ApiKey>().unwrap(), ["https://other.example", "pro", "hunter2-hunter2"]);
+        for (text, shown) in [
+            ("https://lizard.example/pro", "https://lizard.example/pro"),
+            ("/pay?for=hunter2-hunter2", "/pay?for=[redacted]"),
+            ("bad value hunter2-hun", "bad value [redacted]"),
+        ] {
+            assert_eq!(key.redact_word(text, &secrets), shown);
         }
     }
 
