@@ -40,15 +40,22 @@ pub async fn ensure_may_destroy<K: Kind>(call: &Call<'_>, object: &K, is_inherit
     }
 }
 
-/// Whether the gateway chose its owner. Any other owner is one that somebody wrote on purpose, and stays.
+/// Whether it ends with the pod that uses it. Any other kind of owner is one that somebody wrote on purpose, and stays.
 fn follows_callers(sandbox: &Sandbox) -> bool {
-    let mut owners = sandbox.owner_references().iter();
-    maker(sandbox).is_some() && owners.all(|owner| owner.kind == "Pod" && owner.api_version == "v1")
+    let owners = sandbox.owner_references();
+    let are_pods = owners.iter().all(|owner| owner.kind == "Pod" && owner.api_version == "v1");
+    are_pods && (maker(sandbox).is_some() || !owners.is_empty())
 }
 
 /// The metadata to write with a pause. A paused disk is there to outlive the pod.
-pub fn on_pause(sandbox: &Sandbox) -> Value {
-    if follows_callers(sandbox) { json!({"ownerReferences": null}) } else { json!({}) }
+///
+/// One that a pod had declared gets a maker, so that it is handed on, and bounded, like those that the gateway made.
+pub fn on_pause(call: &Call<'_>, sandbox: &Sandbox) -> Value {
+    if !follows_callers(sandbox) {
+        return json!({});
+    }
+    let maker = maker(sandbox).unwrap_or(&call.caller.username);
+    json!({"ownerReferences": null, "annotations": {CREATED_BY_ANNOTATION: maker}})
 }
 
 /// The metadata to write with a resume: the sandbox ends with the pod that resumed it. If that pod has `keep`, the

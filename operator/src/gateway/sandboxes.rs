@@ -156,7 +156,7 @@ async fn set_paused(call: &Call<'_>, id: &str, paused: bool) -> Result<Sandbox, 
     if needs_edit {
         sandbox = call.edit(&sandbox, json!({"paused": (!paused).then_some(true)})).await?;
     }
-    let owner = if paused { ownership::on_pause(&sandbox) } else { ownership::on_resume(call, &sandbox) };
+    let owner = if paused { ownership::on_pause(call, &sandbox) } else { ownership::on_resume(call, &sandbox) };
     call.edit_with_metadata(&sandbox, json!({"paused": paused.then_some(true)}), owner).await
 }
 
@@ -173,13 +173,13 @@ pub async fn resume(call: &Call<'_>, id: &str) -> Answer {
     let sandbox = unless_ended(call.until(sandbox, |it| !is_on_its_way(it) || refusal(it).is_some()).await?)?;
     let power = Power::of(&sandbox);
     if let Some(refusal) = refusal(&sandbox).filter(|_| matches!(power, Power::Paused | Power::Resuming)) {
-        let undone = call.edit_with_metadata(&sandbox, json!({"paused": true}), ownership::on_pause(&sandbox)).await?;
+        let undone = call.edit_with_metadata(&sandbox, json!({"paused": true}), ownership::on_pause(call, &sandbox)).await?;
         call.until(undone, Sandbox::is_observed).await?;
         return Err(refusal);
     }
     if matches!(power, Power::Paused | Power::Resuming) {
         // It is still a paused disk, which must not end with this pod.
-        call.edit_with_metadata(&sandbox, json!({}), ownership::on_pause(&sandbox)).await?;
+        call.edit_with_metadata(&sandbox, json!({}), ownership::on_pause(call, &sandbox)).await?;
     }
     if sandbox.verdict(PAUSED).is_some() && sandbox.reason() == Some(Reason::PausedAtExpiry) {
         return Err(Refusal::new(

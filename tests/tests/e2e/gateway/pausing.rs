@@ -53,17 +53,17 @@ async fn the_pause_and_the_release_are_one_write_that_needs_no_operator() -> Res
 }
 
 #[tokio::test]
-async fn a_pod_with_keep_takes_nothing_over_and_a_declared_owner_stays() -> Result<()> {
+async fn a_pause_releases_a_declared_sandbox_too_and_a_pod_with_keep_takes_nothing_over() -> Result<()> {
     let g = GatewayFixture::start().await?;
     let name = g.door.create(json!({})).await?;
     let owners = g.get(SANDBOX, &name).await?["metadata"]["ownerReferences"].clone();
     g.apply_object(SANDBOX, "declared", json!({"metadata": {"ownerReferences": owners}})).await?;
     let keeper = Agent::create(&g).await?;
     g.patch(POD, &keeper.name, json!({"metadata": {"annotations": {"sandbox.lizard.build/keep": "true"}}})).await?;
-    for (name, expected) in [(name.as_str(), Value::Null), ("declared", json!(g.agent.name))] {
+    for name in [name.as_str(), "declared"] {
         assert_eq!(power(&g.door, name, "pause").await?, "paused");
         assert_eq!(power(&g.door.with_key(&keeper.token), name, "resume").await?, "running");
-        assert_eq!(owner(&g, name).await?, expected, "{name}");
+        g.until("its release", async || owner(&g, name).await, Value::is_null).await?;
     }
     Ok(())
 }
