@@ -143,7 +143,11 @@ impl Release {
 
     /// Renews the Leases until another release has one of them, and then says which.
     pub async fn stay(&self, leadership: &Leadership) -> anyhow::Error {
-        let newcomers = if self.reach.watches_all {
+        // An upgrade may have narrowed the release, and the leader that watched more has stopped by now.
+        let reach = &self.reach;
+        self.give_up(|holding| !reach.watches_all && !reach.namespaces.contains(&holding.namespace)).await;
+
+        let newcomers = if reach.watches_all {
             let config = watcher::Config::default().fields(&format!("metadata.name={LEASE}"));
             let leases = watcher(Api::<Lease>::all(self.kube.clone()), config).applied_objects().default_backoff();
             let is_anothers = |lease: &Lease| {
@@ -166,11 +170,17 @@ impl Release {
 
     /// Gives the Leases up, for a release that has no other replica. Any that remain run out by themselves.
     pub async fn leave(&self) {
+        self.give_up(|_| true).await;
+    }
+
+    async fn give_up(&self, is_unwanted: impl Fn(&Holding) -> bool) {
         let Ok((leases, _)) = self.read().await else { return };
-        let is_own = |lease: &Lease| Holding::of(lease, Timestamp::now()).is_some_and(|held| self.reach.is_own(&held));
-        for lease in leases.into_iter().filter(is_own) {
-            let api = Api::namespaced(self.kube.clone(), &lease.namespace().unwrap_or_default());
-            let _ = cluster::create_or_replace(&api, &Lease { spec: None, ..lease }).await;
+        for lease in leases {
+            let held = Holding::of(&lease, Timestamp::now()).filter(|holding| holding.holder == self.reach.holder);
+            if let Some(holding) = held.filter(&is_unwanted) {
+                let api = Api::namespaced(self.kube.clone(), &holding.namespace);
+                let _ = cluster::create_or_replace(&api, &Lease { spec: None, ..lease }).await;
+            }
         }
     }
 

@@ -68,7 +68,17 @@ async fn one_that_watches_all_namespaces_excludes_a_list_and_the_reverse() -> Re
     assert_refused(replica(&f, "also-all").without("--namespaces"), &refusal).await?;
     assert_mentions(&tenant.fail().await?, &refusal);
     provide(&f, SANDBOX, "app", json!({})).await?;
-    first.ensure_running()
+    first.ensure_running()?;
+
+    // An upgrade that narrows the first makes room at once.
+    let other = f.add_namespace("other").await?;
+    let narrowed = replica(&f, "all").flag("--namespaces", &other.name).start().await?;
+    first.terminate().await?;
+    logged(&narrowed, &["the controllers have started"]).await?;
+    let is_free = |lease: &Object| lease["spec"]["holderIdentity"].is_null();
+    f.wait(LEASE, "lizard-operator-release", "given up", is_free).await?;
+    f.home().await?.wait(LEASE, "lizard-operator-release", "given up", is_free).await?;
+    replica(&f, "list").start().await.map(drop)
 }
 
 #[tokio::test]
