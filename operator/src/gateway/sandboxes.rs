@@ -173,7 +173,8 @@ pub async fn resume(call: &Call<'_>, id: &str) -> Answer {
     let sandbox = unless_ended(call.until(sandbox, |it| !is_on_its_way(it) || refusal(it).is_some()).await?)?;
     let power = Power::of(&sandbox);
     if let Some(refusal) = refusal(&sandbox).filter(|_| matches!(power, Power::Paused | Power::Resuming)) {
-        let undone = call.edit_with_metadata(&sandbox, json!({"paused": true}), ownership::on_pause(call, &sandbox)).await?;
+        let undone =
+            call.edit_with_metadata(&sandbox, json!({"paused": true}), ownership::on_pause(call, &sandbox)).await?;
         call.until(undone, Sandbox::is_observed).await?;
         return Err(refusal);
     }

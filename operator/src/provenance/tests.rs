@@ -172,7 +172,7 @@ fn deleted_storage_waits_for_the_first_list_and_on_any_sign() {
         let mut holdings = Holdings::new(settings.create_window);
 
         let mut object = testing::object::<Volume>("data", json!({}));
-        let claim = volume::record::Claim { volume_id: Some("v".into()), lost: false };
+        let claim = volume::record::Claim { volume_id: Some("v".into()), ..Default::default() };
         object.set_marks(&Intent::new(&object, &settings, claim, at(taken_at)).held());
         object.delete();
         let remote =
