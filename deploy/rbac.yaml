@@ -132,7 +132,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [get, list, create, update, delete]
+    verbs: [get, list, watch, create, update, delete]
 ---
 # For --gateway-secret. Bind as lizard-operator is bound. A server-side apply is the only create that a name can limit.
 apiVersion: rbac.authorization.k8s.io/v1

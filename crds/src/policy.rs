@@ -18,13 +18,14 @@ use crate::{AccountReference, Egress, Lifetime, Network, Summary, common::ruled_
     namespaced,
     status = "SandboxPolicyStatus",
     doc = "What a namespace may start at Lizard, how much at once, and for how much money. As with a ResourceQuota, \
-           only cluster admins write it. It is checked at each start, resume, extension and resize, so tightening it \
-           ends nothing that runs.",
+           only cluster admins write it. It is checked at each start, resume, extension and resize, so tightening a \
+           rule or a limit ends nothing that runs.",
     printcolumn(name = "Running", type_ = "integer", json_path = ".status.used.running"),
     printcolumn(name = "Max-Running", type_ = "integer", json_path = ".spec.limits.running"),
     printcolumn(name = "vCPUs", type_ = "integer", json_path = ".status.used.vcpus"),
     printcolumn(name = "Max-vCPUs", type_ = "integer", json_path = ".spec.limits.vcpus"),
     printcolumn(name = "USD", type_ = "string", json_path = ".status.used.usd"),
+    printcolumn(name = "Committed", type_ = "string", json_path = ".status.used.committedUSD"),
     printcolumn(name = "Budget", type_ = "string", json_path = ".spec.budget.usd"),
     printcolumn(name = "Queued", type_ = "integer", json_path = ".status.queued"),
     printcolumn(name = "State", type_ = "string", json_path = r#".status.conditions[?(@.status=="True")].reason"#),
@@ -48,7 +49,9 @@ pub struct SandboxPolicySpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limits: Option<Limits>,
 
-    /// How much the namespace may spend on compute, as estimated from Lizard's prices and running time.
+    /// How much the namespace may spend on compute, as estimated from Lizard's prices and running time. A sandbox
+    /// starts, resumes or is extended only if the budget covers it until its deadline at Lizard. An `unlimited` one runs
+    /// for as long as it is covered, and is then paused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub budget: Option<Budget>,
 }
@@ -214,8 +217,9 @@ pub struct Budget {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub period: Option<Period>,
 
-    /// What happens once it is spent. With `Block`, the default, nothing starts, resumes or is extended, and what runs
-    /// goes on. `Pause` also pauses what runs, until there is money again. `Delete` deletes what runs.
+    /// What happens to running sandboxes when a budget is added or lowered, and does not cover their lifetimes. With
+    /// `Block`, the default, each keeps the lifetime that it was granted. With `Pause`, they are paused before the money
+    /// runs out, until there is more. `Delete` does the same, but deletes what runs if the budget is already spent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_exceeded: Option<OnExceeded>,
 }
@@ -288,4 +292,10 @@ pub struct Used {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63))]
     pub usd: Option<String>,
+
+    /// The most that the period can cost, even with no operator: `usd`, plus each sandbox's price until its deadline
+    /// at Lizard. Nothing is granted that would take this over the budget. Absent without a budget.
+    #[serde(rename = "committedUSD", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub committed_usd: Option<String>,
 }

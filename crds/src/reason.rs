@@ -123,12 +123,14 @@ pub enum Reason {
     /// A limit of a SandboxPolicy has no room for it. It goes on as soon as there is, oldest first.
     #[strum(message = "Wait, or delete or pause something. `kubectl get sandboxpolicy` shows what is used.")]
     Queued,
-    /// The budget of a SandboxPolicy is spent, so the sandbox does not start, resume or get a longer lifetime. With
-    /// `onExceeded: Pause` it is paused. It goes on by itself in the next period.
-    #[strum(message = "Wait, or ask a cluster admin for a larger budget.")]
+    /// The budget of a SandboxPolicy is spent, or committed to other sandboxes, so this one does not start, resume or get
+    /// a longer lifetime, or was paused. It goes on by itself once there is money.
+    #[strum(
+        message = "Write a shorter `lifetime`, end other sandboxes, wait, or ask a cluster admin for a larger budget."
+    )]
     BudgetSpent,
-    /// The namespace has a budget, and the operator cannot read or write its record of what was spent. Until it has
-    /// been read, nothing starts.
+    /// The namespace has a budget, and the operator cannot read or write its record of what was spent. Until it can,
+    /// nothing starts.
     #[strum(message = "The conditions of the SandboxPolicy have the cause. See [teams](guides/teams.md#budgets).")]
     LedgerUnavailable,
     /// The LizardAccount is being given its finalizer, which takes a moment, or has no key.

@@ -34,6 +34,12 @@ impl Settings {
     pub fn account_name(&self) -> &str {
         self.account.as_deref().unwrap_or(OWN_ACCOUNT)
     }
+
+    /// How long before Lizard's deadline a sandbox is paused when no budget covers a later one. It is time for a change
+    /// of leader and a slow pause.
+    pub fn pause_margin(&self) -> SignedDuration {
+        (self.deadline_horizon / 4).min(SignedDuration::from_mins(10))
+    }
 }
 
 /// What a Sandbox gets for the fields that it leaves out. They are copied into its intent when it starts.

@@ -22,3 +22,8 @@ pub fn list_price(size: &str) -> Option<f64> {
 pub fn takes_no_volume(size: &str) -> bool {
     matches!(size, "nano" | "mini" | "big")
 }
+
+/// The list price, or for a size that is not known, that of the largest.
+pub fn likely_price(size: &str) -> f64 {
+    list_price(size).unwrap_or(NANO_USD_PER_HOUR * f64::from(1 << (NAMES.len() - 1)))
+}

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use lizard_crds::{OnExceeded, Reason};
+use lizard_crds::{Budget, OnExceeded, Period};
 
 use super::{
-    Amounts, Objects, Rules, Survey,
+    Amounts, Claim, Objects, Outcome, Place, Rules, Survey, Wait,
     census::Owned,
-    meter::{Meter, Spend},
+    funds::Funds,
+    meter::{Meter, Spend, period_of},
     room::Room,
+    rules::unread,
 };
-use crate::runner::Cause;
+use crate::{account::Call, runner::Cause};
 
 #[derive(Clone, Debug, Default)]
 pub struct Books {
@@ -29,7 +31,15 @@ pub struct Standing {
     pub used: Amounts,
     pub queued: usize,
     pub spend: Option<Spend>,
+    /// The spend and all commitments, in the present day and in the present month.
+    committed: Option<[f64; 2]>,
     pub trouble: Option<Cause>,
+}
+
+impl Standing {
+    pub fn committed(&self, budget: &Budget) -> Option<f64> {
+        self.committed.map(|[day, month]| if period_of(budget) == Period::Day { day } else { month })
+    }
 }
 
 impl Books {
@@ -38,36 +48,70 @@ impl Books {
     }
 
     pub fn has_budget(&self) -> bool {
-        self.rules.budgets().next().is_some()
+        self.rules.has_budget()
     }
 
-    pub fn set_rules(&mut self, rules: Rules) {
-        self.rules = Arc::new(rules);
-        if !self.has_budget() {
+    pub fn set_rules(&mut self, mut rules: Rules) {
+        if rules.has_budget() {
+            (rules.funds, rules.markups) = (self.rules.funds.clone(), self.rules.markups.clone());
+        } else {
             (self.meter, self.trouble) = (None, None);
         }
+        self.rules = Arc::new(rules);
         self.apply_budgets();
     }
 
-    /// Takes a census. Says whether the rules have changed with it.
+    /// Begins to count from what the ledger has.
+    pub fn open(&mut self, spend: Spend) {
+        self.meter = self.has_budget().then(|| Meter::new(spend));
+    }
+
+    /// Takes a census. Says whether the rules have changed with it in a way that objects have to hear of.
     pub fn count(&mut self, survey: &Survey, namespace: &str, objects: &Objects) -> bool {
         let census = survey.census(namespace, objects, self.room.reservations(), &self.owned);
         self.room.recount(census.usage, census.open);
         self.owned = census.owned;
+        let mut cuts_deeper = false;
         if let Some(meter) = &mut self.meter {
-            meter.read(&census.runs, survey.settings.deadline_horizon, survey.now);
+            meter.read(&census.bills.runs, survey.settings.deadline_horizon, survey.now);
+            let mut funds = Funds::new(meter.spend, &census.bills.commitments, &census.bills.deadlines, &self.rules);
+            self.room.under_way().for_each(|claim| funds.reserve(claim));
+            cuts_deeper = self.rules.funds.as_ref().is_none_or(|before| funds.cuts_deeper_than(before));
+            let rules = Arc::make_mut(&mut self.rules);
+            rules.funds = Some(funds);
+            rules.markups.extend(survey.markups.iter().map(|(account, markup)| ((*account).to_owned(), *markup)));
         }
-        self.apply_budgets()
+        self.apply_budgets() || cuts_deeper
+    }
+
+    /// Takes the room and the money, or else a place in the queue.
+    pub fn reserve(&mut self, place: Place, claim: &Claim, call: Call) -> Result<(), Wait> {
+        self.room.reserve(&self.rules, place, claim, call)?;
+        self.change_funds(|funds| funds.reserve(claim));
+        Ok(())
+    }
+
+    pub fn settle(&mut self, place: &Place, claim: &Claim, outcome: Outcome) {
+        self.room.settle(place, claim, outcome);
+        if outcome != Outcome::Used {
+            self.change_funds(|funds| funds.release(claim));
+        }
+    }
+
+    fn change_funds(&mut self, change: impl FnOnce(&mut Funds)) {
+        if self.has_budget() {
+            Arc::make_mut(&mut self.rules).funds.as_mut().map(change);
+        }
     }
 
     fn apply_budgets(&mut self) -> bool {
         let stop = match (&self.meter, self.rules.budgets().next()) {
-            (Some(meter), _) => meter.spend.stop(&self.rules),
-            (None, None) => None,
-            (None, Some((policy, _))) => {
-                let message = format!("Waiting to read what was spent of the budget of SandboxPolicy {policy:?}");
-                Some((OnExceeded::Block, Cause::new(Reason::LedgerUnavailable, message)))
+            (_, None) => None,
+            // Spend that cannot be recorded would be forgotten by the next leader, and then be granted again.
+            (Some(meter), _) if self.rules.funds.is_some() => {
+                meter.spend.stop(&self.rules).or(self.trouble.clone().map(|cause| (OnExceeded::Block, cause)))
             }
+            (_, Some((policy, _))) => Some((OnExceeded::Block, unread(policy))),
         };
         let is_news = stop != self.rules.stop;
         if is_news {
@@ -77,7 +121,12 @@ impl Books {
     }
 
     pub fn standing(&self) -> Standing {
-        let spend = self.meter.as_ref().map(|meter| meter.spend);
-        Standing { used: self.room.used(), queued: self.room.queued(), spend, trouble: self.trouble.clone() }
+        Standing {
+            used: self.room.used(),
+            queued: self.room.queued(),
+            spend: self.meter.as_ref().map(|meter| meter.spend),
+            committed: self.rules.funds.as_ref().map(Funds::committed),
+            trouble: self.trouble.clone(),
+        }
     }
 }

@@ -10,11 +10,15 @@ use std::{
 
 use jiff::Timestamp;
 use lizard_client::{self as lizard, State as Power};
-use lizard_crds::{OnExpiry, Sandbox, SandboxSnapshot, Volume};
+use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
 
-use super::{Amounts, Claim, Resource, Subject, meter::Run, room::Usage};
+use super::{
+    Amounts, Claim, Resource, Subject,
+    billing::{Bills, Found},
+    room::Usage,
+};
 use crate::{
-    account::{Holdings, Item, Known, Owner, Stock, Trace},
+    account::{Holdings, Item, Known, Stock, Trace},
     naming::{scope_of_snapshot, scope_of_volume, volume_scope},
     runner::Object,
     settings::Settings,
@@ -61,6 +65,8 @@ pub struct Survey<'a> {
     /// These two by [`volume_scope`].
     volumes: HashMap<&'a str, Vec<&'a lizard::Volume>>,
     snapshots: HashMap<&'a str, Vec<&'a lizard::Snapshot>>,
+    /// By account, the most that any of its sandboxes costs, as a multiple of the list price.
+    pub markups: BTreeMap<&'a str, f64>,
 }
 
 #[derive(Default)]
@@ -68,7 +74,7 @@ pub struct Census {
     pub usage: Usage,
     /// The reservations whose result has yet to be seen.
     pub open: Vec<Claim>,
-    pub runs: Vec<Run>,
+    pub bills: Bills,
     /// The sandboxes that the inventories know and that are this namespace's. The tags of a bound one may never have
     /// been read, so should its object vanish, only this says whose it is.
     pub owned: Owned,
@@ -81,13 +87,15 @@ type Bindings<'a> = BTreeMap<&'a str, Option<&'a Object<Sandbox>>>;
 
 impl<'a> Survey<'a> {
     pub fn new(settings: &'a Settings, inventories: &'a [Inventory<'a>], now: Timestamp) -> Self {
-        let (tagged, volumes, snapshots) = Default::default();
-        let mut survey = Self { settings, inventories, now, tagged, volumes, snapshots };
-        for Inventory { holdings, .. } in inventories {
+        let (tagged, volumes, snapshots, markups) = Default::default();
+        let mut survey = Self { settings, inventories, now, tagged, volumes, snapshots, markups };
+        for Inventory { account, holdings } in inventories {
             for known in holdings.sandboxes.traces().map(|trace| trace.item) {
                 let tags = known.tags().filter(|tags| tags.cluster == settings.cluster_id);
                 tags.inspect(|tags| survey.tagged.entry(&tags.namespace).or_default().push(known.id()));
             }
+            let markups = holdings.sandboxes.traces().filter_map(|trace| markup(&trace.item.sandbox));
+            survey.markups.extend(markups.reduce(f64::max).map(|markup| (*account, markup)));
             for volume in living(inventories, holdings, |it| &it.volumes) {
                 scope_of_volume(&volume.name).inspect(|scope| survey.volumes.entry(scope).or_default().push(volume));
             }
@@ -161,23 +169,8 @@ impl<'a> Survey<'a> {
             census.usage.count(id, Amounts::sandbox(size.unwrap_or_default()));
         }
 
-        let shown_price = || status?.price_per_hour.as_ref()?.parse().ok();
-        let price = record.and_then(|it| it.price_per_hour).or_else(shown_price).or_else(|| sizes::list_price(size?));
-        let is_paused = is_in(&[Power::Paused, Power::Resuming]);
-        let paused_at = is_paused.then(|| status.and_then(|it| it.pause_time).unwrap_or(Timestamp::MIN));
-        let deadline = trace.and_then(|trace| trace.item.deadline()).or_else(|| expiry(object?));
-        // A status has whole seconds, and Lizard's clock may be off. The answer to our create came at the very time.
-        let made_at = trace.filter(|it| matches!(it.item.owner, Owner::Sent(_))).and_then(|it| it.heard_at);
-        let started = record.and_then(|it| it.started_at).or(made_at).max(status.and_then(|it| it.start_time));
-        census.runs.push(Run {
-            id: id.to_owned(),
-            usd_per_hour: price.filter(|price: &f64| price.is_finite() && *price > 0.0).unwrap_or(0.0),
-            started: started.unwrap_or(self.now).min(self.now),
-            resumed: status.and_then(|it| it.resume_time),
-            until: [ended_at, paused_at, deadline].into_iter().flatten().min(),
-            is_paused,
-            is_seen: trace.is_some(),
-        });
+        let (size, is_paused) = (size.unwrap_or_default(), is_in(&[Power::Paused, Power::Resuming]));
+        census.bills.count_sandbox(Found { id, trace, object, size, ended_at, is_paused }, self.settings, self.now);
     }
 
     fn count_disks(&self, census: &mut Census, namespace: &str, objects: &Objects) {
@@ -215,6 +208,13 @@ impl<'a> Survey<'a> {
                     || self.trace(id).is_some_and(|trace| trace.ended_at.is_some());
                 (u64::from(!is_done && self.now < claim.until), None)
             }
+            Subject::Deadline { id } => {
+                let is_done = self.trace(id).is_some_and(|trace| {
+                    let is_moved = trace.item.deadline() >= claim.charge.map(|charge| charge.deadline);
+                    trace.ended_at.is_some() || (is_moved && trace.heard_at >= Some(claim.at))
+                });
+                (u64::from(!is_done && self.now < claim.until), None)
+            }
             Subject::Volume { name } => {
                 let mut seen = holdings.volumes.ids_with(name).filter_map(|id| holdings.volumes.trace(id));
                 let is_done = seen.any(|it| {
@@ -230,6 +230,9 @@ impl<'a> Survey<'a> {
         let is_open = count > 0 && !search.is_some_and(|it| it.was_thorough && it.at >= Some(claim.until));
         if is_open {
             census.usage.count(claim.subject.thing(), claim.amounts.times(count));
+            census.bills.count_open(claim, count, self.now);
+        } else {
+            census.bills.count_closed(claim, count);
         }
         is_open
     }
@@ -247,8 +250,6 @@ fn living<'a, T: Item + 'a>(
     stock(holdings).traces().filter_map(Trace::living).filter(move |item| !has_ended(item.id()))
 }
 
-/// When Lizard deletes it, as far as the object tells.
-fn expiry(object: &Object<Sandbox>) -> Option<Timestamp> {
-    let pauses = object.spec.as_ref().is_ok_and(|spec| spec.on_expiry == Some(OnExpiry::Pause));
-    object.status.expiration_time.filter(|_| !pauses)
+fn markup(sandbox: &lizard::Sandbox) -> Option<f64> {
+    Some(sandbox.price_per_hour? / sizes::list_price(sandbox.size.as_deref()?)?)
 }

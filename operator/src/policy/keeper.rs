@@ -56,7 +56,7 @@ pub struct Reservation<'a> {
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         self.policies.amend(&self.namespace, |books| {
-            books.room.settle(&self.place, &self.claim, self.outcome);
+            books.settle(&self.place, &self.claim, self.outcome);
             true
         });
     }
@@ -113,7 +113,7 @@ impl Policies {
     pub fn reserve(&self, namespace: &str, place: Place, claim: &Claim, call: Call) -> Result<Reservation<'_>, Wait> {
         let mut outcome = Ok(());
         self.amend(namespace, |books| {
-            outcome = books.room.reserve(&books.rules().clone(), place.clone(), claim, call);
+            outcome = books.reserve(place.clone(), claim, call);
             true
         });
         let (namespace, claim) = (namespace.to_owned(), claim.clone());
@@ -199,7 +199,7 @@ impl Policies {
                 if entry.books.count(&survey, namespace, &objects) {
                     overruled.push(namespace.clone());
                 }
-                let due = entry.books.room.due(entry.books.rules());
+                let due = entry.books.room.due(entry.books.rules(), now);
                 news.extend(due.into_iter().map(|place| Topic::Turn(place.uid.clone())));
                 news.extend(entry.show(now).then(|| Topic::Standing(namespace.clone())));
             }

@@ -3,19 +3,25 @@
 //!
 //! The ledger has sums and the time up to which they count. A later process works out the rest from the Sandboxes that
 //! it finds, so a write is needed only when one has stopped, and now and then in case an object is removed by force.
+//! The ledgers are watched, and one that is deleted or set back is written again from memory.
 
 use std::{collections::HashMap, time::Duration};
 
+use futures::{StreamExt, stream::BoxStream};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     Api, ResourceExt,
     api::{ListParams, ObjectMeta},
+    runtime::{
+        WatchStreamExt,
+        watcher::{self, Event},
+    },
 };
 use lizard_crds::{Period, Reason};
 use serde::{Deserialize, Serialize};
 
-use super::meter::{Meter, Spend, bounds};
+use super::meter::{Spend, bounds};
 use crate::{
     cluster::{self, Scope},
     context::Context,
@@ -29,6 +35,10 @@ const KEY: &str = "ledger.json";
 /// Its value is the namespace whose ledger it is.
 const LABEL: &str = "sandbox.lizard.build/ledger-of";
 const CHECKPOINT: SignedDuration = seconds(60);
+/// A sum may lose its last digit on the way through JSON.
+const LEAST_LOSS_USD: f64 = 1e-9;
+/// The server ends each watch after this long, so a connection that died silently is replaced soon after.
+const WATCH_SECONDS: u32 = 60;
 const WRITE_SPACING: Duration = Duration::from_secs(1);
 const TIDY_SPACING: SignedDuration = seconds(86_400);
 
@@ -54,23 +64,29 @@ fn decode(ledger: &ConfigMap) -> Option<Spend> {
     (stored.version == VERSION && spend.day >= 0.0 && spend.month >= 0.0).then_some(spend)
 }
 
+/// In batches, since the event of each earlier write of ours would otherwise look like a loss, and cause another.
+type Changes = BoxStream<'static, Vec<watcher::Result<Event<ConfigMap>>>>;
+
 pub struct Ledgers<'a> {
     context: &'a Context,
     api: Api<ConfigMap>,
     home: String,
     scopes: Vec<Scope>,
     /// What was last read or written for each namespace, with the meter's count of stops at the time.
+    /// A namespace that is missing here has its ledger written.
     stored: HashMap<String, (Spend, u64)>,
 }
 
 impl<'a> Ledgers<'a> {
     pub fn new(context: &'a Context, home: String, scopes: Vec<Scope>) -> Self {
-        Self { context, api: Api::namespaced(context.kube.clone(), &home), home, scopes, stored: HashMap::new() }
+        let api = Api::namespaced(context.kube.clone(), &home);
+        Self { context, api, home, scopes, stored: HashMap::new() }
     }
 
     /// Reads the ledger of each new budget, and writes those that have changed. It never returns.
     pub async fn keep(mut self) {
         let (policies, mut tidy_at) = (&self.context.policies, Timestamp::MIN);
+        let mut changes: Option<Changes> = None;
         self.context.health.settled().await;
         loop {
             let meters = policies.map(|namespace, books| {
@@ -80,6 +96,13 @@ impl<'a> Ledgers<'a> {
             self.stored.retain(|namespace, _| meters.iter().any(|(kept, ..)| kept == namespace));
             // An operator that has no budget needs no rights to ledgers, and so must not ask for any.
             let is_tidy_due = !meters.is_empty() && Timestamp::now() >= tidy_at;
+            if meters.is_empty() {
+                changes = None;
+            } else if changes.is_none() {
+                let ledgers = watcher::Config::default().labels(LABEL).timeout(WATCH_SECONDS);
+                changes =
+                    Some(watcher::watcher(self.api.clone(), ledgers).default_backoff().ready_chunks(1024).boxed());
+            }
             let (mut has_written, mut has_failed) = (false, false);
             for (namespace, reading, was_troubled) in meters {
                 let outcome = match reading {
@@ -104,7 +127,10 @@ impl<'a> Ledgers<'a> {
                 tokio::time::sleep(WRITE_SPACING).await;
             }
             if !has_failed {
-                let _ = tokio::time::timeout(TIDY_SPACING.unsigned_abs(), policies.store_again.notified()).await;
+                tokio::select! {
+                    _ = tokio::time::timeout(TIDY_SPACING.unsigned_abs(), policies.store_again.notified()) => {}
+                    () = forget_lost(&mut changes, &mut self.stored) => {}
+                }
             }
         }
     }
@@ -134,7 +160,7 @@ impl<'a> Ledgers<'a> {
         self.stored.remove(namespace);
         self.stored.extend(spend.map(|spend| (namespace.to_owned(), (spend, 0))));
         self.context.policies.amend(namespace, |books| {
-            books.meter = books.has_budget().then(|| Meter::new(spend.unwrap_or(Spend::nothing(now))));
+            books.open(spend.unwrap_or(Spend::nothing(now)));
             true
         });
         Ok(())
@@ -178,6 +204,37 @@ impl<'a> Ledgers<'a> {
         }
         Ok(())
     }
+}
+
+/// Waits until a ledger may hold less than `stored` says, and takes that one out of it.
+async fn forget_lost(changes: &mut Option<Changes>, stored: &mut HashMap<String, (Spend, u64)>) {
+    while let Some(changes) = changes
+        && let Some(batch) = changes.next().await
+    {
+        let count = stored.len();
+        for change in batch {
+            match change {
+                Ok(Event::Apply(ledger)) => stored
+                    .retain(|namespace, (spend, _)| ledger.name_any() != name_of(namespace) || holds(&ledger, *spend)),
+                Ok(Event::Delete(ledger)) => stored.retain(|namespace, _| ledger.name_any() != name_of(namespace)),
+                // Anything may have happened while the watch was down.
+                Ok(Event::InitDone) => stored.clear(),
+                Ok(Event::Init | Event::InitApply(_)) => {}
+                Err(error) => tracing::debug!(error = cluster::describe(&error), "cannot watch the ledgers"),
+            }
+        }
+        if stored.len() < count {
+            return;
+        }
+    }
+    std::future::pending().await
+}
+
+fn holds(ledger: &ConfigMap, spend: Spend) -> bool {
+    decode(ledger).is_some_and(|found| {
+        let (found, spend) = (found.at(spend.until), spend.at(found.until));
+        found.day >= spend.day - LEAST_LOSS_USD && found.month >= spend.month - LEAST_LOSS_USD
+    })
 }
 
 fn name_of(namespace: &str) -> String {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp, ToSpan, tz::Offset};
 use lizard_crds::{Budget, OnExceeded, Period, Reason};
 
-use super::Rules;
+use super::{Rules, funds::OVERRUN};
 use crate::{
     runner::Cause,
     time::{Moment, seconds},
@@ -62,18 +62,22 @@ impl Spend {
         let spent = rules.budgets().filter(|(_, budget)| self.of(budget) >= amount_of(budget));
         let end = |budget| bounds(period_of(budget), self.until).1;
         let (policy, budget) = spent.max_by_key(|(_, budget)| (budget.on_exceeded.unwrap_or_default(), end(budget)))?;
-        let period = if period_of(budget) == Period::Day { "day" } else { "month" };
         let message = format!(
-            "The budget of SandboxPolicy {policy:?}, {} USD a {period}, is by our estimate spent until {}, \
-             unless a cluster admin raises it",
-            budget.usd,
+            "{}, is by our estimate spent until {}, unless a cluster admin raises it",
+            describe(policy, budget),
             end(budget)
         );
         Some((budget.on_exceeded.unwrap_or_default(), Cause::new(Reason::BudgetSpent, message)))
     }
 }
 
-fn period_of(budget: &Budget) -> Period {
+/// A budget, as the subject of a sentence.
+pub fn describe(policy: &str, budget: &Budget) -> String {
+    let period = if period_of(budget) == Period::Day { "day" } else { "month" };
+    format!("The budget of SandboxPolicy {policy:?}, {} USD a {period}", budget.usd)
+}
+
+pub fn period_of(budget: &Budget) -> Period {
     budget.period.unwrap_or_default()
 }
 
@@ -116,7 +120,7 @@ impl Meter {
         for run in runs {
             let from = self.paid.remove(&run.id).unwrap_or(run.started.max(self.inherited));
             let from = run.resumed.map_or(from, |resumed| from.max(resumed));
-            let end = run.until.or((!run.is_seen).then(|| self.inherited.plus(horizon)));
+            let end = run.until.or((!run.is_seen).then(|| self.inherited.plus(horizon).plus(OVERRUN)));
             let until = end.map_or(now, |end| end.min(now));
             let cost = |first: Timestamp| from.max(first).wait_until(until).as_secs_f64() / 3600.0 * run.usd_per_hour;
             self.spend.day += cost(day);

@@ -2,8 +2,10 @@
 //!
 //! ```text
 //! planners --- read ---> Rules <--- spend --- Meter <-- runs ---+
-//!                                                               +-- census <-- the caches and the inventories
-//! runner ---- reserve --> Room <---------------------- usage ---+
+//!                          ^                                    |
+//!               +------> Funds <----------------- commitments --+-- census <-- the caches and the inventories
+//!               |                                               |
+//! runner --- reserve ---> Room <---------------------- usage ---+
 //! ```
 //!
 //! Rules are a planner's input, since they depend on one object. Room is shared, so a planner only says what its action
@@ -11,8 +13,10 @@
 //! can make an object wait longer, but never lets one in early.
 
 mod amounts;
+mod billing;
 mod books;
 mod census;
+mod funds;
 mod hosts;
 mod keeper;
 mod ledger;
@@ -23,10 +27,13 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+#[cfg(test)]
+pub use self::meter::Spend;
 pub use self::{
     amounts::{Amounts, Resource},
     books::Books,
     census::{Inventory, Objects, Survey},
+    funds::Charge,
     keeper::{Policies, Reservation},
     ledger::Ledgers,
     room::{Claim, Outcome, Place, Subject, Wait},

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Reason, names::OWN_ACCOUNT};
 
-use super::{Amounts, Resource, Rules};
+use super::{Amounts, Charge, Resource, Rules};
 use crate::{
     account::Call,
     runner::{Cause, Kind, Object, Status},
@@ -17,6 +17,8 @@ use crate::{
 pub struct Claim {
     pub subject: Subject,
     pub amounts: Amounts,
+    /// What it asks of the budgets, if it has a sandbox run.
+    pub charge: Option<Charge>,
     pub account: String,
     /// When it is asked for, and until when its result may yet appear.
     pub at: Timestamp,
@@ -33,7 +35,18 @@ impl Claim {
         window: SignedDuration,
     ) -> Self {
         let account = object.status.account().unwrap_or(OWN_ACCOUNT).to_owned();
-        Self { subject, amounts, account, at, until: at.plus(window) }
+        Self { subject, amounts, charge: None, account, at, until: at.plus(window) }
+    }
+
+    /// The same claim, if it were made at `now` and took the earliest deadline that would do.
+    fn at_its_least(&self, now: Timestamp) -> Self {
+        let delay = now.duration_since(self.at).max(SignedDuration::ZERO);
+        let charge = self.charge.map(|charge| {
+            let is_fixed = matches!(self.subject, Subject::Deadline { .. });
+            let earliest = if is_fixed { charge.earliest } else { charge.earliest.plus(delay) };
+            Charge { deadline: earliest, earliest, ..charge }
+        });
+        Self { charge, at: self.at.plus(delay), until: self.until.plus(delay), ..self.clone() }
     }
 }
 
@@ -45,6 +58,10 @@ pub enum Subject {
         attempts: u32,
     },
     Resume {
+        id: String,
+    },
+    /// A later deadline for a sandbox that runs.
+    Deadline {
         id: String,
     },
     /// A create or a resize.
@@ -61,14 +78,14 @@ impl Subject {
     /// What it is counted under.
     pub fn thing(&self) -> &String {
         match self {
-            Self::Start { nonce: thing, .. } | Self::Resume { id: thing } => thing,
+            Self::Start { nonce: thing, .. } | Self::Resume { id: thing } | Self::Deadline { id: thing } => thing,
             Self::Volume { name } | Self::Snapshot { name, .. } => name,
         }
     }
 
     /// Whether asking twice can make only one.
     fn is_idempotent(&self) -> bool {
-        matches!(self, Self::Resume { .. } | Self::Volume { .. })
+        matches!(self, Self::Resume { .. } | Self::Deadline { .. } | Self::Volume { .. })
     }
 }
 
@@ -164,6 +181,11 @@ impl Room {
         &self.reservations
     }
 
+    /// The claims whose call has not ended.
+    pub fn under_way(&self) -> impl Iterator<Item = &Claim> {
+        self.under_way.iter().map(|(claim, _)| claim)
+    }
+
     /// Takes in a census, which has counted the reservations, and found these still open.
     pub fn recount(&mut self, mut usage: Usage, mut open: Vec<Claim>) {
         for (claim, added) in &mut self.under_way {
@@ -215,15 +237,16 @@ impl Room {
     }
 
     /// The waiters for which there is room now.
-    pub fn due(&self, rules: &Rules) -> Vec<&Place> {
+    pub fn due(&self, rules: &Rules, now: Timestamp) -> Vec<&Place> {
         let (mut ahead, mut held, mut due) = (Amounts::default(), Vec::new(), Vec::new());
         for (place, waiter) in &self.queue {
             match waiter {
                 Waiter::Expected(amounts) => ahead = ahead.plus(*amounts),
                 Waiter::Queued(claim, call) => {
                     let alike = held.iter().map(|other| self.set_aside(rules, other, claim, call));
-                    due.extend(self.judge(rules, claim, alike.chain([ahead])).ok().map(|()| place));
-                    ahead = ahead.plus(self.set_aside(rules, waiter, claim, call));
+                    let least = claim.at_its_least(now);
+                    due.extend(self.judge(rules, &least, alike.chain([ahead])).ok().map(|()| place));
+                    ahead = ahead.plus(self.set_aside(rules, waiter, &least, call));
                 }
                 Waiter::Held(..) => held.push(waiter.clone()),
                 Waiter::Admitted(..) => {}
@@ -236,6 +259,8 @@ impl Room {
     fn set_aside(&self, rules: &Rules, waiter: &Waiter, claim: &Claim, call: &Call) -> Amounts {
         match waiter {
             Waiter::Expected(amounts) => *amounts,
+            // One that waits for money may wait until the next period.
+            Waiter::Queued(older, _) if rules.afford(&older.at_its_least(claim.at)).is_err() => Amounts::default(),
             Waiter::Queued(older, _) if !self.is_blind(rules, older) => self.growth(older),
             Waiter::Held(older, held) if older.account == claim.account && held == call => self.growth(older),
             Waiter::Queued(..) | Waiter::Held(..) | Waiter::Admitted(..) => Amounts::default(),
@@ -250,6 +275,7 @@ impl Room {
     fn is_blind(&self, rules: &Rules, claim: &Claim) -> bool {
         let is_listed = |resource| self.usage.listed.iter().any(|it| it.0 == claim.account && it.1 == resource);
         claim.amounts.resources().any(|resource| rules.limit(resource).is_some() && !is_listed(resource))
+            || (claim.charge.is_some() && rules.has_budget() && !is_listed(Resource::Running))
     }
 
     fn judge(&self, rules: &Rules, claim: &Claim, ahead: impl Iterator<Item = Amounts>) -> Result<(), Wait> {
@@ -259,6 +285,7 @@ impl Room {
         if self.is_blind(rules, claim) {
             return Err(Wait::Blind);
         }
+        rules.afford(claim).map_err(Wait::For)?;
         let limits: Vec<_> = claim.amounts.resources().filter_map(|it| Some((it, rules.limit(it)?))).collect();
         let check = |total: Amounts| match limits.iter().find(|(resource, (limit, _))| total[*resource] > *limit) {
             None => Ok(total),

@@ -1,12 +1,15 @@
 //! A namespace's policies, read together. Nothing here does I/O.
 
-use std::fmt::Display;
+use std::{collections::BTreeMap, fmt::Display};
 
+use jiff::Timestamp;
+use kube::Resource as _;
 use lizard_crds::{
-    Allowed, Budget, Egress, Lifetime, Limits, Network, OnExceeded, PolicyDefaults, Reason, SandboxPolicySpec,
+    Allowed, Budget, Egress, Lifetime, Limits, Network, OnExceeded, PolicyDefaults, Reason, SandboxPolicy,
+    SandboxPolicySpec,
 };
 
-use super::{Amounts, Resource, hosts};
+use super::{Amounts, Charge, Claim, Resource, funds::Funds, hosts};
 use crate::{runner::Cause, settings::Defaults, sizes};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -17,11 +20,16 @@ pub struct Rules {
     is_required: bool,
     /// What a budget has set off, and why.
     pub stop: Option<(OnExceeded, Cause)>,
+    /// What is left of the budgets, once their ledger has been read. It changes without waking any object.
+    pub(super) funds: Option<Funds>,
+    /// By account, how many times the list price its sandboxes were last seen to cost.
+    pub(super) markups: BTreeMap<String, f64>,
 }
 
 /// The effective values of a sandbox. What is not known yet is not judged.
 #[derive(Clone, Copy, Debug)]
 pub struct Wish<'a> {
+    pub namespace: &'a str,
     pub template: Option<&'a str>,
     pub size: Option<&'a str>,
     pub region: Option<&'a str>,
@@ -34,6 +42,7 @@ pub struct Wish<'a> {
 /// The same for a volume.
 #[derive(Clone, Copy, Debug)]
 pub struct VolumeWish<'a> {
+    pub namespace: &'a str,
     pub size_gb: i32,
     pub region: Option<&'a str>,
     pub account: &'a str,
@@ -45,17 +54,12 @@ type Judgement = Result<(), Cause>;
 impl Rules {
     pub fn new(mut policies: Vec<(String, Option<SandboxPolicySpec>)>, is_required: bool) -> Self {
         policies.sort_by(|a, b| a.0.cmp(&b.0));
-        Self { policies, is_required, stop: None }
+        Self { policies, is_required, ..Self::default() }
     }
 
     /// Whether there is a policy, and so whether the namespace's use is counted.
     pub fn govern(&self) -> bool {
         !self.policies.is_empty()
-    }
-
-    /// Whether anything can be refused.
-    pub fn have_a_say(&self) -> bool {
-        self.govern() || self.is_required
     }
 
     /// Each policy's name and its `part`, if it has one.
@@ -72,6 +76,10 @@ impl Rules {
 
     pub fn budgets(&self) -> impl Iterator<Item = (&str, &Budget)> {
         self.each(|spec| spec.budget.as_ref())
+    }
+
+    pub fn has_budget(&self) -> bool {
+        self.budgets().next().is_some()
     }
 
     pub fn limits(&self) -> impl Iterator<Item = (&str, &Limits)> {
@@ -137,9 +145,35 @@ impl Rules {
         self.stop.as_ref().filter(|(ordered, _)| *ordered == action).map(|(_, cause)| cause)
     }
 
+    /// The latest deadline that the budgets cover, from the claim's earliest to the one that it asks for.
+    pub fn cover(&self, claim: &Claim) -> Result<Timestamp, Cause> {
+        match (claim.charge, &self.funds, self.budgets().next()) {
+            (None, ..) => Ok(Timestamp::MAX),
+            (Some(charge), _, None) => Ok(charge.deadline),
+            (Some(charge), Some(funds), _) => funds.cover(self, claim, charge),
+            (Some(_), None, Some((policy, _))) => Err(unread(policy)),
+        }
+    }
+
+    /// Whether the budgets cover all that the claim asks for.
+    pub(super) fn afford(&self, claim: &Claim) -> Judgement {
+        let charge = claim.charge.map(|charge| Charge { earliest: charge.deadline, ..charge });
+        self.cover(&Claim { charge, ..claim.clone() }).map(drop)
+    }
+
+    /// Where the deadline of this sandbox has to be, if it is later than the budgets cover.
+    pub fn cutoff(&self, id: &str) -> Option<Timestamp> {
+        self.funds.as_ref()?.cutoff(id)
+    }
+
+    /// In US dollars an hour. Lizard names a price only in its answer to the create.
+    pub fn expected_price(&self, account: &str, size: &str) -> f64 {
+        sizes::likely_price(size) * self.markups.get(account).map_or(1.0, |markup| markup.max(1.0))
+    }
+
     pub fn judge_sandbox(&self, wish: &Wish) -> Judgement {
         self.judge_account(wish.account)?;
-        self.judge_shared("projectEnvironments", "project environment", wish.environment, |it| {
+        self.judge_shared(wish.namespace, "projectEnvironments", "project environment", wish.environment, |it| {
             &it.project_environments
         })?;
         for (policy, allowed) in self.allowances() {
@@ -167,7 +201,7 @@ impl Rules {
 
     pub fn judge_volume(&self, wish: &VolumeWish) -> Judgement {
         self.judge_account(wish.account)?;
-        self.judge_shared("existingVolumes", "volume", wish.existing_name, |it| &it.existing_volumes)?;
+        self.judge_shared(wish.namespace, "existingVolumes", "volume", wish.existing_name, |it| &it.existing_volumes)?;
         self.ensure_fit(Amounts::volume(wish.size_gb))?;
         self.judge_region(wish.region)
     }
@@ -184,15 +218,28 @@ impl Rules {
         })
     }
 
-    /// A name that belongs to the whole project, and that every policy therefore has to allow.
+    /// A name that belongs to the whole project, and that therefore needs a policy, and every policy's leave.
     fn judge_shared(
         &self,
+        namespace: &str,
         name: &'static str,
         noun: &str,
         value: Option<&str>,
         list: fn(&Allowed) -> &Option<Vec<String>>,
     ) -> Judgement {
         let Some(value) = value else { return Ok(()) };
+        if !self.govern() {
+            // JSON, so that any name is quoted right.
+            let message = format!(
+                "The {noun} {value:?} belongs to the whole Lizard project, and this namespace has no SandboxPolicy that \
+                 allows it. A cluster admin can apply this one: {{\"apiVersion\": \"{}\", \"kind\": \"SandboxPolicy\", \
+                 \"metadata\": {{\"name\": \"team\", \"namespace\": \"{namespace}\"}}, \
+                 \"spec\": {{\"allowed\": {{\"{name}\": {}}}}}}}",
+                SandboxPolicy::api_version(&()),
+                serde_json::json!([value])
+            );
+            return Err(Cause::new(Reason::NotAllowed, message));
+        }
         let lists =
             self.each(|spec| Some(spec.allowed.as_ref().and_then(|it| list(it).as_deref()).unwrap_or_default()));
         lists
@@ -234,6 +281,12 @@ impl Rules {
             _ => Ok(()),
         })
     }
+}
+
+/// Why nothing is granted under the budget of `policy` yet.
+pub(super) fn unread(policy: &str) -> Cause {
+    let message = format!("Waiting to read what was spent of the budget of SandboxPolicy {policy:?}");
+    Cause::new(Reason::LedgerUnavailable, message)
 }
 
 fn judge_network(policy: &str, allowed: &Allowed, network: Option<&Network>) -> Judgement {

@@ -93,6 +93,7 @@ fn plan(object: &Object<SandboxPolicy>, standing: &Standing) -> Plan {
         volume_gb: count(Resource::VolumeGb),
         snapshots: count(Resource::Snapshots),
         usd: budget.zip(standing.spend).map(|(budget, spend)| dollars(spend.of(budget))),
+        committed_usd: budget.and_then(|budget| standing.committed(budget)).map(dollars),
     };
     let own = Rules::new(vec![(object.name().to_owned(), object.spec.clone().ok())], false);
     let (state, cause) = match (&object.spec, budget.and(standing.trouble.clone()), standing.spend) {
@@ -114,9 +115,11 @@ impl Object<SandboxPolicy> {
         };
         let limit = |resource: Resource| resource.limit(spec.limits.as_ref()?).map(|limit| limit as f64);
         let counts = Resource::iter().map(|it| (it.to_string(), standing.used[it] as f64, limit(it)));
-        let money = spec.budget.as_ref().zip(standing.spend);
-        counts
-            .chain(money.map(|(budget, spend)| ("usd".to_owned(), spend.of(budget), Some(amount_of(budget)))))
-            .collect()
+        let money = spec.budget.iter().flat_map(|budget| {
+            let spent = standing.spend.map(|spend| spend.of(budget));
+            let sums = [("usd", spent), ("committedUSD", standing.committed(budget))];
+            sums.into_iter().filter_map(|(name, usd)| Some((name.to_owned(), usd?, Some(amount_of(budget)))))
+        });
+        counts.chain(money).collect()
     }
 }

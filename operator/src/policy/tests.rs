@@ -54,7 +54,16 @@ fn a_refusal_names_the_policy_the_rule_and_what_is_allowed() {
 
 fn wish() -> Wish<'static> {
     let (template, size, region) = (Some("base"), Some("small"), Some("us"));
-    Wish { template, size, region, network: None, lifetime: lifetime("1h"), account: "default", environment: None }
+    Wish {
+        namespace: "team",
+        template,
+        size,
+        region,
+        network: None,
+        lifetime: lifetime("1h"),
+        account: "default",
+        environment: None,
+    }
 }
 
 #[test]
@@ -75,13 +84,14 @@ fn what_cannot_be_counted_or_has_no_policy_is_refused() {
 fn a_name_of_the_whole_project_needs_every_policy_s_leave() {
     let naming = |names: Value| json!({"allowed": {"projectEnvironments": names, "existingVolumes": names}});
     for (policies, expected) in [
-        (vec![], true),
+        (vec![], false),
         (vec![json!({})], false),
         (vec![naming(json!(["other"]))], false),
         (vec![naming(json!(["prod"])), naming(json!(["*"]))], true),
         (vec![naming(json!(["*"])), json!({"limits": {}})], false),
     ] {
-        let volume = VolumeWish { size_gb: 1, region: None, account: "default", existing_name: Some("prod") };
+        let volume =
+            VolumeWish { namespace: "team", size_gb: 1, region: None, account: "default", existing_name: Some("prod") };
         let (rules, sandbox) = (rules(&policies), Wish { environment: Some("prod"), ..wish() });
         assert_eq!(
             [rules.judge_sandbox(&sandbox).is_ok(), rules.judge_volume(&volume).is_ok()],
@@ -107,7 +117,14 @@ fn place(age: usize) -> Place {
 
 fn start(nonce: usize, size: &str) -> Claim {
     let subject = Subject::Start { nonce: nonce.to_string(), attempts: 1 };
-    Claim { subject, amounts: Amounts::sandbox(size), account: "default".into(), at: at(0), until: at(120) }
+    Claim {
+        subject,
+        amounts: Amounts::sandbox(size),
+        charge: None,
+        account: "default".into(),
+        at: at(0),
+        until: at(120),
+    }
 }
 
 fn usage(running: &BTreeMap<usize, Amounts>) -> Usage {
@@ -132,7 +149,7 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
                 0 => drop(rng.choice(running.keys().copied().collect::<Vec<_>>()).map(|it| running.remove(&it))),
                 1 => {
                     room.recount(usage(&running), Vec::new());
-                    let due = room.due(&limits);
+                    let due = room.due(&limits, at(0));
                     woken.extend(waiting.iter().filter(|age| due.contains(&&place(**age))));
                 }
                 _ => {
@@ -159,7 +176,7 @@ fn one_whose_account_is_in_trouble_keeps_its_place_only_before_its_like() {
     let (limits, mut room) = (rules(&[json!({"limits": {"running": 1}})]), Room::default());
     assert_eq!(room.reserve(&limits, place(0), &start(0, "nano"), Call::Upkeep), Err(Wait::Blind));
     room.recount(usage(&BTreeMap::new()), Vec::new());
-    assert_eq!(room.due(&limits), [&place(0)]);
+    assert_eq!(room.due(&limits, at(0)), [&place(0)]);
     room.reserve(&limits, place(0), &start(0, "nano"), Call::Upkeep).unwrap();
     room.settle(&place(0), &start(0, "nano"), Outcome::Held);
     assert_eq!(room.reservations(), []);
@@ -256,7 +273,7 @@ fn a_pause_costs_nothing_and_a_sandbox_that_is_never_seen_again_costs_no_more_th
         (10, run.clone(), 10.0),
         (20, Run { until: Some(at(12)), is_paused: true, ..run.clone() }, 12.0),
         (40, Run { resumed: Some(at(35)), ..run.clone() }, 17.0),
-        (900, Run { resumed: Some(at(35)), is_seen: false, ..run }, 37.0),
+        (900, Run { resumed: Some(at(35)), is_seen: false, ..run }, 157.0),
     ] {
         meter.read(&[run], seconds(60), at(second));
         assert!((meter.spend.month - spent).abs() < 1e-9, "at {second}: {:?}", meter.spend);

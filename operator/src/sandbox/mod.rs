@@ -76,6 +76,10 @@ impl Controlled for Sandbox {
             Record::Bound { intent, .. } => object.replacement_asked_for(intent).is_some(),
             _ => false,
         };
+        // One that has no sandbox waits in the queue, which wakes it when its turn has come.
+        if object.waits_for_money() && object.status.sandbox_id.is_some() {
+            topics.push(Topic::Standing(object.namespace().to_owned()));
+        }
         if let Ok(spec) = &object.spec {
             let has_steps = matches!(record, Record::Bound { .. }) && desired::has_steps(spec);
             if is_starting || (has_steps && object.status.step.is_none()) {

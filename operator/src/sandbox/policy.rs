@@ -3,16 +3,28 @@
 use jiff::Timestamp;
 use lizard_crds::{Lifetime, Reason, Sandbox, names::condition};
 
-use super::{desired::has_hash, record::Intent};
+use super::{
+    desired::has_hash,
+    record::{DeadlineRequest, Intent},
+};
 use crate::{
-    policy::{Amounts, Claim, Subject, Wish},
+    policy::{Amounts, Charge, Claim, Subject, Wish},
     runner::{Cause, Object},
     settings::Settings,
+    time::Moment,
 };
 
 impl Object<Sandbox> {
     pub fn is_being_replaced(&self) -> bool {
         self.cause(condition::RECONCILING).is_some_and(|cause| cause.reason == Reason::Replacing)
+    }
+
+    /// Whether its status says that a budget holds it back.
+    pub fn waits_for_money(&self) -> bool {
+        [condition::RECONCILING, condition::PAUSED]
+            .into_iter()
+            .filter_map(|condition| self.cause(condition))
+            .any(|cause| matches!(cause.reason, Reason::BudgetSpent | Reason::LedgerUnavailable))
     }
 
     /// Why the policies do not let the sandbox that it has run on with this lifetime, if so.
@@ -22,6 +34,7 @@ impl Object<Sandbox> {
         let is_its_own = |spec: &&_| has_hash(spec, &start.defaults, status.region.as_ref(), &start.spec_hash);
         let spec = self.spec.as_ref().ok().filter(|_| settings.rules.govern()).filter(is_its_own);
         let wish = Wish {
+            namespace: self.namespace(),
             template: status.template.as_deref(),
             size: status.size.as_deref(),
             region: status.region.as_deref(),
@@ -39,7 +52,8 @@ impl Object<Sandbox> {
         let size = start.size.as_ref().or(self.spec.as_ref().ok().and_then(|spec| spec.size.as_ref()));
         let subject = Subject::Start { nonce: start.nonce.clone(), attempts: intent.attempts };
         let amounts = Amounts::sandbox(size.unwrap_or(&start.defaults.size));
-        Claim::new(self, subject, amounts, intent.attempted_at, settings.create_window)
+        let charge = start.deadline_asked.map(|request| request.charge_from(intent.attempted_at));
+        Claim { charge, ..Claim::new(self, subject, amounts, intent.attempted_at, settings.create_window) }
     }
 
     pub fn resume_claim(&self, at: Timestamp, settings: &Settings) -> Option<Claim> {
@@ -54,7 +68,20 @@ impl Object<Sandbox> {
             return Vec::new();
         };
         let resume = intent.detail.resume_asked.and_then(|at| self.resume_claim(at, settings));
+        let resume = resume.map(|claim| Claim {
+            charge: intent.detail.deadline_asked.map(|request| request.charge_from(claim.at)),
+            ..claim
+        });
         let successor = intent.successor().map(|next| self.start_claim(&next, settings));
         resume.into_iter().chain([self.start_claim(&intent, settings)]).chain(successor).collect()
+    }
+}
+
+impl DeadlineRequest {
+    /// The same running time, asked for at `at`.
+    fn charge_from(self, at: Timestamp) -> Charge {
+        let deadline = at.plus(self.timeout());
+        // An annotation can claim any price.
+        Charge { usd_per_hour: self.usd_per_hour.clamp(0.0, 1e9), deadline, earliest: deadline }
     }
 }

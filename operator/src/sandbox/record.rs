@@ -1,6 +1,6 @@
 //! What a Sandbox's status and intent, read together, say that it has at Lizard.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{
     Lifetime, Reason, Sandbox, UpdatePolicy,
     names::{RESTART_ANNOTATION, condition, phase},
@@ -37,6 +37,9 @@ pub struct Start {
     pub size: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resume_asked: Option<Timestamp>,
+    /// Recorded only under a budget, for the same reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline_asked: Option<DeadlineRequest>,
     /// The Volume that the create names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub volume: Option<String>,
@@ -90,6 +93,22 @@ impl Intent {
     pub fn nonces(&self) -> impl Iterator<Item = &str> {
         let next = self.detail.successor.as_ref().map(|successor| successor.start.nonce.as_str());
         [self.detail.nonce.as_str()].into_iter().chain(next)
+    }
+}
+
+/// The last create, resume or move that set Lizard's deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeadlineRequest {
+    pub at: Timestamp,
+    pub deadline: Timestamp,
+    /// The price at which the budgets let it in.
+    #[serde(rename = "pricePerHour")]
+    pub usd_per_hour: f64,
+}
+
+impl DeadlineRequest {
+    pub fn timeout(self) -> SignedDuration {
+        self.deadline.duration_since(self.at)
     }
 }
 

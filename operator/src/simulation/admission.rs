@@ -1,14 +1,14 @@
-//! Limits, in every fourth run: the real census and queue, with the keeper's timing left out.
+//! Limits, in every fourth run, and budgets: the real census and queue, with the keeper's timing left out.
 
 use std::sync::Arc;
 
 use lizard_crds::names::OWN_ACCOUNT;
 use serde_json::json;
 
-use super::replica::Actor;
+use super::{replica::Actor, world::World};
 use crate::{
     account::Call,
-    policy::{Claim, Inventory, Objects, Place, Rules, Survey, Wait},
+    policy::{Books, Claim, Inventory, Objects, Place, Rules, Survey, Wait},
     testing,
 };
 
@@ -20,10 +20,18 @@ pub fn rules(seed: u64) -> Arc<Rules> {
     Arc::new(if seed % 4 == 3 { testing::rules(&[policy]) } else { Rules::default() })
 }
 
+/// Those of a replica that has just started.
+pub fn books(world: &World) -> Books {
+    let mut books = Books::default();
+    books.set_rules(Rules::clone(&world.settings.rules));
+    world.ledger.inspect(|spend| books.open(*spend));
+    books
+}
+
 impl Actor {
     /// Counts from this replica's own cache and inventory, however old those are.
     pub fn count(&self) {
-        let (world, replica) = (self.sim.world(), &self.replica);
+        let (mut world, replica) = (self.sim.world(), &self.replica);
         let (cache, holdings) = (replica.cache.borrow(), replica.holdings.borrow());
         let (sandboxes, volumes, snapshots) = (&cache.sandboxes, &cache.volumes, &cache.snapshots);
         let mut objects =
@@ -31,11 +39,11 @@ impl Actor {
         let inventories = [Inventory { account: OWN_ACCOUNT, holdings: &holdings }];
         let (survey, objects) = (Survey::new(&world.settings, &inventories, world.now), objects.remove("team"));
         replica.books.borrow_mut().count(&survey, "team", &objects.unwrap_or_default());
+        world.ledger = replica.books.borrow().meter.as_ref().map(|meter| meter.spend);
     }
 
     pub fn reserve(&self, place: Place, claim: &Claim, call: Call) -> Result<(), Wait> {
         self.count();
-        let rules = self.sim.world().settings.rules.clone();
-        self.replica.books.borrow_mut().room.reserve(&rules, place, claim, call)
+        self.replica.books.borrow_mut().reserve(place, claim, call)
     }
 }

@@ -10,6 +10,7 @@
 //! prints the story of one.
 
 mod admission;
+mod budget;
 mod cluster;
 mod kinds;
 mod lizard;

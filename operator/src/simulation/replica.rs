@@ -11,6 +11,7 @@ use lizard_client::Error;
 use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, Volume};
 
 use super::{
+    admission,
     cluster::{self, Cluster, Name},
     kinds::{self, Simulated},
     lizard,
@@ -59,7 +60,7 @@ pub fn start(sim: &Sim) {
         frozen_until: Cell::new(world.now),
         cache: RefCell::new(world.cluster.clone()),
         holdings: RefCell::new(Holdings::new(world.settings.create_window)),
-        books: RefCell::default(),
+        books: RefCell::new(admission::books(&world)),
         is_listing: Cell::new(false),
         is_listing_snapshots: Cell::new(false),
         gate: RefCell::default(),
@@ -162,6 +163,9 @@ impl Actor {
             self.count();
         }
         for _ in 0..48 {
+            if self.sim.world().ledger.is_some() {
+                self.count();
+            }
             let plan = K::plan(&pass);
             let wake_at = plan.wake_at;
             let turn = match pass.carry_out(plan).await {
@@ -302,11 +306,7 @@ impl<K: Simulated> Pass<'_, K> {
         }
         let mut is_used = false;
         let outcome = self.attempt(&attempt, plan.marks, &mut is_used).await;
-        actor.replica.books.borrow_mut().room.settle(
-            &place,
-            claim,
-            if is_used { Outcome::Used } else { Outcome::Unused },
-        );
+        actor.replica.books.borrow_mut().settle(&place, claim, if is_used { Outcome::Used } else { Outcome::Unused });
         outcome
     }
 

@@ -12,7 +12,7 @@ use std::{
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Run, admission, cluster::Cluster, lizard::Lizard, promises::Audit, replica::Replica, two_clusters::Deeds};
-use crate::{settings::Settings, testing, time::Moment};
+use crate::{policy::Spend, settings::Settings, testing, time::Moment};
 
 /// No run needs a tenth as many, unless something is in a busy loop.
 const MOST_TURNS: u64 = 200_000;
@@ -91,6 +91,8 @@ pub struct World {
     pub settings: Rc<Settings>,
     pub cluster: Cluster,
     pub lizard: Lizard,
+    /// Present in the runs that have a budget.
+    pub ledger: Option<Spend>,
     pub replicas: Vec<Rc<Replica>>,
     pub audit: Audit,
     pub deeds: Deeds,
@@ -162,6 +164,7 @@ impl Sim {
             settings: Rc::new(Settings { rules: admission::rules(run.seed), ..testing::settings() }),
             cluster: Cluster::default(),
             lizard: Lizard::default(),
+            ledger: None,
             replicas: Vec::new(),
             audit: Audit::default(),
             deeds: Deeds::default(),

@@ -224,7 +224,8 @@ fn a_namesake_from_before_the_create_does_not_account_for_it() {
 }
 
 fn existing(spec: Value) -> Case {
-    let settings = testing::settings();
+    let rules = testing::rules(&[json!({"allowed": {"existingVolumes": ["*"]}})]).into();
+    let settings = Settings { rules, ..testing::settings() };
     let holdings = Holdings::new(settings.create_window);
     Case { object: testing::object("v", spec), users: Vec::new(), settings, holdings }
 }
@@ -238,6 +239,19 @@ fn an_existing_volume_is_waited_for_bound_at_its_size_and_retained() {
     case.expect(31, "Pending/Progressing/Binding, hold, Available/Ready/Available, rest");
     case.clone().edit(|it| it.set("sizeGB", json!(6))).expect(32, "Resize");
     case.edit(Object::delete).expect(32, "release");
+}
+
+#[test]
+fn without_a_policy_no_existing_volume_is_bound_and_one_that_is_goes_on() {
+    let mut case = existing(json!({"existingName": "models", "deletionPolicy": "Delete"}));
+    let rows = [case.volume()];
+    let mut bound = case.lists(0, &rows).clone();
+    case.settings = testing::settings();
+    case.expect(0, "Pending/Stalled/NotAllowed, rest");
+
+    bound.expect(0, "Pending/Progressing/Binding, hold, Available/Ready/Available, rest").settings =
+        testing::settings();
+    bound.expect(1, "rest").edit(|volume| volume.set("sizeGB", json!(50))).expect(1, "Resize");
 }
 
 #[test]

@@ -8,6 +8,7 @@ async fn a_volume_made_elsewhere_has_one_holder_keeps_its_size_and_is_retained()
     let other = f.add_namespace("other").await?;
     f.operator().flag("--namespaces", &format!("{},{}", f.name, other.name)).start().await?;
     for namespace in [&f.namespace, &other] {
+        provide(namespace, POLICY, "team", json!({"allowed": {"existingVolumes": ["models"]}})).await?;
         namespace.apply(VOLUME, "data", json!({"existingName": "models"})).await?;
         assert_mentions(namespace.stalled(VOLUME, "data", Reason::VolumeNotFound).await?.message(), &["models"]);
     }

@@ -30,6 +30,9 @@ spec:
     - jsonPath: .status.used.usd
       name: USD
       type: string
+    - jsonPath: .status.used.committedUSD
+      name: Committed
+      type: string
     - jsonPath: .spec.budget.usd
       name: Budget
       type: string
@@ -71,7 +74,8 @@ spec:
         description: >-
           What a namespace may start at Lizard, how much at once, and for how much money.
           As with a ResourceQuota, only cluster admins write it. It is checked at each
-          start, resume, extension and resize, so tightening it ends nothing that runs.
+          start, resume, extension and resize, so tightening a rule or a limit ends nothing
+          that runs.
         properties:
           spec:
             default: {}
@@ -201,13 +205,17 @@ spec:
               budget:
                 description: >-
                   How much the namespace may spend on compute, as estimated from Lizard's prices
-                  and running time.
+                  and running time. A sandbox starts, resumes or is extended only if the budget
+                  covers it until its deadline at Lizard. An `unlimited` one runs for as long as it is
+                  covered, and is then paused.
                 properties:
                   onExceeded:
                     description: >-
-                      What happens once it is spent. With `Block`, the default, nothing starts,
-                      resumes or is extended, and what runs goes on. `Pause` also pauses what runs, until
-                      there is money again. `Delete` deletes what runs.
+                      What happens to running sandboxes when a budget is added or lowered, and does
+                      not cover their lifetimes. With `Block`, the default, each keeps the lifetime that
+                      it was granted. With `Pause`, they are paused before the money runs out, until
+                      there is more. `Delete` does the same, but deletes what runs if the budget is
+                      already spent.
                     enum:
                     - Block
                     - Pause
@@ -467,6 +475,10 @@ spec:
               used:
                 description: What the whole namespace has.
                 properties:
+                  committedUSD:
+                    description: "The most that the period can cost, even with no operator: `usd`, plus each sandbox's price until its deadline at Lizard. Nothing is granted that would take this over the budget. Absent without a budget."
+                    maxLength: 63
+                    type: string
                   running:
                     description: Sandboxes that are starting, running or being deleted.
                     format: int64

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Lifetime, Reason, SandboxStatus};
 
-use super::{Action, Plan, term::Term};
+use super::{Action, Plan, coverage, term::Term};
 use crate::{
     account::Known,
     runner::{Attempt, Cause, OnFailure, State, Verdict},
@@ -41,13 +41,14 @@ pub fn renewal(observed: &Observed, term: &Term, known: &Known) -> Option<Timest
     let (target, place, reach) = (target(term, settings, now), place(term, settings), reach(term, settings));
     // It may be the slack that was refused.
     let least = if term.obstacle.is_some() { term.expiry().unwrap_or(target).min(target) } else { target };
-    match known.deadline() {
+    let due = match known.deadline() {
         Some(held) if held > target.plus(TOLERANCE) => Some(now),
         Some(held) if Some(target) == place => (held < least.minus(TOLERANCE)).then_some(now),
         // Halfway, so that an outage has as long again to pass.
         Some(held) => [held.minus(reach / 2)].into_iter().chain(place.map(|it| it.minus(reach))).min(),
         None => Some(now),
-    }
+    };
+    coverage::renewal(observed, term, known, target, due)
 }
 
 /// Whether a move has just failed. Trying it first on every pass would starve the boot, and any pause.
@@ -58,7 +59,7 @@ pub fn has_just_failed(observed: &Observed, known: &Known) -> bool {
 }
 
 pub fn move_it(observed: &Observed, term: &Term, known: &Known) -> Plan {
-    let deadline = target(term, observed.settings, observed.occasion.now);
+    let deadline = coverage::deadline(observed, term, known, target(term, observed.settings, observed.occasion.now));
     let action = Action::SetDeadline { id: known.sandbox.id.clone(), deadline };
     // Only growth can be refused for good. Renewing and shortening are what the guarantees rest on.
     let status = observed.object.status.clone();
@@ -79,7 +80,8 @@ pub fn move_it(observed: &Observed, term: &Term, known: &Known) -> Plan {
         },
     };
     let needs_fresh_object = known.deadline().is_none_or(|held| deadline < held);
-    Plan::attempt(Attempt { needs_fresh_object, ..Attempt::new(action, on_failure) })
+    let plan = Plan::attempt(Attempt { needs_fresh_object, ..Attempt::new(action, on_failure) });
+    coverage::commit(observed, known, deadline, plan)
 }
 
 /// Lizard does not make up for a pause, as on its trial. The sandbox then expires when Lizard says.

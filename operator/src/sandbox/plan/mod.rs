@@ -17,6 +17,7 @@ mod bound;
 mod budget;
 mod cleanup;
 mod cost;
+mod coverage;
 mod deadline;
 mod ending;
 mod finished;

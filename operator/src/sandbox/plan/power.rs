@@ -5,7 +5,7 @@ use lizard_client::State as Power;
 use lizard_crds::{OnExceeded, Reason, names::condition};
 
 use super::{
-    Action, Plan, pace,
+    Action, Plan, coverage, pace,
     report::Draft,
     secrets,
     term::{Term, limit},
@@ -157,10 +157,14 @@ fn resume(draft: &Draft, intent: &Intent, request: PowerRequest) -> Plan {
     if !settings.rules.govern() {
         return plan;
     }
+    if let Some(attempt) = coverage::shorten_before_resume(draft, intent) {
+        return Plan { attempt: Some(attempt), ..plan };
+    }
     let mut asking = intent.clone();
     asking.detail.resume_asked = Some(request.at);
+    let claim = coverage::claim_resume(draft, &mut asking);
     let attempt = plan.attempt.map(|attempt| Attempt { undo: Some(intent.held()), ..attempt });
-    Plan { marks: Some(asking.held()), attempt, ..plan }.claiming(object.resume_claim(request.at, settings))
+    Plan { marks: Some(asking.held()), attempt, ..plan }.claiming(claim)
 }
 
 fn retry_at(asked: PowerRequest) -> jiff::Timestamp {
@@ -172,7 +176,8 @@ fn resuming(id: &str) -> Cause {
 }
 
 /// Why it should be paused, if so.
-fn wanted_pause(Draft { observed, term, known, .. }: &Draft, intent: &Intent) -> Option<Cause> {
+fn wanted_pause(draft: &Draft, intent: &Intent) -> Option<Cause> {
+    let Draft { observed, term, known, .. } = draft;
     let (id, now) = (&known.sandbox.id, observed.occasion.now);
     let fate = match term.end().filter(|_| term.clock.is_paused()) {
         Some(end) => format!("Unless it is resumed, keepPausedFor has it deleted at {end}"),
@@ -191,7 +196,7 @@ fn wanted_pause(Draft { observed, term, known, .. }: &Draft, intent: &Intent) ->
     if term.is_held_by(Reason::BootRefused) {
         return term.obstacle.clone();
     }
-    let by_budget = observed.settings.rules.orders(OnExceeded::Pause);
+    let by_budget = observed.settings.rules.orders(OnExceeded::Pause).cloned().or_else(|| coverage::lapse(draft));
     let by_budget =
         by_budget.map(|it| Cause::new(it.reason, format!("Sandbox {id} is paused. {}. {fate}", it.message)));
     let at_expiry = (term.pauses_at_expiry && term.is_used_up(now)).then(|| {

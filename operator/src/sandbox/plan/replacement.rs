@@ -62,10 +62,10 @@ pub fn refusal(observed: &Observed, intent: &Intent) -> Option<Cause> {
         .spec
         .as_ref()
         .ok()
-        .filter(|_| rules.have_a_say() && observed.object.replacement_asked_for(intent).is_some())?;
+        .filter(|_| observed.object.replacement_asked_for(intent).is_some())?;
     let lifetime = spec.lifetime.unwrap_or(intent.detail.defaults.lifetime);
-    let breach = rules.judge_sandbox(&Wish { lifetime, ..start::wish(observed, spec, intent) }).err();
-    breach.or_else(|| rules.shortage().cloned())
+    let wish = Wish { lifetime, ..start::wish(observed, spec, intent) };
+    rules.judge_sandbox(&wish).err().or_else(|| coverage::successor_obstacle(observed, &wish))
 }
 
 /// For a bound sandbox that is giving way.

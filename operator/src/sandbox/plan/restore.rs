@@ -170,6 +170,7 @@ pub fn rebuild(observed: &Observed, nonce: String) -> Intent {
         succession: None,
         size: None,
         resume_asked: None,
+        deadline_asked: None,
         volume: object.volume_name().map(str::to_owned),
         successor: None,
         cancelled: false,

@@ -6,7 +6,7 @@ use lizard_crds::{
     names::{RESTART_ANNOTATION, phase},
 };
 
-use super::{Action, Plan, Step, cleanup, deadline, replacement, term::Term};
+use super::{Action, Plan, Step, cleanup, coverage, deadline, replacement, term::Term};
 use crate::{
     account::Tags,
     policy::Wish,
@@ -89,7 +89,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
 
     let previous = earlier.map_or_else(|| replacement::vacant(&intent), Intent::held);
     intent.detail.size = settings.rules.govern().then(|| new.size.clone());
-    let claim = settings.rules.govern().then(|| object.start_claim(&intent, settings));
+    let claim = coverage::claim_start(observed, &term, &mut intent, &mut new);
     Ok(Plan::create(intent.held(), previous, Action::Create(new)).claiming(claim))
 }
 
@@ -114,6 +114,7 @@ pub fn wish<'a>(observed: &'a Observed<'a>, spec: &'a SandboxSpec, intent: &'a I
     let source = observed.disk().map_or(original, |it| (it.template.as_deref(), it.size.as_deref()));
     let (template, size) = if spec.source.is_some() { source } else { (Some(own.0), Some(own.1)) };
     Wish {
+        namespace: observed.object.namespace(),
         template,
         size,
         region: spec.region.as_deref(),
@@ -194,6 +195,7 @@ fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> 
             size: None,
             resume_asked: None,
             successor: None,
+            deadline_asked: None,
             cancelled: false,
             outcome: None,
         };

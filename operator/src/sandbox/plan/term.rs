@@ -3,6 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Duration, Lifetime, OnExpiry, Reason};
 
+use super::coverage;
 use crate::{
     runner::Cause,
     sandbox::{Clock, Observed, desired::lifetime_obstacle, record::Intent},
@@ -62,7 +63,8 @@ impl Term {
         let obstacle = refusal.or_else(|| lifetime_obstacle(wanted, settings).filter(|_| wanted > granted));
         let obstacle = obstacle.or_else(|| settings.standing.growth_obstacle().filter(|_| wanted > granted));
         let by_policy = || {
-            let cause = object.breach(intent, wanted, settings).or_else(|| settings.rules.shortage().cloned())?;
+            let by_budget = || coverage::extension_obstacle(observed, wanted, clock.spent(start, occasion.now));
+            let cause = object.breach(intent, wanted, settings).or_else(by_budget)?;
             Some(cause.reworded(cause.reason, format!("The lifetime stays at {granted}. {}", cause.message)))
         };
         let obstacle = obstacle.or_else(|| (wanted > granted).then(by_policy).flatten());

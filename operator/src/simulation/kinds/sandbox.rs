@@ -18,6 +18,7 @@ use crate::{
         guest::{Guest, Orders, Progress},
         secret::{Purpose, SecretState},
     },
+    settings::Settings,
     simulation::{
         cluster::{self, Cluster, SandboxSecret, Table},
         promises,
@@ -49,7 +50,8 @@ impl Simulated for Sandbox {
             copy: snapshot(object.copy_name()),
             original: object.original_name().and_then(|name| cache.sandboxes.objects.get(name)).map(Rc::as_ref),
         };
-        let observed = Observed::gather(object, &world.settings, &holdings, neighbours, &pass.notes, occasion);
+        let settings = Settings { rules: replica.books.borrow().rules().clone(), ..Settings::clone(&world.settings) };
+        let observed = Observed::gather(object, &settings, &holdings, neighbours, &pass.notes, occasion);
         (world.run.planners.sandbox)(observed)
     }
 

@@ -64,6 +64,10 @@ impl Machine {
         self.exists(now) && self.record.state == State::Running
     }
 
+    pub fn has_flaw(&self) -> bool {
+        self.flaw.is_some()
+    }
+
     pub fn fails_to_resume(&self) -> bool {
         self.flaw == Some(Flaw::FailsToResume)
     }

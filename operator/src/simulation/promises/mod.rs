@@ -7,7 +7,8 @@
 //! 4. A finished object stays finished, and a settled one causes no writes and no pauses.
 //! 5. Secrets stay in Secrets.
 //!
-//! Number 6 is that of a policy: its limit is never passed, and nothing waits while there is room.
+//! Number 6 is that of a policy: its limit is never passed, and nothing waits while there is room. Number 7, that of a
+//! budget, has runs of its own, in `budget`.
 
 mod sandbox;
 mod snapshot;
@@ -75,6 +76,12 @@ impl Audit {
 
     fn finalizers_suffice(&self) -> bool {
         !(self.was_tampered_with || self.has_frozen || self.was_restored)
+    }
+
+    /// Each of these can start something that no intent and no reservation tells of.
+    pub fn is_every_start_on_record(&self) -> bool {
+        let has_lost_intents = self.was_restored || self.was_tampered_with && self.has_crashed;
+        !(self.has_frozen || self.has_had_rivals || self.was_resumed_by_hand || has_lost_intents)
     }
 
     /// A user's edit has earned the object another start.

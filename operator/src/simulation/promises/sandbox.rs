@@ -102,6 +102,7 @@ fn time_left(object: &Object<Sandbox>, now: Timestamp) -> Option<SignedDuration>
         _ if status.overridden_lifetime == Some(written) => granted,
         _ if is_to_be_replaced(object) && written < granted => granted,
         Some(_) => written.min(granted),
+        None if object.waits_for_money() => written.min(granted),
         None => written,
     };
     let left = limit(lifetime)? - spent(status, now);
@@ -177,13 +178,9 @@ fn running(world: &World) -> usize {
 
 /// A create or a resume has taken effect.
 pub fn after_start(world: &mut World) {
-    let Audit { has_frozen, was_restored, has_had_rivals, was_resumed_by_hand, was_tampered_with, has_crashed, .. } =
-        world.audit;
-    // Each of these can start something that no intent and no reservation tells of.
-    let is_certain =
-        !(has_frozen || was_restored || has_had_rivals || was_resumed_by_hand || was_tampered_with && has_crashed);
+    let is_certain = world.audit.is_every_start_on_record();
     let count = running(world);
-    let is_within = count <= MOST_RUNNING || !world.settings.rules.govern();
+    let is_within = count <= MOST_RUNNING || world.settings.rules.limits().next().is_none();
     world.audit.require(is_within || !is_certain, || format!("6: {count} sandboxes run, which is over the limit"));
 }
 

@@ -33,6 +33,7 @@ async fn each_call_has_its_sandboxs_account_with_its_current_key_and_selection()
 
     let saved = [("A", "saved"), ("B", "saved")].map(|(name, value)| (name.to_owned(), value.to_owned()));
     team.configure(|settings| settings.environments = [("staging".to_owned(), saved.into())].into()).await?;
+    provide(&f, POLICY, "team", json!({"allowed": {"projectEnvironments": ["staging"]}})).await?;
     provide(&f, VOLUME, "data", team.spec(json!({"sizeGB": 1}))).await?;
     provide(&f, SANDBOX, "stuck", hung.spec(json!({}))).await?;
     let name = door.create(json!({"volumeName": "data", "environment": "staging", "envs": {"B": "mine"}})).await?;

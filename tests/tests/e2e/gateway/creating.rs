@@ -123,7 +123,7 @@ async fn a_create_that_is_refused_has_lizards_status_and_leaves_nothing() -> Res
         (json!({"metadata": {"k8s-namespace": "other"}}), 400, "k8s-"),
         (json!({"envs": {"A": "\u{0}"}}), 400, "not text"),
         (json!({"lizardToken": "liz_mine"}), 403, "lizardToken"),
-        (json!({"environment": "staging"}), 400, "SANDBOX_ENVIRONMENT_NOT_FOUND"),
+        (json!({"environment": "staging"}), 403, "projectEnvironments"),
         (json!({"proxy": "http://localhost"}), 400, "proxy"),
         (json!({"volumeName": "absent"}), 404, "no volume absent"),
         (json!({"snapshotId": "absent"}), 404, "no snapshot absent"),

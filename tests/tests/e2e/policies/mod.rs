@@ -1,6 +1,7 @@
 //! SandboxPolicy: rules and defaults, queues, and budgets.
 
 mod budgets;
+mod commitments;
 mod queues;
 mod rules;
 mod teams;

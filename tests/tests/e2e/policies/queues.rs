@@ -24,7 +24,7 @@ async fn waiters_say_what_for_and_start_oldest_first_as_soon_as_there_is_room() 
     let cells = table.split_whitespace().collect::<Vec<_>>().join(" ");
     assert_mentions(
         &cells,
-        &["RUNNING MAX-RUNNING VCPUS MAX-VCPUS USD BUDGET QUEUED STATE", "team 1 3 2 4 2 Enforced"],
+        &["RUNNING MAX-RUNNING VCPUS MAX-VCPUS USD COMMITTED BUDGET QUEUED STATE", "team 1 3 2 4 2 Enforced"],
     );
 
     pause(&f, "a").await?;

@@ -76,6 +76,37 @@ async fn tightening_leaves_what_runs_alone_and_nothing_gets_round_it() -> Result
 }
 
 #[tokio::test]
+async fn a_name_of_the_whole_project_needs_the_policy_in_the_message_and_what_is_bound_goes_on_without() -> Result<()> {
+    let f = Fixture::start().await?;
+    f.lizard.configure(|settings| drop(settings.environments.insert("it's \"prod\"".into(), [].into()))).await?;
+    let route = format!("/api/projects/{}/volumes", f.lizard.project);
+    let request = f.lizard.request(reqwest::Method::POST, &route).json(&json!({"name": "models", "sizeGb": 2}));
+    request.send().await?.error_for_status()?;
+
+    for (kind, spec) in
+        [(VOLUME, json!({"existingName": "models"})), (SANDBOX, json!({"projectEnvironment": "it's \"prod\""}))]
+    {
+        f.apply(kind, "shared", spec).await?;
+        let stalled = f.stalled(kind, "shared", Reason::NotAllowed).await?;
+        let (_, policy) = stalled.message().split_once("apply this one: ").context("no policy")?;
+        assert!(f.cluster.kubectl("").output(["apply", "-f-"], policy).await?.status.success(), "{policy}");
+        f.ready(kind, "shared").await?;
+        f.remove(POLICY, "team").await?;
+    }
+
+    f.patch(VOLUME, "shared", json!({"spec": {"sizeGB": 3}})).await?;
+    assert_eq!(f.ready(VOLUME, "shared").await?["status"]["sizeGB"], 3);
+    pause(&f, "shared").await?;
+    edit(&f, "shared", json!({"paused": false, "lifetime": "2h"})).await?;
+    f.wait(SANDBOX, "shared", "extended", |sandbox| sandbox["status"]["lifetime"] == "2h").await?;
+    // A restart is a new start, and the sandbox that runs is not given up for one that cannot be had.
+    f.patch(SANDBOX, "shared", json!({"metadata": {"annotations": {"sandbox.lizard.build/restart": "1"}}})).await?;
+    let kept = f.stalled(SANDBOX, "shared", Reason::NotAllowed).await?;
+    assert_eq!(f.lizard.sandbox(&kept).await?.status, "running");
+    Ok(())
+}
+
+#[tokio::test]
 async fn require_policy_stalls_a_namespace_until_it_has_one() -> Result<()> {
     let f = Fixture::without_operator().await?;
     f.operator().switch("--require-policy").start().await?;

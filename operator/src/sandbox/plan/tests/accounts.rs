@@ -12,6 +12,7 @@ fn cause() -> Cause {
 #[test]
 fn a_create_pins_the_account_and_carries_the_environment() {
     let mut case = Case::applied(json!({"projectEnvironment": "staging"}));
+    case.settings.rules = testing::rules(&[json!({"allowed": {"projectEnvironments": ["staging"]}})]).into();
     case.settings.account = Some("a".into());
     case.settings.standing = Standing::Waiting(Cause::new(Reason::WaitingForAccount, "soon"));
     case.expect(0, "Pending/Progressing/WaitingForAccount, rest").settings.standing = Standing::Open;

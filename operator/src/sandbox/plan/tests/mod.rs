@@ -229,6 +229,7 @@ impl Case {
 
 mod accounts;
 mod booting;
+mod budgeting;
 mod copying;
 mod ending;
 mod governing;

@@ -1,0 +1,146 @@
+//! The part of a census that is about money: what each sandbox has run for, and may yet. Nothing here does I/O or reads
+//! a clock. Where a time is in doubt, it takes the one that costs more.
+
+use jiff::Timestamp;
+use lizard_client::State as Power;
+use lizard_crds::{OnExpiry, Sandbox};
+
+use super::{
+    Charge, Claim, Subject,
+    funds::{Commitment, Deadline, OVERRUN},
+    meter::Run,
+};
+use crate::{
+    account::{Known, Owner, Trace},
+    runner::Object,
+    sandbox::record::{Intent, Start},
+    settings::Settings,
+    sizes,
+    time::Moment,
+};
+
+/// A price may be this many times the expected one and still be the same, but for rounding.
+const SAME_PRICE: f64 = 1.001;
+
+#[derive(Default)]
+pub struct Bills {
+    pub runs: Vec<Run>,
+    /// By id, or by nonce for creates that are open.
+    pub commitments: Vec<(String, Commitment)>,
+    pub deadlines: Vec<Deadline>,
+}
+
+/// What a census has found of one sandbox.
+#[derive(Clone, Copy)]
+pub struct Found<'a> {
+    pub id: &'a str,
+    pub trace: Option<Trace<'a, Known>>,
+    pub object: Option<&'a Object<Sandbox>>,
+    pub size: &'a str,
+    pub ended_at: Option<Timestamp>,
+    /// Paused or resuming, in neither of which it bills.
+    pub is_paused: bool,
+}
+
+impl Bills {
+    pub fn count_sandbox(&mut self, found: Found, settings: &Settings, now: Timestamp) {
+        let Found { id, trace, object, ended_at, is_paused, .. } = found;
+        let (record, status) = (trace.map(|trace| &trace.item.sandbox), object.map(|object| &object.status));
+        let start = object.and_then(|object| Intent::read(object).ok().flatten()).map(|intent| intent.detail);
+        let request = start.as_ref().and_then(|start| start.deadline_asked);
+        let usd_per_hour = found.price();
+
+        // A request that is on its way counts, and so does the last one where Lizard has not told us of the sandbox.
+        let held = trace.and_then(|trace| trace.item.deadline());
+        let asked = request.filter(|request| held.is_none() || now < request.at.plus(settings.create_window));
+        let deadline = held.max(asked.map(|request| request.deadline));
+        let deadline = deadline.or_else(|| expiry_plus(object?, settings.deadline_horizon));
+
+        // A resume bills from when it was sent, however late it was seen to have worked.
+        let (pause_time, resume_time) = status.map_or((None, None), |status| (status.pause_time, status.resume_time));
+        let resume_asked = start.as_ref().and_then(|start| start.resume_asked);
+        let is_resume_open = pause_time.is_some()
+            && resume_asked.is_some_and(|at| Some(at) >= pause_time && resume_time < Some(at.whole()));
+        let may_have_resumed = is_resume_open && record.is_none();
+        // Until then a record that says "paused" may be an old one.
+        let is_resume_recent = is_resume_open && resume_asked.is_some_and(|at| now < at.plus(settings.create_window));
+        let is_off = is_paused && !(may_have_resumed && ended_at.is_some());
+        let paused_at = is_off.then(|| pause_time.unwrap_or(Timestamp::MIN));
+
+        // A status has whole seconds, and Lizard's clock may be off. The answer to our create came at the very time.
+        let made_at = trace.filter(|trace| matches!(trace.item.owner, Owner::Sent(_))).and_then(|trace| trace.heard_at);
+        let started = record.and_then(|record| record.started_at).or(made_at);
+        self.runs.push(Run {
+            id: id.to_owned(),
+            usd_per_hour,
+            started: started.max(status.and_then(|status| status.start_time)).unwrap_or(now).min(now),
+            resumed: resume_asked.or(resume_time),
+            until: [ended_at, paused_at, deadline.map(|deadline| deadline.plus(OVERRUN))].into_iter().flatten().min(),
+            is_paused: is_paused && !may_have_resumed && !is_resume_recent,
+            is_seen: trace.is_some(),
+        });
+        if ended_at.is_some() {
+            return;
+        }
+
+        let unknown = now.plus(settings.deadline_horizon);
+        if !is_paused {
+            self.commitments.push((id.to_owned(), Commitment::running(usd_per_hour, now, deadline.unwrap_or(unknown))));
+        } else if may_have_resumed || record.is_some_and(|record| record.state == Power::Resuming) {
+            let revived = request.map_or(unknown, |request| now.plus(request.timeout()));
+            self.commitments.push((id.to_owned(), Commitment::running(usd_per_hour, now, revived)));
+        }
+        if let (Some(at), false) = (held, is_paused) {
+            let granted = object.map_or(at, |object| granted(object, start.as_ref(), usd_per_hour, settings));
+            self.deadlines.push(Deadline { id: id.to_owned(), usd_per_hour, at, granted });
+        }
+    }
+
+    /// Counts the `unseen` sandboxes that an open claim may yet start, resume or keep for longer.
+    pub fn count_open(&mut self, claim: &Claim, unseen: u64, now: Timestamp) {
+        let commitment = claim.charge.map(|charge| Commitment::of(claim, charge, unseen, now));
+        self.commitments.extend(commitment.map(|commitment| (claim.subject.thing().clone(), commitment)));
+    }
+
+    /// Counts the `unseen` creates of a claim whose window is over. A short-lived sandbox may have come and gone.
+    pub fn count_closed(&mut self, claim: &Claim, unseen: u64) {
+        if let (Subject::Start { nonce, .. }, Some(Charge { usd_per_hour, deadline, .. })) =
+            (&claim.subject, claim.charge)
+            && unseen > 0
+            && deadline < claim.until
+        {
+            self.runs.push(Run {
+                id: nonce.clone(),
+                usd_per_hour: usd_per_hour * unseen as f64,
+                started: claim.at,
+                resumed: None,
+                until: Some(deadline),
+                is_paused: false,
+                is_seen: true,
+            });
+        }
+    }
+}
+
+impl Found<'_> {
+    fn price(&self) -> f64 {
+        let shown = || self.object?.status.price_per_hour.as_ref()?.parse().ok();
+        let price = self.trace.and_then(|trace| trace.item.sandbox.price_per_hour).or_else(shown);
+        price.filter(|price: &f64| price.is_finite() && *price >= 0.0).unwrap_or_else(|| sizes::likely_price(self.size))
+    }
+}
+
+/// The end of its lifetime, and `slack` more if it is then to be paused.
+fn expiry_plus(object: &Object<Sandbox>, slack: jiff::SignedDuration) -> Option<Timestamp> {
+    let pauses = object.spec.as_ref().is_ok_and(|spec| spec.on_expiry == Some(OnExpiry::Pause));
+    object.status.expiration_time.map(|expiry| if pauses { expiry.plus(slack) } else { expiry })
+}
+
+/// An unlimited lifetime promises no time at all. Nor does one that was let in at a lower price than Lizard then named.
+fn granted(object: &Object<Sandbox>, start: Option<&Start>, usd_per_hour: f64, settings: &Settings) -> Timestamp {
+    let expected = start.and_then(|start| start.deadline_asked).map(|request| request.usd_per_hour);
+    if expected.is_some_and(|expected| usd_per_hour > expected * SAME_PRICE) {
+        return Timestamp::MIN;
+    }
+    expiry_plus(object, settings.pause_margin()).unwrap_or(Timestamp::MIN)
+}
