@@ -114,7 +114,7 @@ spec:
                   existingVolumes:
                     description: >-
                       What `existingName` may name, or `["*"]` for anything. These belong to the
-                      whole project, so absent, none.
+                      whole project, so absent, or without a policy, none.
                     items:
                       maxLength: 253
                       minLength: 1
@@ -165,8 +165,8 @@ spec:
                         self.matches('[1-9]')))
                   projectEnvironments:
                     description: >-
-                      What `projectEnvironment` may name, or `["*"]` for anything. These belong to
-                      the whole project, so absent, none.
+                      What `projectEnvironment` may name, such as `default`, or `["*"]` for anything.
+                      These belong to the whole project, so absent, or without a policy, none.
                     items:
                       maxLength: 253
                       minLength: 1

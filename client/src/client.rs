@@ -9,8 +9,9 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    ApiKey, BaseUrl, Class, Desktop, Error, Exposure, NewSandbox, NewVolume, Output, Sandbox, SetupError, Snapshot,
-    Volume, VolumeLimits,
+    ApiKey, BaseUrl, Class, DefaultEnvironment, Desktop, Environments, Error, Exposure, NewSandbox, NewVolume, Output,
+    Sandbox, SetupError, Snapshot, Volume, VolumeLimits,
+    environment::{WireDefaultEnvironment, is_switched_off, narrowed},
     guest::WireDesktop,
     port::WireExposure,
     sandbox::{WireSandbox, timeout_millis},
@@ -226,6 +227,28 @@ impl Client {
     /// Deletes a volume and its data. Lizard refuses while it is attached.
     pub async fn delete_volume(&self, project: &str, volume: &str) -> Result<(), Error> {
         self.perform(self.request(Method::DELETE, &["projects", project, "volumes", volume])).await
+    }
+
+    /// What a project gives to a sandbox that names no environment. `None` if the account has no environments, which
+    /// a wrong URL may look like.
+    pub async fn get_default_environment(&self, project: &str) -> Result<Option<DefaultEnvironment>, Error> {
+        let route = ["projects", project, "sandbox-environment"];
+        match self.fetch(self.request(Method::GET, &route), WireDefaultEnvironment::read).await {
+            Err(error) if is_switched_off(&error) => Ok(None),
+            answer => answer.map(Some).map_err(narrowed),
+        }
+    }
+
+    /// The environments of a project, without their variables.
+    pub async fn list_environments(&self, project: &str) -> Result<Environments, Error> {
+        let route = ["projects", project, "sandbox-environments"];
+        self.fetch(self.request(Method::GET, &route), Some).await.map_err(narrowed)
+    }
+
+    /// Makes an environment that has no variables.
+    pub async fn create_environment(&self, project: &str, name: &str) -> Result<(), Error> {
+        let (route, body) = (["projects", project, "sandbox-environments"], Some(json!({"name": name})));
+        self.perform(Request { body, ..self.request(Method::POST, &route) }).await.map_err(narrowed)
     }
 
     fn request<'a>(&self, method: Method, route: &'a [&'a str]) -> Request<'a> {

@@ -11,6 +11,7 @@
 
 mod client;
 mod connection;
+mod environment;
 mod error;
 mod guest;
 mod lenient;
@@ -22,6 +23,7 @@ mod volume;
 
 pub use client::{Client, Deadlines, LONGEST_SNAPSHOT, Project, install_crypto_provider};
 pub use connection::{ApiKey, BaseUrl, DEFAULT_URL, SetupError};
+pub use environment::{DefaultEnvironment, Environment, Environments};
 pub use error::{Class, Error};
 pub use guest::{Desktop, Output};
 pub use port::Exposure;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::lenient;
+use crate::{environment::WireEcho, lenient};
 
 /// The nearest deadline that Lizard takes.
 pub const MIN_TIMEOUT: Duration = Duration::from_secs(1);
@@ -114,6 +114,8 @@ pub struct Sandbox {
     pub internet_access: Option<bool>,
     /// What stays open all the same.
     pub allowed_hosts: Option<Vec<String>>,
+    /// The named environment that it was started with. An old server ignores the name, and has none here.
+    pub environment: Option<String>,
     /// Whether it is a fork, which may carry the tags of its source.
     pub forked: bool,
     /// Why it crashed, if it did.
@@ -169,6 +171,8 @@ pub(crate) struct WireSandbox {
     internet_access: Option<bool>,
     #[serde(deserialize_with = "lenient::value")]
     allowed_hosts: Option<Vec<String>>,
+    #[serde(deserialize_with = "lenient::value")]
+    environment: Option<WireEcho>,
     forked_from: Option<serde::de::IgnoredAny>,
     #[serde(deserialize_with = "lenient::word")]
     crash_reason: Option<String>,
@@ -198,6 +202,7 @@ impl WireSandbox {
             tags: self.metadata,
             internet_access: self.internet_access,
             allowed_hosts: self.allowed_hosts,
+            environment: self.environment.and_then(|echo| echo.name),
             forked: self.forked_from.is_some(),
             crash_reason: self.crash_reason,
             pause_error: self.pause_error,

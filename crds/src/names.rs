@@ -36,6 +36,9 @@ pub const LONGEST_OUTPUT: usize = 64 << 10;
 /// What stands for the operator's own account in an `accountRef` and in metrics. No LizardAccount can have this name.
 pub const OWN_ACCOUNT: &str = "default";
 
+/// The environment with no variables that the operator keeps in each Lizard project, and starts sandboxes with.
+pub const EMPTY_ENVIRONMENT: &str = "lizard-operator-empty";
+
 /// The ownership tags that every sandbox carries at Lizard.
 pub mod tag {
     /// The id of the cluster that made it.

@@ -159,12 +159,14 @@ pub struct Allowed {
     #[schemars(schema_with = "names_schema")]
     pub accounts: Option<Vec<String>>,
 
-    /// What `projectEnvironment` may name, or `["*"]` for anything. These belong to the whole project, so absent, none.
+    /// What `projectEnvironment` may name, such as `default`, or `["*"]` for anything. These belong to the whole project,
+    /// so absent, or without a policy, none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "names_schema")]
     pub project_environments: Option<Vec<String>>,
 
-    /// What `existingName` may name, or `["*"]` for anything. These belong to the whole project, so absent, none.
+    /// What `existingName` may name, or `["*"]` for anything. These belong to the whole project, so absent, or without a
+    /// policy, none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "names_schema")]
     pub existing_volumes: Option<Vec<String>>,

@@ -191,7 +191,8 @@ pub enum Reason {
     /// The lifetime is longer than the operator's `--max-lifetime`.
     #[strum(message = "Write a shorter `lifetime`.")]
     LifetimeTooLong,
-    /// A SandboxPolicy does not allow what the spec asks for, or has a limit that it could never fit.
+    /// A SandboxPolicy does not allow what the spec asks for, or has a limit that it could never fit. Or the spec has a
+    /// `projectEnvironment` or an `existingName`, and the namespace has no policy that allows it.
     #[strum(message = "Write one of the values in the message, or ask a cluster admin to change the policy.")]
     NotAllowed,
     /// A SandboxPolicy does not allow the region.
@@ -218,6 +219,16 @@ pub enum Reason {
     /// Lizard did not confirm the network limits, so the sandbox was deleted.
     #[strum(message = "Ask Lizard whether the account has them. Any edit of the spec leads to another try.")]
     NetworkNotEnforced,
+    /// The sandbox would get the variables or the GitHub access of the Lizard project, and did not ask for them.
+    #[strum(
+        message = "Change the project as the message says, and it starts by itself. Or write `projectEnvironment: default`."
+    )]
+    EnvironmentUnavailable,
+    /// Lizard did not confirm the project environment, so the sandbox was deleted before anything ran in it.
+    #[strum(
+        message = "Ask Lizard whether the account has named environments. Any edit of the spec leads to another try."
+    )]
+    EnvironmentNotConfirmed,
     /// Lizard publishes no port of a sandbox that has network limits.
     #[strum(message = "Use a Sandbox whose egress is `Open`.")]
     EgressLimited,

@@ -116,8 +116,9 @@ pub struct SandboxSpec {
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "atomic"))]
     pub env_from: Vec<EnvFrom>,
 
-    /// The name of an environment that is saved in the Lizard project. The sandbox gets its variables in place of the
-    /// project's default ones, and `env` and `envFrom` override them.
+    /// The name of an environment that is saved in the Lizard project, whose variables the sandbox gets. `env` and
+    /// `envFrom` override them. `default` is the project's default one, with its GitHub access. A SandboxPolicy has to
+    /// allow the name. Unset, the sandbox gets nothing from the project.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 40))]
     pub project_environment: Option<String>,

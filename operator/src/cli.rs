@@ -218,6 +218,7 @@ impl Run {
                 region: None,
                 network: None,
             },
+            isolation: None,
             rules: Default::default(),
             provenance: Default::default(),
             max_lifetime: self.max_lifetime,

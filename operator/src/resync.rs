@@ -1,5 +1,6 @@
 //! The one loop that calls Lizard unasked. A settled account costs this and nothing else: one list of sandboxes per
-//! interval, and one each of volumes and snapshots while there are any.
+//! interval, and one each of volumes and snapshots while there are any. The project's environments are read with them,
+//! every half minute at most.
 
 use std::time::Duration;
 
@@ -88,5 +89,8 @@ async fn resync(context: &Context, account: &Account, schedule: &Schedule, tell:
         was_up = listed.is_ok();
         context.policies.stir_all();
         tell(listed.map_err(|failure| failure.cause));
+        if was_up {
+            account.refresh_environments().await;
+        }
     }
 }

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use lizard_crds::{Lifetime, Network, names::OWN_ACCOUNT};
 use serde::{Deserialize, Serialize};
 
-use crate::{policy::Rules, provenance::Provenance, tenancy::Standing};
+use crate::{account::Isolation, policy::Rules, provenance::Provenance, tenancy::Standing};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -17,6 +17,8 @@ pub struct Settings {
     pub account: Option<String>,
     pub project: String,
     pub standing: Standing,
+    /// What the project would give to a sandbox unasked. `None` if that has to be read first.
+    pub isolation: Option<Isolation>,
     /// Those of the object's namespace.
     pub rules: Arc<Rules>,
     /// Which sandboxes this cluster has started, and whether another has its id.

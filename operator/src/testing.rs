@@ -8,6 +8,7 @@ use lizard_crds::{
 use serde_json::{Value, json};
 
 use crate::{
+    account::Isolation,
     policy::Rules,
     runner::{Kind, Marks, Object, Plan, Status},
     settings::{Defaults, Settings},
@@ -39,6 +40,7 @@ pub fn settings() -> Settings {
             region: None,
             network: None,
         },
+        isolation: Some(Isolation::NotNeeded),
         rules: Default::default(),
         provenance: Default::default(),
         max_lifetime: Lifetime::Unlimited,

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use serde::de::IgnoredAny;
 
 use super::sandboxes::{self, Detail};
-use super::{Outcome, Refusal, Reply, Request, account, network, plan, snapshots};
+use super::{Outcome, Refusal, Reply, Request, account, environments, network, plan, snapshots};
 use crate::catalog::{self, DEFAULT_REGION, REGIONS, Region, SIZES, Size};
 use crate::control::{Network, Sandbox, Settings, Snapshot, Tags, Volume};
 use crate::world::{RUNNING, Sandboxes, World, random_word};
@@ -32,8 +32,8 @@ pub fn create(world: &mut World, request: &Request) -> Outcome {
     let lifetime = sandboxes::timeout(request.optional("timeoutMs")?.unwrap_or(0), 0)?;
     let tags = string_map(request, "metadata", 64)?;
     let tags = if settings.drop_metadata { Tags::new() } else { tags };
-    let environment = request.optional::<String>("environment")?;
-    let mut envs = saved_variables(settings, environment.as_deref())?;
+    let environment = if settings.ignore_environment { None } else { request.optional::<String>("environment")? };
+    let mut envs = environments::inherited(settings, environment.as_deref())?;
     envs.extend(string_map(request, "envs", 256)?);
     let network = if settings.ignore_network_limits { Network::Open } else { network::requested(request)? };
     let volume = volume(world, request, &project)?;
@@ -90,13 +90,6 @@ pub fn create(world: &mut World, request: &Request) -> Outcome {
         world.restore(&id, &snapshot);
     }
     Ok(Reply::created(body).starting(id))
-}
-
-fn saved_variables(settings: &Settings, environment: Option<&str>) -> Result<BTreeMap<String, String>, Refusal> {
-    let Some(name) = environment else { return Ok(BTreeMap::new()) };
-    settings.environments.get(name).cloned().ok_or_else(|| {
-        Refusal::invalid(format!("The project has no environment {name:?}")).code("SANDBOX_ENVIRONMENT_NOT_FOUND")
-    })
 }
 
 fn string_map(request: &Request, field: &str, limit: usize) -> Result<BTreeMap<String, String>, Refusal> {

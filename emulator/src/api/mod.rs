@@ -6,6 +6,7 @@
 mod account;
 mod create;
 mod desktop;
+mod environments;
 mod exec;
 mod files;
 mod guest;

@@ -5,8 +5,8 @@ use axum::http::header::HOST;
 use percent_encoding::percent_decode_str;
 
 use super::{
-    Outcome, Refusal, Request, account, create, desktop, exec, files, plan, ports, power, sandboxes, snapshots,
-    terminal, traffic, volumes,
+    Outcome, Refusal, Request, account, create, desktop, environments, exec, files, plan, ports, power, sandboxes,
+    snapshots, terminal, traffic, volumes,
 };
 use crate::control::Operation::{self, *};
 use crate::world::World;
@@ -53,6 +53,9 @@ const MODELLED: &[(&str, &str, Operation, Handler)] = &[
     ("PATCH", "/api/projects/{project}/volumes/{volume}", ResizeVolume, volumes::resize),
     ("DELETE", "/api/projects/{project}/volumes/{volume}", DeleteVolume, volumes::delete),
     ("GET", "/api/projects/{project}/volume-limits", GetVolumeLimits, volumes::limits),
+    ("GET", "/api/projects/{project}/sandbox-environment", GetDefaultEnvironment, environments::get_default),
+    ("GET", "/api/projects/{project}/sandbox-environments", ListEnvironments, environments::list),
+    ("POST", "/api/projects/{project}/sandbox-environments", CreateEnvironment, environments::create),
     ("POST", "/api/projects", NotModelled, not_modelled),
     ("PATCH", "/api/projects/{project}", NotModelled, not_modelled),
     ("DELETE", "/api/projects/{project}", NotModelled, not_modelled),

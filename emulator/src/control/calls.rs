@@ -86,6 +86,12 @@ pub enum Operation {
     GetSnapshot,
     /// `DELETE /api/sandbox-snapshots/{id}`
     DeleteSnapshot,
+    /// `GET P/sandbox-environment`
+    GetDefaultEnvironment,
+    /// `GET P/sandbox-environments`
+    ListEnvironments,
+    /// `POST P/sandbox-environments`
+    CreateEnvironment,
     /// Any request to the hostname of a sandbox's port.
     PortTraffic,
 }

@@ -13,7 +13,7 @@ mod state;
 pub use calls::{Call, Calls, Operation, Progress};
 pub use fault::{Action, Chance, Fault, FaultStatus, When};
 pub use guest::{Desktop, Guest};
-pub use settings::{DeadlineField, Plan, Settings, TimestampFormat};
+pub use settings::{DeadlineField, EnvironmentAccess, Plan, Settings, TimestampFormat};
 pub use state::{EndCause, Ended, Meddle, Network, Sandbox, Snapshot, State, Tags, Volume};
 
 /// The paths of the control API.

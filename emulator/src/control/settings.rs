@@ -21,6 +21,14 @@ pub struct Settings {
     pub projects: Vec<String>,
     /// The variables of each named environment, which every project has.
     pub environments: BTreeMap<String, BTreeMap<String, String>>,
+    /// The variables of the default environment, which a sandbox gets unless its create names another.
+    pub default_environment: BTreeMap<String, String>,
+    /// Every project has GitHub access. Each sandbox then gets a `GITHUB_TOKEN`, whatever its environment.
+    pub github_access: bool,
+    /// What the account and the key can do with environments.
+    pub environment_access: EnvironmentAccess,
+    /// Creates accept `environment`, and neither apply nor confirm it.
+    pub ignore_environment: bool,
     /// The account's plan.
     pub plan: Plan,
     /// When set, creates answer 402 with this as their `status`, such as `past_due` or `trial_credits_used`.
@@ -102,6 +110,10 @@ impl Default for Settings {
             api_key: Self::DEFAULT_API_KEY.into(),
             projects: vec![Self::DEFAULT_PROJECT.into()],
             environments: BTreeMap::new(),
+            default_environment: BTreeMap::new(),
+            github_access: false,
+            environment_access: EnvironmentAccess::Full,
+            ignore_environment: false,
             plan: Plan::Unlimited,
             payment_required: None,
             closed_regions: Vec::new(),
@@ -146,6 +158,22 @@ pub enum Plan {
     Pro5x,
     /// 1200 vCPU at once
     Pro20x,
+}
+
+/// What an account and its key can do with a project's environments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EnvironmentAccess {
+    /// Read them, and make more.
+    Full,
+    /// The account can make none.
+    DefaultOnly,
+    /// The key gets a 403 when it makes one.
+    ReadOnly,
+    /// The key gets a 403 even when it reads them. Sandboxes inherit them all the same.
+    Hidden,
+    /// The account does not have the feature: its routes answer a bare 404, and sandboxes inherit nothing.
+    Off,
 }
 
 /// The two ways in which Lizard writes a time.

@@ -2,6 +2,7 @@
 
 mod command;
 mod control;
+mod environments;
 mod exec;
 mod faults;
 mod files;

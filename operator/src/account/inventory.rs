@@ -231,7 +231,7 @@ impl From<Box<Refusal>> for Failure {
 
 impl Failure {
     /// A list names only the project, whichever call it was admitted as.
-    fn of_list(refusal: Refusal) -> Self {
+    pub(super) fn of_list(refusal: Refusal) -> Self {
         Self { cause: Call::Resync.explain(&refusal.error), ..refusal.failure }
     }
 }

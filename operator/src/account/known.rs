@@ -183,6 +183,7 @@ impl Item for Known {
             price_per_hour: new.price_per_hour.or(old.price_per_hour),
             internet_access: new.internet_access.or(old.internet_access),
             allowed_hosts: new.allowed_hosts.or(old.allowed_hosts),
+            environment: new.environment.or(old.environment),
             ..new
         };
         let is_open =

@@ -2,6 +2,7 @@
 
 mod call;
 mod credentials;
+mod environment;
 mod gate;
 mod holdings;
 mod inventory;
@@ -19,6 +20,8 @@ use std::{
 
 pub use call::Call;
 pub use credentials::{Credentials, KeyFile};
+use environment::EnvironmentCache;
+pub use environment::{Choice, ENVIRONMENTS_TOPIC, Isolation};
 pub use gate::{Gate, Hold};
 pub use holdings::{CLOCK_ALLOWANCE, Holdings, Search};
 pub use inventory::Refusal;
@@ -56,6 +59,7 @@ pub struct Account {
     volume_list: SharedList,
     snapshot_list: SharedList,
     can_list: AtomicBool,
+    environments: EnvironmentCache,
     /// A sandbox of ours that is first listed after this time is read back, to see that Lizard stores tags.
     tag_check_from: Mutex<Timestamp>,
     topics: Arc<Topics>,
@@ -102,6 +106,7 @@ impl Account {
             volume_list: SharedList::default(),
             snapshot_list: SharedList::default(),
             can_list: AtomicBool::new(false),
+            environments: EnvironmentCache::default(),
             tag_check_from: Mutex::new(Timestamp::MIN),
             topics,
             metrics,

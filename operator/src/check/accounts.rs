@@ -6,7 +6,7 @@ use kube::{Api, ResourceExt};
 use lizard_client::{Client, DEFAULT_URL, Deadlines};
 use lizard_crds::{LizardAccount, LizardAccountSpec};
 
-use super::{Table, list_project, other_clusters, storage};
+use super::{Table, environment, list_project, other_clusters, storage};
 use crate::{
     cli::Placement,
     cluster::{self, Scope},
@@ -46,6 +46,9 @@ pub async fn run(table: &mut Table, kube: &kube::Client, placement: &Placement, 
     for (account, outcome) in accounts.iter().zip(outcomes) {
         let client = outcome.as_ref().ok().map(|(_, client)| client.clone());
         table.report(&format!("account {}", account.name_any()), outcome.map(|(detail, _)| detail));
+        if let Some(client) = &client {
+            table.report("  environments", environment::check(client, &account.spec.project_id).await);
+        }
         if let Some((client, cluster_id)) = client.zip(cluster_id) {
             storage::run(table, "  ", &client, &account.spec.project_id, cluster_id).await;
             let here = other_clusters::Here { kube, placement, cluster_id };

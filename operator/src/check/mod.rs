@@ -1,6 +1,7 @@
 //! `lizard-operator check`: says in one table whether the operator would work here, and if not, what to do.
 
 mod accounts;
+mod environment;
 mod other_clusters;
 mod paused;
 mod storage;
@@ -65,6 +66,9 @@ pub async fn run(flags: &cli::Check) -> bool {
         Table::skip(&["key", "project"], "the operator has no account of its own");
         None
     };
+    if let Some(Credentials { client, project, .. }) = &credentials {
+        table.report("environments", environment::check(client, project).await);
+    }
     if let Some((credentials, cluster_id)) = credentials.as_ref().zip(cluster_id.clone()) {
         storage::run(&mut table, "", &credentials.client, &credentials.project, &cluster_id).await;
     }

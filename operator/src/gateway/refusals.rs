@@ -154,6 +154,7 @@ fn of_stall<K: Kind>(object: &K, condition: &Condition) -> Refusal {
         ) => 409,
         Ok(Reason::SecretConflict | Reason::SpecMismatch | Reason::AccountMismatch) => 409,
         Ok(Reason::NetworkNotEnforced | Reason::SnapshotFailed | Reason::PauseFailed | Reason::ResumeFailed) => 502,
+        Ok(Reason::EnvironmentNotConfirmed) => 502,
         _ => 403,
     };
     as_lizard_answered(object, message).unwrap_or_else(|| Refusal::new(status, message))

@@ -155,8 +155,10 @@ impl<K: Kind> Object<K> {
     pub fn refusal(&self) -> Option<Cause> {
         self.cause(condition::STALLED).filter(|cause| {
             use Reason::*;
-            matches!(cause.reason, Refused | NetworkNotEnforced | PauseFailed | ResumeFailed | BootRefused)
-                && !self.is_edited()
+            matches!(
+                cause.reason,
+                Refused | NetworkNotEnforced | EnvironmentNotConfirmed | PauseFailed | ResumeFailed | BootRefused
+            ) && !self.is_edited()
         })
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use kube::{Api, Resource};
 use lizard_client::{Class, NewSandbox};
-use lizard_crds::Sandbox;
+use lizard_crds::{Reason, Sandbox, names::EMPTY_ENVIRONMENT};
 use secrecy::ExposeSecret;
 
 use super::{
@@ -18,7 +18,7 @@ use crate::{
     account::{Account, Call, Known, PowerRequest, Ticket},
     cluster,
     context::Context,
-    runner::{Failure, Object},
+    runner::{Cause, Failure, Object},
     time::Moment,
 };
 
@@ -36,6 +36,7 @@ pub async fn act(
             notes.sources = Some(Sources::read(&context.kube, object.namespace(), sources).await?);
             Ok(())
         }
+        Action::ReadEnvironments => account.read_environments().await,
         Action::ReadPod => {
             notes.pod = Some(PodState::read(&context.kube, object).await);
             Ok(())
@@ -130,6 +131,14 @@ async fn create(account: &Account, new: &NewSandbox, ticket: Ticket<'_>) -> Resu
             }
             if let (Some(snapshot), Class::Busy | Class::NotFound) = (&new.snapshot_id, refusal.error.class) {
                 account.reread_snapshot(snapshot).await;
+            }
+            let is_about_environment =
+                refusal.error.code.as_deref().is_some_and(|code| code.starts_with("SANDBOX_ENVIRONMENT"));
+            if is_about_environment && new.environment.as_deref() == Some(EMPTY_ENVIRONMENT) {
+                // It was we who named it, so no edit of the spec is needed for another try.
+                account.forget_environments();
+                let cause = Cause::new(Reason::LizardBusy, refusal.failure.cause.message);
+                return Err(Failure { cause, ..refusal.failure });
             }
             Err(refusal.failure)
         }

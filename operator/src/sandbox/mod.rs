@@ -30,7 +30,7 @@ pub use self::{
     record::Record,
 };
 use crate::{
-    account::{Account, Call, Ticket},
+    account::{Account, Call, ENVIRONMENTS_TOPIC, Ticket},
     context::Context,
     runner::{Cause, Controlled, Failure, Key, Kind, Lane, Object, State, Topic},
     tenancy::{Membership, Tenancy},
@@ -76,6 +76,9 @@ impl Controlled for Sandbox {
             Record::Bound { intent, .. } => object.replacement_asked_for(intent).is_some(),
             _ => false,
         };
+        if is_starting {
+            topics.push(Topic::Remote(ENVIRONMENTS_TOPIC.to_owned()));
+        }
         // One that has no sandbox waits in the queue, which wakes it when its turn has come.
         if object.waits_for_money() && object.status.sandbox_id.is_some() {
             topics.push(Topic::Standing(object.namespace().to_owned()));

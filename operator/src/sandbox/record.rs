@@ -40,6 +40,9 @@ pub struct Start {
     /// Recorded only under a budget, for the same reason.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline_asked: Option<DeadlineRequest>,
+    /// The project environment that the create names, if Lizard has to confirm it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
     /// The Volume that the create names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub volume: Option<String>,

@@ -110,7 +110,8 @@ impl Accounts {
         let account = account.filter(|_| !matches!(standing, Standing::Cut { .. }));
         let account = account.unwrap_or_else(|| self.nobody.clone());
         let (name, project) = (membership.account.clone(), account.project.clone());
-        Tenancy { settings: Settings { account: name, project, standing, ..settings.clone() }, account }
+        let isolation = account.isolation();
+        Tenancy { settings: Settings { account: name, project, standing, isolation, ..settings.clone() }, account }
     }
 
     /// Waits until a pass would know enough, and gives the account that it will use.

@@ -59,7 +59,8 @@ async fn settled(round: &mut Round, trial: &Trial, process: &Process, interval: 
     round.note(WHOSE, "CPU when settled, % of a core", 100.0 * cpu / span.as_millis() as f64);
     round.note(WHOSE, "writes when settled", (trial.f.writes()?.len() - writes) as f64);
     round.note(WHOSE, "listings for each interval", listings as f64 / f64::from(INTERVALS));
-    round.note(WHOSE, "other calls to Lizard when settled", (calls.total() - listings) as f64);
+    let readings = calls.count(Operation::GetDefaultEnvironment) + calls.count(Operation::ListEnvironments);
+    round.note(WHOSE, "other calls to Lizard when settled", (calls.total() - listings - readings) as f64);
     Ok(())
 }
 

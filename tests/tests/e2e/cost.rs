@@ -18,6 +18,18 @@ async fn starting_a_plain_sandbox_costs_two_writes_and_one_create() -> Result<()
     Ok(())
 }
 
+#[tokio::test]
+async fn a_later_start_costs_one_call_to_lizard_also_under_a_budget() -> Result<()> {
+    let f = start_without_resync().await?;
+    crate::policies::grant_ledger(&f).await?;
+    provide(&f, POLICY, "team", json!({"budget": {"usd": "50"}})).await?;
+    provide(&f, SANDBOX, "first", json!({})).await?;
+    f.lizard.forget_calls().await?;
+    provide(&f, SANDBOX, "second", json!({})).await?;
+    assert_eq!(f.lizard.calls().await?.counts, [(Operation::CreateSandbox, 1)].into());
+    Ok(())
+}
+
 /// Lets the fleet settle, then asserts that the operator only lists, and each kind once in an interval of a second.
 async fn assert_only_listings(f: &Fixture, expected: &[Operation]) -> Result<()> {
     f.listings(4).await?;
@@ -27,7 +39,12 @@ async fn assert_only_listings(f: &Fixture, expected: &[Operation]) -> Result<()>
         f.calls_reach(listing, 6).await?;
     }
 
-    let counts = f.lizard.calls().await?.counts;
+    let mut counts = f.lizard.calls().await?.counts;
+    // The project's environments are read every half minute, whatever the interval.
+    let half_minutes = Timestamp::now().duration_since(since).as_secs().unsigned_abs() / 30 + 1;
+    for read in [Operation::GetDefaultEnvironment, Operation::ListEnvironments] {
+        assert!(counts.remove(&read).unwrap_or(0) <= half_minutes, "{read:?}");
+    }
     assert_eq!(counts.keys().collect::<BTreeSet<_>>(), expected.iter().collect(), "{counts:?}");
     // A slow machine can only lower the count. The 2 is for the intervals that are cut at either end.
     let intervals = Timestamp::now().duration_since(since).as_secs().unsigned_abs() + 2;

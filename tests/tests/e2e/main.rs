@@ -32,6 +32,7 @@ mod plugin;
 mod pods;
 mod policies;
 mod port;
+mod project_environments;
 mod refusals;
 mod replacement;
 mod sandbox;

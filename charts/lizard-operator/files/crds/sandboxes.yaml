@@ -438,9 +438,10 @@ spec:
                 type: boolean
               projectEnvironment:
                 description: >-
-                  The name of an environment that is saved in the Lizard project. The sandbox
-                  gets its variables in place of the project's default ones, and `env` and `envFrom`
-                  override them.
+                  The name of an environment that is saved in the Lizard project, whose variables
+                  the sandbox gets. `env` and `envFrom` override them. `default` is the project's
+                  default one, with its GitHub access. A SandboxPolicy has to allow the name.
+                  Unset, the sandbox gets nothing from the project.
                 maxLength: 40
                 minLength: 1
                 type: string

@@ -6,7 +6,7 @@ use lizard_crds::{
     names::{condition, phase},
 };
 
-use super::{Action, Plan, Step, cleanup, replacement, report, start};
+use super::{Action, Plan, Step, cleanup, environment, replacement, report, start};
 use crate::{
     runner::{Cause, OnFailure, State, Status},
     sandbox::{
@@ -37,6 +37,9 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
     };
 
     if let Some((found, made)) = observed.others.iter().find_map(|it| Some((it, it.live()?))) {
+        if let Some(cause) = environment::unconfirmed(intent, &made.sandbox) {
+            return Plan::pending(State::Stalled, cause);
+        }
         if limits_are_confirmed(network_of(spec, &intent.detail.defaults), &made.sandbox) {
             return report::bind(observed, intent, found, made, intent.detail.lifetime);
         }

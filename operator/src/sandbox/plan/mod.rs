@@ -20,6 +20,7 @@ mod cost;
 mod coverage;
 mod deadline;
 mod ending;
+mod environment;
 mod finished;
 mod owner;
 mod power;
@@ -67,6 +68,8 @@ pub enum Action {
         sources: BTreeSet<Source>,
         create: Call,
     },
+    /// Find out what the project would give to a sandbox, and make the empty environment if it is missing.
+    ReadEnvironments,
     /// Read the Pod that owns it.
     ReadPod,
     /// Remove that Pod from its owners.
@@ -149,7 +152,7 @@ impl runner::Action for Action {
             }
             Self::Delete(id) => Call::Delete(id.clone()),
             // A list is shared, and admitted by whoever takes it.
-            Self::Look => Call::None,
+            Self::Look | Self::ReadEnvironments => Call::None,
             Self::ReadPod | Self::Disown | Self::DeleteObject => Call::None,
             Self::ReadSecret(_) | Self::ReserveSecret(_) | Self::MakeCopy(_) | Self::DeleteCopy(_) => Call::None,
         }

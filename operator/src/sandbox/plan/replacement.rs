@@ -10,7 +10,7 @@
 use jiff::SignedDuration;
 use lizard_crds::{Reason, RestartPolicy, SandboxStatus, names::phase};
 
-use super::{Plan, cleanup, cost, ending, start, successor, term::Term};
+use super::{Plan, cleanup, cost, coverage, ending, start, successor, term::Term};
 use crate::{
     policy::Wish,
     runner::{Cause, Marks, OnFailure, State, Status},
@@ -57,12 +57,8 @@ pub fn after_loss(observed: &Observed, intent: &Intent, term: &Term) -> Option<I
 /// Why the policies would not let a successor start, if one is asked for. The old sandbox then stays.
 pub fn refusal(observed: &Observed, intent: &Intent) -> Option<Cause> {
     let rules = &observed.settings.rules;
-    let spec = observed
-        .object
-        .spec
-        .as_ref()
-        .ok()
-        .filter(|_| observed.object.replacement_asked_for(intent).is_some())?;
+    let spec =
+        observed.object.spec.as_ref().ok().filter(|_| observed.object.replacement_asked_for(intent).is_some())?;
     let lifetime = spec.lifetime.unwrap_or(intent.detail.defaults.lifetime);
     let wish = Wish { lifetime, ..start::wish(observed, spec, intent) };
     rules.judge_sandbox(&wish).err().or_else(|| coverage::successor_obstacle(observed, &wish))

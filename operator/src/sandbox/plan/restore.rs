@@ -171,6 +171,7 @@ pub fn rebuild(observed: &Observed, nonce: String) -> Intent {
         size: None,
         resume_asked: None,
         deadline_asked: None,
+        environment: None,
         volume: object.volume_name().map(str::to_owned),
         successor: None,
         cancelled: false,

@@ -6,7 +6,7 @@ use lizard_crds::{
     names::{RESTART_ANNOTATION, phase},
 };
 
-use super::{Action, Plan, Step, cleanup, coverage, deadline, replacement, term::Term};
+use super::{Action, Plan, Step, cleanup, coverage, deadline, environment, replacement, term::Term};
 use crate::{
     account::Tags,
     policy::Wish,
@@ -67,7 +67,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
         timeout: now.wait_until(deadline::target(&term, settings, now)),
         tags: spec.tags.clone().into_iter().chain(ownership.entries()).collect(),
         envs: Default::default(),
-        environment: spec.project_environment.clone(),
+        environment: None,
         volume_id,
         snapshot_id: disk.map(|it| it.id.clone()),
         internet_access: allowed_hosts(network).map(|_| false),
@@ -81,6 +81,10 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     new.envs = sources.resolve(spec)?;
     // Nothing is rented for work that cannot be installed.
     Work::of(spec, sources)?;
+    let Some(environment) = environment::choose(spec, settings)? else {
+        return Ok(Plan::act(Action::ReadEnvironments, pending()));
+    };
+    new.environment.clone_from(&environment.name);
     if let Some(plan) = source(observed)? {
         return Ok(plan);
     }
@@ -88,6 +92,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     judge(observed, &Wish { template, size, region, ..wish(observed, spec, &intent) })?;
 
     let previous = earlier.map_or_else(|| replacement::vacant(&intent), Intent::held);
+    intent.detail.environment = if environment.needs_echo { environment.name } else { None };
     intent.detail.size = settings.rules.govern().then(|| new.size.clone());
     let claim = coverage::claim_start(observed, &term, &mut intent, &mut new);
     Ok(Plan::create(intent.held(), previous, Action::Create(new)).claiming(claim))
@@ -196,6 +201,7 @@ fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> 
             resume_asked: None,
             successor: None,
             deadline_asked: None,
+            environment: None,
             cancelled: false,
             outcome: None,
         };

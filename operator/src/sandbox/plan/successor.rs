@@ -76,7 +76,8 @@ pub fn obstacle(observed: &Observed, intent: &Intent) -> Option<Obstacle> {
 /// Whether the status has a refusal that is about the next start, and not about the old sandbox.
 pub fn was_refused(observed: &Observed, intent: &Intent) -> bool {
     let reason = observed.object.refusal().map(|cause| cause.reason);
-    intent.detail.successor.is_some() && matches!(reason, Some(Reason::Refused | Reason::NetworkNotEnforced))
+    intent.detail.successor.is_some()
+        && matches!(reason, Some(Reason::Refused | Reason::NetworkNotEnforced | Reason::EnvironmentNotConfirmed))
 }
 
 /// Whether a start that mounts the Volume `wanted` has to be tried without it, since that of `intent` has it.

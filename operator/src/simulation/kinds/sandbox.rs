@@ -65,6 +65,7 @@ impl Simulated for Sandbox {
                 create(actor, call, new).await?;
             }
             Action::ReadPod | Action::Disown => unreachable!("no simulated Sandbox is owned by a Pod"),
+            Action::ReadEnvironments => unreachable!("the simulated account has no environments"),
             Action::Look => search(actor, Call::Upkeep).await?,
             Action::Get(id) => read_sandbox(actor, &id).await?,
             Action::SetDeadline { id, deadline } => {

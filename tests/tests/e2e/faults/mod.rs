@@ -2,7 +2,7 @@
 
 mod account;
 mod api_server;
-mod check;
+pub mod check;
 mod copies;
 mod creates;
 mod crowd;

@@ -1,7 +1,7 @@
-use lizard_crds::Reason;
+use lizard_crds::{Reason, names::EMPTY_ENVIRONMENT};
 
 use super::*;
-use crate::tenancy::Standing;
+use crate::{account::Isolation, tenancy::Standing};
 
 const STALLED: &str = "Pending/Stalled/AccountUnavailable, rest";
 
@@ -19,6 +19,35 @@ fn a_create_pins_the_account_and_carries_the_environment() {
     case.expect(0, "hold Create");
     assert_eq!(case.sent.environment.as_deref(), Some("staging"));
     assert!(case.object.marks().intent.unwrap().contains(r#""account":"a""#));
+}
+
+#[test]
+fn a_create_names_an_environment_that_keeps_the_default_one_away_or_is_not_sent() {
+    let available = |default_has_variables| Some(Isolation::Available { default_has_variables });
+    let unavailable = |default_has_variables| Some(Isolation::Unavailable { default_has_variables, why: "no".into() });
+    let impossible = Some(Isolation::Impossible("GitHub".into()));
+    let (create, stall) = ("hold Create", "Pending/Stalled/EnvironmentUnavailable, rest");
+    for (named, isolation, plans, sent, needs_echo) in [
+        (None, None, "ReadEnvironments", None, false),
+        (None, Some(Isolation::NotNeeded), create, None, false),
+        (None, available(true), create, Some(EMPTY_ENVIRONMENT), true),
+        (None, available(false), create, Some(EMPTY_ENVIRONMENT), false),
+        (None, unavailable(false), create, None, false),
+        (None, unavailable(true), stall, None, false),
+        (None, impossible.clone(), stall, None, false),
+        (Some("staging"), unavailable(true), create, Some("staging"), true),
+        (Some("staging"), impossible.clone(), stall, None, false),
+        (Some("Default"), impossible, create, None, false),
+    ] {
+        let mut case = Case::applied(json!({"projectEnvironment": named}));
+        case.settings.rules = testing::rules(&[json!({"allowed": {"projectEnvironments": ["*"]}})]).into();
+        case.settings.isolation = isolation.clone();
+        assert_eq!(case.expect(0, plans).sent.environment.as_deref(), sent, "{named:?} with {isolation:?}");
+        if plans == create {
+            let unechoed = case.is_made("sb").plans();
+            assert_eq!(unechoed.contains("EnvironmentNotConfirmed"), needs_echo, "{named:?}: {unechoed}");
+        }
+    }
 }
 
 #[test]
