@@ -8,12 +8,12 @@ use crate::policy::{Books, Inventory, Objects, Spend, Survey};
 const USD_PER_SECOND: f64 = 0.0162 / 3600.0;
 
 impl Case {
-    /// Counts at `second`, under a budget of which enough is left to run the sandbox for `seconds`. 120 of them go to
+    /// Counts at `second`, under a daily budget of which enough is left to run the sandbox for `seconds`. 120 of them go to
     /// Lizard's lateness.
     fn can_pay(&mut self, second: i64, seconds: u32, on_exceeded: &str) -> &mut Self {
         let usd = format!("{:.9}", f64::from(seconds) * USD_PER_SECOND);
         let mut books = Books::default();
-        books.set_rules(testing::rules(&[json!({"budget": {"usd": usd, "onExceeded": on_exceeded}})]));
+        books.set_rules(testing::rules(&[json!({"budget": {"usd": usd, "period": "Day", "onExceeded": on_exceeded}})]));
         books.open(Spend::nothing(at(second)));
         let inventories = [Inventory { account: OWN_ACCOUNT, holdings: &self.holdings }];
         let objects = Objects { sandboxes: vec![&self.object], ..Objects::default() };
@@ -54,6 +54,11 @@ fn a_start_needs_its_whole_lifetime_covered_and_takes_what_there_is_of_the_rest(
         (json!({"lifetime": "unlimited"}), 9_000, Some(240)),
         (json!({"lifetime": "unlimited"}), 300, Some(180)),
         (json!({"lifetime": "unlimited"}), 239, None),
+        // It is 08:00, and today and tomorrow each have to cover their part.
+        (json!({"lifetime": "20h"}), 57_600, Some(72_000)),
+        (json!({"lifetime": "20h"}), 57_599, None),
+        (json!({"lifetime": "7d"}), 86_400, Some(604_800)),
+        (json!({"lifetime": "7d"}), 86_399, None),
     ] {
         let mut case = Case::applied(spec.clone());
         let is_covered = case.can_pay(0, seconds, "Block").expect(0, "hold Create").is_covered();
