@@ -1,6 +1,6 @@
 //! One namespace's use of its limits, and its queue. Nothing here does I/O or reads a clock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Reason, names::OWN_ACCOUNT};
@@ -161,6 +161,8 @@ pub struct Room {
     /// them they count, since a call may outlast its window, and an annotation can name a nonce that was used before.
     under_way: Vec<(Claim, Amounts)>,
     queue: BTreeMap<Place, Waiter>,
+    /// The waiters that were last told to wait for a list.
+    blind: BTreeSet<Place>,
 }
 
 impl Room {
@@ -203,13 +205,19 @@ impl Room {
 
     /// Says whether it was there.
     pub fn leave(&mut self, place: &Place) -> bool {
+        self.blind.remove(place);
         self.queue.remove(place).is_some()
     }
 
     /// Takes the room, or else a place in the queue.
     pub fn reserve(&mut self, rules: &Rules, place: Place, claim: &Claim, call: Call) -> Result<(), Wait> {
         let ahead = self.queue.range(..&place).map(|(_, waiter)| self.set_aside(rules, waiter, claim, &call));
-        if let Err(wait) = self.judge(rules, claim, ahead) {
+        let judgement = self.judge(rules, claim, ahead);
+        self.blind.remove(&place);
+        if let Err(wait) = judgement {
+            if wait == Wait::Blind {
+                self.blind.insert(place.clone());
+            }
             self.queue.insert(place, Waiter::Queued(claim.clone(), call));
             return Err(wait);
         }
@@ -236,7 +244,7 @@ impl Room {
         }
     }
 
-    /// The waiters for which there is room now.
+    /// The waiters for which there is room now, or news.
     pub fn due(&self, rules: &Rules, now: Timestamp) -> Vec<&Place> {
         let (mut ahead, mut held, mut due) = (Amounts::default(), Vec::new(), Vec::new());
         for (place, waiter) in &self.queue {
@@ -245,7 +253,14 @@ impl Room {
                 Waiter::Queued(claim, call) => {
                     let alike = held.iter().map(|other| self.set_aside(rules, other, claim, call));
                     let least = claim.at_its_least(now);
-                    due.extend(self.judge(rules, &least, alike.chain([ahead])).ok().map(|()| place));
+                    match self.judge(rules, &least, alike.chain([ahead])) {
+                        Ok(()) => due.push(place),
+                        // It may wait for long, and has to say for what.
+                        Err(Wait::For(cause)) if cause.reason == Reason::BudgetSpent && self.blind.contains(place) => {
+                            due.push(place);
+                        }
+                        Err(_) => {}
+                    }
                     ahead = ahead.plus(self.set_aside(rules, waiter, &least, call));
                 }
                 Waiter::Held(..) => held.push(waiter.clone()),
