@@ -18,7 +18,7 @@ pub enum Reason {
     Enforced,
     /// The sandbox is paused, or has not started, because `paused` is true.
     Paused,
-    /// The sandbox's lifetime ran out, and `onExpiry` is `Pause`.
+    /// The sandbox's lifetime ran out, and `onExpiry` is `Pause` or it was paused already.
     #[strum(message = "Write a longer `lifetime` to resume it.")]
     PausedAtExpiry,
     /// The job's command exited with 0, and the sandbox was deleted.
@@ -198,7 +198,7 @@ pub enum Reason {
     /// A SandboxPolicy does not allow the region.
     #[strum(message = "Write one of the regions in the message, or leave `region` out.")]
     RegionNotAllowed,
-    /// The operator has `--require-policy`, and the namespace has no SandboxPolicy.
+    /// The operator has `--require-policy`, or names the namespace in `--require-policy-in`, and the namespace has no SandboxPolicy.
     #[strum(message = "Ask a cluster admin for one.")]
     PolicyRequired,
     /// A Secret that the Sandbox names is not shared with Sandboxes.

@@ -169,6 +169,7 @@ impl<'a> Operator<'a> {
             sandbox_policies,
             policies: Policies::new(flags.require_policy, &flags.require_policy_in),
             bindings: Default::default(),
+            handovers: Default::default(),
             adoptions: Default::default(),
             topics,
             events,

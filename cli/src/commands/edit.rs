@@ -100,11 +100,18 @@ pub async fn extend(cluster: &Cluster, target: &Target, more: Duration) -> Resul
 
 fn longer(sandbox: &Sandbox, more: Duration) -> Result<Lifetime> {
     let (asked, in_force) = (sandbox.spec.lifetime, sandbox.status.as_ref().and_then(|status| status.lifetime));
-    // What has been refused is not added to.
-    let present = if sandbox.verdict(STALLED).is_some() { in_force.or(asked) } else { asked.or(in_force) };
+    let status = sandbox.status.clone().unwrap_or_default();
+    // What has been refused or overridden is not added to.
+    let present = if sandbox.verdict(STALLED).is_some() || status.overridden_lifetime.is_some() {
+        in_force.or(asked)
+    } else {
+        asked.or(in_force)
+    };
     match present.with_context(|| format!("{} has no lifetime yet: wait until it has started", sandbox.title()))? {
         Lifetime::Unlimited => bail!("the lifetime of {} is already unlimited", sandbox.title()),
         Lifetime::Limited(present) => {
+            // A paused sandbox may have used more than its lifetime.
+            let present = present.max(status.running_time.unwrap_or(present));
             let seconds = (present.signed() + more.signed()).as_secs().try_into();
             Ok(Lifetime::Limited(Duration::from_secs(seconds.context("that is too long: write lifetime: unlimited")?)))
         }

@@ -127,15 +127,21 @@ impl Policies {
     /// Keeps a Sandbox's place until its next pass, which must follow.
     pub fn expect(&self, context: &Context, object: &Object<Sandbox>) {
         let is_off = object.status.sandbox_id.is_none() || object.status.pause_time.is_some();
-        let is_waiting =
-            (is_off || object.is_being_replaced()) && object.spec.as_ref().is_ok_and(|spec| spec.paused != Some(true));
+        let is_waiting = is_off && object.spec.as_ref().is_ok_and(|spec| spec.paused != Some(true));
         self.amend(object.namespace(), |books| {
             if is_waiting && object.status.completion_time.is_none() {
-                let size = object.spec.as_ref().ok().and_then(|spec| spec.size.clone()).or(object.status.size.clone());
-                let size = size.unwrap_or_else(|| books.rules().defaults(&context.settings.defaults).size);
-                books.room.expect(Place::of(object), Amounts::sandbox(&size));
+                books.room.expect(Place::of(object), likely_amounts(context, object, books.rules()));
             }
             false
+        });
+    }
+
+    /// Keeps the room of a Sandbox that is being replaced for its next sandbox, or ceases to.
+    pub fn keep_room(&self, context: &Context, object: &Object<Sandbox>, is_kept: bool) {
+        self.amend(object.namespace(), |books| {
+            let amounts = is_kept.then(|| likely_amounts(context, object, books.rules()));
+            books.room.keep_for_successor(object.uid(), amounts);
+            !is_kept
         });
     }
 
@@ -234,4 +240,9 @@ impl Entry {
             }
         }
     }
+}
+
+fn likely_amounts(context: &Context, object: &Object<Sandbox>, rules: &Rules) -> Amounts {
+    let size = object.spec.as_ref().ok().and_then(|spec| spec.size.clone()).or(object.status.size.clone());
+    Amounts::sandbox(&size.unwrap_or_else(|| rules.defaults(&context.settings.defaults).size))
 }

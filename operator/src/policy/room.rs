@@ -163,6 +163,8 @@ pub struct Room {
     queue: BTreeMap<Place, Waiter>,
     /// The waiters that were last told to wait for a list.
     blind: BTreeSet<Place>,
+    /// What is kept for the Sandboxes that are being replaced, by UID. They go ahead of the whole queue.
+    successors: BTreeMap<String, Amounts>,
 }
 
 impl Room {
@@ -203,6 +205,13 @@ impl Room {
         self.queue.entry(place).or_insert(Waiter::Expected(amounts));
     }
 
+    pub fn keep_for_successor(&mut self, uid: &str, amounts: Option<Amounts>) {
+        match amounts {
+            Some(amounts) => self.successors.insert(uid.to_owned(), amounts),
+            None => self.successors.remove(uid),
+        };
+    }
+
     /// Says whether it was there.
     pub fn leave(&mut self, place: &Place) -> bool {
         self.blind.remove(place);
@@ -212,7 +221,7 @@ impl Room {
     /// Takes the room, or else a place in the queue.
     pub fn reserve(&mut self, rules: &Rules, place: Place, claim: &Claim, call: Call) -> Result<(), Wait> {
         let ahead = self.queue.range(..&place).map(|(_, waiter)| self.set_aside(rules, waiter, claim, &call));
-        let judgement = self.judge(rules, claim, ahead);
+        let judgement = self.judge_in_turn(rules, &place, claim, ahead);
         self.blind.remove(&place);
         if let Err(wait) = judgement {
             if wait == Wait::Blind {
@@ -253,7 +262,7 @@ impl Room {
                 Waiter::Queued(claim, call) => {
                     let alike = held.iter().map(|other| self.set_aside(rules, other, claim, call));
                     let least = claim.at_its_least(now);
-                    match self.judge(rules, &least, alike.chain([ahead])) {
+                    match self.judge_in_turn(rules, place, &least, alike.chain([ahead])) {
                         Ok(()) => due.push(place),
                         // It may wait for long, and has to say for what.
                         Err(Wait::For(cause)) if cause.reason == Reason::BudgetSpent && self.blind.contains(place) => {
@@ -291,6 +300,26 @@ impl Room {
         let is_listed = |resource| self.usage.listed.iter().any(|it| it.0 == claim.account && it.1 == resource);
         claim.amounts.resources().any(|resource| rules.limit(resource).is_some() && !is_listed(resource))
             || (claim.charge.is_some() && rules.has_budget() && !is_listed(Resource::Running))
+    }
+
+    fn judge_in_turn(
+        &self,
+        rules: &Rules,
+        place: &Place,
+        claim: &Claim,
+        ahead: impl Iterator<Item = Amounts>,
+    ) -> Result<(), Wait> {
+        if self.successors.contains_key(&place.uid) {
+            return self.judge(rules, claim, std::iter::empty());
+        }
+        self.judge(rules, claim, self.successors.values().copied().chain(ahead))?;
+        // The money that has just come free may be what the old sandbox of a replacement gave back.
+        let has_waited = matches!(self.queue.get(place), Some(Waiter::Queued(..)));
+        if has_waited && !self.successors.is_empty() && claim.charge.is_some() && claim.amounts[Resource::Running] > 0 {
+            let message = "Waiting for another Sandbox's replacement, which the budget covers first";
+            return Err(Wait::For(Cause::new(Reason::Queued, message)));
+        }
+        Ok(())
     }
 
     fn judge(&self, rules: &Rules, claim: &Claim, ahead: impl Iterator<Item = Amounts>) -> Result<(), Wait> {

@@ -7,6 +7,7 @@ mod clock;
 pub mod desired;
 mod env;
 pub mod guest;
+mod handovers;
 mod observe;
 mod plan;
 mod pod;
@@ -25,6 +26,7 @@ pub use self::{
     bindings::Bindings,
     clock::Clock,
     env::Sources,
+    handovers::Handovers,
     observe::{Neighbours, Observed, Occasion},
     plan::{Action, FURTHEST_DEADLINE, Plan, dollars, plan},
     record::Record,
@@ -111,16 +113,14 @@ impl Controlled for Sandbox {
     }
 
     fn plan(context: &Context, tenancy: &Tenancy, object: &Object<Self>, notes: &Notes, began: Timestamp) -> Plan {
-        // Or else a younger one would take the room that its old sandbox is about to leave.
-        if object.is_being_replaced() {
-            context.policies.expect(context, object);
-        }
+        let volume_reserved_by = context.handovers.lock().volume_reserved_by(object);
         let volume = object.volume_name().and_then(|name| context.volumes.get(object.namespace(), name));
         let snapshot = object.snapshot_name().and_then(|name| context.snapshots.get(object.namespace(), &name));
         let copy = context.snapshots.get(object.namespace(), &object.copy_name());
         let original = object.original_name().and_then(|name| context.sandboxes.get(object.namespace(), name));
         let neighbours = Neighbours {
             volume: volume.as_deref(),
+            volume_reserved_by: volume_reserved_by.as_deref(),
             snapshot: snapshot.as_deref(),
             copy: copy.as_deref(),
             original: original.as_deref(),
@@ -161,6 +161,13 @@ impl Controlled for Sandbox {
     fn changed(context: &Context, old: Option<&Object<Self>>, new: Option<&Object<Self>>) {
         let [was_bound, is_bound] = [old, new].map(|object| object?.bound_id(&context.settings));
         context.bindings.lock().change(was_bound, is_bound);
+        let handover = context.handovers.lock().change(old, new);
+        if let Some((change, object)) = handover.zip(new.or(old)) {
+            context.policies.keep_room(context, object, change == handovers::Change::Began);
+            if let handovers::Change::Ended(Some(volume)) = change {
+                context.topics.announce(&Topic::Volume(volume));
+            }
+        }
         context.metrics.fleet.sandbox_changed(old, new);
         new.filter(|_| old.is_none()).inspect(|object| context.policies.expect(context, object));
         new.or(old).inspect(|object| context.policies.stir(object.namespace()));

@@ -29,6 +29,8 @@ pub struct Occasion {
 #[derive(Clone, Copy, Default)]
 pub struct Neighbours<'a> {
     pub volume: Option<&'a Object<Volume>>,
+    /// Another Sandbox that is being replaced, and is about to mount that Volume again.
+    pub volume_reserved_by: Option<&'a str>,
     /// By [`Object::snapshot_name`].
     pub snapshot: Option<&'a Object<SandboxSnapshot>>,
     /// By [`Object::copy_name`], whatever the spec says now.
@@ -110,7 +112,12 @@ impl<'a> Observed<'a> {
         let successor = record.intent().and_then(Intent::successor);
         let (successors, successor_search) = successor.map(|next| made_by(Some(&next))).unwrap_or_default();
 
-        let volume = neighbours.volume.map(|volume| VolumeState::of(volume, settings, holdings));
+        let volume = neighbours.volume.map(|volume| {
+            match (VolumeState::of(volume, settings, holdings), neighbours.volume_reserved_by) {
+                (VolumeState::Free { .. }, Some(other)) => VolumeState::Taken(other.to_owned()),
+                (state, _) => state,
+            }
+        });
         let snapshot = neighbours.snapshot.map(|snapshot| SnapshotState::of(snapshot, settings, holdings));
         let copy = CopyState::of(neighbours.copy, object);
         let original = neighbours.original.filter(|_| neighbours.copy.is_none()).map(|original| &original.status);

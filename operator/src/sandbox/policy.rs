@@ -15,10 +15,6 @@ use crate::{
 };
 
 impl Object<Sandbox> {
-    pub fn is_being_replaced(&self) -> bool {
-        self.cause(condition::RECONCILING).is_some_and(|cause| cause.reason == Reason::Replacing)
-    }
-
     /// Whether its status says that a budget holds it back.
     pub fn waits_for_money(&self) -> bool {
         [condition::RECONCILING, condition::PAUSED]

@@ -177,3 +177,26 @@ async fn the_cost_adds_up_over_all_starts() -> Result<()> {
     assert!(first > 0.0 && (both - 2.0 * first).abs() < 1e-9, "{first}, and then {both}");
     Ok(())
 }
+
+#[tokio::test]
+async fn a_restart_keeps_its_volume_and_its_room_from_those_that_wait_for_them() -> Result<()> {
+    let f = Fixture::start().await?;
+    provide(&f, POLICY, "team", json!({"limits": {"running": 1}})).await?;
+    f.apply(VOLUME, "data", json!({})).await?;
+    f.apply(SANDBOX, "a-waiter", json!({"paused": true})).await?;
+    let mut last = provide(&f, SANDBOX, "app", mounting("data")).await?;
+    edit(&f, "a-waiter", json!({"paused": false})).await?;
+    f.waiting(SANDBOX, "a-waiter", Reason::Queued).await?;
+    f.apply(SANDBOX, "mounter", mounting("data")).await?;
+    f.waiting(SANDBOX, "mounter", Reason::VolumeInUse).await?;
+
+    for value in ["under the limit", "without it"] {
+        restart(&f, "app", value).await?;
+        let next = f.ready(SANDBOX, "app").await?;
+        assert_ne!(next.id(), std::mem::replace(&mut last, next.clone()).id());
+        edit(&f, "a-waiter", json!({"paused": true})).await?;
+        f.apply(POLICY, "team", json!({})).await?;
+    }
+    f.remove(SANDBOX, "app").await?;
+    f.ready(SANDBOX, "mounter").await.map(drop)
+}

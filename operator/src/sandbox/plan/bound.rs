@@ -70,6 +70,10 @@ fn tend(observed: &Observed, intent: &Intent, term: &Term, bound: &Sighting<Know
     } else if !is_ticking {
         draft.fields.lifetime = draft.fields.lifetime.min(status.lifetime.or(draft.fields.lifetime));
     }
+    if draft.fields.lifetime != Some(term.lifetime) && status.overridden_lifetime.is_none() {
+        // Or else the lifetime that is held back would be taken for the one that stands in.
+        draft.fields.overridden_lifetime = None;
+    }
     let lifetime = draft.fields.lifetime.filter(|lifetime| status.lifetime != Some(*lifetime));
     let plan = run(&draft, intent, bound).until(renewal.filter(|due| now < *due));
     if let Some(lifetime) = lifetime {

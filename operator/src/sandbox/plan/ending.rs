@@ -107,7 +107,7 @@ pub fn finish(observed: &Observed, term: &Term, last: Option<&Known>) -> Plan {
         (Ending::OverBudget, _) if let Some(sentence) = budget::sentenced(observed) => {
             format!("{subject} was deleted. {}. {TO_START_AFRESH}", sentence.message)
         }
-        (Ending::Expired, _) if term.clock.requested_pause_time.is_some() && term.end() > term.clock.pause_time => {
+        (Ending::Expired, _) if term.clock.requested_pause_time.is_some() => {
             format!("{subject} was paused for all of keepPausedFor, and is gone from Lizard")
         }
         (Ending::Expired, _) if timed_out => {

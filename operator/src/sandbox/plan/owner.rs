@@ -39,11 +39,16 @@ pub fn plan(observed: &Observed, otherwise: impl FnOnce() -> Plan) -> Plan {
         return otherwise();
     }
     let Some(pod) = &notes.pod else { return Plan::act(Action::ReadPod, OnFailure::Retry) };
+    let is_paused = object.is_from_gateway() && object.status.pause_time.is_some();
     let why = match (&pod.keep, pod.life) {
         // Whoever wrote the owner reference has asked for the garbage collector's part.
         (Switch::On, _) if !object.is_from_gateway() => return otherwise(),
         (Switch::On | Switch::Unclear(_), _) if may_disown => return disown(observed, pod.keep.clone(), otherwise),
         (Switch::On | Switch::Unclear(_), _) => return otherwise(),
+        // The pause may be just why the pod is ending, and nobody has asked for the disk to go.
+        (Switch::Off, PodLife::Over(_) | PodLife::Alive(Some(_))) if is_paused => {
+            return disown(observed, Switch::On, otherwise);
+        }
         (Switch::Off, PodLife::Over(why)) => why,
         (Switch::Off, PodLife::Alive(Some(end))) if occasion.now >= end => "is being deleted",
         (Switch::Off, PodLife::Alive(end)) => return otherwise().until(end),

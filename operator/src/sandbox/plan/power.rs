@@ -22,9 +22,8 @@ const PAUSE_PATIENCE: SignedDuration = seconds(120);
 const FIRST_RESUME_PAUSE: SignedDuration = seconds(5);
 const LONGEST_RESUME_PAUSE: SignedDuration = seconds(300);
 const SLOWEST_POLL: SignedDuration = seconds(30);
-/// What is left to a sandbox that was paused unseen, and found only after its expiry. Lizard would have deleted it had
-/// its time run out, so it has some, and this is enough to write a longer lifetime.
-const UNSEEN_REST: SignedDuration = seconds(300);
+/// What is left to a job that has exited and was paused at the very end of its lifetime, to have its output fetched.
+const TIME_FOR_OUTPUT: SignedDuration = seconds(300);
 
 /// Whether it was paused or resumed, and the status does not say so yet.
 pub fn is_news(term: &Term, known: &Known) -> bool {
@@ -39,14 +38,17 @@ pub fn is_news(term: &Term, known: &Known) -> bool {
 pub fn record(observed: &Observed, intent: &Intent, term: &Term, known: &Known) -> Plan {
     let (status, now, id) = (&observed.object.status, observed.occasion.now, &known.sandbox.id);
     let spent = match limit(term.lifetime) {
-        Some(limit) if term.is_used_up(now) && !term.pauses_at_expiry => limit.saturating_sub(UNSEEN_REST),
+        Some(limit) if term.is_used_up(now) && status.exit_code.is_some() => limit.saturating_sub(TIME_FOR_OUTPUT),
         _ => term.spent(now),
     };
     let clock = if term.clock.is_paused() { term.clock.resumed(now) } else { term.clock.paused(spent, now) };
     let obstacle = term.obstacle.clone().filter(|it| !matches!(it.reason, Reason::PauseFailed | Reason::ResumeFailed));
     let term =
         Term { obstacle, lifetime: status.lifetime.unwrap_or(term.lifetime), ..term.clone() }.with_clock(clock, now);
-    let draft = Draft::new(observed, intent, &term, known, status.clone());
+    let is_kept = clock.is_paused() && term.is_used_up(now);
+    let term = Term { pauses_at_expiry: term.pauses_at_expiry || is_kept, ..term };
+    let mut draft = Draft::new(observed, intent, &term, known, status.clone());
+    draft.fields.overridden_lifetime = status.overridden_lifetime;
     match wanted_pause(&draft, intent) {
         _ if !clock.is_paused() => {
             draft.show(State::Progressing, Cause::new(Reason::Starting, format!("Sandbox {id} has resumed")))
@@ -184,7 +186,11 @@ fn wanted_pause(draft: &Draft, intent: &Intent) -> Option<Cause> {
         None => "Its disk bills until it is deleted".to_owned(),
     };
     if observed.object.spec.as_ref().map_or(term.clock.is_paused(), |spec| spec.paused == Some(true)) {
-        return Some(Cause::new(Reason::Paused, format!("Sandbox {id} is paused. {fate}")));
+        let pending = match observed.object.replacement_asked_for(intent) {
+            Some(why) => format!(". It {why}, so resuming it replaces it and deletes its disk"),
+            None => String::new(),
+        };
+        return Some(Cause::new(Reason::Paused, format!("Sandbox {id} is paused{pending}. {fate}")));
     }
     if term.clock.is_paused() && observed.object.replacement_asked_for(intent).is_some() {
         return Some(Cause::new(Reason::Replacing, format!("Sandbox {id} stays paused until it is replaced")));

@@ -115,6 +115,9 @@ pub fn after_rewind(observed: &Observed, intent: &Intent, bound: &Sighting<Known
 /// The status for a sandbox whose lifetime was extended after the backup. The backup's lifetime might end it at once.
 fn later_deadline(observed: &Observed, intent: &Intent, known: &Known) -> Option<Plan> {
     let (status, settings, term) = (&observed.object.status, observed.settings, Term::of(observed, intent));
+    // It may have been paused in the backup, and resumed since.
+    let was_resumed = term.clock.is_paused() && known.sandbox.state == lizard_client::State::Running;
+    let term = if was_resumed { Term { clock: term.clock.resumed(observed.occasion.now), ..term } } else { term };
     let skew = known.sandbox.started_at.map(|started| started.duration_since(term.start)).unwrap_or_default();
     let extension = known.deadline()?.minus(skew).duration_since(deadline::place(&term, settings)?);
     let held = Lifetime::Limited(Duration::saturating_from(limit(term.lifetime)?.saturating_add(extension)));
@@ -125,7 +128,7 @@ fn later_deadline(observed: &Observed, intent: &Intent, known: &Known) -> Option
     let fields = SandboxStatus {
         lifetime: Some(lifetime),
         overridden_lifetime: term.overridden.or(Some(term.lifetime)),
-        expiration_time: Term { lifetime, cutoff: None, ..term }.expiry(),
+        expiration_time: if was_resumed { None } else { Term { lifetime, cutoff: None, ..term }.expiry() },
         ..status.clone()
     };
     let message = format!("Lizard holds a later deadline than lifetime gives, so the lifetime in force is {lifetime}");

@@ -7,6 +7,7 @@ use super::coverage;
 use crate::{
     runner::Cause,
     sandbox::{Clock, Observed, desired::lifetime_obstacle, record::Intent},
+    settings::Settings,
     time::Moment,
 };
 
@@ -70,9 +71,10 @@ impl Term {
         let obstacle = obstacle.or_else(|| (wanted > granted).then(by_policy).flatten());
         let lifetime = if obstacle.is_some() { wanted.min(granted) } else { wanted };
         let is_spent = |lifetime| limit(lifetime).is_some_and(|limit| clock.banked() >= limit);
-        // A disk that was kept past its lifetime is not lost because the edit that was to bring it back is refused. Nor
+        // A paused disk is not lost because its lifetime is used up, whatever edit or refusal has brought that about. Nor
         // is it without a spec, which leaves no telling whether it is to be kept.
-        let is_kept = (is_spent(lifetime) && !is_spent(wanted)) || (spec.is_none() && clock.is_paused());
+        let is_kept =
+            (is_spent(lifetime) && (clock.is_paused() || !is_spent(wanted))) || (spec.is_none() && clock.is_paused());
         let asks_for_pause_at_expiry = spec.is_some_and(|spec| spec.on_expiry == Some(OnExpiry::Pause));
         let pauses_at_expiry = is_kept || needs_bound || asks_for_pause_at_expiry;
         let (keep_paused_for, keep_obstacle) = keep_paused_for(observed, intent);
@@ -125,7 +127,6 @@ impl Term {
     /// When the operator is to delete it.
     pub fn end(&self) -> Option<Timestamp> {
         match self.clock.pause_time {
-            Some(paused) if self.is_used_up(paused) && !self.pauses_at_expiry => Some(paused),
             Some(_) => Some(self.clock.requested_pause_time?.plus(limit(self.keep_paused_for)?)),
             None => self.expiry().filter(|_| !self.pauses_at_expiry),
         }
@@ -150,8 +151,15 @@ pub fn recorded_clock(observed: &Observed, intent: &Intent) -> Clock {
 fn keep_paused_for(observed: &Observed, intent: &Intent) -> (Lifetime, Option<Cause>) {
     let Ok(spec) = &observed.object.spec else { return (Lifetime::Unlimited, None) };
     let granted = observed.object.status.keep_paused_for.unwrap_or(Lifetime::Unlimited);
-    let wanted = spec.keep_paused_for.or(intent.detail.defaults.keep_paused_for).unwrap_or(Lifetime::Unlimited);
-    match observed.settings.rules.judge_keep_paused_for(wanted) {
+    let Settings { rules, defaults, .. } = observed.settings;
+    // A default that has grown since the start counts, so that correcting a policy saves the disks that exist.
+    let default = |pinned: Lifetime| {
+        let present = rules.defaults(defaults).keep_paused_for.unwrap_or(Lifetime::Unlimited);
+        pinned.max(present.min(rules.max_paused_for()))
+    };
+    let wanted =
+        spec.keep_paused_for.or(intent.detail.defaults.keep_paused_for.map(default)).unwrap_or(Lifetime::Unlimited);
+    match rules.judge_keep_paused_for(wanted) {
         Err(Cause { reason, message, .. }) if wanted > granted => {
             (granted, Some(Cause::new(reason, format!("keepPausedFor stays at {granted}. {message}"))))
         }

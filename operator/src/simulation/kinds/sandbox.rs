@@ -46,6 +46,7 @@ impl Simulated for Sandbox {
         let snapshot = |name: String| cache.snapshots.objects.get(name.as_str()).map(Rc::as_ref);
         let neighbours = Neighbours {
             volume: object.volume_name().and_then(|name| cache.volumes.objects.get(name)).map(Rc::as_ref),
+            volume_reserved_by: None,
             snapshot: object.snapshot_name().and_then(snapshot),
             copy: snapshot(object.copy_name()),
             original: object.original_name().and_then(|name| cache.sandboxes.objects.get(name)).map(Rc::as_ref),

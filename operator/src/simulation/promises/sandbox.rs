@@ -120,7 +120,8 @@ fn pauses_at_expiry(object: &Object<Sandbox>) -> bool {
     let banked = object.status.running_time.map_or(seconds(0), |it| it.signed());
     let is_spent = |lifetime: Option<Lifetime>| lifetime.and_then(limit).is_some_and(|limit| banked >= limit);
     let is_kept = object.refusal().is_some() && is_spent(object.status.lifetime) && !is_spent(spec(object).lifetime);
-    is_kept || spec(object).on_expiry == Some(OnExpiry::Pause)
+    // And so is any disk that is paused.
+    is_kept || object.status.pause_time.is_some() || spec(object).on_expiry == Some(OnExpiry::Pause)
 }
 
 /// Whether its lifetime or `keepPausedFor` has it deleted by `now`.

@@ -98,6 +98,8 @@ async fn a_kept_sandbox_without_a_timeout_is_paused_in_the_end_and_a_resume_give
     g.phase(SANDBOX, &name, "Paused").await?;
     assert_eq!(power(&g.door, &name, "resume").await?, "running");
     let paused_again = g.phase(SANDBOX, &name, "Paused").await?;
+    let stretch = paused_again.time("/status/pauseTime")?.duration_since(paused_again.time("/status/resumeTime")?);
+    assert!(stretch >= SignedDuration::from_secs(7), "it ran for only {stretch:#}");
     assert_eq!(paused_again["metadata"]["ownerReferences"], Value::Null);
 
     let next = Agent::create(&g).await?;
@@ -122,4 +124,18 @@ async fn a_pod_that_is_deleted_in_the_foreground_can_use_and_kill_its_sandbox_wh
     assert_eq!(run(&g.door, &name, "echo saved").await?, "saved\n");
     g.door.ok(&format!("DELETE /api/sandboxes/{name}"), NO_BODY).await?;
     g.lizard.ensure_empty().await
+}
+
+#[tokio::test]
+async fn a_pause_by_lizard_does_not_cost_the_disk_when_the_pod_then_fails() -> Result<()> {
+    let g = GatewayFixture::start().await?;
+    let name = g.door.create(json!({})).await?;
+    g.lizard.inject(Fault::reply(402, json!({"error": "UNPAID_INVOICE"})).on(Operation::ResumeSandbox)).await?;
+    g.lizard.meddle(Meddle::Pause { id: lizard_id(&g, &name).await? }).await?;
+    let paused = g.phase(SANDBOX, &name, "Paused").await?;
+
+    let failed = json!({"status": {"phase": "Failed"}}).to_string();
+    g.kubectl.run(["patch", "pod", &g.agent.name, "--subresource=status", "--type=merge", "--patch", &failed]).await?;
+    g.until("its release", async || owner(&g, &name).await, Value::is_null).await?;
+    g.lizard.sandbox(&paused).await.map(drop)
 }

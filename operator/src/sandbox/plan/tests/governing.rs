@@ -101,5 +101,7 @@ fn a_policy_gives_and_bounds_keep_paused_for_and_tightening_it_deletes_nothing()
         case.under(at_most("1h")).expect(1, "until 3600");
         case.set("keepPausedFor", json!("unlimited")).expect(2, "Running/Stalled/NotAllowed, until 3600");
         assert_eq!(in_force(&case), Some(lifetime(expected)));
+        case.set("keepPausedFor", Value::Null).under(json!({})).plans();
+        assert_eq!(in_force(&case), None, "a looser policy counts at once");
     }
 }

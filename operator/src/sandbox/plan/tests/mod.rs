@@ -89,7 +89,7 @@ impl Case {
         let (now, snapshot) = (at(self.second), self.snapshot.as_ref());
         let copy = snapshot.filter(|it| it.name() == self.object.copy_name());
         let occasion = Occasion { now, began: now, nonce: self.second as u128 };
-        let neighbours = Neighbours { volume: self.volume.as_ref(), snapshot, copy, original: None };
+        let neighbours = Neighbours { volume: self.volume.as_ref(), snapshot, copy, ..Neighbours::default() };
         let (words, last) = self.object.follow_all(now, |object| {
             plan(&Observed::gather(object, &self.settings, &self.holdings, neighbours, &notes, occasion))
         });

@@ -171,3 +171,13 @@ fn an_unlimited_sandbox_from_the_gateway_that_no_pod_owns_is_paused_after_the_de
         .set_lifetime("2h")
         .expect(9_000, "Paused/Progressing/Resuming Resume");
 }
+
+#[test]
+fn nor_does_a_backup_from_a_pause_before_the_extension() {
+    let mut case = Case::running(json!({"lifetime": "10m"}));
+    case.set("paused", json!(true)).expect(100, "Pause").succeeds().is(100, Power::Paused).plans();
+    let resumed = [lizard::Sandbox { deadline: Some(at(7_200)), ..case.sandbox("sb") }];
+    let plans = case.edit(Object::restore).restarts().finds(900, &resumed).is(900, Power::Running).plans_at(900);
+    assert!(plans.ends_with("Pause") && !plans.contains("SetDeadline"), "{plans}");
+    assert_eq!(case.object.status.expiration_time, Some(at(7_200)));
+}

@@ -39,10 +39,10 @@ fn the_lifetime_stands_still_in_a_pause() {
 }
 
 #[test]
-fn a_pause_ends_with_keep_paused_for_or_with_a_lifetime_that_is_used_up() {
+fn a_pause_ends_with_keep_paused_for_and_not_with_a_lifetime_that_is_used_up() {
     let mut case = paused(json!({"keepPausedFor": "1h"}));
     case.clone().set("keepPausedFor", json!("unlimited")).expect(9_000, "Paused/Paused/Paused, hold, rest");
-    case.clone().set_lifetime("1m").expect(200, "Delete");
+    case.clone().set_lifetime("1m").expect(200, "Paused/Paused/Paused, until 3700");
     case.expect(3_699, "until 3700").expect(3_700, "Delete").succeeds();
     case.expect(3_700, "Expired/Finished/Expired, release, rest");
 }
@@ -54,6 +54,7 @@ fn on_expiry_pause_has_slack_pauses_and_resumes_with_a_longer_lifetime() {
     case.expect(599, "until 600").expect(600, "Pause").succeeds().is(602, Power::Paused);
     case.expect(602, "Paused/Paused/PausedAtExpiry, hold, until 4202");
     case.clone().set_lifetime("601s").expect(700, "Paused/Paused/PausedAtExpiry, until 4202");
+    case.clone().set("onExpiry", Value::Null).expect(9_000, "Paused/Paused/PausedAtExpiry, hold, rest");
     case.set_lifetime("20m").expect(700, "Paused/Progressing/Resuming Resume");
 }
 
@@ -69,8 +70,7 @@ fn a_sandbox_that_someone_else_paused_is_resumed_once_lizard_confirms_it() {
 #[test]
 fn a_pause_that_is_found_after_the_expiry_does_not_cost_the_disk() {
     let mut case = Case::running(json!({}));
-    case.is(9_000, Power::Paused).expect(9_000, "Paused/Progressing/Resuming, hold, Resume");
-    assert_eq!(case.object.status.running_time.map(|it| it.signed().as_secs()), Some(3_300));
+    case.is(9_000, Power::Paused).expect(9_000, "Paused/Paused/PausedAtExpiry, hold, rest");
 }
 
 #[test]
