@@ -15,8 +15,8 @@ use crate::{cluster, leader::Leadership};
 
 const LEASE: &str = "lizard-operator-history";
 const ANNOTATION: &str = "sandbox.lizard.build/history";
-/// How long a start waits for its record. One that takes longer is written by the next resync.
-const RECORD_PATIENCE: Duration = Duration::from_secs(2);
+/// How long a start waits for its record, before it fails and is tried again.
+const RECORD_PATIENCE: Duration = Duration::from_secs(5);
 const LOAD_RETRY: Duration = Duration::from_secs(1);
 
 pub struct HistoryStore {
@@ -77,16 +77,28 @@ impl HistoryStore {
         Provenance { term: term.clone(), history: history.clone(), survey }
     }
 
-    /// Records that a create with this nonce is being sent.
-    pub async fn record(&self, nonce: &str) {
+    /// Records that a create with this nonce is about to be sent. It must not be sent before: after a crash in between,
+    /// the next leader would take its sandbox for another cluster's.
+    pub async fn record(&self, nonce: &str) -> Result<(), cluster::Error> {
         {
             let State { term, history, .. } = &mut *self.state.lock();
             if let Some(term) = term.as_ref().filter(|_| !history.has(nonce)) {
                 Arc::make_mut(history).record(nonce, term, Timestamp::now());
             }
         }
-        // The next resync tries again, and says what is wrong.
-        let _ = tokio::time::timeout(RECORD_PATIENCE, self.synchronize(false)).await;
+        let store = async {
+            while self.stored.lock().await.as_ref().is_some_and(|stored| !stored.has(nonce)) && self.leadership.holds()
+            {
+                match self.synchronize(false).await {
+                    // Another operator in this namespace has written the Lease meanwhile.
+                    Err(cluster::Error { code: Some(409), .. }) => {}
+                    outcome => return outcome,
+                }
+            }
+            Ok(())
+        };
+        let too_slow = |_| Err(cluster::Error::other(format!("no answer within {RECORD_PATIENCE:?}")));
+        tokio::time::timeout(RECORD_PATIENCE, store).await.unwrap_or_else(too_slow)
     }
 
     /// Takes in what an account's list has shown.

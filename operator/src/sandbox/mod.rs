@@ -139,14 +139,16 @@ impl Controlled for Sandbox {
         action: &Action,
         ticket: Ticket<'_>,
     ) -> Result<(), Failure> {
-        let record = async {
-            if let Action::Create(new) = action
-                && let Some(nonce) = new.tags.get(lizard_crds::names::tag::START)
-            {
-                context.history.record(nonce).await;
-            }
-        };
-        tokio::join!(record, act::act(context, object, notes, action, ticket)).1
+        if let Action::Create(new) = action
+            && let Some(nonce) = new.tags.get(lizard_crds::names::tag::START)
+            && let Err(error) = context.history.record(nonce).await
+        {
+            return Err(Failure {
+                may_have_happened: false,
+                ..error.failure("record the start in the operator's Lease")
+            });
+        }
+        act::act(context, object, notes, action, ticket).await
     }
 
     fn lane(object: &Object<Self>) -> Lane {
