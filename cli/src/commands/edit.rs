@@ -9,7 +9,7 @@ use kube::{
 use lizard_crds::{
     Duration, Lifetime, Reason, Reference, Sandbox, SandboxSnapshot, SandboxSnapshotSpec,
     names::{
-        RESTART_ANNOTATION,
+        INTENT_ANNOTATION, RESTART_ANNOTATION,
         condition::{FINISHED, PAUSED, READY, STALLED},
         phase,
     },
@@ -153,18 +153,24 @@ pub async fn resume(cluster: &Cluster, target: &Target) -> Result<()> {
 
 pub async fn restart(cluster: &Cluster, target: &Target) -> Result<()> {
     let before: Sandbox = cluster.get(&target.name).await?;
-    let value = Some(Timestamp::now().to_string());
+    let stamp = Timestamp::now().to_string();
+    let value = Some(stamp.clone());
     // One that stayed paused would not be replaced.
     let edit = json!({"metadata": {"annotations": {RESTART_ANNOTATION: value}}, "spec": {"paused": null}});
     let edited = patch(cluster, &before, edit).await?;
     // An annotation leaves the generation alone, so until it is answered the conditions are those of the last start.
+    let stall = |sandbox: &Sandbox| {
+        let condition = sandbox.status.as_ref()?.summary.holding(STALLED)?;
+        Some((condition.reason.clone(), condition.last_transition_time))
+    };
     // A restart that is refused is never answered, since the old sandbox stays.
     let is_done = |sandbox: &Sandbox| {
         let is_answered = sandbox.status.as_ref().is_some_and(|status| status.observed_restart == value);
         if is_answered && has_run(sandbox) {
             return Ok(true);
         }
-        let is_kept = sandbox.status != before.status && sandbox.verdict(FINISHED).is_none();
+        let was_tried = sandbox.annotations().get(INTENT_ANNOTATION).is_some_and(|intent| intent.contains(&stamp));
+        let is_kept = (was_tried || stall(sandbox) != stall(&before)) && sandbox.verdict(FINISHED).is_none();
         if is_answered || is_kept {
             sandbox.ensure_hopeful()?;
         }
