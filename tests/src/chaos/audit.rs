@@ -233,14 +233,17 @@ impl Evidence {
         twice
     }
 
-    /// Whether it had at most one id, or else two because a user asked, and the first had gone before the second came.
+    /// Whether it had at most one id, or else two because a user asked, and the first made way for the second.
     fn is_succession(&self, trace: &Trace) -> bool {
         if trace.ids.len() != 2 || trace.replaced.is_none() {
             return trace.ids.len() < 2;
         }
         let mut lives: Vec<_> = self.made().filter(|(sandbox, _)| trace.ids.contains(&sandbox.id)).collect();
         lives.sort_by_key(|(sandbox, _)| sandbox.started);
-        matches!(lives[..], [(_, Some(end)), (second, _)] if end <= second.started)
+        let [(first, Some(end)), (second, _)] = lives[..] else { return false };
+        let is_its_pause =
+            |call: &Call| call.operation == Operation::PauseSandbox && call.target.as_ref() == Some(&first.id);
+        end <= second.started || self.calls.iter().any(|call| is_its_pause(call) && call.arrived <= second.started)
     }
 
     /// An attempt counts, even if a fault kept it from having an effect.

@@ -32,6 +32,10 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
         trial.ensure_creates(names.len()).await?;
         let (events, writes): (Vec<_>, Vec<_>) =
             trial.f.writes()?.into_iter().skip(writes).partition(|write| write.object_ref.resource == "events");
+        // These come by the second, however many start in it.
+        let (leases, writes): (Vec<_>, Vec<_>) =
+            writes.into_iter().partition(|write| write.object_ref.resource == "leases");
+        round.note(whose, "writes of Leases in the burst", leases.len() as f64);
         round.note(whose, "writes for each start", writes.len() as f64 / count);
         round.note(whose, "Events for each start", events.len() as f64 / count);
         if let Some((process, cpu, resident)) = idle.transpose()? {

@@ -106,6 +106,8 @@ async fn a_pod_that_is_deleted_in_the_foreground_keeps_its_sandbox_until_it_has_
     let f = Fixture::start().await?;
     let sandbox = agent(&f, ON_A_NODE, json!({})).await?;
     f.kubectl.run(["delete", "pod", ON_A_NODE, "--cascade=foreground", "--wait=false"]).await?;
+    // As the garbage collector does, unless it has yet to hear of the Sandbox.
+    f.delete(SANDBOX, ON_A_NODE).await?;
     f.waiting(SANDBOX, ON_A_NODE, Reason::WaitingForPod).await?;
     f.listings(2).await?;
     f.lizard.run(sandbox.id(), "true").await?;

@@ -119,6 +119,8 @@ async fn a_pod_that_is_deleted_in_the_foreground_can_use_and_kill_its_sandbox_wh
     assert!(bound.status.success(), "{bound:?}");
     let name = g.door.create(json!({})).await?;
     g.kubectl.run(["delete", "pod", pod, "--cascade=foreground", "--grace-period=600", "--wait=false"]).await?;
+    // As the garbage collector does, unless it has yet to hear of the Sandbox.
+    g.delete(SANDBOX, &name).await?;
     g.waiting(SANDBOX, &name, Reason::WaitingForPod).await?;
 
     assert_eq!(run(&g.door, &name, "echo saved").await?, "saved\n");
