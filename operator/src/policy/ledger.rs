@@ -180,11 +180,7 @@ impl<'a> Ledgers<'a> {
         if !self.context.leadership.holds() {
             return Ok(());
         }
-        match ledger.metadata.resource_version {
-            Some(_) => cluster::request(self.api.replace(&name, &cluster::post_params(), &ledger)).await,
-            None => cluster::request(self.api.create(&cluster::post_params(), &ledger)).await,
-        }
-        .map_err(failed)?;
+        cluster::create_or_replace(&self.api, &ledger).await.map_err(failed)?;
         self.stored.insert(namespace.to_owned(), (spend, stops));
         Ok(())
     }
