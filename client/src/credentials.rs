@@ -3,15 +3,21 @@
 use std::{io::Read, path::PathBuf};
 
 use anyhow::{Context as _, bail};
-use lizard_client::{ApiKey, BaseUrl, Client, DEFAULT_URL, Deadlines};
+
+use crate::{ApiKey, BaseUrl, Client, DEFAULT_URL, Deadlines};
 
 /// Far more than any key. It keeps a wrong path from being read whole every second.
 const LARGEST_KEY_FILE: u64 = 16 << 10;
 
+/// An account, as the environment gives it.
 pub struct Credentials {
+    /// With the key.
     pub client: Client,
+    /// Where its API is.
     pub url: BaseUrl,
+    /// The project's id.
     pub project: String,
+    /// Where the key was read, if not from a variable.
     pub key_file: Option<KeyFile>,
 }
 
@@ -36,12 +42,14 @@ impl Credentials {
         Some(Self { client, url, project: Self::project_from_env().ok()?, key_file: Some(key_file) })
     }
 
+    /// Whether any variable of an account is set.
     pub fn are_given() -> bool {
         ["LIZARD_API_KEY", "LIZARD_API_KEY_FILE", "LIZARD_PROJECT_ID"]
             .iter()
             .any(|name| !matches!(variable(name), Ok(None)))
     }
 
+    /// The key and the URL alone, for finding out which projects there are.
     pub fn client_from_env() -> anyhow::Result<(Client, BaseUrl, Option<KeyFile>)> {
         let key_file = variable("LIZARD_API_KEY_FILE")?.map(|path| KeyFile(path.into()));
         let key = match (variable("LIZARD_API_KEY")?, &key_file) {
@@ -56,6 +64,7 @@ impl Credentials {
         Ok((Client::new(url.clone(), key, Deadlines::default())?, url, key_file))
     }
 
+    /// The project's id alone.
     pub fn project_from_env() -> anyhow::Result<String> {
         let project = variable("LIZARD_PROJECT_ID")?
             .context("no Lizard project: set LIZARD_PROJECT_ID to one of the ids that `lizard-operator check` lists")?;
@@ -87,6 +96,7 @@ impl KeyFile {
         !self.0.exists()
     }
 
+    /// The key as the file has it now.
     pub fn read(&self) -> anyhow::Result<ApiKey> {
         if self.0.to_string_lossy().starts_with("liz_") && !self.0.exists() {
             bail!("LIZARD_API_KEY_FILE holds a key, not a path: set LIZARD_API_KEY instead");

@@ -11,6 +11,7 @@
 
 mod client;
 mod connection;
+mod credentials;
 mod environment;
 mod error;
 mod guest;
@@ -18,11 +19,13 @@ mod lenient;
 mod port;
 mod redact;
 mod sandbox;
+pub mod sizes;
 mod snapshot;
 mod volume;
 
 pub use client::{Client, Deadlines, LONGEST_SNAPSHOT, Project, install_crypto_provider};
 pub use connection::{ApiKey, BaseUrl, DEFAULT_URL, SetupError};
+pub use credentials::{Credentials, KeyFile};
 pub use environment::{DefaultEnvironment, Environment, Environments};
 pub use error::{Class, Error};
 pub use guest::{Desktop, Output};

@@ -1,6 +1,7 @@
 //! What is known of Lizard's sizes before one has started. Each is twice the one before.
 
 const NAMES: [&str; 6] = ["nano", "mini", "small", "medium", "large", "big"];
+/// The list price of the smallest size.
 pub const NANO_USD_PER_HOUR: f64 = 0.00405;
 
 /// How many times the smallest size it is.

@@ -32,6 +32,12 @@ pub enum InvalidDuration {
 pub struct Duration(i64);
 
 impl Duration {
+    /// Parses the value of a flag for which zero makes no sense.
+    pub fn parse_positive(text: &str) -> Result<Self, String> {
+        let duration = Self::from_str(text).map_err(|error| error.to_string())?;
+        if duration.signed().is_zero() { Err("write at least 1s".to_owned()) } else { Ok(duration) }
+    }
+
     /// A duration of so many seconds.
     pub const fn from_secs(seconds: u32) -> Self {
         Self(seconds as i64)

@@ -1,26 +1,32 @@
 //! Talking to the API server: the client, a deadline on every request, and errors fit for one line.
 
-use std::{fmt, time::Duration};
+use std::{fmt, str::FromStr, time::Duration};
 
 use anyhow::Context as _;
-use k8s_openapi::{NamespaceResourceScope, api::core::v1::Namespace};
+use backon::{ExponentialBuilder, Retryable};
+use k8s_openapi::{
+    NamespaceResourceScope,
+    api::core::v1::{Namespace, Secret},
+};
 use kube::{
     Api, Resource,
     api::{DeleteParams, PatchParams, PostParams, Preconditions},
 };
-use lizard_crds::Reason;
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::runner::{Cause, Failure};
+use crate::backoff;
 
 /// Our name as a field manager and as the source of Events.
 pub const MANAGER: &str = "lizard-operator";
 
 const LONGEST_REQUEST: Duration = Duration::from_secs(20);
+const QUOTA_CONFLICT_PAUSES: ExponentialBuilder =
+    backoff::exponential(Duration::from_millis(50), Duration::from_secs(1));
 
 /// A client for the cluster in `KUBECONFIG`, or else the one that this pod runs in.
 pub async fn connect() -> anyhow::Result<kube::Client> {
-    lizard_client::install_crypto_provider();
+    #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube builds")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
     // The error itself is not shown, since a parser's would quote the file and its credentials.
     let mut config = kube::Config::infer().await.map_err(|_| match std::env::var_os("KUBECONFIG") {
         Some(path) => {
@@ -95,12 +101,6 @@ impl Error {
     pub fn is_refusal(&self) -> bool {
         matches!(self.code, Some(400 | 403 | 413 | 422))
     }
-
-    /// As the failure of an action. `doing` completes "Cannot …".
-    pub fn failure(&self, doing: &str) -> Failure {
-        let cause = Cause::new(Reason::KubernetesError, format!("Cannot {doing}: {self}"));
-        Failure { cause, may_have_happened: self.code.is_none(), retry_at: None }
-    }
 }
 
 pub fn post_params() -> PostParams {
@@ -140,29 +140,43 @@ pub async fn create<K>(api: &Api<K>, params: &PostParams, object: &K) -> Result<
 where
     K: Clone + fmt::Debug + Serialize + DeserializeOwned,
 {
-    request(async {
-        let mut longest_pause = Duration::from_millis(50);
-        loop {
-            match api.create(params, object).await {
-                Err(kube::Error::Api(status)) if status.is_conflict() => {}
-                other => return other,
-            }
-            tokio::time::sleep(longest_pause.mul_f64(fastrand::f64())).await;
-            longest_pause = Duration::from_secs(1).min(longest_pause * 2);
-        }
-    })
-    .await
+    let is_conflict = |error: &kube::Error| matches!(error, kube::Error::Api(status) if status.is_conflict());
+    request((|| api.create(params, object)).retry(QUOTA_CONFLICT_PAUSES).when(is_conflict)).await
 }
 
 /// Replaces an object that was read, under the version that it had, or else creates it.
-pub async fn create_or_replace<R>(api: &Api<R>, object: &R) -> Result<(), Error>
+pub async fn create_or_replace<R>(api: &Api<R>, object: &R) -> Result<R, Error>
 where
     R: Resource + Clone + fmt::Debug + Serialize + DeserializeOwned,
 {
     match (&object.meta().name, &object.meta().resource_version) {
-        (Some(name), Some(_)) => request(api.replace(name, &post_params(), object)).await.map(drop),
-        _ => create(api, &post_params(), object).await.map(drop),
+        (Some(name), Some(_)) => request(api.replace(name, &post_params(), object)).await,
+        _ => create(api, &post_params(), object).await,
     }
+}
+
+/// The API key in the entry `key` of a Secret, or what is wrong with that Secret.
+pub async fn read_key<T>(
+    kube: &kube::Client,
+    namespace: &str,
+    name: &str,
+    key: &str,
+) -> Result<Result<T, String>, Error>
+where
+    T: FromStr<Err: fmt::Display>,
+{
+    let Some(secret) = request(Api::<Secret>::namespaced(kube.clone(), namespace).get_opt(name)).await? else {
+        return Ok(Err(format!(
+            "There is no Secret {name:?} in namespace {namespace}: create it, with the API key under {key:?}"
+        )));
+    };
+    let Some(value) = secret.data.unwrap_or_default().remove(key) else {
+        return Ok(Err(format!(
+            "Secret {name:?} in namespace {namespace} has no entry {key:?}: add it, or correct secretRef.key"
+        )));
+    };
+    let parsed = String::from_utf8_lossy(&value.0).parse();
+    Ok(parsed.map_err(|error| format!("Secret {name:?} in namespace {namespace} has no usable {key:?}: {error}")))
 }
 
 /// Whether the API server says that the namespace has gone, or is going. Its RoleBindings go with it.

@@ -35,5 +35,6 @@ pub fn init(format: Format, level: Level) {
         Format::Text => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
         Format::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
     };
-    tracing_subscriber::registry().with(Targets::new().with_target(env!("CARGO_CRATE_NAME"), level)).with(lines).init();
+    // A target is matched by its prefix, and this is the prefix of all our crates.
+    tracing_subscriber::registry().with(Targets::new().with_target("lizard_", level)).with(lines).init();
 }

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-/// Shorthand for the constants of this crate.
+/// Shorthand for constants.
 pub const fn seconds(count: i64) -> SignedDuration {
     SignedDuration::from_secs(count)
 }

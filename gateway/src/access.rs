@@ -15,14 +15,12 @@ use lizard_crds::{
     SandboxSession,
     names::{GROUP, VERSION},
 };
+use lizard_daemon::cluster::{self, Scope};
 use sha2::{Digest, Sha256};
 use tokio::sync::Semaphore;
 
 use super::{cache::Cache, refusals, session};
-use crate::{
-    cluster::{self, Scope},
-    proxy::Refusal,
-};
+use crate::proxy::Refusal;
 
 const AUDIENCE: &str = "lizard-gateway";
 /// How long a yes is believed, and so how long a revoked right lingers here. A no is never kept.

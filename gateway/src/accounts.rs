@@ -8,10 +8,11 @@ use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, ResourceExt, core::DeserializeGuard};
 use lizard_client::ApiKey;
 use lizard_crds::{LizardAccount, Sandbox};
+use lizard_daemon::cluster;
 use parking_lot::Mutex;
 
 use super::{cache::Cache, lizard::Lizard, refusals};
-use crate::{cluster, proxy::Refusal, tenancy::read_key};
+use crate::proxy::Refusal;
 
 /// How long a new key, or a namespace that is no longer selected, may go unnoticed.
 const KEPT_FOR: Duration = Duration::from_secs(2);
@@ -72,7 +73,10 @@ impl Accounts {
             return self.own.clone().ok_or_else(lack);
         };
         let Some(home) = &self.home else {
-            return Err(Refusal::new(502, "The gateway was started without the ClusterRole lizard-gateway-accounts"));
+            return Err(Refusal::new(
+                502,
+                "The gateway was started without --accounts and the ClusterRole lizard-gateway-accounts",
+            ));
         };
         let (namespace, is_it) = (namespace.to_owned(), |account: &LizardAccount| account.name_any() == name);
         let mut account = self.open_to(&namespace).await?.into_iter().find(is_it);
@@ -103,7 +107,8 @@ impl Accounts {
 
     /// The caller is not told the names of things in the operator's namespace.
     async fn key(&self, home: &str, account: &LizardAccount) -> Result<ApiKey, Refusal> {
-        let key = read_key(&self.kube, home, &account.spec.secret_ref).await;
+        let key =
+            cluster::read_key(&self.kube, home, &account.spec.secret_ref.name, &account.spec.secret_ref.key).await;
         key.map_err(|error| error.to_string()).flatten().map_err(|error| {
             let name = account.name_any();
             tracing::warn!(account = name, error, "cannot read the key of an account");

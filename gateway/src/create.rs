@@ -12,6 +12,7 @@ use lizard_crds::{
     SandboxSnapshot, SandboxSpec, Source, Volume,
     names::{OWN_ACCOUNT, SHARE_LABEL},
 };
+use lizard_daemon::cluster;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
@@ -21,10 +22,7 @@ use super::{
     power::{Power, lifetime_of},
     refusals, sandboxes, volumes,
 };
-use crate::{
-    cluster,
-    proxy::{Refusal, Request},
-};
+use crate::proxy::{Refusal, Request};
 
 /// Long enough to see with kubectl why it ended.
 const KEPT_AFTER_FINISHING: Duration = Duration::from_secs(600);

@@ -7,6 +7,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use jiff::Timestamp;
 use kube::api::ObjectMeta;
 use lizard_crds::Sandbox;
+use lizard_daemon::time::Moment;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{
@@ -17,10 +18,7 @@ use super::{
     route::{self, GuestRoute},
     sandboxes,
 };
-use crate::{
-    proxy::{self, Refusal, Request, Response, WEBSOCKET_HEADERS, copy_headers},
-    time::Moment,
-};
+use crate::proxy::{self, Refusal, Request, Response, WEBSOCKET_HEADERS, copy_headers};
 
 /// For how long after its start Lizard may still answer 404 for a sandbox.
 pub const NEWBORN: Duration = Duration::from_secs(90);

@@ -17,18 +17,22 @@ mod cache;
 mod call;
 mod create;
 mod exit;
+pub mod flags;
 mod guest;
 mod lizard;
+mod metrics;
 mod objects;
 mod ownership;
 mod policies;
 mod ports;
 mod power;
 mod projects;
+mod proxy;
 mod refusals;
 mod route;
 mod sandboxes;
 mod session;
+pub mod sidecar;
 mod snapshots;
 mod volumes;
 
@@ -38,20 +42,21 @@ use anyhow::Context as _;
 use axum::{Router, response::IntoResponse, routing::get};
 use http::{StatusCode, header};
 use lizard_crds::Sandbox;
+use lizard_daemon::{
+    cluster::{self, Scope},
+    preflight::{self, Binding},
+    signals::Signals,
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{access::Access, accounts::Accounts, audit::Entry, cache::Cache, call::Call, lizard::Lizard, route::Route};
 use crate::{
-    cli,
-    cluster::{self, Scope},
     metrics::GatewayMetrics,
-    preflight,
-    proxy::{self, Refusal, Request, Response, Server},
-    signals::Signals,
+    proxy::{Refusal, Request, Response, Server},
 };
 
 const ROLES: preflight::Roles =
-    preflight::Roles { path: "deploy/gateway-rbac.yaml", yaml: include_str!("../../../deploy/gateway-rbac.yaml") };
+    preflight::Roles { path: "deploy/gateway-rbac.yaml", yaml: include_str!("../../deploy/gateway-rbac.yaml") };
 
 struct Gateway {
     kube: kube::Client,
@@ -64,7 +69,7 @@ struct Gateway {
     tasks: TaskTracker,
 }
 
-pub async fn run(flags: &cli::Gateway) -> anyhow::Result<()> {
+pub async fn run(flags: &flags::Gateway) -> anyhow::Result<()> {
     let mut signals = Signals::catch().context("cannot catch signals")?;
     let (gateway, server) = tokio::select! {
         started = start(flags) => started?,
@@ -74,16 +79,19 @@ pub async fn run(flags: &cli::Gateway) -> anyhow::Result<()> {
 }
 
 /// Logs nothing until every check has passed, so that a failed start is one line.
-async fn start(flags: &cli::Gateway) -> anyhow::Result<(Arc<Gateway>, Server)> {
+async fn start(flags: &flags::Gateway) -> anyhow::Result<(Arc<Gateway>, Server)> {
     flags.validate()?;
     let (own, kube, scopes) = (Lizard::from_env()?, cluster::connect().await?, Scope::all_of(&flags.namespaces));
     preflight::api_server(&kube).await?;
-    preflight::crds(&kube).await?;
-    preflight::role(&kube, &ROLES, preflight::REVIEW_ROLE, &Scope::Cluster).await?;
+    preflight::crds(&kube, &lizard_crds::definitions()).await?;
+    ROLES.check(&kube, "lizard-gateway-reviews", Binding::ClusterWide).await?;
     for scope in &scopes {
-        preflight::role(&kube, &ROLES, "lizard-gateway", scope).await?;
+        ROLES.check(&kube, "lizard-gateway", Binding::Watched(scope)).await?;
     }
-    let serves_accounts = preflight::accounts_role(&kube, &ROLES, "lizard-gateway-accounts", own.is_some()).await?;
+    let serves_accounts = preflight::serves_accounts(flags.accounts, &scopes, own.is_some())?;
+    if serves_accounts {
+        ROLES.check_accounts(&kube, "lizard-gateway-accounts", own.is_some()).await?;
+    }
     let home = flags.operator_namespace.as_deref().unwrap_or(kube.default_namespace()).to_owned();
     let server = Server::bind(flags.addr, &flags.serving, proxy::GATEWAY_NEEDS_HTTPS).await?;
     let listener = proxy::bind(flags.http_addr, "--http-addr").await?;

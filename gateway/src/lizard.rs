@@ -4,16 +4,13 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context as _;
 use http::{HeaderValue, Method, header};
-use lizard_client::{ApiKey, BaseUrl, Class, Client, DEFAULT_URL, Deadlines, Error, Project};
+use lizard_client::{ApiKey, BaseUrl, Class, Client, Credentials, DEFAULT_URL, Deadlines, Error, Project};
 use lizard_crds::LizardAccountSpec;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{cache::Cache, refusals};
-use crate::{
-    account::Credentials,
-    proxy::{self, Followed, Refusal},
-};
+use crate::proxy::{self, Followed, Refusal};
 
 const LARGEST_ERROR: usize = 64 << 10;
 /// The longest `Retry-After` that keeps every caller of an account waiting.

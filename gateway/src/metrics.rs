@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use prometheus::{HistogramOpts, HistogramVec, IntCounterVec, Registry, TextEncoder};
+use prometheus::{HistogramVec, IntCounterVec, Registry, TextEncoder};
 
-use super::{SECONDS, build_info, counters, register};
+use lizard_daemon::metrics::{build_info, counters, timings};
 
 pub struct GatewayMetrics {
     registry: Registry,
@@ -16,11 +16,14 @@ impl Default for GatewayMetrics {
     fn default() -> Self {
         let registry = Registry::new();
         build_info(&registry);
-        let duration =
-            HistogramOpts::new("lizard_gateway_request_duration_seconds", "How long until the answer began.");
         Self {
             requests: counters(&registry, "lizard_gateway_requests_total", "Calls to the gateway.", &["verb", "code"]),
-            duration: register(&registry, HistogramVec::new(duration.buckets(SECONDS.into()), &["verb"])),
+            duration: timings(
+                &registry,
+                "lizard_gateway_request_duration_seconds",
+                "How long until the answer began.",
+                &["verb"],
+            ),
             registry,
         }
     }

@@ -13,6 +13,7 @@ use kube::{
 use lizard_crds::{
     Condition, ExposedPort, Reason, Sandbox, SandboxSnapshot, Summary, Volume, names::CREATED_BY_ANNOTATION,
 };
+use lizard_daemon::cluster;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout_at};
@@ -23,7 +24,7 @@ use super::{
     refusals,
     route::{is_plain, not_plain},
 };
-use crate::{cluster, proxy::Refusal};
+use crate::proxy::Refusal;
 
 const MANAGER: &str = "lizard-gateway";
 

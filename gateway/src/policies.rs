@@ -2,9 +2,10 @@
 
 use kube::core::DeserializeGuard;
 use lizard_crds::{PolicyDefaults, SandboxPolicy, SandboxPolicySpec};
+use lizard_daemon::cluster;
 
 use super::{call::Call, refusals};
-use crate::{cluster, proxy::Refusal};
+use crate::proxy::Refusal;
 
 /// Those that can be read, in the order of their names, which is how the API server lists them.
 pub struct Policies(Vec<SandboxPolicySpec>);

@@ -1,7 +1,7 @@
 //! Exposing a port, through an ExposedPort that ends with its Sandbox.
 
 use kube::ResourceExt;
-use lizard_crds::{ExposedPort, ExposedPortSpec, Reference, Sandbox, names::condition::READY};
+use lizard_crds::{ExposedPort, ExposedPortSpec, Reference, Sandbox, names::condition::READY, naming::with_suffix};
 use secrecy::ExposeSecret;
 use serde_json::json;
 
@@ -11,7 +11,7 @@ use super::{
     power::Power,
     refusals, sandboxes,
 };
-use crate::{naming::with_suffix, proxy::Refusal};
+use crate::proxy::Refusal;
 
 fn publishes(object: &ExposedPort, sandbox: &Sandbox, port: u16) -> bool {
     object.spec.sandbox_ref.name == sandbox.name_any() && object.spec.port == i32::from(port)

@@ -3,11 +3,15 @@
 use lizard_client::Class;
 use lizard_crds::{
     Condition, Reason,
-    names::condition::{FINISHED, RECONCILING, STALLED},
+    names::{
+        NOT_RETRIED,
+        condition::{FINISHED, RECONCILING, STALLED},
+    },
 };
+use lizard_daemon::cluster;
 
 use super::objects::Kind;
-use crate::{cluster, proxy::Refusal, runner::NOT_RETRIED};
+use crate::proxy::Refusal;
 
 const LIMIT_REACHED: &str = "SANDBOX_LIMIT_REACHED";
 const KEY_REJECTED: &str = "Lizard does not accept the gateway's API key: put a valid one into its Secret";

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kube::ResourceExt;
+use lizard_client::sizes;
 use lizard_crds::{Egress, Reason, Sandbox, SandboxStatus, names::condition::PAUSED};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,10 +14,7 @@ use super::{
     power::{Power, lifetime_for, pause_error},
     refusals,
 };
-use crate::{
-    proxy::{Refusal, Request},
-    sizes,
-};
+use crate::proxy::{Refusal, Request};
 
 /// The vCPUs and MiB of each size. The status has only the size's name.
 pub fn machine(size: Option<&str>) -> (Value, Value) {

@@ -13,14 +13,11 @@ use kube::{
     runtime::{WatchStreamExt, watcher::watch_object},
 };
 use lizard_crds::SandboxSession;
+use lizard_daemon::{cluster, time::Moment};
 use tokio::time::{sleep, timeout};
 
 use super::{call::Call, guest, ports, route::Route};
-use crate::{
-    cluster,
-    proxy::{Refusal, Request, Response},
-    time::Moment,
-};
+use crate::proxy::{Refusal, Request, Response};
 
 /// Most calls are over by then, and so cost no watch.
 const UNWATCHED: Duration = Duration::from_millis(500);

@@ -8,6 +8,7 @@ use lizard_crds::{
         condition::{FINISHED, READY},
     },
 };
+use lizard_daemon::cluster;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -18,10 +19,7 @@ use super::{
     policies::Policies,
     refusals,
 };
-use crate::{
-    cluster,
-    proxy::{Refusal, Request},
-};
+use crate::proxy::{Refusal, Request};
 
 /// The Sandbox that has the volume, or is about to. The Volume's own status learns of a change a moment later.
 fn holder<'a>(volume: &Volume, sandboxes: &'a [Sandbox]) -> Option<&'a Sandbox> {

@@ -1,21 +1,24 @@
 //! The command line. Every flag also has a `LIZARD_OPERATOR_*` variable.
 
-use std::{net::SocketAddr, path::PathBuf, str::FromStr};
+use std::net::SocketAddr;
 
 use anyhow::ensure;
 use clap::{ArgAction, Args, Parser, Subcommand, builder::BoolishValueParser};
-use lizard_client::BaseUrl;
 use lizard_crds::{Duration, Lifetime};
+use lizard_daemon::{
+    cluster::Scope,
+    flags::{address, label},
+    logging::{Format, Level},
+    time::seconds,
+};
+use lizard_gateway::flags::{Gateway, Sidecar};
 
 use crate::{
-    cluster::Scope,
     leader::Election,
-    logging::{Format, Level},
     sandbox::FURTHEST_DEADLINE,
     settings::{Defaults, Settings},
     sweeper::Policy,
     tenancy::Standing,
-    time::seconds,
 };
 
 const ACCOUNT_HELP: &str = "\
@@ -73,6 +76,12 @@ pub struct Placement {
     #[arg(long, env = "LIZARD_OPERATOR_OPERATOR_NAMESPACE", value_parser = label)]
     operator_namespace: Option<String>,
 
+    /// Serve LizardAccounts, which takes the ClusterRole lizard-operator-accounts [default: true, unless there is both
+    /// an account of its own and --namespaces]
+    #[arg(long, env = "LIZARD_OPERATOR_ACCOUNTS", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub accounts: Option<bool>,
+
     /// Act only while holding a Lease, so that several replicas can run
     #[arg(long, env = "LIZARD_OPERATOR_LEADER_ELECT", action = ArgAction::Set, value_parser = BoolishValueParser::new())]
     #[arg(num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
@@ -129,15 +138,15 @@ pub struct Run {
     pub require_policy_in: Vec<String>,
 
     /// How often to list the project, to notice what has changed at Lizard
-    #[arg(long, env = "LIZARD_OPERATOR_RESYNC_INTERVAL", default_value = "30s", value_parser = positive)]
+    #[arg(long, env = "LIZARD_OPERATOR_RESYNC_INTERVAL", default_value = "30s", value_parser = Duration::parse_positive)]
     pub resync_interval: Duration,
 
     /// How long after a create its sandbox may yet appear at Lizard
-    #[arg(long, env = "LIZARD_OPERATOR_CREATE_WINDOW", default_value = "2m", value_parser = positive)]
+    #[arg(long, env = "LIZARD_OPERATOR_CREATE_WINDOW", default_value = "2m", value_parser = Duration::parse_positive)]
     create_window: Duration,
 
     /// How far ahead Lizard's deadline is kept for an unlimited sandbox: the longest that it outlives the operator
-    #[arg(long, env = "LIZARD_OPERATOR_DEADLINE_HORIZON", default_value = "24h", value_parser = positive)]
+    #[arg(long, env = "LIZARD_OPERATOR_DEADLINE_HORIZON", default_value = "24h", value_parser = Duration::parse_positive)]
     deadline_horizon: Duration,
 
     /// What to do about a sandbox that has our tags and that no object claims
@@ -145,11 +154,11 @@ pub struct Run {
     pub orphans: Policy,
 
     /// How long a sandbox has to stay unclaimed to be an orphan
-    #[arg(long, env = "LIZARD_OPERATOR_ORPHAN_GRACE", default_value = "10m", value_parser = positive)]
+    #[arg(long, env = "LIZARD_OPERATOR_ORPHAN_GRACE", default_value = "10m", value_parser = Duration::parse_positive)]
     pub orphan_grace: Duration,
 
     /// How long the other replicas wait for a leader that has gone silent
-    #[arg(long, env = "LIZARD_OPERATOR_LEASE_DURATION", default_value = "15s", value_parser = positive)]
+    #[arg(long, env = "LIZARD_OPERATOR_LEASE_DURATION", default_value = "15s", value_parser = Duration::parse_positive)]
     pub lease_duration: Duration,
 
     /// The name of the Lease. Set it, so that old and new replicas share one while --namespaces changes [default: one
@@ -228,105 +237,6 @@ impl Run {
     }
 }
 
-/// How the gateway and the sidecar serve.
-#[derive(Args)]
-pub struct Serving {
-    /// Serve HTTPS with the PEM certificate chain in this file. It is read again when it changes
-    #[arg(long, env = "LIZARD_OPERATOR_TLS_CERT", requires = "tls_key")]
-    pub tls_cert: Option<PathBuf>,
-
-    /// The PEM private key of --tls-cert
-    #[arg(long, env = "LIZARD_OPERATOR_TLS_KEY", requires = "tls_cert")]
-    pub tls_key: Option<PathBuf>,
-
-    /// Drop a caller that sends nothing more of its body, or takes nothing more of the reply, for this long
-    #[arg(long, env = "LIZARD_OPERATOR_STALL_TIMEOUT", default_value = "1m", value_parser = positive)]
-    pub stall_timeout: Duration,
-
-    /// How long calls under way may go on after SIGTERM. Lizard lets a command run for 10m
-    #[arg(long, env = "LIZARD_OPERATOR_DRAIN_TIMEOUT", default_value = "10m15s", value_parser = positive)]
-    pub drain_timeout: Duration,
-
-    /// The form of log lines, which go to standard error
-    #[arg(long, env = "LIZARD_OPERATOR_LOG_FORMAT", default_value = "text")]
-    pub log_format: Format,
-}
-
-#[derive(Args)]
-pub struct Gateway {
-    /// Where to serve the API
-    #[arg(long, env = "LIZARD_OPERATOR_ADDR", default_value = "127.0.0.1:8443", value_parser = address)]
-    pub addr: SocketAddr,
-
-    /// Where to serve /metrics, /healthz and /readyz
-    #[arg(long, env = "LIZARD_OPERATOR_HTTP_ADDR", default_value = "127.0.0.1:8081", value_parser = address)]
-    pub http_addr: SocketAddr,
-
-    /// Serve only the ServiceAccounts of these namespaces, separated by commas [default: all]
-    #[arg(long, env = "LIZARD_OPERATOR_NAMESPACES", value_delimiter = ',', value_parser = label)]
-    pub namespaces: Vec<String>,
-
-    /// Where the Secrets of LizardAccounts are kept [default: the pod's or the kubeconfig's namespace]
-    #[arg(long, env = "LIZARD_OPERATOR_OPERATOR_NAMESPACE", value_parser = label)]
-    pub operator_namespace: Option<String>,
-
-    /// How long a create, or any other call, waits for the operator. The Python SDK gives up after 1m
-    #[arg(long, env = "LIZARD_OPERATOR_CREATE_WAIT", default_value = "50s", value_parser = positive)]
-    pub create_wait: Duration,
-
-    /// Serve plain HTTP though --addr is not on loopback, as when a mesh encrypts the network
-    #[arg(long, env = "LIZARD_OPERATOR_PLAIN_HTTP", value_parser = BoolishValueParser::new())]
-    pub plain_http: bool,
-
-    #[command(flatten)]
-    pub serving: Serving,
-}
-
-impl Gateway {
-    /// Refuses to let tokens cross the network in the clear unasked.
-    pub fn validate(&self) -> anyhow::Result<()> {
-        let has_tls = self.serving.tls_cert.is_some();
-        ensure!(!(has_tls && self.plain_http), "--plain-http and --tls-cert are both set: unset one");
-        ensure!(
-            has_tls || self.plain_http || self.addr.ip().is_loopback(),
-            "--addr is not on loopback, so tokens, commands and files would cross the network in the clear: set \
-             --tls-cert and --tls-key, or --plain-http if a mesh encrypts them"
-        );
-        Ok(())
-    }
-}
-
-#[derive(Args)]
-pub struct Sidecar {
-    /// The gateway, such as https://lizard-operator-gateway.lizard-system.svc
-    #[arg(long, env = "LIZARD_OPERATOR_GATEWAY_URL")]
-    pub gateway_url: BaseUrl,
-
-    /// Trust only the PEM certificates in this file for an https gateway. It is read again when it changes [default:
-    /// the system's]
-    #[arg(long, env = "LIZARD_OPERATOR_GATEWAY_CA")]
-    pub gateway_ca: Option<PathBuf>,
-
-    /// Allow an http --gateway-url that is not on loopback, as when a mesh encrypts the network
-    #[arg(long, env = "LIZARD_OPERATOR_PLAIN_HTTP", value_parser = BoolishValueParser::new())]
-    pub plain_http: bool,
-
-    /// A projected ServiceAccount token with the audience lizard-gateway. It is read again when it changes
-    #[arg(long, env = "LIZARD_OPERATOR_TOKEN_FILE", default_value = "/var/run/secrets/lizard/token")]
-    pub token_file: PathBuf,
-
-    /// Where to serve the API. It has to be on loopback
-    #[arg(long, env = "LIZARD_OPERATOR_ADDR", default_value = "127.0.0.1:8787", value_parser = address)]
-    pub addr: SocketAddr,
-
-    /// Where to serve /healthz, for a startup probe [default: nowhere]
-    #[arg(long, env = "LIZARD_OPERATOR_HTTP_ADDR", value_parser = address)]
-    pub http_addr: Option<SocketAddr>,
-
-    #[command(flatten)]
-    pub serving: Serving,
-}
-
 #[derive(Args)]
 pub struct Check {
     #[command(flatten)]
@@ -344,17 +254,8 @@ pub struct SmokeTest {
     pub namespace: Option<String>,
 
     /// How long to wait for it to be ready, and again for it to be gone
-    #[arg(long, env = "LIZARD_OPERATOR_TIMEOUT", default_value = "90s", value_parser = positive)]
+    #[arg(long, env = "LIZARD_OPERATOR_TIMEOUT", default_value = "90s", value_parser = Duration::parse_positive)]
     pub timeout: Duration,
-}
-
-fn positive(text: &str) -> Result<Duration, String> {
-    let duration = Duration::from_str(text).map_err(|error| error.to_string())?;
-    if duration.signed().is_zero() { Err("write at least 1s".to_owned()) } else { Ok(duration) }
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    text.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080")
 }
 
 fn host(text: &str) -> Result<String, &'static str> {
@@ -371,13 +272,6 @@ fn word(text: &str) -> Result<String, &'static str> {
     let is_valid =
         (1..=63).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
     is_valid.then(|| text.to_owned()).ok_or("write 1 to 63 letters, digits, '-', '_' or '.'")
-}
-
-fn label(text: &str) -> Result<String, &'static str> {
-    let text = text.trim();
-    let is_valid =
-        (1..=63).contains(&text.len()) && text.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    is_valid.then(|| text.to_owned()).ok_or("write a name of 1 to 63 lower-case letters, digits and '-'")
 }
 
 #[cfg(test)]

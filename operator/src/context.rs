@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use lizard_crds::{ExposedPort, Sandbox, SandboxPolicy, SandboxSnapshot, Volume};
+use lizard_daemon::health::Health;
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    health::Health,
     leader::Leadership,
     metrics::Metrics,
     policy::Policies,

@@ -9,8 +9,9 @@ use axum::{
     response::IntoResponse,
     routing::get,
 };
+use lizard_daemon::health::Health;
 
-use crate::{context::Context, health::Health, metrics::Metrics};
+use crate::{context::Context, metrics::Metrics};
 
 #[derive(Clone, Default)]
 pub struct Endpoints {

@@ -21,12 +21,12 @@ use kube::{
     api::ListParams,
     runtime::{WatchStreamExt, watcher},
 };
-
-use crate::{
+use lizard_daemon::{
     cluster::{self, Scope},
-    leader::Leadership,
     time::{Moment, seconds},
 };
+
+use crate::leader::Leadership;
 
 /// It is also in deploy/rbac.yaml, and in the chart's admission policy.
 const LEASE: &str = "lizard-operator-release";
@@ -201,7 +201,7 @@ impl Release {
             }
             let stored = leases.iter().find(|lease| lease.metadata.namespace.as_ref() == Some(namespace));
             let lease = self.lease(stored, reach.since(&holdings).unwrap_or(now), now);
-            match cluster::create_or_replace(&Api::namespaced(self.kube.clone(), namespace), &lease).await {
+            match cluster::create_or_replace(&Api::namespaced(self.kube.clone(), namespace), &lease).await.map(drop) {
                 Ok(()) if held.is_none() => outcome = outcome.and(Ok(Renewal::Acquired { sees_all })),
                 Ok(()) => {}
                 Err(_) if cluster::is_namespace_deleted(&self.kube, namespace).await => {}

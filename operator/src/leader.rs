@@ -17,13 +17,11 @@ use kube::{
     api::ObjectMeta,
     runtime::{WatchStreamExt, watcher},
 };
+use lizard_daemon::cluster::{self, Scope};
 use parking_lot::Mutex;
 use tokio::time::{Instant, MissedTickBehavior};
 
-use crate::{
-    cluster::{self, Scope},
-    naming::digest,
-};
+use crate::naming::digest;
 
 const SECOND_RELEASE: Duration = Duration::from_secs(1);
 

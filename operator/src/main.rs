@@ -15,15 +15,11 @@ mod allocator;
 mod certificate;
 mod check;
 mod cli;
-mod cluster;
 mod context;
 mod endpoints;
 mod exclusion;
-mod gateway;
-mod health;
 mod intent;
 mod leader;
-mod logging;
 mod metrics;
 mod naming;
 mod owned;
@@ -31,18 +27,14 @@ mod policy;
 mod port;
 mod preflight;
 mod provenance;
-mod proxy;
 mod resync;
 mod run;
 mod runner;
 mod sandbox;
 mod session;
 mod settings;
-mod sidecar;
-mod signals;
 #[cfg(test)]
 mod simulation;
-mod sizes;
 mod smoke;
 mod snapshot;
 mod sweeper;
@@ -50,12 +42,12 @@ mod switch;
 mod tenancy;
 #[cfg(test)]
 mod testing;
-mod time;
 mod volume;
 
 use std::{io::Write, process::ExitCode};
 
 use clap::Parser;
+use lizard_daemon::logging;
 
 use crate::cli::{Cli, Command};
 
@@ -71,11 +63,11 @@ async fn main() -> ExitCode {
         }
         Command::Gateway(flags) => {
             logging::init(flags.serving.log_format, logging::Level::Info);
-            gateway::run(&flags).await.inspect_err(|error| tracing::error!("{error:#}")).is_ok()
+            lizard_gateway::run(&flags).await.inspect_err(|error| tracing::error!("{error:#}")).is_ok()
         }
         Command::Sidecar(flags) => {
             logging::init(flags.serving.log_format, logging::Level::Info);
-            sidecar::run(&flags).await.inspect_err(|error| tracing::error!("{error:#}")).is_ok()
+            lizard_gateway::sidecar::run(&flags).await.inspect_err(|error| tracing::error!("{error:#}")).is_ok()
         }
         Command::Check(flags) => check::run(&flags).await,
         Command::SmokeTest(flags) => smoke::run(&flags).await.inspect_err(|error| eprintln!("{error:#}")).is_ok(),

@@ -1,14 +1,11 @@
 //! Objects that the operator makes for one of ours, such as a Secret with a token. One that is someone else's is never
 //! overwritten or deleted.
 
-use k8s_openapi::api::core::v1::Secret;
-use kube::{Api, Resource, ResourceExt, api::ObjectMeta};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
 use lizard_crds::names::is_inherited_label;
+use lizard_daemon::cluster;
 
-use crate::{
-    cluster,
-    runner::{Kind, Object},
-};
+use crate::runner::{Kind, Object};
 
 /// Whether it was made for `owner`, or for an earlier object of the same kind and name.
 ///
@@ -44,13 +41,4 @@ pub fn adopt<K: Kind>(made: &mut impl Resource, owner: &Object<K>, marker: &str)
         it.block_owner_deletion = None;
         it
     }));
-}
-
-/// Creates a Secret, or replaces the very version of it that was read.
-pub async fn put(api: &Api<Secret>, secret: &Secret) -> Result<Secret, cluster::Error> {
-    if secret.resource_version().is_some() {
-        cluster::request(api.replace(&secret.name_any(), &cluster::post_params(), secret)).await
-    } else {
-        cluster::request(api.create(&cluster::post_params(), secret)).await
-    }
 }

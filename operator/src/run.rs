@@ -5,12 +5,14 @@ use std::{sync::Arc, time::Duration};
 use anyhow::{Context as _, anyhow};
 use futures::FutureExt;
 use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
+use lizard_client::Credentials;
+use lizard_daemon::{cluster, signals::Signals};
 use tokio::{net::TcpListener, task::JoinSet};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    account::{Account, Credentials},
-    certificate, cli, cluster,
+    account::Account,
+    certificate, cli,
     context::Context,
     endpoints::Endpoints,
     exclusion::Release,
@@ -21,7 +23,6 @@ use crate::{
     resync,
     runner::{Events, Feeds, Topic, Topics, announce_changes},
     session,
-    signals::Signals,
     sweeper::Rules,
     tenancy::{self, Accounts, KeyCopies},
 };
@@ -68,10 +69,15 @@ impl<'a> Operator<'a> {
             read => read?,
         };
         let (placement, kube) = (&flags.placement, cluster::connect().await?);
-        preflight::api_server(&kube).await?;
-        preflight::crds(&kube).await?;
+        lizard_daemon::preflight::api_server(&kube).await?;
+        lizard_daemon::preflight::crds(&kube, &lizard_crds::definitions()).await?;
         preflight::rbac(&kube, &placement.scopes(), placement.lease_namespace(&kube)).await?;
-        let serves_accounts = preflight::accounts(&kube, placement.home(&kube), credentials.is_some()).await?;
+        let has_own_account = credentials.is_some();
+        let serves_accounts =
+            lizard_daemon::preflight::serves_accounts(placement.accounts, &placement.scopes(), has_own_account)?;
+        if serves_accounts {
+            preflight::accounts(&kube, placement.home(&kube), has_own_account).await?;
+        }
         let listener = TcpListener::bind(flags.http_addr).await;
         let listener = listener
             .map_err(|error| anyhow!("cannot listen on {} ({error}): set another --http-addr", flags.http_addr))?;

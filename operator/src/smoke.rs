@@ -7,9 +7,10 @@ use std::{io::Write, time::Duration};
 use anyhow::{Context as _, anyhow, bail};
 use kube::{Api, ResourceExt};
 use lizard_crds::{Condition, Sandbox, names::condition};
+use lizard_daemon::cluster;
 use serde_json::json;
 
-use crate::{cli, cluster};
+use crate::cli;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 

@@ -5,6 +5,7 @@ use lizard_crds::{
     Lifetime,
     names::{FINALIZER, INTENT_ANNOTATION},
 };
+use lizard_daemon::time::{Moment, seconds};
 use serde_json::{Value, json};
 
 use crate::{
@@ -13,7 +14,6 @@ use crate::{
     runner::{Kind, Marks, Object, Plan, Status},
     settings::{Defaults, Settings},
     tenancy::Standing,
-    time::{Moment, seconds},
 };
 
 /// So many seconds into a test.

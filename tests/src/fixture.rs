@@ -63,7 +63,12 @@ impl Fixture {
 
     /// A subcommand of `lizard-operator` with this fixture's cluster and account, and no flags.
     pub fn command(&self, subcommand: &str) -> OperatorCommand {
-        OperatorCommand::new(subcommand, self.directory().to_owned(), self.operators.clone())
+        let mut command = OperatorCommand::new(subcommand, self.directory().to_owned(), self.operators.clone());
+        // As in the chart, the flag and the role go together.
+        if self.identity.has_accounts_role() {
+            command = command.env("LIZARD_OPERATOR_ACCOUNTS", "true");
+        }
+        command
             .env("KUBECONFIG", &self.identity.kubeconfig)
             .env("LIZARD_API_URL", &self.lizard.url)
             .env("LIZARD_API_KEY", &self.lizard.key)

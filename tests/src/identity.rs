@@ -1,6 +1,7 @@
 //! The ServiceAccount that an operator runs as. It gets the roles in deploy/rbac.yaml, and nothing else.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use k8s_openapi::api::authentication::v1::TokenRequest;
@@ -60,6 +61,7 @@ pub struct Identity {
     pub kubeconfig: PathBuf,
     name: String,
     admin: Client,
+    has_accounts_role: AtomicBool,
 }
 
 impl Identity {
@@ -74,15 +76,26 @@ impl Identity {
 
         let kubeconfig = directory.join(format!("{name}.kubeconfig"));
         cluster.write_kubeconfig(&kubeconfig, &issued.status.context("no token was issued")?.token, namespace)?;
-        Ok(Self { namespace: namespace.to_owned(), kubeconfig, name, admin: admin.clone() })
+        Ok(Self {
+            namespace: namespace.to_owned(),
+            kubeconfig,
+            name,
+            admin: admin.clone(),
+            has_accounts_role: false.into(),
+        })
     }
 
     pub fn username(&self) -> String {
         format!("system:serviceaccount:{}:{}", self.namespace, self.name)
     }
 
+    pub fn has_accounts_role(&self) -> bool {
+        self.has_accounts_role.load(Ordering::Relaxed)
+    }
+
     /// Binds a role in one namespace, or with `None` in the whole cluster, and waits until that has taken effect.
     pub async fn grant(&self, role: Role, namespace: Option<&str>) -> Result<()> {
+        self.has_accounts_role.fetch_or(matches!(role, Role::Accounts), Ordering::Relaxed);
         let binding = json!({
             "metadata": {"name": format!("{}-{}", self.name, role.name())},
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": role.name()},

@@ -23,7 +23,8 @@ hostAliases:
 {{/* The account and the way to it, which the operator and the gateway share. */}}
 {{- define "lizard-operator.accountEnv" -}}
 {{- if include "lizard-operator.servesAccounts" . }}
-{{- /* Rights are read at start-up, so this also replaces the pods when they are first granted. */}}
+- name: LIZARD_OPERATOR_ACCOUNTS
+  value: "true"
 - name: LIZARD_OPERATOR_OPERATOR_NAMESPACE
   value: {{ quote .Release.Namespace }}
 {{- end }}

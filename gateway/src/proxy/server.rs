@@ -6,6 +6,7 @@ use anyhow::anyhow;
 use axum::response::IntoResponse;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use lizard_daemon::signals::Signals;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -17,7 +18,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Followed, Refusal, Request, Response, Upload, tls};
-use crate::{cli, signals::Signals};
+use crate::flags;
 
 /// How long a connection may take over its handshake, or over the head of its next request.
 pub(super) const LONGEST_IDLE: Duration = Duration::from_secs(30);
@@ -46,7 +47,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn bind(address: SocketAddr, flags: &cli::Serving, needs_https: &'static str) -> anyhow::Result<Self> {
+    pub async fn bind(address: SocketAddr, flags: &flags::Serving, needs_https: &'static str) -> anyhow::Result<Self> {
         Ok(Self {
             tls: flags.tls_cert.as_ref().zip(flags.tls_key.as_ref()).map(|(a, b)| tls::follow(a, b)).transpose()?,
             listener: bind(address, "--addr").await?,

@@ -103,7 +103,7 @@ fn too_large(limit: u64) -> Refusal {
 
 fn unanswered(error: &reqwest::Error, peer: &str) -> Refusal {
     // The outer error has the URL, and so a file's path.
-    let cause = std::error::Error::source(error).map(crate::cluster::describe).unwrap_or_default();
+    let cause = std::error::Error::source(error).map(lizard_daemon::cluster::describe).unwrap_or_default();
     if error.is_connect() {
         Refusal::new(503, format!("Cannot connect to {peer}, so nothing was sent: {cause}"))
     } else {

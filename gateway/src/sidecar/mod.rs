@@ -10,12 +10,12 @@ use std::{future::ready, sync::Arc};
 use anyhow::{Context as _, ensure};
 use axum::{Router, body::Body, response::IntoResponse, routing::get};
 use http::{HeaderValue, StatusCode, header};
+use lizard_daemon::signals::Signals;
 use tokio_util::task::TaskTracker;
 
 use crate::{
-    cli,
+    flags,
     proxy::{self, Followed, Refusal, Request, Response, Server, WEBSOCKET_HEADERS, copy_headers},
-    signals::Signals,
 };
 
 const NEEDS_HTTPS: &str = "This sidecar has a certificate, and serves only HTTPS: write https:// in LIZARD_API_URL";
@@ -28,7 +28,7 @@ struct Sidecar {
     tasks: TaskTracker,
 }
 
-pub async fn run(flags: &cli::Sidecar) -> anyhow::Result<()> {
+pub async fn run(flags: &flags::Sidecar) -> anyhow::Result<()> {
     let mut signals = Signals::catch().context("cannot catch signals")?;
     ensure!(
         flags.addr.ip().is_loopback(),

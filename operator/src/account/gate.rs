@@ -12,15 +12,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::{Class, Error};
 use lizard_crds::Reason;
+use lizard_daemon::time::{Moment, doubled, seconds};
 
 use super::{
     call::{Call, Scope, blame},
     turns::Turns,
 };
-use crate::{
-    runner::Cause,
-    time::{Moment, doubled, seconds},
-};
+use crate::runner::Cause;
 
 const FIRST_HOLD: SignedDuration = seconds(1);
 const LONGEST_HOLD: SignedDuration = seconds(30);

@@ -2,9 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::{NewSandbox, Sandbox, Snapshot, Volume};
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{Inquiry, Item, Known, Owner, RECHECK, Remote, Stock};
-use crate::time::{Moment, seconds};
 
 /// More than Lizard's clock can be off from ours.
 pub const CLOCK_ALLOWANCE: SignedDuration = seconds(600);

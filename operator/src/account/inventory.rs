@@ -8,14 +8,12 @@ use std::{sync::atomic::Ordering, time::Duration};
 use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::{Class, Error};
+use lizard_daemon::time::{Moment, seconds};
 use tokio::{sync::Mutex, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{Account, Call, Holdings, Item, Known, Owner, Stock, Ticket};
-use crate::{
-    runner::{Failure, Topic},
-    time::{Moment, seconds},
-};
+use crate::runner::{Failure, Topic};
 
 const LIST_SPACING: Duration = Duration::from_millis(500);
 const TAG_READS_AT_ONCE: usize = 16;

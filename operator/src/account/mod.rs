@@ -1,7 +1,6 @@
 //! An account: a key, a project and a URL, with its own client, request budget and inventory.
 
 mod call;
-mod credentials;
 mod environment;
 mod gate;
 mod holdings;
@@ -18,8 +17,10 @@ use std::{
     time::Duration,
 };
 
+use lizard_client::{Credentials, KeyFile};
+
 pub use call::Call;
-pub use credentials::{Credentials, KeyFile};
+
 use environment::EnvironmentCache;
 pub use environment::{Choice, ENVIRONMENTS_TOPIC, Isolation};
 pub use gate::{Gate, Hold};

@@ -14,8 +14,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::Class;
-
-use crate::time::{Moment, seconds};
+use lizard_daemon::time::{Moment, seconds};
 
 /// How long to wait before asking again about something that is in doubt.
 pub const RECHECK: SignedDuration = seconds(3);

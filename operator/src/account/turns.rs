@@ -6,12 +6,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
+use lizard_daemon::time::{Moment, seconds};
 
 use super::Hold;
-use crate::{
-    runner::Cause,
-    time::{Moment, seconds},
-};
+use crate::runner::Cause;
 
 /// How long the others wait for a namespace whose turn it is. It may have nothing left to start.
 const PATIENCE: SignedDuration = seconds(2);

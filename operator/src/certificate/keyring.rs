@@ -11,13 +11,12 @@
 //! gateway and its callers see a change, or whether the operator is down for some weeks.
 
 use jiff::{SignedDuration, Timestamp};
+use lizard_daemon::time::Moment;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
 };
 use serde::{Deserialize, Serialize};
-
-use crate::time::Moment;
 
 const FORMAT_VERSION: u32 = 1;
 const CA_LIFETIME: SignedDuration = SignedDuration::from_hours(365 * 24);

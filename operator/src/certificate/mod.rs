@@ -17,13 +17,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
 use kube::api::{ObjectMeta, PatchParams};
+use lizard_daemon::cluster::{self, Scope};
 use tokio::sync::watch;
 
-use crate::{
-    cli,
-    cluster::{self, Scope},
-    context::Context,
-};
+use crate::{cli, context::Context};
 
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);

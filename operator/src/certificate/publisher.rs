@@ -11,6 +11,7 @@ use kube::{
     runtime::watcher::Event,
 };
 use lizard_crds::Reason;
+use lizard_daemon::cluster::{self, Scope};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
 use tokio::{
@@ -21,7 +22,6 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Bundle, FIRST_PAUSE, LONGEST_PAUSE, applying, labels};
 use crate::{
-    cluster::{self, Scope},
     context::Context,
     runner::{self, Cause, Key, QueueId, Topic},
 };

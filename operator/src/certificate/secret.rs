@@ -11,13 +11,14 @@ use kube::{
     api::{PartialObjectMeta, Patch},
     runtime::{WatchStreamExt, watcher},
 };
+use lizard_daemon::cluster;
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
 
 use super::{Bundle, FIRST_PAUSE, LONGEST_PAUSE, applying, keyring::Keyring};
-use crate::{cluster, context::Context};
+use crate::context::Context;
 
 const KEYRING: &str = "keyring.json";
 /// How late a step of the keyring's schedule may be taken. Its steps are months apart.

@@ -3,24 +3,26 @@
 use anyhow::anyhow;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, ResourceExt};
-use lizard_client::{Client, DEFAULT_URL, Deadlines};
+use lizard_client::{Client, Credentials, DEFAULT_URL, Deadlines};
 use lizard_crds::{LizardAccount, LizardAccountSpec};
+use lizard_daemon::{
+    cluster::{self, Scope},
+    preflight::serves_accounts,
+};
 
 use super::{Table, environment, list_project, other_clusters, storage};
-use crate::{
-    cli::Placement,
-    cluster::{self, Scope},
-    preflight,
-    tenancy::read_key,
-};
+use crate::{cli::Placement, preflight, tenancy::read_key};
 
 /// Says whether there are any.
 pub async fn run(table: &mut Table, kube: &kube::Client, placement: &Placement, cluster_id: Option<&str>) -> bool {
     let home = placement.home(kube);
     let listed = async {
-        if !preflight::accounts(kube, home, true).await? {
+        // With no account at all, the row of the key says so.
+        let has_own_account = Credentials::are_given();
+        if !serves_accounts(placement.accounts, &placement.scopes(), has_own_account).unwrap_or(false) {
             return Ok(None);
         }
+        preflight::accounts(kube, home, has_own_account).await?;
         match cluster::request(Api::<LizardAccount>::all(kube.clone()).list(&Default::default())).await {
             Ok(list) => Ok(Some(list.items)),
             // The row of the CRDs tells of that.
@@ -31,7 +33,7 @@ pub async fn run(table: &mut Table, kube: &kube::Client, placement: &Placement, 
     let all = match listed.await {
         Ok(Some(accounts)) => accounts,
         Ok(None) => {
-            Table::skip(&["accounts"], "LizardAccounts need the ClusterRole lizard-operator-accounts");
+            Table::skip(&["accounts"], "LizardAccounts need --accounts and the ClusterRole lizard-operator-accounts");
             return false;
         }
         Err(error) => return table.report("accounts", Err(error)),

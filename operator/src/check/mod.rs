@@ -12,14 +12,10 @@ use std::io::Write;
 use anyhow::{anyhow, bail};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
-use lizard_client::{Class, Client};
+use lizard_client::{Class, Client, Credentials};
+use lizard_daemon::cluster::{self, Scope};
 
-use crate::{
-    account::{Call, Credentials},
-    cli,
-    cluster::{self, Scope},
-    preflight,
-};
+use crate::{account::Call, cli, preflight};
 
 /// One line for each check, printed as soon as it is known.
 #[derive(Default)]
@@ -88,7 +84,7 @@ pub async fn run(flags: &cli::Check) -> bool {
 async fn check_cluster(table: &mut Table, placement: &cli::Placement) -> Option<(kube::Client, Option<String>)> {
     let connected = async {
         let kube = cluster::connect().await?;
-        anyhow::Ok((preflight::api_server(&kube).await?, kube))
+        anyhow::Ok((lizard_daemon::preflight::api_server(&kube).await?, kube))
     };
     let kube = match connected.await {
         Ok((version, kube)) => {
@@ -101,7 +97,12 @@ async fn check_cluster(table: &mut Table, placement: &cli::Placement) -> Option<
             return None;
         }
     };
-    table.report("CRDs", preflight::crds(&kube).await.map(|()| "installed, with every field of this version".into()));
+    table.report(
+        "CRDs",
+        lizard_daemon::preflight::crds(&kube, &lizard_crds::definitions())
+            .await
+            .map(|()| "installed, with every field of this version".into()),
+    );
     let (scopes, lease_namespace) = (placement.scopes(), placement.lease_namespace(&kube));
     for name in scopes.iter().filter_map(Scope::namespace).chain(lease_namespace) {
         // Only an administrator may be able to tell. For anyone else a missing namespace shows as missing RBAC.

@@ -7,12 +7,12 @@ use futures::{StreamExt, TryStreamExt};
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::{Class, Client};
 use lizard_crds::Sandbox;
+use lizard_daemon::cluster;
 
 use super::Table;
 use crate::{
     account::{Call, Known},
     cli::Placement,
-    cluster,
     provenance::{Provenance, Survey, read_history},
     runner::Object,
     sweeper::Candidate,

@@ -4,16 +4,15 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{anyhow, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
-use lizard_client::{Class, Client, NewSandbox};
+use lizard_client::{Class, Client, Credentials, NewSandbox, sizes::NANO_USD_PER_HOUR};
+use lizard_daemon::{
+    signals::Signals,
+    time::{Moment, seconds},
+};
 use tokio::time::Instant;
 
 use super::Table;
-use crate::{
-    account::{Call, Credentials, Tags},
-    signals::Signals,
-    sizes::NANO_USD_PER_HOUR,
-    time::{Moment, seconds},
-};
+use crate::account::{Call, Tags};
 
 pub const CHECKS: [&str; 6] =
     ["create", "tags are stored", "deadline is held", "deadline moves", "list shows it", "delete"];

@@ -7,6 +7,7 @@ use lizard_crds::{
     Sandbox,
     names::{OWN_ACCOUNT, condition},
 };
+use lizard_daemon::time::Moment;
 use parking_lot::Mutex;
 use prometheus::{
     CounterVec, GaugeVec, Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
@@ -17,7 +18,6 @@ use super::{counters, gauges, register};
 use crate::{
     context::Context,
     runner::{Cache, Kind, Object, Status},
-    time::Moment,
 };
 
 const START_SECONDS: [f64; 13] = [0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0];

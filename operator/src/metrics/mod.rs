@@ -1,7 +1,6 @@
 //! The Prometheus metrics. Labels come from closed sets and namespaces, never from an object's name.
 
 mod fleet;
-mod gateway;
 mod retention;
 
 use std::{
@@ -9,21 +8,17 @@ use std::{
     time::Duration,
 };
 
+use lizard_daemon::metrics::{build_info, counters, gauges, register, timings};
+
 pub use fleet::Fleet;
-pub use gateway::GatewayMetrics;
 use lizard_client::{Class, Error};
 use lizard_crds::names::OWN_ACCOUNT;
 use parking_lot::Mutex;
-use prometheus::{
-    HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry, TextEncoder,
-    core::Collector,
-};
+use prometheus::{HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder};
 use tokio::time::Instant;
 
 use self::retention::{Retention, Subject};
 use crate::context::Context;
-
-const SECONDS: [f64; 13] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0];
 
 pub struct Metrics {
     registry: Registry,
@@ -46,32 +41,10 @@ pub struct Metrics {
     by_account: Retention,
 }
 
-fn register<C: Collector + Clone + 'static>(registry: &Registry, made: prometheus::Result<C>) -> C {
-    let metric = made.expect("the metric's name and labels are constants");
-    registry.register(Box::new(metric.clone())).expect("each metric is registered once");
-    metric
-}
-
-fn gauges(registry: &Registry, name: &str, help: &str, labels: &[&str]) -> IntGaugeVec {
-    register(registry, IntGaugeVec::new(Opts::new(name, help), labels))
-}
-
-fn counters(registry: &Registry, name: &str, help: &str, labels: &[&str]) -> IntCounterVec {
-    register(registry, IntCounterVec::new(Opts::new(name, help), labels))
-}
-
-fn build_info(registry: &Registry) {
-    let build = gauges(registry, "lizard_build_info", "Always 1; the label gives the version.", &["version"]);
-    build.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
-}
-
 impl Default for Metrics {
     fn default() -> Self {
         let registry = Registry::new();
         let r = &registry;
-        let timings = |name, help, labels| {
-            register(r, HistogramVec::new(HistogramOpts::new(name, help).buckets(SECONDS.into()), labels))
-        };
         build_info(r);
         Self {
             fleet: Fleet::new(r),
@@ -119,12 +92,13 @@ impl Default for Metrics {
                 &["account", "operation", "code"],
             ),
             request_duration: timings(
+                r,
                 "lizard_api_request_duration_seconds",
                 "How long Lizard took.",
                 &["account", "operation"],
             ),
             passes: counters(r, "lizard_reconciles_total", "Passes over an object.", &["kind", "result"]),
-            pass_duration: timings("lizard_reconcile_duration_seconds", "How long a pass took.", &["kind"]),
+            pass_duration: timings(r, "lizard_reconcile_duration_seconds", "How long a pass took.", &["kind"]),
             by_namespace: Retention::by("namespace"),
             by_account: Retention::by("account"),
             registry,

@@ -2,10 +2,9 @@
 
 use std::{iter::Sum, ops::Index};
 
+use lizard_client::sizes;
 use lizard_crds::Limits;
 use strum::{Display, EnumIter, IntoEnumIterator};
-
-use crate::sizes;
 
 /// Its text is its field in `limits`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter)]

@@ -2,8 +2,9 @@
 //! a clock. Where a time is in doubt, it takes the one that costs more.
 
 use jiff::Timestamp;
-use lizard_client::State as Power;
+use lizard_client::{State as Power, sizes};
 use lizard_crds::{OnExpiry, Sandbox};
+use lizard_daemon::time::Moment;
 
 use super::{
     Charge, Claim, Subject,
@@ -15,8 +16,6 @@ use crate::{
     runner::Object,
     sandbox::record::{Intent, Start},
     settings::Settings,
-    sizes,
-    time::Moment,
 };
 
 /// A price may be this many times the expected one and still be the same, but for rounding.

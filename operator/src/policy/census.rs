@@ -9,8 +9,10 @@ use std::{
 };
 
 use jiff::Timestamp;
-use lizard_client::{self as lizard, State as Power};
+use lizard_client as lizard;
+use lizard_client::{State as Power, sizes};
 use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
+use lizard_daemon::time::Moment;
 
 use super::{
     Amounts, Claim, Resource, Subject,
@@ -22,8 +24,6 @@ use crate::{
     naming::{scope_of_snapshot, scope_of_volume, volume_scope},
     runner::Object,
     settings::Settings,
-    sizes,
-    time::Moment,
 };
 
 /// One account's.

@@ -11,15 +11,13 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Budget, OnExceeded, Period, Reason};
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{
     Claim, Rules, Subject,
     meter::{Spend, amount_of, bounds, describe, period_of},
 };
-use crate::{
-    runner::Cause,
-    time::{Moment, seconds},
-};
+use crate::runner::Cause;
 
 /// How long a sandbox may bill after the deadline that we asked for. Lizard counts a timeout from when the request
 /// arrives, which may take a minute, and enforces a deadline up to a minute late.

@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::Sandbox;
+use lizard_daemon::time::{Moment, seconds};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, time::Instant};
 use tokio_util::sync::CancellationToken;
@@ -13,7 +14,6 @@ use crate::{
     account::Call,
     context::Context,
     runner::{Object, Topic},
-    time::{Moment, seconds},
 };
 
 /// Censuses take at most a tenth of a core, however fast things change.

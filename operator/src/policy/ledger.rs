@@ -19,15 +19,14 @@ use kube::{
     },
 };
 use lizard_crds::{Period, Reason};
+use lizard_daemon::{
+    cluster::{self, Scope},
+    time::{Moment, seconds},
+};
 use serde::{Deserialize, Serialize};
 
 use super::meter::{Spend, bounds};
-use crate::{
-    cluster::{self, Scope},
-    context::Context,
-    runner::Cause,
-    time::{Moment, seconds},
-};
+use crate::{context::Context, runner::Cause};
 
 /// Fields may be added within a version. Any other change needs a new one, and a migration.
 const VERSION: u32 = 1;

@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp, ToSpan, tz::Offset};
 use lizard_crds::{Budget, OnExceeded, Period, Reason};
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{Rules, funds::OVERRUN};
-use crate::{
-    runner::Cause,
-    time::{Moment, seconds},
-};
+use crate::runner::Cause;
 
 /// How long a sandbox that no census reports is remembered, so that it is not paid for again should it come back.
 const MEMORY: SignedDuration = seconds(3_600);

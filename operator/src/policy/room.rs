@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Reason, names::OWN_ACCOUNT};
+use lizard_daemon::time::Moment;
 
 use super::{Amounts, Charge, Resource, Rules};
 use crate::{
     account::Call,
     runner::{Cause, Kind, Object, Status},
-    time::Moment,
 };
 
 /// What an action will bring into being at Lizard.

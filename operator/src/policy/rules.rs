@@ -4,13 +4,14 @@ use std::{collections::BTreeMap, fmt::Display};
 
 use jiff::Timestamp;
 use kube::Resource as _;
+use lizard_client::sizes;
 use lizard_crds::{
     Allowed, Budget, Egress, Lifetime, Limits, Network, OnExceeded, PolicyDefaults, Reason, SandboxPolicy,
     SandboxPolicySpec,
 };
 
 use super::{Amounts, Charge, Claim, Resource, funds::Funds, hosts};
-use crate::{runner::Cause, settings::Defaults, sizes};
+use crate::{runner::Cause, settings::Defaults};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Network, OnExceeded, Period, Reason, Sandbox};
+use lizard_daemon::time::{Moment, seconds};
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
@@ -16,7 +17,6 @@ use super::{
 use crate::{
     account::{Call, Holdings, Known, Tags},
     testing::{self, at, lifetime, rules},
-    time::{Moment, seconds},
 };
 
 #[test]

@@ -12,14 +12,17 @@ use kube::Api;
 use lizard_client::Class;
 use lizard_crds::{ExposedPort, ExposedPortSpec, ExposedPortStatus, Sandbox};
 
+use crate::runner::AsFailure;
+
 pub use self::{
     observe::{Observed, Peers, Target},
     plan::{Action, Plan, plan},
     secret::SecretState,
 };
+use lizard_daemon::cluster;
+
 use crate::{
     account::{Account, Call, Ticket},
-    cluster,
     context::Context,
     runner::{Controlled, Failure, Key, Kind, Lane, Object, Topic},
     tenancy::{Membership, Tenancy},

@@ -6,9 +6,10 @@ use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, ResourceExt};
 use lizard_client::Exposure;
 use lizard_crds::ExposedPort;
+use lizard_daemon::cluster;
 use secrecy::ExposeSecret;
 
-use crate::{cluster, naming::digest, owned, runner::Object};
+use crate::{naming::digest, owned, runner::Object};
 
 /// Says which ExposedPort the Secret was written for.
 const PORT_ANNOTATION: &str = "sandbox.lizard.build/exposed-port";
@@ -73,5 +74,5 @@ pub async fn write(
     ];
     secret.annotations_mut().extend(annotations.map(|(key, value)| (key.to_owned(), value.to_owned())));
     owned::adopt(&mut secret, port, PORT_ANNOTATION);
-    owned::put(api, &secret).await
+    cluster::create_or_replace(api, &secret).await
 }

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::Reason;
+use lizard_daemon::time::Moment;
 
 use super::{OtherCluster, Survey};
 use crate::{
@@ -9,9 +10,7 @@ use crate::{
     runner::{Action, Attempt, Cause, Kind, Object, Plan},
     sandbox,
     settings::Settings,
-    snapshot,
-    time::Moment,
-    volume,
+    snapshot, volume,
 };
 
 /// The first list takes a moment, and no change announces its end.

@@ -28,7 +28,9 @@ pub use self::{
     stamp::LeaderTerm,
     store::{HistoryStore, read_history},
 };
-use crate::{sweeper::Candidate, time::Moment};
+use lizard_daemon::time::Moment;
+
+use crate::sweeper::Candidate;
 
 /// What a planner or the sweeper knows of this cluster's starts, and of other clusters, in one account.
 #[derive(Clone, Debug, Default)]

@@ -8,10 +8,11 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Api, ResourceExt};
+use lizard_daemon::cluster;
 use parking_lot::Mutex;
 
 use super::{History, LeaderTerm, OtherCluster, Provenance, Survey};
-use crate::{cluster, leader::Leadership};
+use crate::leader::Leadership;
 
 const LEASE: &str = "lizard-operator-history";
 const ANNOTATION: &str = "sandbox.lizard.build/history";

@@ -1,4 +1,5 @@
 use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
+use lizard_daemon::time::seconds;
 use serde_json::json;
 
 use super::*;
@@ -10,7 +11,6 @@ use crate::{
     settings::Settings,
     snapshot,
     testing::{self, at},
-    time::seconds,
     volume,
 };
 

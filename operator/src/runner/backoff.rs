@@ -4,8 +4,7 @@
 //! included. So the pause is remembered here, and a pass that comes early leaves the failed action alone.
 
 use jiff::{SignedDuration, Timestamp};
-
-use crate::time::{Moment, doubled, seconds};
+use lizard_daemon::time::{Moment, doubled, seconds};
 
 const FIRST_PAUSE: SignedDuration = seconds(1);
 const LONGEST_PAUSE: SignedDuration = seconds(60);

@@ -8,6 +8,7 @@ use kube::runtime::{
     reflector::{ObjectRef, Store, store::Writer},
     watcher::Event,
 };
+use lizard_daemon::{cluster::Scope, time::Moment};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
@@ -22,7 +23,7 @@ use super::{
     topics::QueueId,
     watch::watch,
 };
-use crate::{cluster::Scope, context::Context, policy::Place, tenancy, time::Moment};
+use crate::{context::Context, policy::Place, tenancy};
 
 /// The longest call, and several of any other, so that only a bug reaches it.
 const LONGEST_PASS: Duration = lizard_client::LONGEST_SNAPSHOT.saturating_add(Duration::from_secs(300));

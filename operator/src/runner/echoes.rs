@@ -6,8 +6,7 @@
 use std::collections::VecDeque;
 
 use jiff::{SignedDuration, Timestamp};
-
-use crate::time::{Moment, seconds};
+use lizard_daemon::time::{Moment, seconds};
 
 /// More than are under way while the watch keeps up. Forgetting one costs at most a read.
 const MOST_AWAITED: usize = 256;

@@ -9,11 +9,12 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::MicroTime,
 };
 use kube::{Api, api::ObjectMeta};
+use lizard_daemon::cluster;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::Cause;
-use crate::{cluster, naming::shorten};
+use crate::naming::shorten;
 
 /// A Warning for each object of a burst of 1,000, twice over.
 const WARNINGS: Line = Line { backlog: 2_048, at_once: 4 };

@@ -22,7 +22,7 @@ pub use events::Events;
 use jiff::Timestamp;
 pub use lane::Lane;
 pub use object::{Kind, Object, Status};
-pub use plan::{Action, Attempt, Failure, Listing, Marks, NOT_RETRIED, OnFailure, Plan};
+pub use plan::{Action, AsFailure, Attempt, Failure, Listing, Marks, OnFailure, Plan};
 pub use topics::{Key, QueueId, Topic, Topics};
 pub use verdict::{Cause, State, Verdict};
 pub use watch::{Cache, announce_changes, watch};

@@ -11,6 +11,7 @@ use lizard_crds::{
     Reason,
     names::{FINALIZER, INTENT_ANNOTATION, condition},
 };
+use lizard_daemon::cluster::{self, patch_params};
 use serde_json::json;
 
 use super::{
@@ -19,9 +20,9 @@ use super::{
 };
 use crate::{
     account::{Account, Call, Ticket},
-    cluster::{self, patch_params},
     context::Context,
     policy::{Outcome, Place, Reservation, Wait},
+    runner::AsFailure,
 };
 
 /// The longest chain of plans, a job that is replaced and ends at once, is under thirty. The rest is room for conflicts.

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use jiff::Timestamp;
 use lizard_crds::{
     Reason,
-    names::{ABANDON_ANNOTATION, condition, phase},
+    names::{ABANDON_ANNOTATION, NOT_RETRIED, condition, phase},
 };
 
 use super::{Cause, Kind, Object, State, Status, Verdict};
@@ -16,7 +16,6 @@ use crate::{
     switch::Switch,
 };
 
-pub const NOT_RETRIED: &str = "It is not tried again until the spec is edited, or the object is applied anew";
 const TO_BOOT_AGAIN: &str = "The sandbox is paused. Delete it, or edit the spec for another try: to change a fixed \
                              field, set updatePolicy: Recreate";
 
@@ -257,5 +256,17 @@ impl<K: Kind> Plan<K> {
     #[must_use]
     pub fn until(self, time: impl Into<Option<Timestamp>>) -> Self {
         Self { wake_at: self.wake_at.into_iter().chain(time.into()).min(), ..self }
+    }
+}
+
+/// A failed request to the API server, as the failure of an action.
+pub trait AsFailure {
+    fn failure(&self, doing: &str) -> Failure;
+}
+
+impl AsFailure for lizard_daemon::cluster::Error {
+    fn failure(&self, doing: &str) -> Failure {
+        let cause = Cause::new(Reason::KubernetesError, format!("Cannot {doing}: {self}"));
+        Failure { cause, may_have_happened: self.code.is_none(), retry_at: None }
     }
 }

@@ -7,9 +7,9 @@ use lizard_crds::{
     LastError, Reason, Summary,
     names::condition::{FINISHED, PAUSED, READY, RECONCILING, STALLED},
 };
+use lizard_daemon::time::Moment;
 
 use super::Status;
-use crate::time::Moment;
 
 /// The API server refuses a longer note in an Event. Conditions get the same text.
 const LONGEST_MESSAGE: usize = 1024;
@@ -108,9 +108,9 @@ impl<S: Status> Verdict<S> {
 #[cfg(test)]
 mod tests {
     use lizard_crds::VolumeStatus;
+    use lizard_daemon::time::seconds;
 
     use super::*;
-    use crate::time::seconds;
 
     fn verdict(state: State, message: &str) -> Verdict<VolumeStatus> {
         Verdict { state, cause: Cause::new(Reason::LizardBusy, message), fields: VolumeStatus::default() }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use kube::{Api, Resource};
 use lizard_client::{Class, NewSandbox};
 use lizard_crds::{Reason, Sandbox, names::EMPTY_ENVIRONMENT};
+use lizard_daemon::{cluster, time::Moment};
 use secrecy::ExposeSecret;
 
 use super::{
@@ -16,10 +17,8 @@ use super::{
 };
 use crate::{
     account::{Account, Call, Known, PowerRequest, Ticket},
-    cluster,
     context::Context,
-    runner::{Cause, Failure, Object},
-    time::Moment,
+    runner::{AsFailure, Cause, Failure, Object},
 };
 
 pub async fn act(

@@ -2,9 +2,8 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Duration, SandboxStatus};
+use lizard_daemon::time::Moment;
 use serde::{Deserialize, Serialize};
-
-use crate::time::Moment;
 
 /// The fields of the same names in the status. The intent repeats them, because backups leave the status out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,13 +6,11 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{Api, ResourceExt};
 use lizard_client::EnvValue;
 use lizard_crds::{EnvFrom, EnvSource, EnvValueFrom, File, KeySelector, Reason, SandboxSpec, names::SHARE_LABEL};
+use lizard_daemon::cluster;
 use secrecy::ExposeSecret;
 
 use super::Obstacle;
-use crate::{
-    cluster,
-    runner::{Cause, Failure, Key, State, Topic},
-};
+use crate::runner::{AsFailure, Cause, Failure, Key, State, Topic};
 
 /// Lizard's limit.
 const MOST_VARIABLES: usize = 256;

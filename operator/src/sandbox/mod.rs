@@ -31,6 +31,7 @@ pub use self::{
     plan::{Action, FURTHEST_DEADLINE, Plan, dollars, plan},
     record::Record,
 };
+use crate::runner::AsFailure;
 use crate::{
     account::{Account, Call, ENVIRONMENTS_TOPIC, Ticket},
     context::Context,

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use lizard_crds::{OnExpiry, Sandbox, SandboxSnapshot, SandboxSpec, SandboxStatus, Volume, names::condition};
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{
     Notes, Record, Sources,
@@ -13,7 +14,6 @@ use crate::{
     account::{Holdings, Known, Remote, Search, Sighting, Tags},
     runner::{Cause, Object},
     settings::Settings,
-    time::{Moment, seconds},
 };
 
 /// When a plan is made, and the one random thing that it may need.

@@ -13,12 +13,12 @@ use lizard_crds::{
     Sandbox,
     names::{CREATED_BY_ANNOTATION, KEEP_ANNOTATION},
 };
+use lizard_daemon::cluster;
 use serde_json::json;
 
 use crate::{
-    cluster,
     naming::is_object_name,
-    runner::{Failure, Object},
+    runner::{AsFailure, Failure, Object},
     switch::Switch,
 };
 

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use lizard_crds::{Lifetime, Reason, Sandbox, names::condition};
+use lizard_daemon::time::Moment;
 
 use super::{
     desired::has_hash,
@@ -11,7 +12,6 @@ use crate::{
     policy::{Amounts, Charge, Claim, Subject, Wish},
     runner::{Cause, Object},
     settings::Settings,
-    time::Moment,
 };
 
 impl Object<Sandbox> {

@@ -3,12 +3,12 @@
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, ResourceExt};
 use lizard_crds::{Reason, Sandbox, names::OUTPUT_KEY};
+use lizard_daemon::cluster;
 
 use crate::{
-    cluster,
     naming::{digest, with_suffix},
     owned,
-    runner::{Failure, Object},
+    runner::{AsFailure, Failure, Object},
 };
 
 /// Names the Sandbox that something was made for.
@@ -87,7 +87,7 @@ impl Purpose {
         fill(&mut secret);
         owned::adopt(&mut secret, sandbox, OWNER_ANNOTATION);
 
-        let written = owned::put(&Api::namespaced(kube.clone(), sandbox.namespace()), &secret).await;
+        let written = cluster::create_or_replace(&Api::namespaced(kube.clone(), sandbox.namespace()), &secret).await;
         written.map_err(|error| failure(&error, &format!("write Secret {name:?}")))?;
         Ok(self.state(Some(&secret), sandbox))
     }

@@ -5,6 +5,7 @@
 
 use kube::{Api, ResourceExt};
 use lizard_crds::{Reference, Sandbox, SandboxSnapshot, SandboxSnapshotSpec, names::condition};
+use lizard_daemon::cluster;
 
 use super::{
     desired::spec_hash,
@@ -12,10 +13,9 @@ use super::{
 };
 use crate::{
     account::Holdings,
-    cluster,
     naming::{digest, with_suffix},
     owned,
-    runner::{Cause, Failure, Object},
+    runner::{AsFailure, Cause, Failure, Object},
     settings::Settings,
 };
 

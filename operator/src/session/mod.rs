@@ -9,15 +9,14 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use kube::{Api, ResourceExt, core::DeserializeGuard, runtime::watcher::Event};
 use lizard_crds::SandboxSession;
+use lizard_daemon::{
+    cluster::{self, Scope},
+    time::Moment,
+};
 use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{
-    cluster::{self, Scope},
-    context::Context,
-    runner::watch,
-    time::Moment,
-};
+use crate::{context::Context, runner::watch};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 

@@ -11,11 +11,12 @@ use lizard_crds::{
     PinnedReference, Sandbox, SandboxSession, SandboxSessionStatus, envelope,
     names::{LONGEST_OUTPUT, OUTPUT_KEY},
 };
+use lizard_daemon::cluster;
 use serde_json::json;
 use tokio::time::sleep;
 
 use super::LONGEST_PAUSE;
-use crate::{cluster, owned, runner::Object};
+use crate::{owned, runner::Object};
 
 /// Answers a session's `outputKey`, if it has one that is unanswered. It tries until it has.
 pub async fn deliver(kube: &kube::Client, session: &SandboxSession) {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use lizard_client::State;
+use lizard_daemon::time::{Moment, seconds};
 use serde_json::json;
 
 use super::{
@@ -21,7 +22,6 @@ use crate::{
     sandbox::{self, Action, Observed, Plan},
     settings::Settings,
     testing,
-    time::{Moment, seconds},
 };
 
 const RUNS_IN_CI: u64 = 600;

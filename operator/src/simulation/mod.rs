@@ -26,11 +26,12 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
 };
 
+use lizard_daemon::time::seconds;
+
 use self::{
     mutants::{MUTANTS, Planners, REAL},
     world::{Sim, Weather},
 };
-use crate::time::seconds;
 
 const RUNS_IN_CI: u64 = 2_000;
 const SEEDS_BETWEEN_REPORTS: u64 = 10_000;

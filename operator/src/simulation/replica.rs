@@ -9,6 +9,10 @@ use std::{
 use jiff::Timestamp;
 use lizard_client::Error;
 use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, Volume};
+use lizard_daemon::{
+    cluster::Scope,
+    time::{Moment, seconds},
+};
 
 use super::{
     admission,
@@ -19,12 +23,10 @@ use super::{
 };
 use crate::{
     account::{Call, Gate, Holdings},
-    cluster::Scope,
     policy::{Books, Outcome, Place, Wait},
     runner::{Action, Attempt, Failure, Marks, Object, Plan, Verdict},
     sweeper::{Policy, Rules, Ruling, Suspects},
     testing::at,
-    time::{Moment, seconds},
 };
 
 pub struct Replica {

@@ -11,6 +11,7 @@
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
 use lizard_crds::names::tag;
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{
     Run, first_failure,
@@ -22,7 +23,6 @@ use crate::{
     provenance::{History, OtherCluster, Provenance, Survey},
     sandbox,
     settings::Settings,
-    time::{Moment, seconds},
     volume,
 };
 

@@ -8,6 +8,7 @@ use lizard_crds::{
     DeletionPolicy, ExposedPort, Sandbox, SandboxSnapshot, UpdatePolicy, Volume,
     names::{ABANDON_ANNOTATION, RESTART_ANNOTATION},
 };
+use lizard_daemon::time::seconds;
 use serde_json::{Value, json};
 
 use super::{
@@ -22,7 +23,6 @@ use crate::{
     runner::{Marks, Object},
     sandbox::secret::Purpose,
     testing,
-    time::seconds,
 };
 
 pub const STORM: SignedDuration = seconds(240);

@@ -10,9 +10,10 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
+use lizard_daemon::time::Moment;
 
 use super::{Run, admission, cluster::Cluster, lizard::Lizard, promises::Audit, replica::Replica, two_clusters::Deeds};
-use crate::{policy::Spend, settings::Settings, testing, time::Moment};
+use crate::{policy::Spend, settings::Settings, testing};
 
 /// No run needs a tenth as many, unless something is in a busy loop.
 const MOST_TURNS: u64 = 200_000;

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use lizard_client as lizard;
 use lizard_crds::{Sandbox, SandboxSnapshot, names::condition};
+use lizard_daemon::time::Moment;
 
 use super::Record;
 use crate::{
@@ -10,7 +11,6 @@ use crate::{
     runner::Object,
     sandbox::{self, Occasion},
     settings::Settings,
-    time::Moment,
 };
 
 /// Lizard may take ten minutes over a snapshot, which is five times the default `--create-window`.

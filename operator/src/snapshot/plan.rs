@@ -10,6 +10,7 @@ use lizard_crds::{
     Reason, SandboxSnapshot, SandboxSnapshotStatus,
     names::{condition, phase},
 };
+use lizard_daemon::time::{Moment, doubled, pace, seconds};
 
 use super::{
     Observed, Record,
@@ -21,7 +22,6 @@ use crate::{
     naming::fit,
     provenance::guard,
     runner::{self, Cause, Listing, Marks, OnFailure, State, Status},
-    time::{Moment, doubled, pace, seconds},
 };
 
 const FIRST_PAUSE: SignedDuration = seconds(5);

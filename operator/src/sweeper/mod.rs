@@ -16,9 +16,10 @@ use lizard_crds::{Sandbox, Volume};
 use parking_lot::Mutex;
 
 pub use self::plan::{Candidate, Policy, Rules, Ruling, Suspects};
+use lizard_daemon::cluster;
+
 use crate::{
     account::{Account, Call},
-    cluster,
     context::Context,
     naming::{is_object_name, is_snapshot_of, is_volume_of},
     provenance::{Provenance, Survey},

@@ -8,12 +8,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::State;
+use lizard_daemon::{cluster::Scope, time::Moment};
 
 use crate::{
     account::{Holdings, Item, Known, Owner, Tags},
-    cluster::Scope,
     provenance::{OtherCluster, Provenance},
-    time::Moment,
 };
 
 /// What to do about an orphaned sandbox.
@@ -183,12 +182,10 @@ impl Suspects {
 #[cfg(test)]
 mod tests {
     use lizard_client::Sandbox;
+    use lizard_daemon::time::seconds;
 
     use super::*;
-    use crate::{
-        provenance::{History, Survey},
-        time::seconds,
-    };
+    use crate::provenance::{History, Survey};
 
     fn at(second: i64) -> Timestamp {
         Timestamp::UNIX_EPOCH.plus(seconds(second))

@@ -13,13 +13,13 @@ use std::{
 };
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Secret;
 use kube::{Api, ResourceExt, api::Patch};
 use lizard_client::{ApiKey, DEFAULT_URL};
 use lizard_crds::{
     KeyReference, LizardAccount, LizardAccountStatus, Reason,
     names::{FINALIZER, phase},
 };
+use lizard_daemon::cluster::{self, Scope};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::{sync::Notify, time::Instant};
@@ -29,7 +29,6 @@ use tracing::Instrument;
 use super::users;
 use crate::{
     account::Account,
-    cluster::{self, Scope},
     context::Context,
     resync::{self, Schedule},
     runner::{Cause, State, Status, Topic, Verdict},
@@ -92,24 +91,12 @@ impl Declared {
     }
 }
 
-/// The key in a Secret of the namespace `home`, or what is wrong with that Secret.
 pub async fn read_key(
     kube: &kube::Client,
     home: &str,
     KeyReference { name, key }: &KeyReference,
 ) -> Result<Result<ApiKey, String>, cluster::Error> {
-    let Some(secret) = cluster::request(Api::<Secret>::namespaced(kube.clone(), home).get_opt(name)).await? else {
-        return Ok(Err(format!(
-            "There is no Secret {name:?} in namespace {home}: create it, with the API key under {key:?}"
-        )));
-    };
-    let Some(value) = secret.data.unwrap_or_default().remove(key) else {
-        return Ok(Err(format!(
-            "Secret {name:?} in namespace {home} has no entry {key:?}: add it, or correct secretRef.key"
-        )));
-    };
-    let parsed = String::from_utf8_lossy(&value.0).parse();
-    Ok(parsed.map_err(|error| format!("Secret {name:?} in namespace {home} has no usable {key:?}: {error}")))
+    cluster::read_key(kube, home, name, key).await
 }
 
 /// Returns once the account has gone.

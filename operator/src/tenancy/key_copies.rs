@@ -11,15 +11,10 @@ use std::{
 
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::Api;
-use lizard_client::ApiKey;
+use lizard_client::{ApiKey, Credentials, KeyFile};
+use lizard_daemon::cluster;
 
-use crate::{
-    account::{Credentials, KeyFile},
-    cluster,
-    context::Context,
-    naming::digest,
-    runner::Topic,
-};
+use crate::{context::Context, naming::digest, runner::Topic};
 
 /// For the keys of LizardAccounts without `--key-copies`. It is also in deploy/rbac.yaml.
 const DEFAULT_SECRET: &str = "lizard-operator-key-copies";
@@ -65,7 +60,7 @@ impl KeyCopies {
             // The operator has one account of its own, so any other such entry is of a project that it has left.
             entries.retain(|name, _| name != entry && !(name.starts_with(OWN) && entry.starts_with(OWN)));
             entries.extend(value.clone().map(|value| (entry.to_owned(), value)));
-            cluster::create_or_replace(&self.api, &secret).await
+            cluster::create_or_replace(&self.api, &secret).await.map(drop)
         };
         match write.await {
             Ok(()) => true,

@@ -13,6 +13,7 @@ use futures::{FutureExt, future::BoxFuture};
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::{Api, ResourceExt, api::PartialObjectMeta, core::DeserializeGuard, runtime::watcher::Event};
 use lizard_crds::LizardAccount;
+use lizard_daemon::cluster::Scope;
 use parking_lot::RwLock;
 use tokio::{
     sync::{mpsc, watch},
@@ -26,7 +27,6 @@ use super::{
 };
 use crate::{
     account::Account,
-    cluster::Scope,
     context::Context,
     resync,
     runner::{self, Topic},

@@ -2,9 +2,9 @@
 
 use kube::api::ListParams;
 use lizard_crds::{Sandbox, SandboxSnapshot, Volume, names::condition};
+use lizard_daemon::cluster::{self, Scope};
 
 use crate::{
-    cluster::{self, Scope},
     context::Context,
     runner::{Cache, Kind, Object, Status},
 };

@@ -2,6 +2,7 @@
 
 use lizard_client as lizard;
 use lizard_crds::{Reason, names::phase};
+use lizard_daemon::time::Moment;
 
 use super::{
     Action, Observed, Plan, Record,
@@ -10,7 +11,6 @@ use super::{
 use crate::{
     account::{Inquiry, Remote, Sighting},
     runner::{Cause, OnFailure, Status},
-    time::Moment,
 };
 
 pub fn plan(observed: &Observed) -> Plan {

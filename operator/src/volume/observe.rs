@@ -3,13 +3,13 @@
 use jiff::Timestamp;
 use lizard_client as lizard;
 use lizard_crds::{Sandbox, Volume};
+use lizard_daemon::time::Moment;
 
 use super::Record;
 use crate::{
     account::{Holdings, Remote, Search, Sighting},
     runner::Object,
     settings::Settings,
-    time::Moment,
 };
 
 pub struct Observed<'a> {

@@ -3,8 +3,10 @@
 //! A create is idempotent by name, so it can simply be repeated. What has to be guarded is the data: a volume that
 //! may once have existed is never made again, empty.
 
-use lizard_client::{self as lizard, NewVolume};
+use lizard_client as lizard;
+use lizard_client::NewVolume;
 use lizard_crds::{DeletionPolicy, Reason, Volume, VolumeSpec, VolumeStatus, names::phase};
+use lizard_daemon::time::Moment;
 
 use super::{
     Observed, Record,
@@ -15,7 +17,6 @@ use crate::{
     policy::VolumeWish,
     provenance::guard,
     runner::{self, Attempt, Cause, Listing, Marks, OnFailure, State, Status},
-    time::Moment,
 };
 
 pub type Plan = runner::Plan<Volume>;

@@ -5,6 +5,7 @@ use lizard_crds::{
     Reason, SandboxStatus,
     names::{condition, phase},
 };
+use lizard_daemon::time::{Moment, doubled, seconds};
 
 use super::{Action, Plan, Step, cleanup, environment, replacement, report, start};
 use crate::{
@@ -14,7 +15,6 @@ use crate::{
         desired::{limits_are_confirmed, network_of, spec_hash},
         record::Intent,
     },
-    time::{Moment, doubled, seconds},
 };
 
 const FIRST_PAUSE: SignedDuration = seconds(5);

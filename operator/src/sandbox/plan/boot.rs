@@ -5,6 +5,7 @@ use lizard_crds::{
     Reason, RestartPolicy, SandboxSpec, SandboxStatus,
     names::{condition, phase},
 };
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{
     Action, Plan, pace,
@@ -23,7 +24,6 @@ use crate::{
         record::Intent,
         secret::{Purpose, SecretState},
     },
-    time::{Moment, seconds},
 };
 
 /// A job bills until its exit is seen. A server restarts by itself, and only its status waits for a look.

@@ -2,6 +2,7 @@
 
 use lizard_client::State as Power;
 use lizard_crds::{Reason, names::condition};
+use lizard_daemon::time::Moment;
 
 use super::{
     Action, Plan, Step, boot, cleanup, deadline, ending, power, replacement,
@@ -13,7 +14,6 @@ use crate::{
     account::{Doubt, Known, RECHECK, Remote, Sighting},
     runner::{Attempt, Cause, OnFailure, State},
     sandbox::{Observed, record::Intent},
-    time::Moment,
 };
 
 pub fn plan(observed: &Observed, intent: &Intent) -> Plan {

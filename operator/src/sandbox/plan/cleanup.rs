@@ -1,10 +1,11 @@
 //! Ending sandboxes, and knowing when none is left.
 
+use lizard_daemon::time::Moment;
+
 use super::{Action, Step};
 use crate::{
     account::{Known, Search, Sighting},
     sandbox::{Observed, Record, record::Intent, source::CopyState},
-    time::Moment,
 };
 
 /// The next step towards deleting `sandboxes`, or `None` once all are gone.

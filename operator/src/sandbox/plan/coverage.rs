@@ -5,8 +5,9 @@
 //! deadline cannot move on is paused a margin before it.
 
 use jiff::{SignedDuration, Timestamp};
-use lizard_client::NewSandbox;
+use lizard_client::{NewSandbox, sizes};
 use lizard_crds::{Lifetime, OnExpiry, names::condition};
+use lizard_daemon::time::Moment;
 
 use super::{
     Action, FURTHEST_DEADLINE, Plan,
@@ -22,8 +23,6 @@ use crate::{
         Observed,
         record::{DeadlineRequest, Intent},
     },
-    sizes,
-    time::Moment,
 };
 
 /// Cuts the timeout of a create to what is covered, and records it in `intent`. Gives the room that the create needs.

@@ -2,6 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Lifetime, Reason, SandboxStatus};
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{Action, Plan, coverage, term::Term};
 use crate::{
@@ -9,7 +10,6 @@ use crate::{
     runner::{Attempt, Cause, OnFailure, State, Verdict},
     sandbox::Observed,
     settings::Settings,
-    time::{Moment, seconds},
 };
 
 /// How far Lizard's deadline may be from ours before it is moved: our times are whole seconds, and calls take a while.

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use lizard_client::State as Power;
 use lizard_crds::SandboxStatus;
+use lizard_daemon::time::Moment;
 
 use super::{Plan, Step, budget, cleanup, deadline::TOLERANCE, power, replacement, report::enter, term::Term};
 use crate::{
@@ -14,7 +15,6 @@ use crate::{
         guest::WorkStep,
         record::{Ending, Intent},
     },
-    time::Moment,
 };
 
 pub const TO_START_AFRESH: &str = "For another run, give the annotation sandbox.lizard.build/restart a new value";

@@ -1,6 +1,7 @@
 //! A finished Sandbox: it stays finished until the user asks for more, gives up its finalizer, and goes when its `ttlAfterFinished` is over.
 
 use lizard_crds::{Reason, Sandbox, SandboxStatus, names::condition};
+use lizard_daemon::time::Moment;
 
 use super::{Action, Plan, Step, cleanup, ending::TO_START_AFRESH, replacement, restore::rebuild};
 use crate::{
@@ -11,7 +12,6 @@ use crate::{
         guest::WorkStep,
         record::{Ending, Intent, Outcome},
     },
-    time::Moment,
 };
 
 const TTL_IGNORED: &str = "ttlAfterFinished is not honoured, since Argo CD or Flux would create this object again, \

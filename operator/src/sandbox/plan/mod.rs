@@ -44,6 +44,8 @@ use lizard_crds::{
 };
 
 pub use self::{cost::dollars, deadline::FURTHEST_DEADLINE};
+use lizard_daemon::time::pace;
+
 use super::{
     Observed, Record,
     env::Source,
@@ -55,7 +57,6 @@ use crate::{
     account::{Call, Inquiry, PowerRequest},
     provenance::guard,
     runner::{self, Cause, OnFailure, Status},
-    time::pace,
 };
 
 pub type Plan = runner::Plan<Sandbox>;

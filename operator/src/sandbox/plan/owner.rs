@@ -5,13 +5,13 @@ use lizard_crds::{
     Lifetime, Reason,
     names::{ABANDON_ANNOTATION, KEEP_ANNOTATION},
 };
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{Action, Plan};
 use crate::{
     runner::{Cause, OnFailure, State},
     sandbox::{Observed, Record, pod::PodLife},
     switch::Switch,
-    time::{Moment, seconds},
 };
 
 const REREAD: SignedDuration = seconds(10);

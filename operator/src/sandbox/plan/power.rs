@@ -3,6 +3,7 @@
 use jiff::SignedDuration;
 use lizard_client::State as Power;
 use lizard_crds::{OnExceeded, Reason, names::condition};
+use lizard_daemon::time::{Moment, doubled, seconds};
 
 use super::{
     Action, Plan, coverage, pace,
@@ -14,7 +15,6 @@ use crate::{
     account::{Known, PowerRequest, Sighting},
     runner::{Attempt, Cause, OnFailure, State, Verdict},
     sandbox::{Observed, record::Intent},
-    time::{Moment, doubled, seconds},
 };
 
 /// How long an accepted pause may leave a sandbox running, with no error, before it counts as failed.

@@ -9,6 +9,7 @@
 
 use jiff::SignedDuration;
 use lizard_crds::{Reason, RestartPolicy, SandboxStatus, names::phase};
+use lizard_daemon::time::{Moment, doubled, seconds};
 
 use super::{Plan, cleanup, cost, coverage, ending, start, successor, term::Term};
 use crate::{
@@ -19,7 +20,6 @@ use crate::{
         desired::spec_hash,
         record::{Ending, Intent, Succession},
     },
-    time::{Moment, doubled, seconds},
 };
 
 /// A sandbox that lasted this long is replaced at once. After a shorter life the pause grows.

@@ -7,6 +7,7 @@ use lizard_crds::{
     Duration, Lifetime, Reason, SandboxSpec, SandboxStatus,
     names::{condition, phase},
 };
+use lizard_daemon::time::Moment;
 
 use super::{
     Action, Plan, bound,
@@ -26,7 +27,6 @@ use crate::{
         record::Intent,
     },
     settings::Settings,
-    time::Moment,
 };
 
 /// The status that binds `found`. Nothing is done in a sandbox until that is written.

@@ -5,6 +5,7 @@ use lizard_crds::{
     Duration, Lifetime, Network, Reason, SandboxStatus,
     names::{condition, phase},
 };
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{
     Action, Plan, Step, deadline, ending, replacement, report,
@@ -20,7 +21,6 @@ use crate::{
         record::{Intent, Start},
     },
     settings::Defaults,
-    time::{Moment, seconds},
 };
 
 /// A deadline that is later by less than this comes from a slow request, and not from an extension.

@@ -5,6 +5,7 @@ use lizard_crds::{
     Lifetime, Reason, SandboxSpec, SandboxStatus,
     names::{RESTART_ANNOTATION, phase},
 };
+use lizard_daemon::time::Moment;
 
 use super::{Action, Plan, Step, cleanup, coverage, deadline, environment, replacement, term::Term};
 use crate::{
@@ -21,7 +22,6 @@ use crate::{
         source::{CopyState, SnapshotState},
     },
     settings::Defaults,
-    time::Moment,
 };
 
 /// The intent grows later, with a successor and an outcome, and a write that failed then would strand the sandbox.

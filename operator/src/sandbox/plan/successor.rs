@@ -9,16 +9,15 @@
 //! the old one's. A paused sandbox keeps its volume. So if the next needs that volume, what is created first is a
 //! *trial*: the same request without the volume, which is deleted together with the old sandbox.
 
-use lizard_client::{NewSandbox, State as Power};
+use lizard_client::{NewSandbox, State as Power, sizes};
 use lizard_crds::{Reason, SandboxStatus, Summary};
+use lizard_daemon::time::Moment;
 
 use super::{Action, Plan, binding, cleanup, power, replacement, report::Draft, start};
 use crate::{
     account::{Call, Known, RECHECK, Sighting},
     runner::{Cause, Marks, State},
     sandbox::{Observed, Obstacle, Record, observe::VolumeState, record::Intent},
-    sizes,
-    time::Moment,
 };
 
 /// `otherwise` is the plan for the old sandbox, for as long as there is nothing to do for a next one.

@@ -2,13 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Duration, Lifetime, OnExpiry, Reason};
+use lizard_daemon::time::Moment;
 
 use super::coverage;
 use crate::{
     runner::Cause,
     sandbox::{Clock, Observed, desired::lifetime_obstacle, record::Intent},
     settings::Settings,
-    time::Moment,
 };
 
 #[derive(Clone)]

@@ -9,6 +9,8 @@ use lizard_client::Error;
 use lizard_crds::{ExposedPort, Reason, Volume};
 
 pub use self::snapshot::list_snapshots;
+use lizard_daemon::time::seconds;
+
 use super::{
     cluster::{Cluster, Table},
     promises,
@@ -21,7 +23,6 @@ use crate::{
     runner::{Action as _, Cause, Failure, Kind, Object, Plan},
     sandbox::Occasion,
     settings::Settings,
-    time::seconds,
     volume,
 };
 

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use lizard_client::{Class, Error, NewSandbox};
 use lizard_crds::{Sandbox, SandboxSnapshot};
+use lizard_daemon::time::Moment;
 use serde_json::json;
 
 use super::{
@@ -26,7 +27,6 @@ use crate::{
         users::SECRET,
         world::World,
     },
-    time::Moment,
 };
 
 /// Only the Sandbox `b` is ever a copy.

@@ -68,7 +68,7 @@ pub async fn read_snapshot(actor: &Actor, id: &str) -> Acted {
 pub async fn list_snapshots(actor: &Actor, call: Call) -> Acted {
     let Actor { sim, replica } = actor;
     while replica.is_listing_snapshots.replace(true) {
-        sim.sleep(crate::time::seconds(1)).await;
+        sim.sleep(lizard_daemon::time::seconds(1)).await;
     }
     let began = sim.now();
     let rows = actor.call(call, |world| Ok(world.list_snapshots())).await;

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use lizard_client::{Class, State};
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{Answer, error};
 use crate::{
     sandbox::guest::{Guest, Orders, Progress, Report, WorkStep},
     simulation::{promises, world::World},
-    time::{Moment, seconds},
 };
 
 /// What a sandbox has on its disk, and what runs in it.

@@ -15,9 +15,10 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_client::{Class, Error, NewSandbox, NewVolume, Sandbox, SnapshotState, State, Volume};
 
 pub use self::snapshots::Image;
+use lizard_daemon::time::{Moment, seconds};
+
 use self::{guest::Inside, power::Flaw};
 use super::world::{Sim, World};
-use crate::time::{Moment, seconds};
 
 /// The promises assume that a create has landed and shows within `--create-window`. These two add up to less.
 const LONGEST_REQUEST_MILLIS: i64 = 50_000;

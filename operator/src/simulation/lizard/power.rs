@@ -1,9 +1,10 @@
 //! A model of pausing and resuming: both are queued and may fail later, and the deadline stands still in between.
 
 use lizard_client::{Class, State};
+use lizard_daemon::time::Moment;
 
 use super::{Answer, LONGEST_LAG_MILLIS, error};
-use crate::{simulation::world::World, time::Moment};
+use crate::simulation::world::World;
 
 /// What is wrong with a sandbox for all its life, the calm included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

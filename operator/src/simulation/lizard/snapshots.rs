@@ -2,9 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::{Class, Snapshot, SnapshotState};
+use lizard_daemon::time::Moment;
 
 use super::{Answer, error};
-use crate::{simulation::world::World, time::Moment};
+use crate::simulation::world::World;
 
 pub struct Image {
     pub record: Snapshot,

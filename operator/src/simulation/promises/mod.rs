@@ -21,6 +21,8 @@ use lizard_crds::{
 };
 
 pub use self::{sandbox::*, snapshot::*};
+use lizard_daemon::time::seconds;
+
 use super::{
     lizard::Machine,
     replica::wake_all,
@@ -29,7 +31,6 @@ use super::{
 };
 use crate::{
     runner::{Kind, Object, Status},
-    time::seconds,
     volume,
 };
 

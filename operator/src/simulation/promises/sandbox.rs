@@ -6,6 +6,7 @@ use lizard_crds::{
     Lifetime, OnExpiry, Reason, RestartPolicy, Sandbox, SandboxSpec, SandboxStatus,
     names::{condition, tag},
 };
+use lizard_daemon::time::{Moment, seconds};
 
 use super::{Audit, on_write};
 use crate::{
@@ -19,7 +20,6 @@ use crate::{
         secret::Purpose,
     },
     simulation::{admission::MOST_RUNNING, cluster::SandboxSecret, lizard::Machine, world::World},
-    time::{Moment, seconds},
 };
 
 /// What has happened to one object.
