@@ -71,13 +71,6 @@ impl Default for Summary {
     }
 }
 
-impl Summary {
-    /// The condition of this type, if it is present and `True`.
-    pub fn holding(&self, condition_type: &str) -> Option<&Condition> {
-        self.conditions.iter().find(|it| it.type_ == condition_type && it.status == ConditionStatus::True)
-    }
-}
-
 /// One aspect of an object's state. It has the shape of Kubernetes' own conditions, with a bound on every field.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -36,6 +36,7 @@ mod sandbox;
 mod sandbox_status;
 mod session;
 mod snapshot;
+mod status;
 mod volume;
 mod work;
 
@@ -59,5 +60,6 @@ pub use sandbox::{OnExpiry, RestartPolicy, Sandbox, SandboxSpec, UpdatePolicy};
 pub use sandbox_status::SandboxStatus;
 pub use session::{PinnedReference, SandboxSession, SandboxSessionSpec, SandboxSessionStatus};
 pub use snapshot::{SandboxSnapshot, SandboxSnapshotSpec, SandboxSnapshotStatus};
+pub use status::HasStatus;
 pub use volume::{DeletionPolicy, Volume, VolumeSpec, VolumeStatus};
 pub use work::{Desktop, File, ReadinessProbe, Source};
