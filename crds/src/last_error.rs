@@ -19,6 +19,11 @@ pub struct LastError {
     #[schemars(length(max = 2048))]
     pub code: Option<String>,
 
+    /// For a refusal that is not tried again: the condition's message, without its advice on editing the spec.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048))]
+    pub message: Option<String>,
+
     /// How long Lizard asked us to wait, counted from its answer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 2_147_483_647))]

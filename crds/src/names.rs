@@ -94,6 +94,3 @@ pub mod condition {
     /// It is over for good, and nothing of it is left at Lizard.
     pub const FINISHED: &str = "Finished";
 }
-
-/// How the message of a refusal ends.
-pub const NOT_RETRIED: &str = "It is not tried again until the spec is edited, or the object is applied anew";

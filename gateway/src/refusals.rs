@@ -3,10 +3,7 @@
 use lizard_client::Class;
 use lizard_crds::{
     Condition, Reason,
-    names::{
-        NOT_RETRIED,
-        condition::{FINISHED, RECONCILING, STALLED},
-    },
+    names::condition::{FINISHED, RECONCILING, STALLED},
 };
 use lizard_daemon::cluster;
 
@@ -143,7 +140,8 @@ pub fn after_waiting<K: Kind>(object: &K) -> Refusal {
 
 fn of_stall<K: Kind>(object: &K, condition: &Condition) -> Refusal {
     // The caller has no spec to edit.
-    let message = condition.message.trim_end_matches(NOT_RETRIED).trim_end_matches(". ");
+    let without_advice = object.summary().and_then(|summary| summary.last_error.as_ref()?.message.as_deref());
+    let message = without_advice.unwrap_or(&condition.message);
     let status = match condition.reason.parse() {
         Ok(Reason::RegionNotAllowed) => return Refusal::new(503, message).with_code("region_unavailable"),
         Ok(Reason::NotAllowed) if message.contains("maxLifetime") => {

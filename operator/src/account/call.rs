@@ -96,6 +96,7 @@ fn last_error(error: &Error) -> Option<Box<LastError>> {
     Some(Box::new(LastError {
         http_status: error.status?.into(),
         code: error.code.clone(),
+        message: None,
         retry_after_seconds: error.retry_after.map(|wait| wait.as_secs_f64().ceil() as i32),
         url: error.billing_url.clone(),
         details: error.details.clone(),

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use jiff::Timestamp;
 use lizard_crds::{
     Reason,
-    names::{ABANDON_ANNOTATION, NOT_RETRIED, condition, phase},
+    names::{ABANDON_ANNOTATION, condition, phase},
 };
 
 use super::{Cause, Kind, Object, State, Status, Verdict};
@@ -108,12 +108,15 @@ impl<K: Kind> Attempt<K> {
         let shown = match &self.on_failure {
             OnFailure::Retry => None,
             OnFailure::ReportOrStall(fields) if cause.reason == Reason::Refused => {
-                cause = cause.reworded(cause.reason, format!("{}. {NOT_RETRIED}", cause.message));
+                cause = cause.not_retried(cause.reason);
                 Some((State::Stalled, fields))
             }
             OnFailure::StallAs { reason, fields, .. } if cause.reason == Reason::Refused => {
-                let remedy = if *reason == Reason::BootRefused { TO_BOOT_AGAIN } else { NOT_RETRIED };
-                cause = cause.reworded(*reason, format!("{}. {remedy}", cause.message));
+                cause = if *reason == Reason::BootRefused {
+                    cause.reworded(*reason, format!("{}. {TO_BOOT_AGAIN}", cause.message))
+                } else {
+                    cause.not_retried(*reason)
+                };
                 Some((State::Stalled, fields))
             }
             OnFailure::Accept { refused, .. } if cause.reason == Reason::Refused => {

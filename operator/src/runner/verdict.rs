@@ -35,6 +35,18 @@ impl Cause {
     pub fn reworded(&self, reason: Reason, message: impl Into<String>) -> Self {
         Self { last_error: self.last_error.clone(), ..Self::new(reason, message) }
     }
+
+    /// Lizard's refusal, with the advice to edit the spec. `lastError.message` keeps the words without that advice, for
+    /// the gateway's callers, who have no spec.
+    #[must_use]
+    pub fn not_retried(&self, reason: Reason) -> Self {
+        let advice = "It is not tried again until the spec is edited, or the object is applied anew";
+        let mut cause = self.reworded(reason, format!("{}. {advice}", self.message));
+        if let Some(last_error) = &mut cause.last_error {
+            last_error.message = Some(self.message.clone());
+        }
+        cause
+    }
 }
 
 /// A row of the conditions table.

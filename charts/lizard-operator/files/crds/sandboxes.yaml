@@ -715,6 +715,10 @@ spec:
                     maximum: 999.0
                     minimum: 100.0
                     type: integer
+                  message:
+                    description: "For a refusal that is not tried again: the condition's message, without its advice on editing the spec."
+                    maxLength: 2048
+                    type: string
                   retryAfterSeconds:
                     description: How long Lizard asked us to wait, counted from its answer.
                     format: int32
