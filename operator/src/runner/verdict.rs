@@ -33,7 +33,12 @@ impl Cause {
     /// The same cause, Lizard's answer included, in other words.
     #[must_use]
     pub fn reworded(&self, reason: Reason, message: impl Into<String>) -> Self {
-        Self { last_error: self.last_error.clone(), ..Self::new(reason, message) }
+        let mut last_error = self.last_error.clone();
+        if let Some(last_error) = &mut last_error {
+            // `lastError.message` stands for the old words, and would hide the new ones from the gateway's callers.
+            last_error.message = None;
+        }
+        Self { last_error, ..Self::new(reason, message) }
     }
 
     /// Lizard's refusal, with the advice to edit the spec. `lastError.message` keeps the words without that advice, for
