@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     ApiKey, BaseUrl, Class, DefaultEnvironment, Desktop, Environments, Error, Exposure, NewSandbox, NewVolume, Output,
-    Sandbox, SetupError, Snapshot, Volume, VolumeLimits,
+    ProjectId, Sandbox, SandboxId, SetupError, Snapshot, SnapshotId, Volume, VolumeId, VolumeLimits,
     environment::{WireDefaultEnvironment, is_switched_off, narrowed},
     guest::WireDesktop,
     port::WireExposure,
@@ -55,7 +55,7 @@ impl Default for Deadlines {
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct Project {
     /// Its id, which is what routes take.
-    pub id: String,
+    pub id: ProjectId,
     /// Its name in the dashboard.
     pub name: Option<String>,
     /// Its name in URLs.
@@ -112,45 +112,45 @@ impl Client {
     }
 
     /// The sandboxes of a project, without their tags. The list lags behind both creates and deletes.
-    pub async fn list_sandboxes(&self, project: &str) -> Result<Vec<Sandbox>, Error> {
+    pub async fn list_sandboxes(&self, project: &ProjectId) -> Result<Vec<Sandbox>, Error> {
         self.fetch(self.request(Method::GET, &["projects", project, "sandboxes"]), rows(WireSandbox::read)).await
     }
 
     /// One sandbox, with its tags.
-    pub async fn get_sandbox(&self, id: &str) -> Result<Sandbox, Error> {
+    pub async fn get_sandbox(&self, id: &SandboxId) -> Result<Sandbox, Error> {
         self.fetch(self.request(Method::GET, &["sandboxes", id]), WireSandbox::read).await
     }
 
     /// Deletes a sandbox and its disk.
-    pub async fn delete_sandbox(&self, id: &str) -> Result<(), Error> {
+    pub async fn delete_sandbox(&self, id: &SandboxId) -> Result<(), Error> {
         self.perform(self.request(Method::DELETE, &["sandboxes", id])).await
     }
 
     /// Moves a sandbox's deadline to `timeout` from now, or to the nearest that Lizard takes.
-    pub async fn set_timeout(&self, id: &str, timeout: Duration) -> Result<Sandbox, Error> {
+    pub async fn set_timeout(&self, id: &SandboxId, timeout: Duration) -> Result<Sandbox, Error> {
         let (route, body) = (["sandboxes", id, "timeout"], Some(json!({"timeoutMs": timeout_millis(timeout)})));
         self.fetch(Request { body, ..self.request(Method::POST, &route) }, WireSandbox::read).await
     }
 
     /// Asks for a pause, which Lizard queues: read the sandbox until it is paused or has a `pause_error`.
-    pub async fn pause_sandbox(&self, id: &str) -> Result<(), Error> {
+    pub async fn pause_sandbox(&self, id: &SandboxId) -> Result<(), Error> {
         self.perform(self.slow_request(Method::POST, &["sandboxes", id, "pause"], json!({}))).await
     }
 
     /// Asks for a resume, which Lizard queues: read the sandbox until it runs. If it is paused again, that failed.
-    pub async fn resume_sandbox(&self, id: &str) -> Result<(), Error> {
+    pub async fn resume_sandbox(&self, id: &SandboxId) -> Result<(), Error> {
         self.perform(self.slow_request(Method::POST, &["sandboxes", id, "resume"], json!({}))).await
     }
 
     /// Runs a program as root, with no shell, for at most `limit`. Children that it detaches live on.
-    pub async fn exec(&self, id: &str, argv: &[&str], limit: Duration) -> Result<Output, Error> {
+    pub async fn exec(&self, id: &SandboxId, argv: &[&str], limit: Duration) -> Result<Output, Error> {
         let (route, body) = (["sandboxes", id, "exec"], Some(json!({"cmd": argv, "timeoutMs": timeout_millis(limit)})));
         let deadline = limit.saturating_add(self.deadlines.other);
         self.fetch(Request { body, deadline, ..self.request(Method::POST, &route) }, Some).await
     }
 
     /// Writes a file, and the folders that it lies in. The content is removed from any error that echoes it.
-    pub async fn write_file(&self, id: &str, path: &str, content: &[u8]) -> Result<(), Error> {
+    pub async fn write_file(&self, id: &SandboxId, path: &str, content: &[u8]) -> Result<(), Error> {
         let (route, encoded) = (["sandboxes", id, "files"], BASE64_STANDARD.encode(content));
         let body = json!({"path": path, "content": encoded, "encoding": "base64"});
         let secrets = vec![encoded.as_str(), str::from_utf8(content).unwrap_or_default()];
@@ -158,80 +158,85 @@ impl Client {
     }
 
     /// Starts the desktop. It is idempotent. Lizard chooses a width or height that is not given.
-    pub async fn start_desktop(&self, id: &str, width: Option<i32>, height: Option<i32>) -> Result<Desktop, Error> {
+    pub async fn start_desktop(
+        &self,
+        id: &SandboxId,
+        width: Option<i32>,
+        height: Option<i32>,
+    ) -> Result<Desktop, Error> {
         let given = [("width", width), ("height", height)].into_iter();
         let screen: Value = given.filter_map(|(side, pixels)| Some((side, pixels?))).collect();
         self.fetch(self.slow_request(Method::POST, &["sandboxes", id, "desktop"], screen), WireDesktop::read).await
     }
 
     /// Copies a sandbox's files. After [`Class::OutcomeUnknown`] a snapshot may exist, and only its name will tell.
-    pub async fn create_snapshot(&self, sandbox_id: &str, name: &str) -> Result<Snapshot, Error> {
+    pub async fn create_snapshot(&self, sandbox_id: &SandboxId, name: &str) -> Result<Snapshot, Error> {
         let route = ["sandboxes", sandbox_id, "snapshot"];
         let request = self.slow_request(Method::POST, &route, json!({"name": name}));
         self.fetch(Request { deadline: self.deadlines.snapshot, ..request }, WireSnapshot::read).await
     }
 
     /// The snapshots of a project.
-    pub async fn list_snapshots(&self, project: &str) -> Result<Vec<Snapshot>, Error> {
+    pub async fn list_snapshots(&self, project: &ProjectId) -> Result<Vec<Snapshot>, Error> {
         self.fetch(self.request(Method::GET, &["projects", project, "snapshots"]), rows(WireSnapshot::read)).await
     }
 
     /// One snapshot.
-    pub async fn get_snapshot(&self, id: &str) -> Result<Snapshot, Error> {
+    pub async fn get_snapshot(&self, id: &SnapshotId) -> Result<Snapshot, Error> {
         self.fetch(self.request(Method::GET, &["sandbox-snapshots", id]), WireSnapshot::read).await
     }
 
     /// Deletes a snapshot. Sandboxes that were started from it run on.
-    pub async fn delete_snapshot(&self, id: &str) -> Result<(), Error> {
+    pub async fn delete_snapshot(&self, id: &SnapshotId) -> Result<(), Error> {
         self.perform(self.request(Method::DELETE, &["sandbox-snapshots", id])).await
     }
 
     /// Publishes a port. It is idempotent.
-    pub async fn expose_port(&self, id: &str, port: u16) -> Result<Exposure, Error> {
+    pub async fn expose_port(&self, id: &SandboxId, port: u16) -> Result<Exposure, Error> {
         let route = ["sandboxes", id, "expose", &port.to_string()];
         self.fetch(self.request(Method::POST, &route), WireExposure::read).await
     }
 
     /// Closes a published port.
-    pub async fn unexpose_port(&self, id: &str, port: u16) -> Result<(), Error> {
+    pub async fn unexpose_port(&self, id: &SandboxId, port: u16) -> Result<(), Error> {
         self.perform(self.request(Method::DELETE, &["sandboxes", id, "expose", &port.to_string()])).await
     }
 
     /// Makes a volume.
-    pub async fn create_volume(&self, project: &str, new: &NewVolume) -> Result<Volume, Error> {
+    pub async fn create_volume(&self, project: &ProjectId, new: &NewVolume) -> Result<Volume, Error> {
         let route = ["projects", project, "volumes"];
         self.fetch(self.slow_request(Method::POST, &route, json!(new)), WireVolume::read).await
     }
 
     /// The volumes of a project.
-    pub async fn list_volumes(&self, project: &str) -> Result<Vec<Volume>, Error> {
+    pub async fn list_volumes(&self, project: &ProjectId) -> Result<Vec<Volume>, Error> {
         self.fetch(self.request(Method::GET, &["projects", project, "volumes"]), rows(WireVolume::read)).await
     }
 
     /// The sizes that a new volume of this project may have.
-    pub async fn volume_limits(&self, project: &str) -> Result<VolumeLimits, Error> {
+    pub async fn volume_limits(&self, project: &ProjectId) -> Result<VolumeLimits, Error> {
         self.fetch(self.request(Method::GET, &["projects", project, "volume-limits"]), Some).await
     }
 
-    /// One volume, by name or id.
-    pub async fn get_volume(&self, project: &str, volume: &str) -> Result<Volume, Error> {
+    /// One volume.
+    pub async fn get_volume(&self, project: &ProjectId, volume: &VolumeId) -> Result<Volume, Error> {
         self.fetch(self.request(Method::GET, &["projects", project, "volumes", volume]), WireVolume::read).await
     }
 
     /// Grows a volume, attached or not.
-    pub async fn resize_volume(&self, project: &str, volume: &str, size_gb: i32) -> Result<Volume, Error> {
+    pub async fn resize_volume(&self, project: &ProjectId, volume: &VolumeId, size_gb: i32) -> Result<Volume, Error> {
         let route = ["projects", project, "volumes", volume];
         self.fetch(self.slow_request(Method::PATCH, &route, json!({"sizeGb": size_gb})), WireVolume::read).await
     }
 
     /// Deletes a volume and its data. Lizard refuses while it is attached.
-    pub async fn delete_volume(&self, project: &str, volume: &str) -> Result<(), Error> {
+    pub async fn delete_volume(&self, project: &ProjectId, volume: &VolumeId) -> Result<(), Error> {
         self.perform(self.request(Method::DELETE, &["projects", project, "volumes", volume])).await
     }
 
     /// What a project gives to a sandbox that names no environment. `None` if the account has no environments, which
     /// a wrong URL may look like.
-    pub async fn get_default_environment(&self, project: &str) -> Result<Option<DefaultEnvironment>, Error> {
+    pub async fn get_default_environment(&self, project: &ProjectId) -> Result<Option<DefaultEnvironment>, Error> {
         let route = ["projects", project, "sandbox-environment"];
         match self.fetch(self.request(Method::GET, &route), WireDefaultEnvironment::read).await {
             Err(error) if is_switched_off(&error) => Ok(None),
@@ -240,13 +245,13 @@ impl Client {
     }
 
     /// The environments of a project, without their variables.
-    pub async fn list_environments(&self, project: &str) -> Result<Environments, Error> {
+    pub async fn list_environments(&self, project: &ProjectId) -> Result<Environments, Error> {
         let route = ["projects", project, "sandbox-environments"];
         self.fetch(self.request(Method::GET, &route), Some).await.map_err(narrowed)
     }
 
     /// Makes an environment that has no variables.
-    pub async fn create_environment(&self, project: &str, name: &str) -> Result<(), Error> {
+    pub async fn create_environment(&self, project: &ProjectId, name: &str) -> Result<(), Error> {
         let (route, body) = (["projects", project, "sandbox-environments"], Some(json!({"name": name})));
         self.perform(Request { body, ..self.request(Method::POST, &route) }).await.map_err(narrowed)
     }

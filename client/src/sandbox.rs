@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::{environment::WireEcho, lenient};
+use crate::{ProjectId, SandboxId, SnapshotId, VolumeId, environment::WireEcho, lenient};
 
 /// The nearest deadline that Lizard takes.
 pub const MIN_TIMEOUT: Duration = Duration::from_secs(1);
@@ -18,7 +18,7 @@ pub const MAX_TIMEOUT: Duration = Duration::from_millis(i32::MAX as u64);
 #[serde(rename_all = "camelCase")]
 pub struct NewSandbox {
     /// The project that pays for it.
-    pub project_id: String,
+    pub project_id: ProjectId,
     /// The image to boot.
     pub template: String,
     /// The machine.
@@ -40,10 +40,10 @@ pub struct NewSandbox {
     pub environment: Option<String>,
     /// The volume to mount.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub volume_id: Option<String>,
+    pub volume_id: Option<VolumeId>,
     /// The snapshot to start from. It decides the template and the size.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub snapshot_id: Option<String>,
+    pub snapshot_id: Option<SnapshotId>,
     /// `Some(false)` closes the internet but for `allowed_hosts`. Check the echo: an old server ignores it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub internet_access: Option<bool>,
@@ -93,7 +93,7 @@ impl Serialize for EnvValue {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Sandbox {
     /// Its id.
-    pub id: String,
+    pub id: SandboxId,
     /// Whether it runs.
     pub state: State,
     /// When it started, by Lizard's clock.
@@ -184,7 +184,7 @@ impl WireSandbox {
     /// `None` if it has no id, and so is not a sandbox at all.
     pub(crate) fn read(self) -> Option<Sandbox> {
         Some(Sandbox {
-            id: self.sandbox_id.or(self.id)?,
+            id: self.sandbox_id.or(self.id)?.into(),
             state: self.status.map_or(State::Running, |word| match word.as_str() {
                 "running" | "ready" => State::Running,
                 "pausing" => State::Pausing,

@@ -2,13 +2,13 @@
 
 use serde::Deserialize;
 
-use crate::lenient;
+use crate::{SnapshotId, lenient};
 
 /// What Lizard says of a snapshot. It has no tags.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Snapshot {
     /// Its id.
-    pub id: String,
+    pub id: SnapshotId,
     /// The name that it was given, which need not be unique.
     pub name: String,
     /// Whether it can be started from.
@@ -58,6 +58,6 @@ impl WireSnapshot {
             _ => SnapshotState::Building,
         };
         let name = self.name.unwrap_or_default();
-        Some(Snapshot { id: self.id?, name, state, region: self.region, source_volume: self.source_volume })
+        Some(Snapshot { id: self.id?.into(), name, state, region: self.region, source_volume: self.source_volume })
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::lenient;
+use crate::{SandboxId, VolumeId, lenient};
 
 /// A request for a volume.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -33,7 +33,7 @@ pub struct VolumeLimits {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Volume {
     /// Its id.
-    pub id: String,
+    pub id: VolumeId,
     /// Its name.
     pub name: String,
     /// Its capacity.
@@ -41,7 +41,7 @@ pub struct Volume {
     /// Its region.
     pub region: Option<String>,
     /// The id of the sandbox that has it.
-    pub attached_to: Option<String>,
+    pub attached_to: Option<SandboxId>,
 }
 
 #[derive(Default, Deserialize)]
@@ -65,11 +65,11 @@ impl WireVolume {
     /// `None` if it has no id or no name.
     pub(crate) fn read(self) -> Option<Volume> {
         Some(Volume {
-            id: self.id?,
+            id: self.id?.into(),
             name: self.name?,
             size_gb: self.size_gb.map(|size| size as i32),
             region: self.region,
-            attached_to: self.attached_to.or(self.attached_sandbox_id),
+            attached_to: self.attached_to.or(self.attached_sandbox_id).map(SandboxId::from),
         })
     }
 }

@@ -32,9 +32,3 @@ pub fn with_suffix(name: &str, suffix: &str) -> String {
     let ending = format!("-{}-{suffix}", digest(&[name], 12));
     format!("{}{ending}", shorten(name, LONGEST_OBJECT_NAME - ending.len()))
 }
-
-/// Where a start's runner, logs and exit codes are in its sandbox. The nonce comes from an annotation, and so may be any
-/// text.
-pub fn guest_folder(nonce: &str) -> String {
-    format!("/var/lib/lizard-operator/{}", digest(&[nonce], 16))
-}

@@ -41,9 +41,9 @@ pub async fn expose(call: &Call<'_>, id: &str, port: u16) -> Answer {
 
     // Publishing again changes nothing and gives the token, so the gateway needs no right to read the port's Secret.
     let lizard = account.typed();
-    let exposure = lizard.expose_port(lizard_id, port).await.map_err(refusals::of_lizard)?;
+    let exposure = lizard.expose_port(&lizard_id.into(), port).await.map_err(refusals::of_lizard)?;
     if !call.all::<ExposedPort>().await?.iter().any(|it| publishes(it, &sandbox, port) && !it.is_deleting()) {
-        lizard.unexpose_port(lizard_id, port).await.map_err(refusals::of_lizard)?;
+        lizard.unexpose_port(&lizard_id.into(), port).await.map_err(refusals::of_lizard)?;
         return Err(Refusal::new(409, format!("Port {port} was unexposed during this call")));
     }
     Ok(json!({

@@ -23,7 +23,8 @@ pub async fn list(call: &Call<'_>) -> Answer {
         Some(own) => tokio::time::timeout(OWN_PATIENCE, own.describe_project()).await.ok().and_then(Result::ok),
     };
 
-    let own = own.map(|it| [Some(it.id.clone()), it.name, it.slug].map(|name| name.unwrap_or_else(|| it.id.clone())));
+    let own =
+        own.map(|it| [Some(it.id.to_string()), it.name, it.slug].map(|name| name.unwrap_or_else(|| it.id.to_string())));
     let declared = declared.iter().map(|it| [it.spec.project_id.clone(), it.name_any(), it.name_any()]);
     let mut rows: Vec<[String; 3]> = Vec::new();
     for row in own.into_iter().chain(declared).chain([[(); 3].map(|()| namespace.clone())]) {

@@ -75,7 +75,7 @@ pub async fn limits(call: &Call<'_>) -> Answer {
     let policies = Policies::of(call).await?;
     let account = policies.default_account().filter(|name| *name != OWN_ACCOUNT);
     let lizard = call.gateway.accounts.named(account, &call.caller.namespace).await?;
-    let limits = lizard.typed().volume_limits(&lizard.project).await.map_err(refusals::of_lizard)?;
+    let limits = lizard.typed().volume_limits(&lizard.project.as_str().into()).await.map_err(refusals::of_lizard)?;
     Ok(json!({
         "minSizeGb": limits.min_size_gb,
         "maxSizeGb": limits.max_size_gb.min(policies.most_volume_gb().unwrap_or(i64::MAX)),

@@ -40,7 +40,7 @@ pub struct Report {
 
 impl WorkStep {
     /// Its name in the scripts, where brackets would be a pattern.
-    pub(super) fn in_guest(self) -> String {
+    pub(crate) fn in_guest(self) -> String {
         if let Self::Setup(index) = self { format!("setup-{index}") } else { self.to_string() }
     }
 
@@ -67,7 +67,7 @@ impl fmt::Display for WorkStep {
 }
 
 impl Report {
-    pub(super) fn read(said: &str) -> Option<Self> {
+    pub(crate) fn read(said: &str) -> Option<Self> {
         let words: Vec<&str> = said.lines().next_back()?.split(' ').collect();
         let ["lizard-operator", state, step, code, restarts] = words[..] else { return None };
         let (step, code) = (WorkStep::read(step), code.parse().ok()?);

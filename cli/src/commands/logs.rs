@@ -5,7 +5,6 @@ use kube::ResourceExt;
 use lizard_crds::{
     Lifetime, Sandbox, SandboxStatus,
     names::{INTENT_ANNOTATION, LONGEST_OUTPUT, OUTPUT_KEY, condition::FINISHED, phase},
-    naming::guest_folder,
 };
 use serde_json::Value;
 
@@ -120,7 +119,11 @@ impl<'a> Reader<'a> {
     async fn read_steps(&mut self, session: &Session, sandbox: &Sandbox) -> Result<Option<Code>> {
         let intent = sandbox.annotations().get(INTENT_ANNOTATION).and_then(|it| serde_json::from_str::<Value>(it).ok());
         let nonce = intent.as_ref().and_then(|intent| intent["nonce"].as_str());
-        let folder = guest_folder(nonce.context("the Sandbox has lost the annotation that says where its logs are")?);
+        let folder = lizard_guest::WorkFolder::of_start(
+            nonce.context("the Sandbox has lost the annotation that says where its logs are")?,
+        )
+        .path()
+        .to_owned();
         let setup = (0..sandbox.spec.setup.len()).map(|index| format!("setup[{index}]"));
         let command = (!sandbox.spec.command.is_empty()).then(|| "command".to_owned());
         for step in setup.chain(command) {

@@ -12,7 +12,7 @@ use crate::support::*;
 async fn a_sandbox_is_created_as_asked_then_read_listed_and_deleted() {
     let lizard = Lizard::start().await;
     let client = &lizard.client;
-    assert_eq!(client.list_projects().await.unwrap()[0].id, PROJECT);
+    assert_eq!(client.list_projects().await.unwrap()[0].id, project());
     let new = NewSandbox {
         region: Some("eu-west-lim-a".into()),
         tags: [("team".into(), "søk".into())].into(),
@@ -28,7 +28,7 @@ async fn a_sandbox_is_created_as_asked_then_read_listed_and_deleted() {
     assert_eq!(real.envs, [("A".into(), "a".into()), ("B".into(), "\"b\"\n".into())].into());
     assert_eq!(real.network, Network::AllowList(new.allowed_hosts.clone()));
     let expected = Sandbox {
-        id: real.id.clone(),
+        id: real.id.as_str().into(),
         state: State::Running,
         started_at: Some(real.started),
         deadline: Some(real.started + HOUR),
@@ -42,10 +42,10 @@ async fn a_sandbox_is_created_as_asked_then_read_listed_and_deleted() {
         ..Sandbox::default()
     };
     assert_eq!(client.get_sandbox(&created.id).await.unwrap(), expected);
-    assert_eq!(client.list_sandboxes(PROJECT).await.unwrap(), [Sandbox { tags: None, ..expected }]);
+    assert_eq!(client.list_sandboxes(&project()).await.unwrap(), [Sandbox { tags: None, ..expected }]);
 
-    client.delete_sandbox(&real.id).await.unwrap();
-    assert_eq!(client.delete_sandbox(&real.id).await.unwrap_err().class, Class::NotFound);
+    client.delete_sandbox(&real.id.as_str().into()).await.unwrap();
+    assert_eq!(client.delete_sandbox(&real.id.as_str().into()).await.unwrap_err().class, Class::NotFound);
 }
 
 #[tokio::test]
@@ -83,22 +83,22 @@ async fn a_port_is_published_with_its_token_kept_apart() {
 async fn a_volume_is_created_attached_grown_and_deleted() {
     let lizard = Lizard::start().await;
     let client = &lizard.client;
-    let made = client.create_volume(PROJECT, &volume("data")).await.unwrap();
+    let made = client.create_volume(&project(), &volume("data")).await.unwrap();
     assert_eq!((made.name.as_str(), made.size_gb, made.region.as_deref()), ("data", Some(2), Some("us-east-1")));
-    assert_eq!(client.create_volume(PROJECT, &volume("data")).await.unwrap_err().class, Class::Refused);
+    assert_eq!(client.create_volume(&project(), &volume("data")).await.unwrap_err().class, Class::Refused);
     let again = NewVolume { size_gb: 9, get_or_create: true, ..volume("data") };
-    assert_eq!(client.create_volume(PROJECT, &again).await.unwrap(), made);
-    assert_eq!(client.get_volume(PROJECT, "data").await.unwrap(), made);
+    assert_eq!(client.create_volume(&project(), &again).await.unwrap(), made);
+    assert_eq!(client.get_volume(&project(), &made.id).await.unwrap(), made);
 
     let holder = client.create_sandbox(&NewSandbox { volume_id: Some(made.id.clone()), ..sandbox() }).await.unwrap().id;
-    let grown = client.resize_volume(PROJECT, &made.id, 3).await.unwrap();
+    let grown = client.resize_volume(&project(), &made.id, 3).await.unwrap();
     assert_eq!((grown.size_gb, grown.attached_to.as_ref()), (Some(3), Some(&holder)));
-    assert_eq!(client.list_volumes(PROJECT).await.unwrap(), [grown]);
-    assert_eq!(client.delete_volume(PROJECT, &made.id).await.unwrap_err().class, Class::Busy);
+    assert_eq!(client.list_volumes(&project()).await.unwrap(), [grown]);
+    assert_eq!(client.delete_volume(&project(), &made.id).await.unwrap_err().class, Class::Busy);
 
     client.delete_sandbox(&holder).await.unwrap();
-    client.delete_volume(PROJECT, &made.id).await.unwrap();
-    assert_eq!(client.get_volume(PROJECT, "data").await.unwrap_err().class, Class::NotFound);
+    client.delete_volume(&project(), &made.id).await.unwrap();
+    assert_eq!(client.get_volume(&project(), &made.id).await.unwrap_err().class, Class::NotFound);
 }
 
 #[tokio::test]

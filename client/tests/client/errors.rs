@@ -138,7 +138,7 @@ async fn an_echoed_file_shows_neither_as_text_nor_encoded() {
     let lizard = Lizard::start().await;
     let encoded = "b3Blbi1zZXNhbWU=";
     lizard.next(Fault::reply(400, json!({ "error": format!("cannot write open-sesame ({encoded})") })));
-    let error = lizard.client.write_file("a", "/key", b"open-sesame").await.unwrap_err();
+    let error = lizard.client.write_file(&"a".into(), "/key", b"open-sesame").await.unwrap_err();
     assert_eq!(error.message, "cannot write [redacted] ([redacted])");
 }
 

@@ -24,7 +24,7 @@ async fn times_are_read_in_both_forms_and_under_both_names() {
 async fn any_status_is_read_and_a_fork_is_known() {
     let lizard = Lizard::start().await;
     let id = lizard.create().await;
-    lizard.service().meddle(Meddle::SetForkedFrom { id: id.clone(), source: "parent".into() }).unwrap();
+    lizard.service().meddle(Meddle::SetForkedFrom { id: id.to_string(), source: "parent".into() }).unwrap();
     for (status, state) in [
         ("ready", State::Running),
         ("pausing", State::Pausing),
@@ -33,7 +33,7 @@ async fn any_status_is_read_and_a_fork_is_known() {
         ("crashed", State::Ended("crashed".into())),
         ("hibernating", State::Other("hibernating".into())),
     ] {
-        lizard.service().meddle(Meddle::SetStatus { id: id.clone(), status: status.into() }).unwrap();
+        lizard.service().meddle(Meddle::SetStatus { id: id.to_string(), status: status.into() }).unwrap();
         let read = lizard.client.get_sandbox(&id).await.unwrap();
         assert_eq!((read.state, read.forked), (state, true));
     }
@@ -45,7 +45,7 @@ async fn odd_fields_and_rows_hide_no_sandbox() {
     let odd = json!({ "id": "a", "new": { "x": [] }, "size": 4, "endAt": "soon", "metadata": [], "forkedFrom": null });
     lizard.next(Fault::reply(200, json!([odd, null, { "status": "running" }, { "sandboxId": "b" }])));
     let bare = |id: &str| Sandbox { id: id.into(), ..Sandbox::default() };
-    assert_eq!(lizard.client.list_sandboxes(PROJECT).await.unwrap(), [bare("a"), bare("b")]);
+    assert_eq!(lizard.client.list_sandboxes(&project()).await.unwrap(), [bare("a"), bare("b")]);
 }
 
 #[tokio::test]
@@ -55,7 +55,7 @@ async fn a_success_that_is_not_lizards_is_neither_a_sandbox_nor_an_empty_list() 
         lizard.next(Fault::reply(200, body));
         let create = lizard.client.create_sandbox(&sandbox()).await.unwrap_err();
         lizard.next(Fault::reply(200, body));
-        let list = lizard.client.list_sandboxes(PROJECT).await.unwrap_err();
+        let list = lizard.client.list_sandboxes(&project()).await.unwrap_err();
         for error in [create, list] {
             assert_eq!(error.class, Class::OutcomeUnknown, "{body:?}");
             assert!(error.message.contains("a proxy answered or the URL is wrong"), "{error}");
@@ -75,7 +75,10 @@ async fn a_snapshot_is_ready_only_when_lizard_says_so() {
         ("failed", SnapshotState::Failed(Some("no room for [redacted]".into()))),
     ] {
         let error = Some("no room\nfor liz_key".into());
-        lizard.service().meddle(Meddle::SetSnapshotStatus { id: id.clone(), status: status.into(), error }).unwrap();
+        lizard
+            .service()
+            .meddle(Meddle::SetSnapshotStatus { id: id.to_string(), status: status.into(), error })
+            .unwrap();
         assert_eq!(lizard.client.get_snapshot(&id).await.unwrap().state, state);
     }
 }
@@ -84,9 +87,9 @@ async fn a_snapshot_is_ready_only_when_lizard_says_so() {
 async fn a_reply_without_an_exit_code_is_no_result_and_output_does_not_print() {
     let lizard = Lizard::start().await;
     lizard.next(Fault::reply(200, json!({"stdout": "sesame"})));
-    assert_eq!(lizard.client.exec("a", &["true"], HOUR).await.unwrap_err().class, Class::OutcomeUnknown);
+    assert_eq!(lizard.client.exec(&"a".into(), &["true"], HOUR).await.unwrap_err().class, Class::OutcomeUnknown);
     lizard.next(Fault::reply(200, json!({"stdout": "sesame", "exitCode": 3})));
-    let output = lizard.client.exec("a", &["true"], HOUR).await.unwrap();
+    let output = lizard.client.exec(&"a".into(), &["true"], HOUR).await.unwrap();
     assert_eq!((output.exit_code, output.stdout.as_str()), (3, "sesame"));
     assert!(!format!("{output:?}").contains("sesame"));
 }
@@ -97,11 +100,11 @@ async fn a_page_from_a_proxy_is_not_a_delete() {
     for body in ["\n<html>Sign in</html>", "Please sign in"] {
         lizard.next(Fault::reply(200, body));
         assert_eq!(
-            lizard.client.delete_sandbox("a").await.map_err(|it| it.class),
+            lizard.client.delete_sandbox(&"a".into()).await.map_err(|it| it.class),
             Err(Class::OutcomeUnknown),
             "{body}"
         );
     }
     lizard.next(Fault::reply(204, ""));
-    lizard.client.delete_sandbox("a").await.unwrap();
+    lizard.client.delete_sandbox(&"a".into()).await.unwrap();
 }

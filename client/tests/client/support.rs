@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use lizard_client::{Client, Deadlines, NewSandbox, NewVolume};
+use lizard_client::{Client, Deadlines, NewSandbox, NewVolume, ProjectId, SandboxId};
 use lizard_emulator::control::{Fault, Settings};
 use lizard_emulator::{Emulator, Service};
 
 /// Without the `liz_` prefix, so that only knowing the key can hide it.
 pub const KEY: &str = "k3y-0f-the-tests";
-pub const PROJECT: &str = Settings::DEFAULT_PROJECT;
+pub fn project() -> ProjectId {
+    Settings::DEFAULT_PROJECT.into()
+}
 pub const HOUR: Duration = Duration::from_hours(1);
 pub const PATIENT: Deadlines = {
     let minute = Duration::from_mins(1);
@@ -44,13 +46,13 @@ impl Lizard {
         self.service().add_fault(fault.times(1)).unwrap();
     }
 
-    pub async fn create(&self) -> String {
+    pub async fn create(&self) -> SandboxId {
         self.client.create_sandbox(&sandbox()).await.unwrap().id
     }
 }
 
 pub fn sandbox() -> NewSandbox {
-    let (project_id, template, size) = (PROJECT.into(), "base".into(), "small".into());
+    let (project_id, template, size) = (project(), "base".into(), "small".into());
     NewSandbox { project_id, template, size, timeout: HOUR, ..NewSandbox::default() }
 }
 

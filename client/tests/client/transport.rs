@@ -21,23 +21,23 @@ async fn a_path_in_the_url_comes_before_the_route() {
     let lizard = Lizard::start().await;
     let client = client(&(lizard.emulator.url() + "/via/proxy/"), KEY, PATIENT);
     lizard.next(Fault::echo(400));
-    let echo = client.get_sandbox("a").await.unwrap_err();
+    let echo = client.get_sandbox(&"a".into()).await.unwrap_err();
     assert!(echo.message.contains("GET /via/proxy/api/sandboxes/a "), "{echo}");
     // The emulator has nothing there, which must not read as the sandbox being gone.
-    assert_eq!(client.get_sandbox("a").await.unwrap_err().class, Class::OutcomeUnknown);
+    assert_eq!(client.get_sandbox(&"a".into()).await.unwrap_err().class, Class::OutcomeUnknown);
 }
 
 #[tokio::test]
 async fn an_odd_id_stays_one_segment_or_is_not_sent() {
     let lizard = Lizard::start().await;
     for id in ["a/expose/80", "../projects/emulator", "a?b=c", "a#b", "%2e%2e", "a\\..\\b", " a b ", "é\0"] {
-        assert_eq!(lizard.client.delete_sandbox(id).await.unwrap_err().class, Class::NotFound, "{id:?}");
+        assert_eq!(lizard.client.delete_sandbox(&id.into()).await.unwrap_err().class, Class::NotFound, "{id:?}");
         let call = lizard.service().calls().log.pop().unwrap();
         assert_eq!((call.operation, call.target.as_deref()), (Operation::DeleteSandbox, Some(id)));
     }
     lizard.service().forget_calls();
     for id in ["", ".", "..", ".\n."] {
-        let error = lizard.client.delete_volume(PROJECT, id).await.unwrap_err();
+        let error = lizard.client.delete_volume(&project(), &id.into()).await.unwrap_err();
         assert_eq!((error.class, error.message.as_str()), (Class::Refused, "that is not a valid id or name"));
     }
     assert_eq!(lizard.service().calls().total(), 0);
@@ -74,9 +74,11 @@ async fn creates_and_other_calls_each_have_their_own_deadline() {
     let (url, short) = (lizard.emulator.url(), Duration::from_millis(200));
     let create =
         client(&url, KEY, Deadlines { create: short, ..PATIENT }).create_sandbox(&sandbox()).await.unwrap_err();
-    let other = client(&url, KEY, Deadlines { other: short, ..PATIENT }).delete_sandbox("a").await.unwrap_err();
-    let snapshot =
-        client(&url, KEY, Deadlines { snapshot: short, ..PATIENT }).create_snapshot("a", "b").await.unwrap_err();
+    let other = client(&url, KEY, Deadlines { other: short, ..PATIENT }).delete_sandbox(&"a".into()).await.unwrap_err();
+    let snapshot = client(&url, KEY, Deadlines { snapshot: short, ..PATIENT })
+        .create_snapshot(&"a".into(), "b")
+        .await
+        .unwrap_err();
     for error in [create, snapshot, other] {
         assert_eq!((error.class, error.message.as_str()), (Class::OutcomeUnknown, "no answer within 200ms"));
     }

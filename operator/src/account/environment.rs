@@ -142,7 +142,7 @@ impl Account {
     }
 
     async fn survey_environments(&self) -> Result<Isolation, Failure> {
-        let (client, project) = (&self.client, self.project.as_str());
+        let (client, project) = (&self.client, &self.project);
         let ticket = self.admit(Call::Upkeep)?;
         let default = match ticket.send("get_default_environment", client.get_default_environment(project)).await {
             Ok(Some(default)) => default,

@@ -90,7 +90,7 @@ impl Holdings {
         let holder = self.volumes.sighting(volume_id, Timestamp::MAX).last?.attached_to?;
         let deadline = self.sandboxes.sighting(&holder, Timestamp::MAX).last.and_then(|known| known.deadline());
         let believable_from = deadline.map_or(Timestamp::MAX, |deadline| deadline.minus(RECHECK));
-        (self.sandboxes.sighting(&holder, believable_from).remote != Remote::Gone).then_some(holder)
+        (self.sandboxes.sighting(&holder, believable_from).remote != Remote::Gone).then_some(holder.to_string())
     }
 
     /// Takes in the answer to our create, which has also attached the volume that it named.

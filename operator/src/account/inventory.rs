@@ -141,22 +141,22 @@ impl Account {
     }
 
     pub async fn read_sandbox(&self, ticket: Ticket<'_>, id: &str) -> Result<(), Failure> {
-        let answer = ticket.send("get_sandbox", self.client.get_sandbox(id)).await;
+        let answer = ticket.send("get_sandbox", self.client.get_sandbox(&id.into())).await;
         self.learn(|it| &mut it.sandboxes, id, answer.map(|sandbox| Some(Known::record(sandbox))))
     }
 
     pub async fn delete_sandbox(&self, ticket: Ticket<'_>, id: &str) -> Result<(), Failure> {
-        let answer = ticket.send("delete_sandbox", self.client.delete_sandbox(id)).await;
+        let answer = ticket.send("delete_sandbox", self.client.delete_sandbox(&id.into())).await;
         self.learn(|it| &mut it.sandboxes, id, answer.map(|()| None))
     }
 
     pub async fn read_volume(&self, ticket: Ticket<'_>, id: &str) -> Result<(), Failure> {
-        let answer = ticket.send("get_volume", self.client.get_volume(&self.project, id)).await;
+        let answer = ticket.send("get_volume", self.client.get_volume(&self.project, &id.into())).await;
         self.learn(|it| &mut it.volumes, id, answer.map(Some))
     }
 
     pub async fn read_snapshot(&self, ticket: Ticket<'_>, id: &str) -> Result<(), Failure> {
-        let answer = ticket.send("get_snapshot", self.client.get_snapshot(id)).await;
+        let answer = ticket.send("get_snapshot", self.client.get_snapshot(&id.into())).await;
         self.learn(|it| &mut it.snapshots, id, answer.map(Some))
     }
 

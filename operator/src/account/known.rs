@@ -126,7 +126,7 @@ impl Known {
     /// From Lizard's accepting `request`. What its answer says is not used, since that may be the state from before.
     pub fn asked(id: &str, request: PowerRequest) -> Self {
         let state = if request.is_pause { State::Pausing } else { State::Resuming };
-        Self { request: Some(request), ..Self::row(Sandbox { id: id.to_owned(), state, ..Sandbox::default() }) }
+        Self { request: Some(request), ..Self::row(Sandbox { id: id.into(), state, ..Sandbox::default() }) }
     }
 
     pub fn tags(&self) -> Option<&Tags> {

@@ -48,7 +48,7 @@ pub struct Account {
     /// That of its LizardAccount, or [`OWN_ACCOUNT`].
     pub name: String,
     pub client: Client,
-    pub project: String,
+    pub project: lizard_client::ProjectId,
     /// Cancelled once it has been listed, or there is no point in waiting for that, which is when its passes begin.
     pub warm: CancellationToken,
     /// Hears of each new key, which is worth a list at once.
@@ -97,7 +97,7 @@ impl Account {
         Self {
             name: name.to_owned(),
             client,
-            project: project.to_owned(),
+            project: project.into(),
             warm: CancellationToken::new(),
             rekeyed: Notify::new(),
             has_key: true.into(),

@@ -9,10 +9,10 @@ use crate::account::{Call, Isolation};
 /// Fails if a Sandbox without `projectEnvironment` would stall. It only reads.
 pub async fn check(client: &Client, project: &str) -> anyhow::Result<String> {
     let failed = |error: Error| anyhow!(Call::Resync.explain(&error).message);
-    let (variables, isolation) = match client.get_default_environment(project).await {
+    let (variables, isolation) = match client.get_default_environment(&project.into()).await {
         Ok(None) => return Ok("the account has none, so sandboxes inherit nothing".to_owned()),
         Ok(Some(default)) => {
-            let named = client.list_environments(project).await.map_err(failed)?;
+            let named = client.list_environments(&project.into()).await.map_err(failed)?;
             (default.variables, Isolation::of(default, &named))
         }
         Err(error) if error.class == Class::Refused => (0, Some(Isolation::unreadable(&error))),

@@ -134,7 +134,8 @@ async fn check_cluster(table: &mut Table, placement: &cli::Placement) -> Option<
 }
 
 async fn list_project(client: &Client, project: &str) -> anyhow::Result<String> {
-    let all = client.list_sandboxes(project).await.map_err(|error| anyhow!(Call::Resync.explain(&error).message))?;
+    let all =
+        client.list_sandboxes(&project.into()).await.map_err(|error| anyhow!(Call::Resync.explain(&error).message))?;
     Ok(format!("{project} can be listed; sandboxes in it: {}", all.len()))
 }
 

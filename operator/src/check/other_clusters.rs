@@ -73,7 +73,7 @@ async fn read_unbound(
     project: &str,
     bound: &HashSet<String>,
 ) -> Result<Vec<Known>, lizard_client::Error> {
-    let rows = client.list_sandboxes(project).await?.into_iter().filter(|row| !bound.contains(&row.id));
+    let rows = client.list_sandboxes(&project.into()).await?.into_iter().filter(|row| !bound.contains(row.id.as_str()));
     let read = async |row: lizard_client::Sandbox| match client.get_sandbox(&row.id).await {
         Err(error) if error.class == Class::NotFound => Ok(Known::row(row)),
         answer => answer.map(Known::record),

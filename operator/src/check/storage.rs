@@ -18,13 +18,14 @@ pub async fn run(table: &mut Table, indent: &str, client: &Client, project: &str
 
 /// Volumes have no deadline, and retained ones have no object either, so this is where to see what still bills.
 async fn volumes(client: &Client, project: &str, cluster_id: &str) -> anyhow::Result<String> {
-    let all = client.list_volumes(project).await.map_err(|error| anyhow!(Call::Resync.explain(&error).message))?;
+    let all =
+        client.list_volumes(&project.into()).await.map_err(|error| anyhow!(Call::Resync.explain(&error).message))?;
     Ok(billing(all.into_iter().map(|it| it.name).filter(|name| is_volume_of(cluster_id, None, name)).collect()))
 }
 
 /// The same for snapshots. An account that cannot have any refuses the list, and is none the worse for that.
 async fn snapshots(client: &Client, project: &str, cluster_id: &str) -> anyhow::Result<String> {
-    let all = match client.list_snapshots(project).await.map_err(|error| Call::Resync.explain(&error)) {
+    let all = match client.list_snapshots(&project.into()).await.map_err(|error| Call::Resync.explain(&error)) {
         Ok(all) => all,
         Err(cause) if cause.reason == Reason::Refused => return Ok(format!("not offered: {}", cause.message)),
         Err(cause) => return Err(anyhow!(cause.message)),

@@ -55,7 +55,7 @@ pub async fn run(table: &mut Table, Credentials { client, project, .. }: &Creden
         nonce: format!("{:032x}", fastrand::u128(..)),
     };
     let new = NewSandbox {
-        project_id: project.clone(),
+        project_id: project.as_str().into(),
         template: "base".into(),
         size: SIZE.into(),
         timeout: FIRST_TIMEOUT,
@@ -124,7 +124,7 @@ async fn find(client: &Client, new: &NewSandbox) -> anyhow::Result<String> {
         let rows = client.list_sandboxes(&new.project_id).await?;
         for row in rows.into_iter().filter(|row| row.started_at.is_none_or(|start| start > recent)) {
             if client.get_sandbox(&row.id).await.is_ok_and(|it| it.tags.as_ref() == Some(&new.tags)) {
-                return Ok(Some(row.id));
+                return Ok(Some(row.id.to_string()));
             }
         }
         Ok(None)
@@ -134,7 +134,7 @@ async fn find(client: &Client, new: &NewSandbox) -> anyhow::Result<String> {
 
 /// The sandbox's stored record, and not the one with fewer fields that comes just after a create.
 async fn stored(client: &Client, id: &str) -> anyhow::Result<lizard_client::Sandbox> {
-    eventually(async || Ok(Some(client.get_sandbox(id).await?).filter(|it| it.started_at.is_some()))).await
+    eventually(async || Ok(Some(client.get_sandbox(&id.into()).await?).filter(|it| it.started_at.is_some()))).await
 }
 
 async fn tags_are_stored(client: &Client, id: &str, sent: &BTreeMap<String, String>) -> anyhow::Result<String> {
@@ -156,7 +156,7 @@ async fn deadline_is_held(client: &Client, id: &str, expected: Timestamp) -> any
 
 async fn deadline_moves(client: &Client, id: &str) -> anyhow::Result<String> {
     let before = stored(client, id).await?.deadline;
-    eventually(async || client.set_timeout(id, SECOND_TIMEOUT).await.map(Some)).await?;
+    eventually(async || client.set_timeout(&id.into(), SECOND_TIMEOUT).await.map(Some)).await?;
     let expected = Timestamp::now().plus(seconds(SECOND_TIMEOUT.as_secs() as i64));
     match stored(client, id).await?.deadline {
         Some(held) if Some(held) != before && is_near(held, expected) => {
@@ -173,7 +173,7 @@ fn is_near(held: Timestamp, expected: Timestamp) -> bool {
 async fn is_listed(client: &Client, project: &str, id: &str) -> anyhow::Result<String> {
     let began = Instant::now();
     let listed =
-        eventually(async || Ok(client.list_sandboxes(project).await?.into_iter().find(|it| it.id == id))).await;
+        eventually(async || Ok(client.list_sandboxes(&project.into()).await?.into_iter().find(|it| it.id == id))).await;
     listed.map_err(|error| anyhow!("{error:#}, so the sweeper would not find an orphan: tell Lizard"))?;
     Ok(format!("after {:.1?}, so the sweeper can find an orphan", began.elapsed()))
 }
@@ -181,7 +181,7 @@ async fn is_listed(client: &Client, project: &str, id: &str) -> anyhow::Result<S
 async fn is_deleted(client: &Client, id: &str) -> anyhow::Result<String> {
     // A 404 counts only after a DELETE that may have worked: before that, it may be Lizard's lag.
     let mut may_be_deleted = false;
-    let delete = async || match client.delete_sandbox(id).await {
+    let delete = async || match client.delete_sandbox(&id.into()).await {
         Err(error) if error.class == Class::NotFound && may_be_deleted => Ok(Some(())),
         answer => {
             may_be_deleted |= answer.as_ref().is_err_and(|error| error.class == Class::OutcomeUnknown);
@@ -189,7 +189,7 @@ async fn is_deleted(client: &Client, id: &str) -> anyhow::Result<String> {
         }
     };
     eventually(delete).await?;
-    let gone = async || match client.get_sandbox(id).await {
+    let gone = async || match client.get_sandbox(&id.into()).await {
         Err(error) if error.class == Class::NotFound => Ok(Some(())),
         answer => Ok(matches!(answer?.state, lizard_client::State::Ended(_)).then_some(())),
     };

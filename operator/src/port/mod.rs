@@ -101,7 +101,8 @@ impl Controlled for ExposedPort {
                 }
             }
             Action::Publish { sandbox_id, port, secret: name } => {
-                let exposure = ticket.send("expose_port", account.client.expose_port(sandbox_id, *port)).await?;
+                let exposure =
+                    ticket.send("expose_port", account.client.expose_port(&sandbox_id.into(), *port)).await?;
                 let mut secret = notes.secret.take().unwrap_or_default();
                 let sandbox = object.sandbox_name().and_then(|name| context.sandboxes.get(object.namespace(), name));
                 sandbox.inspect(|sandbox| crate::owned::copy_labels(&mut secret, sandbox));
@@ -131,14 +132,18 @@ impl Controlled for ExposedPort {
 /// A 404 may mean that the port is closed already, or that Lizard has not caught up with the sandbox. It is the former
 /// if Lizard answers for the sandbox itself. A sandbox that is really gone ends the matter through its own object.
 async fn close(account: &Account, ticket: Ticket<'_>, id: &str, port: u16) -> Result<(), Failure> {
-    match ticket.send("unexpose_port", account.client.unexpose_port(id, port)).await {
+    match ticket.send("unexpose_port", account.client.unexpose_port(&id.into(), port)).await {
         Err(refusal) if refusal.error.class == Class::NotFound => {
             account.read_sandbox(account.admit(Call::Upkeep)?, id).await?;
             if account.holdings().sandboxes.seems_gone(id) {
                 return Err(refusal.failure);
             }
             // The sandbox may have appeared between the two calls.
-            match account.admit(Call::Upkeep)?.send("unexpose_port", account.client.unexpose_port(id, port)).await {
+            match account
+                .admit(Call::Upkeep)?
+                .send("unexpose_port", account.client.unexpose_port(&id.into(), port))
+                .await
+            {
                 Err(refusal) if refusal.error.class != Class::NotFound => Err(refusal.failure),
                 _ => Ok(()),
             }

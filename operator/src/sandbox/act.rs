@@ -53,6 +53,7 @@ pub async fn act(
         Action::Look => search(context, account, Call::Upkeep).await,
         Action::Get(id) => account.read_sandbox(ticket, id).await,
         Action::SetDeadline { id, deadline } => {
+            let id = &id.into();
             let request = account.client.set_timeout(id, Timestamp::now().wait_until(*deadline));
             let answer = ticket.send("set_timeout", request).await;
             let tried = Some((object.generation(), Timestamp::now()));
@@ -65,11 +66,15 @@ pub async fn act(
         Action::Inspect { guest, orders } => {
             let inspected = Some((object.generation(), Timestamp::now()));
             account.holdings().sandboxes.amend(&guest.id, |known| known.inspected = inspected);
-            notes.report = guest.inspect(account, ticket, orders).await?.map(|report| (guest.id.clone(), report));
+            notes.report = super::guest::inspect(guest, account, ticket, orders)
+                .await?
+                .map(|report| (guest.id.to_string(), report));
             Ok(())
         }
         Action::Install { guest, orders, work } => {
-            notes.report = guest.install(account, ticket, orders, work).await?.map(|report| (guest.id.clone(), report));
+            notes.report = super::guest::install(guest, account, ticket, orders, work)
+                .await?
+                .map(|report| (guest.id.to_string(), report));
             Ok(())
         }
         Action::ReadSecret(purpose) => {
@@ -81,7 +86,7 @@ pub async fn act(
             Ok(())
         }
         Action::SaveOutput { guest, step, stamp } => {
-            let Some(output) = guest.output(account, ticket, *step).await? else { return Ok(()) };
+            let Some(output) = super::guest::output(guest, account, ticket, *step).await? else { return Ok(()) };
             notes
                 .secrets
                 .insert(Purpose::Output, Purpose::Output.write(&context.kube, object, stamp, &[&output]).await?);
@@ -118,7 +123,7 @@ async fn create(account: &Account, new: &NewSandbox, ticket: Ticket<'_>) -> Resu
     match ticket.send("create_sandbox", account.client.create_sandbox(new)).await {
         Ok(made) => {
             account.holdings().made(new, made, Timestamp::now());
-            account.announce(new.volume_id.clone());
+            account.announce(new.volume_id.clone().map(String::from));
             Ok(())
         }
         Err(refusal) => {
@@ -146,9 +151,9 @@ async fn create(account: &Account, new: &NewSandbox, ticket: Ticket<'_>) -> Resu
 
 async fn power(account: &Account, ticket: Ticket<'_>, id: &str, request: PowerRequest) -> Result<(), Failure> {
     let answer = if request.is_pause {
-        ticket.send("pause_sandbox", account.client.pause_sandbox(id)).await
+        ticket.send("pause_sandbox", account.client.pause_sandbox(&id.into())).await
     } else {
-        ticket.send("resume_sandbox", account.client.resume_sandbox(id)).await
+        ticket.send("resume_sandbox", account.client.resume_sandbox(&id.into())).await
     };
     if answer.as_ref().is_err_and(|refusal| refusal.failure.may_have_happened) {
         account.reread_sandbox(id).await;

@@ -89,7 +89,7 @@ fn no_disk_is_about_to_go(world: &World) -> Result<(), String> {
     for machine in world.our_machines().filter(|machine| machine.runs(world.now) && !machine.has_flaw()) {
         let is_wanted = world.cluster.sandboxes.objects.values().any(|object| {
             let status = &object.status;
-            status.sandbox_id.as_ref() == Some(&machine.record.id)
+            status.sandbox_id.as_ref() == Some(&machine.record.id.to_string())
                 && status.expiration_time.is_none_or(|expiry| expiry > soon.plus(seconds(60)))
                 && object.refusal().is_none()
         });

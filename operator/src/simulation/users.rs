@@ -301,7 +301,7 @@ fn tamper<K: Simulated>(sim: &Sim, name: Name) {
 fn meddle_at_lizard(sim: &Sim) {
     let mut world = sim.world();
     let now = world.now;
-    let Some(id) = world.our_machines().filter(|it| it.is_alive(now)).map(|it| it.record.id.clone()).last() else {
+    let Some(id) = world.our_machines().filter(|it| it.is_alive(now)).map(|it| it.record.id.to_string()).last() else {
         return;
     };
     match world.rng.u8(..4) {
@@ -315,7 +315,7 @@ fn meddle_at_lizard(sim: &Sim) {
             let tags = world.lizard.machines[&id].record.tags.clone().unwrap();
             let fork =
                 world.create_sandbox(&NewSandbox { tags, timeout: Duration::from_secs(86_400), ..Default::default() });
-            world.lizard.machines.get_mut(&fork.unwrap().id).unwrap().record.forked = true;
+            world.lizard.machines.get_mut(fork.unwrap().id.as_str()).unwrap().record.forked = true;
         }
         _ => {
             world.audit.was_tampered_with = true;

@@ -71,7 +71,8 @@ impl Controlled for SandboxSnapshot {
         let account = ticket.account;
         match action {
             Action::Create { sandbox_id, name } => {
-                let made = ticket.send("create_snapshot", account.client.create_snapshot(sandbox_id, name)).await;
+                let made =
+                    ticket.send("create_snapshot", account.client.create_snapshot(&sandbox_id.into(), name)).await;
                 if made.as_ref().is_err_and(|it| matches!(it.error.class, Class::Busy | Class::NotFound)) {
                     account.reread_sandbox(sandbox_id).await;
                 }
@@ -83,7 +84,7 @@ impl Controlled for SandboxSnapshot {
             Action::Look => account.list_snapshots(Call::Upkeep).await,
             Action::Get(id) => account.read_snapshot(ticket, id).await,
             Action::Delete(id) => {
-                let answer = ticket.send("delete_snapshot", account.client.delete_snapshot(id)).await;
+                let answer = ticket.send("delete_snapshot", account.client.delete_snapshot(&id.into())).await;
                 account.learn(|it| &mut it.snapshots, id, answer.map(|()| None))
             }
         }

@@ -49,7 +49,7 @@ impl Candidate {
     pub fn of(known: &Known, cluster_id: &str, scopes: &[Scope]) -> Option<Self> {
         let tags = known.tags().filter(|tags| tags.cluster == cluster_id)?;
         scopes.iter().any(|scope| scope.covers(&tags.namespace)).then(|| Self {
-            id: known.sandbox.id.clone(),
+            id: known.sandbox.id.to_string(),
             tags: tags.clone(),
             started_at: known.sandbox.started_at,
             is_running: !matches!(known.sandbox.state, State::Paused | State::Ended(_)),

@@ -111,7 +111,10 @@ impl Accounts {
         let account = account.unwrap_or_else(|| self.nobody.clone());
         let (name, project) = (membership.account.clone(), account.project.clone());
         let isolation = account.isolation();
-        Tenancy { settings: Settings { account: name, project, standing, isolation, ..settings.clone() }, account }
+        Tenancy {
+            settings: Settings { account: name, project: project.to_string(), standing, isolation, ..settings.clone() },
+            account,
+        }
     }
 
     /// Waits until a pass would know enough, and gives the account that it will use.

@@ -42,7 +42,14 @@ impl Controlled for Volume {
         if let Record::Bound { id, .. } = Record::read(object, &context.settings) {
             let account = context.accounts.get(Self::membership(context, object).account.as_deref());
             let volume = account.and_then(|it| it.holdings().volumes.sighting(&id, Timestamp::MAX).last);
-            topics.extend(volume.and_then(|volume| volume.attached_to).into_iter().chain([id]).map(Topic::Remote));
+            topics.extend(
+                volume
+                    .and_then(|volume| volume.attached_to)
+                    .map(String::from)
+                    .into_iter()
+                    .chain([id])
+                    .map(Topic::Remote),
+            );
         }
         topics
     }
@@ -89,13 +96,13 @@ impl Controlled for Volume {
             Action::Look => account.list_volumes(Call::Upkeep).await,
             Action::Get(id) => account.read_volume(ticket, id).await,
             Action::Resize { id, size_gb } => {
-                let answer = ticket.send("resize_volume", client.resize_volume(project, id, *size_gb)).await;
+                let answer = ticket.send("resize_volume", client.resize_volume(project, &id.into(), *size_gb)).await;
                 let has_grown = answer.as_ref().is_ok_and(|volume| volume.size_gb >= Some(*size_gb));
                 account.learn(|it| &mut it.volumes, id, answer.map(Some))?;
                 has_grown.then_some(()).ok_or_else(|| not_done("did not grow the volume"))
             }
             Action::Delete(id) => {
-                let answer = ticket.send("delete_volume", client.delete_volume(project, id)).await;
+                let answer = ticket.send("delete_volume", client.delete_volume(project, &id.into())).await;
                 // Lizard's way of saying "attached" is not documented, so any refusal may mean that.
                 if answer.as_ref().is_err_and(|it| matches!(it.error.class, Class::Busy | Class::Refused)) {
                     account.reread_volume(id).await;

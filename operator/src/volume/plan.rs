@@ -104,7 +104,7 @@ fn provide(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>) -> P
         if observed.search.at < Some(observed.began) {
             return Plan::act(Action::Look, OnFailure::Report(VolumeStatus::default().in_phase(phase::PENDING)));
         }
-        claim.inherited_id = retained.map(|volume| volume.id.clone());
+        claim.inherited_id = retained.map(|volume| volume.id.to_string());
     }
     let new = NewVolume { name: observed.name.clone(), size_gb: spec.size_gb, region, get_or_create: true };
     let next = intent.map_or_else(|| Intent::new(object, settings, claim, now), |it| it.with_another_attempt(now));
@@ -166,7 +166,7 @@ fn tend(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>, bound: 
         (Remote::Present, Some(volume)) => volume,
         _ => return report_lost(observed),
     };
-    let is_on_record = |it: &&Intent| it.is_for(object) && it.detail.volume_id.as_ref() == Some(&volume.id);
+    let is_on_record = |it: &&Intent| it.is_for(object) && it.detail.volume_id.as_ref() == Some(&volume.id.to_string());
     if !object.has_finalizer() || intent.filter(is_on_record).is_none() {
         return bind(observed, intent.unwrap_or(&rebuild(observed)), &volume.id);
     }
@@ -176,7 +176,7 @@ fn tend(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>, bound: 
         None => (phase::AVAILABLE, Reason::Available, format!("Volume {} is available", volume.id)),
     };
     let fields = VolumeStatus {
-        volume_id: Some(volume.id.clone()),
+        volume_id: Some(volume.id.to_string()),
         name: Some(volume.name.clone()),
         size_gb: volume.size_gb,
         region: volume.region.clone(),
@@ -192,7 +192,7 @@ fn tend(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>, bound: 
         if let Some(cause) = settings.standing.growth_obstacle().or_else(by_policy) {
             return Plan::report(State::Stalled, cause, fields);
         }
-        let resize = Action::Resize { id: volume.id.clone(), size_gb: spec.size_gb };
+        let resize = Action::Resize { id: volume.id.to_string(), size_gb: spec.size_gb };
         let plan = Plan::attempt(Attempt::new(resize, OnFailure::ReportOrStall(fields)));
         let plan = plan.claiming(settings.rules.govern().then(|| object.claim(spec, now, settings)));
         return plan.noting(Reason::Resized, format!("Grew the volume to {} GB", spec.size_gb));

@@ -40,7 +40,7 @@ impl Floor {
             writes: Semaphore::new(AT_ONCE),
             lizard: lizard_client::Client::new(f.lizard.url.parse()?, f.lizard.key.parse()?, Default::default())?,
             new: NewSandbox {
-                project_id: f.lizard.project.clone(),
+                project_id: f.lizard.project.as_str().into(),
                 template: "base".into(),
                 size: "small".into(),
                 timeout: Duration::from_hours(1),
@@ -63,7 +63,7 @@ impl Floor {
             "lastTransitionTime": Timestamp::from_second(Timestamp::now().as_second())?,
         });
         let status = json!({"phase": "Running", "sandboxID": id, "observedGeneration": 1, "conditions": [ready]});
-        self.ids.lock().insert(name.to_owned(), id);
+        self.ids.lock().insert(name.to_owned(), id.to_string());
         self.write(name, json!({"status": status})).await
     }
 
@@ -75,7 +75,7 @@ impl Floor {
 
     pub async fn delete_at_lizard(&self, name: &str) -> Result<()> {
         let id = self.ids.lock().remove(name).with_context(|| format!("{name} was never started"))?;
-        Ok(self.lizard.delete_sandbox(&id).await?)
+        Ok(self.lizard.delete_sandbox(&id.as_str().into()).await?)
     }
 
     async fn write(&self, name: &str, fields: Value) -> Result<()> {

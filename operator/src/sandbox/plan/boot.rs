@@ -20,7 +20,7 @@ use crate::{
         Observed,
         desired::{describe_step, has_steps},
         env::Source,
-        guest::{Guest, Orders, Progress, Report, Work, WorkStep},
+        guest::{Guest, InspectOptions, Probe, Progress, Report, WorkStep, work_of},
         record::Intent,
         secret::{Purpose, SecretState},
     },
@@ -228,7 +228,7 @@ impl Steps<'_> {
             return draft
                 .work(self.starting(), Action::ReadSources { sources: Source::all_of(spec), create: Call::None });
         };
-        match Work::of(spec, read) {
+        match work_of(spec, read) {
             Ok(work) => {
                 draft.work(self.starting(), Action::Install { guest: guest.clone(), orders: self.orders(), work })
             }
@@ -236,11 +236,11 @@ impl Steps<'_> {
         }
     }
 
-    fn orders(&self) -> Orders {
-        Orders {
+    fn orders(&self) -> InspectOptions {
+        InspectOptions {
             reruns: self.spec.restart_policy == Some(RestartPolicy::Always),
             was_installed: self.draft.step().is_some(),
-            probe: self.spec.readiness_probe.clone(),
+            probe: self.spec.readiness_probe.as_ref().map(|probe| Probe { port: probe.port, path: probe.path.clone() }),
         }
     }
 

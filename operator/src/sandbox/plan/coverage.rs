@@ -70,7 +70,7 @@ pub fn shorten_before_resume(draft: &Draft, intent: &Intent) -> Option<Attempt<l
     }
     // With some room to spare, so that the resume still fits when its turn comes.
     let deadline = covered.minus(settings.pause_margin()).max(needed);
-    let action = Action::SetDeadline { id: known.sandbox.id.clone(), deadline };
+    let action = Action::SetDeadline { id: known.sandbox.id.to_string(), deadline };
     let then = Some(with_request(observed, intent, known, deadline).held());
     Some(Attempt { then, ..Attempt::new(action, OnFailure::Report(draft.phased())) })
 }
@@ -236,9 +236,9 @@ fn claim(observed: &Observed, known: &Known, is_resume: bool, earliest: Timestam
     let Observed { object, settings, occasion, .. } = *observed;
     let id = known.sandbox.id.clone();
     let (subject, amounts) = if is_resume {
-        (Subject::Resume { id }, Amounts::sandbox(object.status.size.as_deref().unwrap_or_default()))
+        (Subject::Resume { id: id.to_string() }, Amounts::sandbox(object.status.size.as_deref().unwrap_or_default()))
     } else {
-        (Subject::Deadline { id }, Amounts::default())
+        (Subject::Deadline { id: id.to_string() }, Amounts::default())
     };
     let charge = Some(Charge { usd_per_hour: price(observed, known), deadline, earliest });
     Claim { charge, ..Claim::new(object, subject, amounts, occasion.now, settings.create_window) }

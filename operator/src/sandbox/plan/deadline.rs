@@ -60,7 +60,7 @@ pub fn has_just_failed(observed: &Observed, known: &Known) -> bool {
 
 pub fn move_it(observed: &Observed, term: &Term, known: &Known) -> Plan {
     let deadline = coverage::deadline(observed, term, known, target(term, observed.settings, observed.occasion.now));
-    let action = Action::SetDeadline { id: known.sandbox.id.clone(), deadline };
+    let action = Action::SetDeadline { id: known.sandbox.id.to_string(), deadline };
     // Only growth can be refused for good. Renewing and shortening are what the guarantees rest on.
     let status = observed.object.status.clone();
     let adds_slack = term.pauses_at_expiry

@@ -49,7 +49,7 @@ use lizard_daemon::time::pace;
 use super::{
     Observed, Record,
     env::Source,
-    guest::{Guest, Orders, Work, WorkStep},
+    guest::{Guest, InspectOptions, Work, WorkStep},
     record::Intent,
     secret::Purpose,
 };
@@ -97,12 +97,12 @@ pub enum Action {
     /// Ask the guest how far its work is, which also launches that after a resume.
     Inspect {
         guest: Guest,
-        orders: Orders,
+        orders: InspectOptions,
     },
     /// Upload the work, and inspect.
     Install {
         guest: Guest,
-        orders: Orders,
+        orders: InspectOptions,
         work: Work,
     },
     ReadSecret(Purpose),
@@ -137,7 +137,7 @@ impl runner::Action for Action {
                 namespace: new.tags.get(tag::NAMESPACE).cloned().unwrap_or_default(),
                 size: new.size.clone(),
                 region: new.region.clone(),
-                volume_id: new.volume_id.clone(),
+                volume_id: new.volume_id.clone().map(Into::into),
                 has_disk: new.snapshot_id.is_some(),
             },
             Self::Resume { namespace, size, region, .. } => Call::Start {

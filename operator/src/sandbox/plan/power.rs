@@ -154,7 +154,7 @@ fn poll(draft: &Draft, bound: &Sighting<Known>, plan: Plan) -> Plan {
 fn resume(draft: &Draft, intent: &Intent, request: PowerRequest) -> Plan {
     let (Observed { object, settings, .. }, id) = (draft.observed, &draft.known.sandbox.id);
     let (size, region) = (draft.fields.size.clone().unwrap_or_default(), draft.fields.region.clone());
-    let action = Action::Resume { id: id.clone(), request, namespace: object.namespace().to_owned(), size, region };
+    let action = Action::Resume { id: id.to_string(), request, namespace: object.namespace().to_owned(), size, region };
     let plan = draft.insist(resuming(id), action, Reason::ResumeFailed);
     if !settings.rules.govern() {
         return plan;

@@ -46,7 +46,7 @@ pub fn bind(observed: &Observed, intent: &Intent, found: &Sighting<Known>, known
     let start = latest.map_or(start, |latest| start.min(latest));
     let disk = observed.disk();
     let fields = SandboxStatus {
-        sandbox_id: Some(known.sandbox.id.clone()),
+        sandbox_id: Some(known.sandbox.id.to_string()),
         project_id: Some(settings.project.clone()),
         template: disk.and_then(|it| it.template.clone()).or_else(|| Some(template_of(spec, defaults).to_owned())),
         size: disk

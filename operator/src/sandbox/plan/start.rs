@@ -16,7 +16,7 @@ use crate::{
         Clock, Observed, Obstacle,
         desired::{allowed_hosts, lifetime_obstacle, network_of, spec_hash, template_of},
         env::Source,
-        guest::Work,
+        guest::work_of,
         observe::VolumeState,
         record::{Intent, Start, Succession},
         source::{CopyState, SnapshotState},
@@ -60,7 +60,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     let (now, disk) = (observed.occasion.now, observed.disk());
     let term = Term { lifetime: *lifetime, start: now, ..Term::of(observed, &intent) };
     let mut new = Box::new(NewSandbox {
-        project_id: settings.project.clone(),
+        project_id: settings.project.as_str().into(),
         template: disk.and_then(|it| it.template.as_deref()).unwrap_or(template_of(Some(spec), defaults)).to_owned(),
         size: disk.and_then(|it| it.size.as_ref()).or(spec.size.as_ref()).unwrap_or(&defaults.size).clone(),
         region: region(observed, spec, defaults, volume_region),
@@ -68,8 +68,8 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
         tags: spec.tags.clone().into_iter().chain(ownership.entries()).collect(),
         envs: Default::default(),
         environment: None,
-        volume_id,
-        snapshot_id: disk.map(|it| it.id.clone()),
+        volume_id: volume_id.map(Into::into),
+        snapshot_id: disk.map(|it| it.id.as_str().into()),
         internet_access: allowed_hosts(network).map(|_| false),
         allowed_hosts: allowed_hosts(network).unwrap_or_default().to_vec(),
     });
@@ -80,7 +80,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     };
     new.envs = sources.resolve(spec)?;
     // Nothing is rented for work that cannot be installed.
-    Work::of(spec, sources)?;
+    work_of(spec, sources)?;
     let Some(environment) = environment::choose(spec, settings)? else {
         return Ok(Plan::act(Action::ReadEnvironments, pending()));
     };

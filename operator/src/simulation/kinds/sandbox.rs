@@ -16,7 +16,7 @@ use crate::{
     runner::{Action as _, Failure, Object, Plan},
     sandbox::{
         Action, Neighbours, Notes, Observed, Sources,
-        guest::{Guest, Orders, Progress},
+        guest::{Guest, InspectOptions, Progress},
         secret::{Purpose, SecretState},
     },
     settings::Settings,
@@ -117,8 +117,12 @@ impl Simulated for Sandbox {
                 }
             }
             Action::ReadSecret(purpose) | Action::ReserveSecret(purpose) => drop(read_secret(pass, purpose).await?),
-            Action::SaveOutput { guest, stamp, .. } => write_secret(pass, Purpose::Output, guest.id, stamp).await?,
-            Action::StartDesktop { guest, stamp, .. } => write_secret(pass, Purpose::Desktop, guest.id, stamp).await?,
+            Action::SaveOutput { guest, stamp, .. } => {
+                write_secret(pass, Purpose::Output, guest.id.to_string(), stamp).await?
+            }
+            Action::StartDesktop { guest, stamp, .. } => {
+                write_secret(pass, Purpose::Desktop, guest.id.to_string(), stamp).await?
+            }
             Action::MakeCopy(original) => {
                 pass.request().await.map_err(|_| cluster_failure())?;
                 let mut copy: Object<SandboxSnapshot> =
@@ -196,10 +200,10 @@ async fn settle<T: 'static>(
     actor.replica.holdings.borrow_mut().sandboxes.learn(id, Err((error.class, failure)), asked_at).map(|()| None)
 }
 
-async fn inspect(pass: &mut Pass<'_, Sandbox>, guest: Guest, orders: Orders, takes_upload: bool) -> Acted {
+async fn inspect(pass: &mut Pass<'_, Sandbox>, guest: Guest, orders: InspectOptions, takes_upload: bool) -> Acted {
     let id = guest.id.clone();
     let report = settle(pass.actor, Call::Upkeep, &id, move |world, _| world.inspect(&guest, &orders, takes_upload));
-    pass.notes.report = report.await?.map(|report| (id, report));
+    pass.notes.report = report.await?.map(|report| (id.into(), report));
     pass.actor.sim.world().tell(format_args!("the guest says {:?}", pass.notes.report));
     Ok(())
 }

@@ -8,7 +8,7 @@ use lizard_daemon::time::{Moment, seconds};
 
 use super::{Answer, error};
 use crate::{
-    sandbox::guest::{Guest, Orders, Progress, Report, WorkStep},
+    sandbox::guest::{Guest, InspectOptions, Progress, Report, WorkStep},
     simulation::{promises, world::World},
 };
 
@@ -54,7 +54,7 @@ impl Folder {
         Self { guest: guest.clone(), upload: None, left: None, result: None, reruns: false, restarts: 0, runner: None }
     }
 
-    fn progress(&self, orders: &Orders, now: Timestamp) -> Progress {
+    fn progress(&self, orders: &InspectOptions, now: Timestamp) -> Progress {
         let has_run_for = |time| self.runner.is_none_or(|it| now >= it.step_began.plus(time));
         let serving = |step| match orders.probe.is_none() || has_run_for(seconds(4)) {
             true => Progress::Ready(step),
@@ -116,7 +116,7 @@ impl World {
     }
 
     /// As `inspect.sh` does, it launches a runner if this boot has had none.
-    pub fn inspect(&mut self, guest: &Guest, orders: &Orders, takes_upload: bool) -> Answer<Report> {
+    pub fn inspect(&mut self, guest: &Guest, orders: &InspectOptions, takes_upload: bool) -> Answer<Report> {
         let (now, inside) = (self.now, self.enter(&guest.id)?);
         inside.launches += 1;
         let (launch, folder) = (inside.launches, inside.folder(guest));
@@ -126,7 +126,7 @@ impl World {
         folder.reruns = orders.reruns;
         if folder.left.is_some() && folder.result.is_none() && folder.runner.is_none() {
             folder.runner = Some(Runner { launch, step_began: now, waiting: None });
-            self.start_step(Place { id: guest.id.clone(), launch }, false);
+            self.start_step(Place { id: guest.id.to_string(), launch }, false);
         }
         let folder = self.enter(&guest.id)?.folder(guest);
         Ok(Report { progress: folder.progress(orders, now), restarts: folder.restarts })

@@ -142,7 +142,7 @@ impl World {
         let (lag, lingers) = (self.lag(), self.lag());
         let flaw = self.chance(|it| it.power_failure).then(|| self.rng.choice(Flaw::ALL)).flatten();
         let record = Sandbox {
-            id: format!("sb-{}", self.lizard.machines.len()),
+            id: format!("sb-{}", self.lizard.machines.len()).into(),
             started_at: Some(now),
             deadline: Some(now + new.timeout.max(lizard_client::MIN_TIMEOUT)),
             size: Some(new.size.clone()),
@@ -158,7 +158,7 @@ impl World {
         let reply = Sandbox { started_at: None, tags: None, ..record.clone() };
         let machine = Machine {
             record,
-            volume: new.volume_id.clone(),
+            volume: new.volume_id.clone().map(Into::into),
             ports: BTreeSet::new(),
             shows_at: now.plus(lag),
             removed_at: Timestamp::MAX,
@@ -169,7 +169,7 @@ impl World {
             flaw,
             inside: Inside::default(),
         };
-        self.lizard.machines.insert(reply.id.clone(), machine);
+        self.lizard.machines.insert(reply.id.to_string(), machine);
         Ok(reply)
     }
 
@@ -206,10 +206,14 @@ impl World {
             self.lizard.volumes_made += 1;
             let id = format!("vol-{}", self.lizard.volumes_made);
             self.tell(format_args!("Lizard made {id} as {}", new.name));
-            let volume =
-                Volume { id: id.clone(), name: new.name.clone(), size_gb: Some(new.size_gb), ..Volume::default() };
+            let volume = Volume {
+                id: id.as_str().into(),
+                name: new.name.clone(),
+                size_gb: Some(new.size_gb),
+                ..Volume::default()
+            };
             self.lizard.volumes.insert(id.clone(), volume);
-            id
+            id.into()
         });
         self.get_volume(&id)
     }

@@ -26,7 +26,7 @@ impl World {
     pub fn create_snapshot(&mut self, sandbox_id: &str, name: &str) -> Answer<Snapshot> {
         self.enter(sandbox_id)?;
         let id = format!("snap-{}", self.lizard.snapshots.len());
-        let record = Snapshot { id: id.clone(), name: name.to_owned(), ..Snapshot::default() };
+        let record = Snapshot { id: id.as_str().into(), name: name.to_owned(), ..Snapshot::default() };
         let (lag, lingers, original) = (self.lag(), self.lag(), sandbox_id.to_owned());
         self.tell(format_args!("Lizard made {id} of {original} as {name}, showing after {lag:#}"));
         let (shows_at, removed_at) = (self.now.plus(lag), Timestamp::MAX);

@@ -125,7 +125,7 @@ impl World {
     /// The unfinished object whose status has this sandbox, and that its tags name.
     fn owner_of(&self, machine: &Machine) -> Option<&Object<Sandbox>> {
         let object = self.cluster.sandboxes.objects.get(machine.tag(tag::NAME)?)?;
-        let has_it = object.status.sandbox_id.as_ref() == Some(&machine.record.id);
+        let has_it = object.status.sandbox_id.as_ref() == Some(&machine.record.id.to_string());
         (has_it && object.status.completion_time.is_none()).then_some(object)
     }
 }

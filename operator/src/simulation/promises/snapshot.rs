@@ -85,9 +85,9 @@ pub(super) fn check_all(world: &World) -> Result<(), String> {
             let awaits_undo = it.cause(condition::STALLED).is_some_and(|cause| cause.reason == Reason::SpecMismatch);
             let recorded = Intent::read(it).ok().flatten().and_then(|intent| intent.detail.snapshot_id);
             (it.bound_id(&world.settings) == Some(id) && it.cause(condition::READY).is_some())
-                || (awaits_undo && it.has_finalizer() && recorded.as_ref() == Some(id))
+                || (awaits_undo && it.has_finalizer() && recorded.as_ref() == Some(&id.to_string()))
         });
-        if !is_held && !audit.retained.contains(id) && audit.finalizers_suffice() {
+        if !is_held && !audit.retained.contains(id.as_str()) && audit.finalizers_suffice() {
             return Err(format!("1: {id} has leaked"));
         }
     }

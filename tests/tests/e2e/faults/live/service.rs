@@ -82,7 +82,7 @@ impl Service {
     pub async fn sandbox(&self, id: &str, what: &str, test: impl Fn(&Sandbox) -> bool) -> Result<Sandbox> {
         let is_wanted =
             |answer: &Result<Sandbox, Error>| answer.as_ref().is_ok_and(|it| it.started_at.is_some() && test(it));
-        Ok(self.until(what, async || Ok(self.client.get_sandbox(id).await), is_wanted).await??)
+        Ok(self.until(what, async || Ok(self.client.get_sandbox(&id.into()).await), is_wanted).await??)
     }
 
     pub async fn sandbox_ends(&self, id: &str) -> Result<()> {
@@ -90,13 +90,15 @@ impl Service {
             Ok(sandbox) => matches!(sandbox.state, lizard_client::State::Ended(_)),
             Err(error) => error.class == Class::NotFound,
         };
-        self.until("the sandbox to end", async || Ok(self.client.get_sandbox(id).await), has_ended).await.map(drop)
+        self.until("the sandbox to end", async || Ok(self.client.get_sandbox(&id.into()).await), has_ended)
+            .await
+            .map(drop)
     }
 
     /// Waits until the test's volumes pass a test.
     pub async fn volumes(&self, what: &str, test: impl Fn(&[Volume]) -> bool) -> Result<Vec<Volume>> {
         let ours = async || {
-            let listed = self.client.list_volumes(&self.account.project).await;
+            let listed = self.client.list_volumes(&self.account.project.as_str().into()).await;
             Ok(listed.map(|all| all.into_iter().filter(|it| it.name.starts_with(&self.volume_prefix())).collect()))
         };
         Ok(self.until(what, ours, |listed: &Result<Vec<_>, _>| listed.as_ref().is_ok_and(|it| test(it))).await??)
@@ -111,17 +113,21 @@ impl Service {
         let objects = self.list(SANDBOX).await.unwrap_or_default();
         let running = objects.iter().filter(|it| it.has_finalizer() && !it.id().is_empty());
         let mut ids: BTreeSet<String> = running.map(|it| it.id().into()).collect();
-        for row in
-            self.persist(async || self.client.list_sandboxes(&self.account.project).await).await?.into_iter().flatten()
+        for row in self
+            .persist(async || self.client.list_sandboxes(&self.account.project.as_str().into()).await)
+            .await?
+            .into_iter()
+            .flatten()
         {
             let tags = self.persist(async || self.client.get_sandbox(&row.id).await).await?.and_then(|it| it.tags);
-            ids.extend(tags.filter(|tags| tags.get(tag::CLUSTER) == Some(&self.name)).map(|_| row.id));
+            ids.extend(tags.filter(|tags| tags.get(tag::CLUSTER) == Some(&self.name)).map(|_| row.id.to_string()));
         }
         for id in ids {
-            self.persist(async || self.client.delete_sandbox(&id).await).await?;
+            self.persist(async || self.client.delete_sandbox(&id.as_str().into()).await).await?;
         }
         for volume in self.volumes("the volumes to be listed", |_| true).await? {
-            self.persist(async || self.client.delete_volume(&self.account.project, &volume.id).await).await?;
+            self.persist(async || self.client.delete_volume(&self.account.project.as_str().into(), &volume.id).await)
+                .await?;
         }
         Ok(())
     }
