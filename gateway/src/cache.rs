@@ -1,48 +1,69 @@
-//! Answers that are kept for a short, fixed time.
+//! Answers that are kept for a short, fixed time, and loaded once for callers that ask together.
+//!
+//! moka holds the entries, bounds their number and evicts them. An entry is a load, finished or not, because moka's own
+//! `try_get_with` does not fit here. It would count the time from the answer and not from the question, which lets a
+//! revoked right linger. It would give one caller's error to the others. And it panics in a waiter after 200 loaders
+//! have hung up.
 
-use std::{collections::HashMap, hash::Hash, time::Duration};
+use std::{hash::Hash, time::Duration};
 
-use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::{sync::watch, time::Instant};
 
-/// Past this, answers are asked for again and not kept, so memory has a bound.
-const MOST_ENTRIES: usize = 10_000;
+const MOST_ENTRIES: u64 = 10_000;
 
 pub struct Cache<K, V> {
-    keep_for: Duration,
-    state: Mutex<State<K, V>>,
+    time_to_live: Duration,
+    loads: moka::future::Cache<K, Load<V>>,
 }
 
-struct State<K, V> {
-    entries: HashMap<K, (Instant, V)>,
-    swept: Instant,
+#[derive(Clone)]
+struct Load<V> {
+    started: Instant,
+    /// `None` until the load succeeds. The channel closes when the load ends, in whatever way.
+    value: watch::Receiver<Option<V>>,
 }
 
-impl<K: Eq + Hash, V: Clone> Cache<K, V> {
-    pub fn new(keep_for: Duration) -> Self {
-        Self { keep_for, state: Mutex::new(State { entries: HashMap::new(), swept: Instant::now() }) }
+impl<V> Load<V> {
+    fn has_failed(&self) -> bool {
+        let has_ended = self.value.has_changed().is_err();
+        has_ended && self.value.borrow().is_none()
+    }
+}
+
+impl<K: Eq + Hash + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cache<K, V> {
+    pub fn new(time_to_live: Duration) -> Self {
+        let loads = moka::future::Cache::builder().max_capacity(MOST_ENTRIES).time_to_live(time_to_live).build();
+        Self { time_to_live, loads }
     }
 
-    /// The kept answer, or else that of `ask`. A failure is never kept. Time counts from the question.
-    pub async fn get_or<E>(&self, key: K, ask: impl Future<Output = Result<V, E>>) -> Result<V, E> {
-        let (asked, is_fresh) = (Instant::now(), |since: &Instant| since.elapsed() < self.keep_for);
-        if let Some((_, value)) = self.state.lock().entries.get(&key).filter(|(since, _)| is_fresh(since)) {
-            return Ok(value.clone());
+    /// The value of a load that started less than the time to live ago, or else that of `load`. A failure is neither
+    /// kept nor shared: callers that waited for a load that failed, or was dropped, each run their own.
+    pub async fn get_or_load<E>(&self, key: K, load: impl Future<Output = Result<V, E>>) -> Result<V, E> {
+        let is_usable = |earlier: &Load<V>| earlier.started.elapsed() < self.time_to_live && !earlier.has_failed();
+        let mut earlier = match self.loads.get(&key).await {
+            Some(earlier) if is_usable(&earlier) => earlier,
+            _ => {
+                let (sender, value) = watch::channel(None);
+                let ours = async { Load { started: Instant::now(), value } };
+                let entry = self.loads.entry(key).or_insert_with_if(ours, |earlier| !is_usable(earlier)).await;
+                if entry.is_fresh() {
+                    let value = load.await?;
+                    sender.send_replace(Some(value.clone()));
+                    return Ok(value);
+                }
+                entry.into_value()
+            }
+        };
+        let shared = earlier.value.wait_for(Option::is_some).await.ok().and_then(|value| value.clone());
+        match shared {
+            Some(value) => Ok(value),
+            None => load.await,
         }
-        let value = ask.await?;
-        let mut state = self.state.lock();
-        if !is_fresh(&state.swept) {
-            state.entries.retain(|_, (since, _)| is_fresh(since));
-            state.swept = Instant::now();
-        }
-        if state.entries.len() < MOST_ENTRIES {
-            state.entries.insert(key, (asked, value.clone()));
-        }
-        Ok(value)
     }
 
-    pub fn forget(&self, key: &K) {
-        self.state.lock().entries.remove(key);
+    /// Has the next caller load anew, even if a load is under way.
+    pub async fn invalidate(&self, key: &K) {
+        self.loads.invalidate(key).await;
     }
 }
 
@@ -50,14 +71,60 @@ impl<K: Eq + Hash, V: Clone> Cache<K, V> {
 mod tests {
     use std::future::ready;
 
+    use tokio::time::{advance, sleep, timeout};
+
     use super::*;
+
+    type Loaded = Result<u8, &'static str>;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    async fn after(seconds: u32, result: Loaded) -> Loaded {
+        sleep(seconds * SECOND).await;
+        result
+    }
+
+    /// The result for a caller that comes after a second, and whose own load would give 2.
+    async fn second_caller(cache: &Cache<(), u8>) -> Loaded {
+        sleep(SECOND).await;
+        cache.get_or_load((), ready(Ok(2))).await
+    }
 
     #[tokio::test(start_paused = true)]
     async fn use_does_not_prolong_an_answer_and_a_failure_is_not_kept() {
-        let cache = Cache::new(Duration::from_secs(5));
+        let cache = Cache::new(5 * SECOND);
         for (wait, fresh, expected) in [(0, Err(0), Err(0)), (0, Ok(1), Ok(1)), (3, Ok(2), Ok(1)), (3, Ok(3), Ok(3))] {
-            tokio::time::advance(Duration::from_secs(wait)).await;
-            assert_eq!(cache.get_or("key", ready(fresh)).await, expected);
+            advance(wait * SECOND).await;
+            assert_eq!(cache.get_or_load("key", ready(fresh)).await, expected);
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn time_counts_from_the_question() {
+        let cache = Cache::new(5 * SECOND);
+        assert_eq!(cache.get_or_load((), after(4, Ok(1))).await, Ok(1));
+        assert_eq!(second_caller(&cache).await, Ok(2));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn callers_share_a_load_that_succeeds_and_no_other() {
+        for (first_load, first_hangs_up_after, expected) in
+            [(Ok(1), 9, Ok(1)), (Err("no"), 9, Ok(2)), (Ok(1), 2, Ok(2))]
+        {
+            let cache = Cache::new(5 * SECOND);
+            let first = timeout(first_hangs_up_after * SECOND, cache.get_or_load((), after(3, first_load)));
+            assert_eq!(tokio::join!(first, second_caller(&cache)).1, expected);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_load_that_was_under_way_at_an_invalidation_is_not_used() {
+        let cache = Cache::new(5 * SECOND);
+        let invalidation = async {
+            sleep(SECOND).await;
+            cache.invalidate(&()).await;
+        };
+        assert_eq!(tokio::join!(cache.get_or_load((), after(3, Ok(1))), invalidation).0, Ok(1));
+        assert_eq!(second_caller(&cache).await, Ok(2));
     }
 }

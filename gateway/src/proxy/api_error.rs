@@ -1,15 +1,16 @@
-//! An error as Lizard would send it. The SDK picks its exception by the status alone.
+//! An error reply in the shape of Lizard's, which the SDKs can read.
 
 use std::collections::BTreeMap;
 
-use axum::{Json, response::IntoResponse};
+use axum::{
+    Json,
+    response::{IntoResponse, Response},
+};
 use http::{HeaderValue, StatusCode, header};
 use serde_json::{Map, Value};
 
-use super::Response;
-
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
+pub struct ApiError {
     pub status: u16,
     pub code: Option<String>,
     pub message: String,
@@ -18,17 +19,19 @@ pub struct Refusal {
     pub details: BTreeMap<String, Value>,
 }
 
-impl Refusal {
+impl ApiError {
     pub fn new(status: u16, message: impl Into<String>) -> Self {
         Self { status, code: None, message: message.into(), retry_after_seconds: None, details: BTreeMap::new() }
     }
 
-    pub fn with_code(self, code: &str) -> Self {
-        Self { code: Some(code.to_owned()), ..self }
+    /// Sets the code, unless there is one already.
+    pub fn or_code(mut self, code: &str) -> Self {
+        self.code.get_or_insert_with(|| code.to_owned());
+        self
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let fields = [
             ("error", Some(Value::from(self.message))),
@@ -39,7 +42,9 @@ impl IntoResponse for Refusal {
         let body: Map<_, _> = self.details.into_iter().chain(fields).collect();
         let status = StatusCode::from_u16(self.status).unwrap_or(StatusCode::BAD_GATEWAY);
         let mut response = (status, Json(body)).into_response();
-        response.headers_mut().extend(self.retry_after_seconds.map(|it| (header::RETRY_AFTER, HeaderValue::from(it))));
+        if let Some(seconds) = self.retry_after_seconds {
+            response.headers_mut().insert(header::RETRY_AFTER, HeaderValue::from(seconds));
+        }
         response
     }
 }

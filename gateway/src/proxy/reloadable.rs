@@ -10,15 +10,16 @@ use std::{
 use anyhow::{Context as _, ensure};
 use parking_lot::Mutex;
 
-/// As much as a Secret holds. It keeps a wrong path from being read whole at every use.
+/// As much as a Secret holds. This limit keeps a wrong path from being read whole at every use.
 const LARGEST_FILE: u64 = 1 << 20;
 
-type Make<T> = fn(&[Vec<u8>]) -> anyhow::Result<T>;
+type Parse<T> = fn(&[Vec<u8>]) -> anyhow::Result<T>;
 
-pub struct Followed<T> {
+pub struct Reloadable<T> {
+    /// What the log calls the value.
     what: &'static str,
     paths: Vec<PathBuf>,
-    make: Make<T>,
+    parse: Parse<T>,
     state: Mutex<State<T>>,
 }
 
@@ -26,14 +27,15 @@ struct State<T> {
     /// What the files held at the last look, whether or not a value could be made of it. `None` if one was unreadable.
     contents: Option<Vec<Vec<u8>>>,
     value: T,
-    looked_at: Instant,
+    checked_at: Instant,
 }
 
-impl<T: Clone> Followed<T> {
-    pub fn new(what: &'static str, paths: Vec<PathBuf>, make: Make<T>) -> anyhow::Result<Self> {
+impl<T: Clone> Reloadable<T> {
+    pub fn new(what: &'static str, paths: Vec<PathBuf>, parse: Parse<T>) -> anyhow::Result<Self> {
         let contents = read(&paths)?;
-        let state = Mutex::new(State { value: make(&contents)?, contents: Some(contents), looked_at: Instant::now() });
-        Ok(Self { what, paths, make, state })
+        let state =
+            Mutex::new(State { value: parse(&contents)?, contents: Some(contents), checked_at: Instant::now() });
+        Ok(Self { what, paths, parse, state })
     }
 
     /// The value for the files as they are now. While they are not valid, as halfway through a renewal, the last stays.
@@ -41,17 +43,17 @@ impl<T: Clone> Followed<T> {
         self.no_older_than(Duration::ZERO)
     }
 
-    /// The same, for a caller that would otherwise read the files thousands of times a second.
+    /// Like [`Self::current`], for a caller that would otherwise read the files thousands of times a second.
     pub fn no_older_than(&self, age: Duration) -> T {
         let mut state = self.state.lock();
-        if state.looked_at.elapsed() < age {
+        if state.checked_at.elapsed() < age {
             return state.value.clone();
         }
-        state.looked_at = Instant::now();
+        state.checked_at = Instant::now();
         let contents = read(&self.paths);
         if contents.as_ref().ok() != state.contents.as_ref() {
             state.contents = contents.as_ref().ok().cloned();
-            match contents.and_then(|contents| (self.make)(&contents)) {
+            match contents.and_then(|contents| (self.parse)(&contents)) {
                 Ok(value) => {
                     tracing::info!("the {} has changed", self.what);
                     state.value = value;

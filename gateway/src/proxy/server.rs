@@ -3,7 +3,12 @@
 use std::{convert::Infallible, future::ready, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
-use axum::response::IntoResponse;
+use axum::{
+    body::Body,
+    extract::Request,
+    response::{IntoResponse, Response},
+};
+use futures::FutureExt;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use lizard_daemon::signals::Signals;
@@ -17,13 +22,13 @@ use tokio_io_timeout::TimeoutStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Followed, Refusal, Request, Response, Upload, tls};
+use super::{api_error::ApiError, reloadable::Reloadable, tls, upload::Upload};
 use crate::flags;
 
 /// How long a connection may take over its handshake, or over the head of its next request.
 pub(super) const LONGEST_IDLE: Duration = Duration::from_secs(30);
 /// What is left of the drain for undoing the calls that had to be cut off.
-const CLEANUP: Duration = Duration::from_secs(5);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 /// The first byte of a TLS connection. No HTTP method begins with it.
 const TLS_HANDSHAKE: u8 = 0x16;
 
@@ -35,10 +40,11 @@ pub async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener
 
 pub struct Server {
     listener: TcpListener,
-    tls: Option<Followed<TlsAcceptor>>,
+    tls: Option<Reloadable<TlsAcceptor>>,
     /// The answer to plain HTTP, if there is a certificate.
     needs_https: &'static str,
-    stall_timeout: Duration,
+    /// How long a caller may send nothing more of its body, or take nothing more of the reply.
+    pub stall_timeout: Duration,
     drain_timeout: Duration,
     /// Everything that a stop waits for: connections, and what calls leave running.
     pub tasks: TaskTracker,
@@ -48,8 +54,12 @@ pub struct Server {
 
 impl Server {
     pub async fn bind(address: SocketAddr, flags: &flags::Serving, needs_https: &'static str) -> anyhow::Result<Self> {
+        let tls = match (&flags.tls_cert, &flags.tls_key) {
+            (Some(certificate), Some(key)) => Some(tls::load(certificate, key)?),
+            _ => None,
+        };
         Ok(Self {
-            tls: flags.tls_cert.as_ref().zip(flags.tls_key.as_ref()).map(|(a, b)| tls::follow(a, b)).transpose()?,
+            tls,
             listener: bind(address, "--addr").await?,
             needs_https,
             stall_timeout: flags.stall_timeout.signed().unsigned_abs(),
@@ -68,31 +78,30 @@ impl Server {
     {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         tracing::info!(url = %format!("{scheme}://{}", self.listener.local_addr()?), "serving the API");
-        let (patience, needs_https) = (self.stall_timeout, self.needs_https);
-        let answer = move |request: http::Request<Incoming>| answer(request.map(|body| Upload::new(body, patience)));
+        let (stall_timeout, needs_https) = (self.stall_timeout, self.needs_https);
         let (answer, cut_off) = (Arc::new(answer), CancellationToken::new());
         loop {
             let socket = tokio::select! { socket = self.accept() => socket, () = signals.next() => break };
             let (tls, answer, draining) =
-                (self.tls.as_ref().map(Followed::current), answer.clone(), self.draining.clone());
+                (self.tls.as_ref().map(Reloadable::current), answer.clone(), self.draining.clone());
             let mut socket = TimeoutStream::new(socket);
             socket.set_write_timeout(Some(self.stall_timeout));
             let socket = Box::pin(socket);
             self.tasks.spawn(cut_off.clone().run_until_cancelled_owned(async move {
-                let Some(tls) = tls else { return converse(socket, &*answer, &draining).await };
+                let Some(tls) = tls else { return serve_connection(socket, &*answer, &draining).await };
                 let mut first = [0];
                 let Ok(Ok(1)) = timeout(LONGEST_IDLE, socket.get_ref().peek(&mut first)).await else { return };
                 if first != [TLS_HANDSHAKE] {
                     let caller = socket.get_ref().peer_addr().ok().map(|address| address.ip().to_string());
-                    let refuse = |request: http::Request<Incoming>| {
+                    let refuse = |request: Request| {
                         tracing::warn!(caller, "refused a call in plain HTTP");
                         // Dropping an `Upload` reads the rest of the body, so that the caller gets to see the answer.
-                        drop(Upload::new(request.into_body(), patience));
-                        ready(Refusal::new(400, needs_https).into_response())
+                        drop(Upload::new(request.into_body(), stall_timeout));
+                        ready(ApiError::new(400, needs_https).into_response())
                     };
-                    converse(socket, &refuse, &draining).await;
+                    serve_connection(socket, &refuse, &draining).await;
                 } else if let Ok(Ok(socket)) = timeout(LONGEST_IDLE, tls.accept(socket)).await {
-                    converse(socket, &*answer, &draining).await;
+                    serve_connection(socket, &*answer, &draining).await;
                 }
             }));
         }
@@ -105,7 +114,7 @@ impl Server {
         if !self.tasks.is_empty() {
             tracing::warn!(connections = self.tasks.len(), "cutting off the calls that are left");
             cut_off.cancel();
-            let _ = timeout(CLEANUP, self.tasks.wait()).await;
+            let _ = timeout(CLEANUP_TIMEOUT, self.tasks.wait()).await;
         }
         tracing::info!("stopped");
         Ok(())
@@ -130,12 +139,12 @@ impl Server {
     }
 }
 
-async fn converse<F: Future<Output = Response> + Send + 'static>(
+async fn serve_connection<F: Future<Output = Response> + Send + 'static>(
     socket: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    answer: &(impl Fn(http::Request<Incoming>) -> F + Sync),
+    answer: &(impl Fn(Request) -> F + Sync),
     draining: &CancellationToken,
 ) {
-    let service = service_fn(|request| futures::FutureExt::map(answer(request), Ok::<_, Infallible>));
+    let service = service_fn(|request: Request<Incoming>| answer(request.map(Body::new)).map(Ok::<_, Infallible>));
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(LONGEST_IDLE);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service).with_upgrades());

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use axum::body::{Body, Bytes};
+use axum::{
+    body::{Body, Bytes},
+    response::Response,
+};
 use futures::{Stream, stream};
 use http::{HeaderMap, HeaderName, StatusCode, header};
 use hyper::upgrade::OnUpgrade;
@@ -10,8 +13,6 @@ use hyper_util::rt::TokioIo;
 use tokio::io;
 use tokio_io_timeout::TimeoutStream;
 use tokio_util::task::TaskTracker;
-
-use super::Response;
 
 /// What a WebSocket's handshake consists of, in either direction.
 pub const WEBSOCKET_HEADERS: [HeaderName; 5] = [
@@ -36,7 +37,7 @@ pub fn download(reply: reqwest::Response) -> impl Stream<Item = reqwest::Result<
 pub fn tunnel(
     caller: OnUpgrade,
     reply: reqwest::Response,
-    patience: Duration,
+    stall_timeout: Duration,
     tasks: &TaskTracker,
     cut_off: impl Future<Output = ()> + Send + 'static,
 ) -> Response {
@@ -45,9 +46,9 @@ pub fn tunnel(
     *response.headers_mut() = copy_headers(reply.headers(), &WEBSOCKET_HEADERS);
     tasks.spawn(async move {
         let (Ok(caller), Ok(peer)) = tokio::join!(caller, reply.upgrade()) else { return };
-        // While a write to it is stuck, nothing reads from the caller, and so nothing would notice that one go.
+        // While a write to the peer is stuck, nothing reads from the caller, so nothing would notice a hang-up.
         let mut peer = TimeoutStream::new(peer);
-        peer.set_write_timeout(Some(patience));
+        peer.set_write_timeout(Some(stall_timeout));
         let (mut from_caller, mut to_caller) = io::split(TokioIo::new(caller));
         let (mut from_peer, mut to_peer) = io::split(Box::pin(peer));
         tokio::select! {

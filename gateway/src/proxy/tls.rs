@@ -1,4 +1,4 @@
-//! The serving certificate. It is looked at for every connection, so a renewal needs no restart.
+//! The serving certificate. Its files are looked at for every connection, so a renewal needs no restart.
 
 use std::{path::Path, sync::Arc};
 
@@ -9,10 +9,10 @@ use rustls::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::Followed;
+use super::reloadable::Reloadable;
 
-pub fn follow(certificate: &Path, key: &Path) -> anyhow::Result<Followed<TlsAcceptor>> {
-    Followed::new("TLS certificate", vec![certificate.into(), key.into()], |files| acceptor(&files[0], &files[1]))
+pub fn load(certificate: &Path, key: &Path) -> anyhow::Result<Reloadable<TlsAcceptor>> {
+    Reloadable::new("TLS certificate", vec![certificate.into(), key.into()], |files| acceptor(&files[0], &files[1]))
         .context("--tls-cert and --tls-key must name a PEM certificate chain and its private key")
 }
 

@@ -5,14 +5,15 @@ use std::{
     time::Duration,
 };
 
-use axum::body::Bytes;
-use futures::{TryStreamExt, stream};
+use axum::body::{Body, Bytes};
+use futures::{StreamExt, TryStreamExt, stream};
 use http::header;
 use http_body_util::{BodyExt, StreamBody};
-use hyper::body::{Body as _, Frame, Incoming};
+use hyper::body::{Body as _, Frame};
+use parking_lot::Mutex;
 use tokio::time::timeout;
 
-use super::Refusal;
+use super::api_error::ApiError;
 
 /// Lizard's own limit.
 const LARGEST_BODY: u64 = 150 << 20;
@@ -20,21 +21,21 @@ const LARGEST_BODY: u64 = 150 << 20;
 const LINGER: Duration = Duration::from_secs(5);
 
 pub struct Upload {
-    /// `None` once it has ended.
-    body: Option<Incoming>,
+    /// `None` once the body has ended.
+    body: Option<Body>,
     limit: u64,
     received: u64,
-    patience: Duration,
+    stall_timeout: Duration,
 }
 
 impl Upload {
-    pub(super) fn new(body: Incoming, patience: Duration) -> Self {
-        Self { body: Some(body).filter(|body| !body.is_end_stream()), limit: LARGEST_BODY, received: 0, patience }
+    pub fn new(body: Body, stall_timeout: Duration) -> Self {
+        Self { body: Some(body).filter(|body| !body.is_end_stream()), limit: LARGEST_BODY, received: 0, stall_timeout }
     }
 
     /// How long the caller, or whoever it talks to, may stall.
-    pub fn patience(&self) -> Duration {
-        self.patience
+    pub fn stall_timeout(&self) -> Duration {
+        self.stall_timeout
     }
 
     fn announced_length(&self) -> Option<u64> {
@@ -42,24 +43,24 @@ impl Upload {
     }
 
     /// Refuses a body that says it is too large, before any of it is read.
-    pub fn check_length(&self) -> Result<(), Refusal> {
+    pub fn check_length(&self) -> Result<(), ApiError> {
         if self.announced_length() > Some(self.limit) { Err(too_large(self.limit)) } else { Ok(()) }
     }
 
-    async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
+    async fn next(&mut self) -> Result<Option<Bytes>, ApiError> {
         let Some(body) = &mut self.body else { return Ok(None) };
-        let stalled = |_| Refusal::new(408, format!("Nothing more of the body came within {:?}", self.patience));
-        let Some(frame) = timeout(self.patience, body.frame()).await.map_err(stalled)? else {
+        let stalled = |_| ApiError::new(408, format!("Nothing more of the body came within {:?}", self.stall_timeout));
+        let Some(frame) = timeout(self.stall_timeout, body.frame()).await.map_err(stalled)? else {
             self.body = None;
             return Ok(None);
         };
-        let chunk = frame.map_err(|_| Refusal::new(400, "The body broke off"))?.into_data().unwrap_or_default();
+        let chunk = frame.map_err(|_| ApiError::new(400, "The body broke off"))?.into_data().unwrap_or_default();
         self.received += chunk.len() as u64;
         if self.received > self.limit { Err(too_large(self.limit)) } else { Ok(Some(chunk)) }
     }
 
-    /// All of it, for a body that is small and has to be understood.
-    pub async fn collect(mut self, limit: u64) -> Result<Vec<u8>, Refusal> {
+    /// The whole body, for one that is small and has to be understood.
+    pub async fn collect(mut self, limit: u64) -> Result<Vec<u8>, ApiError> {
         self.limit = limit;
         self.check_length()?;
         let mut whole = Vec::new();
@@ -69,9 +70,9 @@ impl Upload {
         Ok(whole)
     }
 
-    /// Sends `request` with this as its body. `peer` names the receiver in a message.
-    pub async fn send(self, mut request: reqwest::RequestBuilder, peer: &str) -> Result<reqwest::Response, Refusal> {
-        self.check_length()?;
+    /// Sends `request` with this as its body.
+    pub async fn send(self, mut request: reqwest::RequestBuilder) -> Result<reqwest::Response, SendError> {
+        self.check_length().map_err(SendError::Caller)?;
         let callers_fault = Arc::new(OnceLock::new());
         if let Some(length) = self.announced_length() {
             request = request.header(header::CONTENT_LENGTH, length);
@@ -81,10 +82,16 @@ impl Upload {
                 Ok(upload.next().await?.map(|chunk| (Frame::data(chunk), upload)))
             });
             let noted = callers_fault.clone();
-            let chunks = chunks.map_err(move |refusal: Refusal| noted.get_or_init(|| refusal).message.clone());
+            let chunks = chunks.map_err(move |error: ApiError| noted.get_or_init(|| error).message.clone());
+            // reqwest wants a body that is `Sync`, which axum's is not.
+            let chunks = Mutex::new(Box::pin(chunks));
+            let chunks = stream::poll_fn(move |context| chunks.lock().poll_next_unpin(context));
             request = request.body(reqwest::Body::wrap(StreamBody::new(chunks)));
         }
-        request.send().await.map_err(|error| callers_fault.get().cloned().unwrap_or_else(|| unanswered(&error, peer)))
+        request.send().await.map_err(|error| match callers_fault.get() {
+            Some(fault) => SendError::Caller(fault.clone()),
+            None => SendError::Peer(error),
+        })
     }
 }
 
@@ -97,17 +104,32 @@ impl Drop for Upload {
     }
 }
 
-fn too_large(limit: u64) -> Refusal {
-    Refusal::new(413, format!("The body is over {} MiB: send less at a time", limit >> 20))
+fn too_large(limit: u64) -> ApiError {
+    ApiError::new(413, format!("The body is over {} MiB: send less at a time", limit >> 20))
 }
 
-fn unanswered(error: &reqwest::Error, peer: &str) -> Refusal {
-    // The outer error has the URL, and so a file's path.
-    let cause = std::error::Error::source(error).map(lizard_daemon::cluster::describe).unwrap_or_default();
-    if error.is_connect() {
-        Refusal::new(503, format!("Cannot connect to {peer}, so nothing was sent: {cause}"))
-    } else {
-        let status = if error.is_timeout() { 504 } else { 502 };
-        Refusal::new(status, format!("No answer from {peer}, which may have carried the call out: {cause}"))
+/// Why an [`Upload`] got no reply.
+pub enum SendError {
+    /// The caller's body was too large, stalled or broke off.
+    Caller(ApiError),
+    /// The receiver could not be reached, or did not answer.
+    Peer(reqwest::Error),
+}
+
+impl SendError {
+    /// `peer` names the receiver in the message.
+    pub fn into_api_error(self, peer: &str) -> ApiError {
+        let error = match self {
+            Self::Caller(error) => return error,
+            Self::Peer(error) => error,
+        };
+        // The outer error has the URL, and so a file's path.
+        let cause = std::error::Error::source(&error).map(lizard_daemon::cluster::describe).unwrap_or_default();
+        if error.is_connect() {
+            ApiError::new(503, format!("Cannot connect to {peer}, so nothing was sent: {cause}"))
+        } else {
+            let status = if error.is_timeout() { 504 } else { 502 };
+            ApiError::new(status, format!("No answer from {peer}, which may have carried the call out: {cause}"))
+        }
     }
 }

@@ -1,118 +1,149 @@
-//! The gateway's connections, one for each account, and who may use which.
-//!
-//! The account of a call is the one in its sandbox's status, which only the operator writes.
+//! The gateway's connections to Lizard, one for each account, and which namespace may use which.
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, ResourceExt, core::DeserializeGuard};
-use lizard_client::ApiKey;
-use lizard_crds::{LizardAccount, Sandbox};
+use lizard_client::{ApiKey, ProjectId};
+use lizard_crds::LizardAccount;
 use lizard_daemon::cluster;
 use parking_lot::Mutex;
 
-use super::{cache::Cache, lizard::Lizard, refusals};
-use crate::proxy::Refusal;
+use super::error::Error;
+use crate::{cache::Cache, upstream::Account};
 
 /// How long a new key, or a namespace that is no longer selected, may go unnoticed.
-const KEPT_FOR: Duration = Duration::from_secs(2);
+const TIME_TO_LIVE: Duration = Duration::from_secs(2);
 
 pub struct Accounts {
-    pub own: Option<Arc<Lizard>>,
+    own: Option<Arc<Account>>,
     kube: kube::Client,
     /// The namespace of the LizardAccounts' Secrets. `None` if this gateway may not read LizardAccounts.
-    home: Option<String>,
-    all: Cache<(), Arc<Vec<LizardAccount>>>,
+    secrets_namespace: Option<String>,
+    declared: Cache<(), Arc<Vec<LizardAccount>>>,
     namespaces: Cache<String, Arc<Namespace>>,
-    /// By the account's UID, like `connections`.
+    /// By the LizardAccount's UID.
     keys: Cache<String, ApiKey>,
-    connections: Mutex<HashMap<String, Arc<Lizard>>>,
+    /// By the LizardAccount's UID. A connection lasts as long as its LizardAccount, since it remembers a `Retry-After`.
+    connections: Mutex<HashMap<String, Arc<Account>>>,
 }
 
 impl Accounts {
-    pub fn new(own: Option<Lizard>, kube: kube::Client, home: Option<String>) -> Self {
-        let (all, namespaces, keys) = (Cache::new(KEPT_FOR), Cache::new(KEPT_FOR), Cache::new(KEPT_FOR));
-        Self { own: own.map(Arc::new), kube, home, all, namespaces, keys, connections: Mutex::default() }
+    pub fn new(own: Option<Account>, kube: kube::Client, secrets_namespace: Option<String>) -> Self {
+        Self {
+            own: own.map(Arc::new),
+            kube,
+            secrets_namespace,
+            declared: Cache::new(TIME_TO_LIVE),
+            namespaces: Cache::new(TIME_TO_LIVE),
+            keys: Cache::new(TIME_TO_LIVE),
+            connections: Mutex::default(),
+        }
+    }
+
+    /// The gateway's own account, if it has one.
+    pub fn own(&self) -> Option<&Account> {
+        self.own.as_deref()
+    }
+
+    /// The project to report for an object with this `status.account`. For a LizardAccount the caller's namespace stands
+    /// in, which a client can send back as a project.
+    pub fn reported_project(&self, account: Option<&str>, namespace: &str) -> ProjectId {
+        match (&self.own, account) {
+            (Some(own), None) => own.project.clone(),
+            _ => namespace.into(),
+        }
     }
 
     /// The LizardAccounts that select a namespace.
-    pub async fn open_to(&self, namespace: &str) -> Result<Vec<LizardAccount>, Refusal> {
-        if self.home.is_none() {
+    pub async fn selecting(&self, namespace: &str) -> Result<Vec<LizardAccount>, Error> {
+        if self.secrets_namespace.is_none() {
             return Ok(Vec::new());
         }
-        let list = async {
-            let api = Api::<DeserializeGuard<LizardAccount>>::all(self.kube.clone());
-            let listed = cluster::request(api.list(&Default::default())).await?;
-            let all: Vec<_> = listed.into_iter().filter_map(|it| it.0.ok()).collect();
-            self.connections.lock().retain(|uid, _| all.iter().any(|it| it.metadata.uid.as_ref() == Some(uid)));
-            Ok(Arc::new(all))
-        };
-        let get =
-            async { cluster::request(Api::<Namespace>::all(self.kube.clone()).get(namespace)).await.map(Arc::new) };
-        let read = tokio::try_join!(self.all.get_or((), list), self.namespaces.get_or(namespace.to_owned(), get));
-        let (all, namespace) = read.map_err(refusals::of_cluster)?;
-        Ok(all.iter().filter(|it| it.spec.selects(namespace.labels())).cloned().collect())
+        let (declared, namespace) = tokio::try_join!(
+            self.declared.get_or_load((), self.list_declared()),
+            self.namespaces.get_or_load(namespace.to_owned(), self.get_namespace(namespace)),
+        )?;
+        Ok(declared.iter().filter(|account| account.spec.selects(namespace.labels())).cloned().collect())
     }
 
-    /// The way into a sandbox that is bound.
-    pub async fn of(&self, sandbox: &Sandbox) -> Result<Arc<Lizard>, Refusal> {
-        let account = sandbox.status.as_ref().and_then(|status| status.account.as_deref());
-        self.named(account, &sandbox.namespace().unwrap_or_default()).await
-    }
-
-    /// The way to a LizardAccount that selects `namespace`, or with `None` to the gateway's own account.
-    pub async fn named(&self, account: Option<&str>, namespace: &str) -> Result<Arc<Lizard>, Refusal> {
-        let lizard = self.connection(account, namespace).await?;
-        lizard.admit().map(|()| lizard)
-    }
-
-    async fn connection(&self, account: Option<&str>, namespace: &str) -> Result<Arc<Lizard>, Refusal> {
-        let Some(name) = account else {
-            let lack =
-                || Refusal::new(502, "The gateway has no account of its own: give it the operator's key and project");
-            return self.own.clone().ok_or_else(lack);
+    /// The connection for a LizardAccount that selects `namespace`, or with `None` for the gateway's own account.
+    ///
+    /// For an object that exists, `name` has to be its `status.account`, which only the operator writes.
+    pub async fn connect(&self, name: Option<&str>, namespace: &str) -> Result<Arc<Account>, Error> {
+        let account = match name {
+            // Boxed, since it is large and the gateway's own account does not need it.
+            Some(name) => Box::pin(self.connect_declared(name, namespace)).await?,
+            None => self.own.clone().ok_or_else(|| {
+                Error::upstream("The gateway has no account of its own: give it the operator's key and project")
+            })?,
         };
-        let Some(home) = &self.home else {
-            return Err(Refusal::new(
-                502,
-                "The gateway was started without --accounts and the ClusterRole lizard-gateway-accounts",
-            ));
-        };
-        let (namespace, is_it) = (namespace.to_owned(), |account: &LizardAccount| account.name_any() == name);
-        let mut account = self.open_to(&namespace).await?.into_iter().find(is_it);
-        if account.is_none() {
-            // The operator may have started the sandbox within moments of the account's coming, or of its selection.
-            self.all.forget(&());
-            self.namespaces.forget(&namespace);
-            account = self.open_to(&namespace).await?.into_iter().find(is_it);
+        // Refusing in Lizard's place keeps agents from using up the requests that the operator's cleanup needs.
+        if let Some(remaining) = account.throttled_for() {
+            return Err(Error::Throttled {
+                message: "Lizard has asked for fewer requests from this account: try again later".to_owned(),
+                retry_after_seconds: remaining.as_secs() + 1,
+            });
         }
-        let account = account.ok_or_else(|| {
-            Refusal::new(403, format!("LizardAccount {name:?} does not exist, or does not select this namespace"))
-        })?;
+        Ok(account)
+    }
 
-        let uid = account.uid().unwrap_or_default();
-        let key = self.keys.get_or(uid.clone(), self.key(home, &account)).await?;
-        let known = self.connections.lock().get(&uid).cloned();
-        let lizard = match known {
-            Some(lizard) => lizard,
+    async fn connect_declared(&self, name: &str, namespace: &str) -> Result<Arc<Account>, Error> {
+        let Some(secrets_namespace) = &self.secrets_namespace else {
+            let message = "The gateway was started without --accounts and the ClusterRole lizard-gateway-accounts";
+            return Err(Error::upstream(message));
+        };
+        let declared = self.find_declared(name, namespace).await?;
+        let uid = declared.uid().unwrap_or_default();
+        let key = self.keys.get_or_load(uid.clone(), self.read_key(secrets_namespace, &declared)).await?;
+        let existing = self.connections.lock().get(&uid).cloned();
+        let account = match existing {
+            Some(account) => account,
             None => {
-                let made =
-                    Lizard::of_account(&account.spec, key.clone()).map_err(|it| Refusal::new(502, it.to_string()))?;
-                self.connections.lock().entry(uid).or_insert(Arc::new(made)).clone()
+                let account = Account::from_spec(&declared.spec, key.clone());
+                let account = account.map_err(|error| Error::upstream(error.to_string()))?;
+                self.connections.lock().entry(uid).or_insert(Arc::new(account)).clone()
             }
         };
-        lizard.set_key(key);
-        Ok(lizard)
+        account.set_key(key);
+        Ok(account)
     }
 
-    /// The caller is not told the names of things in the operator's namespace.
-    async fn key(&self, home: &str, account: &LizardAccount) -> Result<ApiKey, Refusal> {
-        let key =
-            cluster::read_key(&self.kube, home, &account.spec.secret_ref.name, &account.spec.secret_ref.key).await;
+    async fn find_declared(&self, name: &str, namespace: &str) -> Result<LizardAccount, Error> {
+        let has_the_name = |account: &LizardAccount| account.name_any() == name;
+        if let Some(account) = self.selecting(namespace).await?.into_iter().find(has_the_name) {
+            return Ok(account);
+        }
+        // The operator may have started the sandbox within moments of the account's creation, or of its selection.
+        self.declared.invalidate(&()).await;
+        self.namespaces.invalidate(&namespace.to_owned()).await;
+        self.selecting(namespace).await?.into_iter().find(has_the_name).ok_or_else(|| {
+            Error::Forbidden(format!("LizardAccount {name:?} does not exist, or does not select this namespace"))
+        })
+    }
+
+    /// Also closes the connections of LizardAccounts that have gone.
+    async fn list_declared(&self) -> Result<Arc<Vec<LizardAccount>>, Error> {
+        let api = Api::<DeserializeGuard<LizardAccount>>::all(self.kube.clone());
+        let list = cluster::request(api.list(&Default::default())).await?;
+        let declared: Vec<_> = list.into_iter().filter_map(|account| account.0.ok()).collect();
+        let exists = |uid: &String| declared.iter().any(|account| account.metadata.uid.as_ref() == Some(uid));
+        self.connections.lock().retain(|uid, _| exists(uid));
+        Ok(Arc::new(declared))
+    }
+
+    async fn get_namespace(&self, name: &str) -> Result<Arc<Namespace>, Error> {
+        Ok(Arc::new(cluster::request(Api::<Namespace>::all(self.kube.clone()).get(name)).await?))
+    }
+
+    /// The cause of a failure is only logged, since it names things in the operator's namespace.
+    async fn read_key(&self, secrets_namespace: &str, account: &LizardAccount) -> Result<ApiKey, Error> {
+        let secret = &account.spec.secret_ref;
+        let key = cluster::read_key(&self.kube, secrets_namespace, &secret.name, &secret.key).await;
         key.map_err(|error| error.to_string()).flatten().map_err(|error| {
             let name = account.name_any();
             tracing::warn!(account = name, error, "cannot read the key of an account");
-            Refusal::new(502, format!("The gateway cannot read the key of LizardAccount {name:?}: its log says why"))
+            Error::upstream(format!("The gateway cannot read the key of LizardAccount {name:?}: its log says why"))
         })
     }
 }

@@ -1,71 +1,78 @@
 //! One log line, and one count, for every call.
 //!
-//! It is written when the answer begins, so a stream that lasts for hours is on record from its start. It has names
-//! only: no token, path, query, body or error message, any of which may quote a command or a file.
+//! The line is written when the answer begins, so a stream that lasts for hours is on record from its start. It has
+//! names only: no token, path, query, body or error message, any of which may quote a command or a file.
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
-use http::StatusCode;
 use parking_lot::Mutex;
 
-use super::{access::Caller, route::Route};
-use crate::metrics::GatewayMetrics;
+use super::{metrics::Metrics, operation::Operation};
+use crate::auth::Caller;
 
-/// What nginx calls a caller that hung up before the answer.
-const CALLER_LEFT: u16 = 499;
+/// The code for a caller that hung up before the answer, as nginx has it.
+const CALLER_HUNG_UP: u16 = 499;
 
-pub struct Entry<'a> {
-    metrics: &'a GatewayMetrics,
-    verb: &'static str,
+/// A protocol's answer to a call, whether a success or an error.
+pub trait Outcome {
+    /// The `status` in the audit log, and the `code` in metrics.
+    fn code(&self) -> u16;
+}
+
+/// Writes its line when it is dropped, so that a call which is abandoned is on record too.
+pub struct AuditEntry {
+    metrics: Arc<Metrics>,
+    operation: Operation,
     began: Instant,
-    status: u16,
-    names: Mutex<Names>,
+    fields: Mutex<Fields>,
 }
 
 #[derive(Default)]
-struct Names {
+struct Fields {
     caller: Option<String>,
     pod: Option<String>,
     sandbox: Option<String>,
     volume: Option<String>,
     snapshot: Option<String>,
+    code: Option<u16>,
 }
 
-impl<'a> Entry<'a> {
-    pub fn begin(metrics: &'a GatewayMetrics, route: Option<&Route>) -> Self {
-        let names = Names { sandbox: route.and_then(Route::sandbox).map(str::to_owned), ..Names::default() };
-        let verb = route.map_or("unlisted", Route::verb);
-        Self { metrics, verb, began: Instant::now(), status: CALLER_LEFT, names: Mutex::new(names) }
+impl AuditEntry {
+    pub fn begin(metrics: Arc<Metrics>, operation: Operation, sandbox: Option<&str>) -> Self {
+        let fields = Fields { sandbox: sandbox.map(str::to_owned), ..Fields::default() };
+        Self { metrics, operation, began: Instant::now(), fields: Mutex::new(fields) }
     }
 
-    pub fn made_by(&self, caller: &Caller) {
-        let mut names = self.names.lock();
-        names.caller = Some(caller.username.clone());
-        names.pod = caller.pod.as_ref().map(|pod| pod.name.clone());
+    pub fn set_caller(&self, caller: &Caller) {
+        let mut fields = self.fields.lock();
+        fields.caller = Some(caller.username.clone());
+        fields.pod = caller.pod.as_ref().map(|pod| pod.name.clone());
     }
 
-    /// Notes an object that the call has found or made.
-    pub fn concerns(&self, noun: &str, name: &str) {
-        let mut names = self.names.lock();
+    /// Notes an object that the call has found or made. The line has no field for a port.
+    pub fn set_object(&self, noun: &str, name: &str) {
+        let mut fields = self.fields.lock();
         match noun {
-            "sandbox" => names.sandbox = Some(name.to_owned()),
-            "volume" => names.volume = Some(name.to_owned()),
-            "snapshot" => names.snapshot = Some(name.to_owned()),
+            "sandbox" => fields.sandbox = Some(name.to_owned()),
+            "volume" => fields.volume = Some(name.to_owned()),
+            "snapshot" => fields.snapshot = Some(name.to_owned()),
             _ => {}
         }
     }
 
-    pub fn finish(mut self, status: StatusCode) {
-        self.status = status.as_u16();
+    pub fn finish(&self, code: u16) {
+        self.fields.lock().code = Some(code);
     }
 }
 
-impl Drop for Entry<'_> {
+impl Drop for AuditEntry {
     fn drop(&mut self) {
-        let (verb, status, took) = (self.verb, self.status, self.began.elapsed());
-        let Names { caller, pod, sandbox, volume, snapshot } = self.names.get_mut();
-        let duration_ms = took.as_millis() as u64;
-        self.metrics.count(verb, status, took);
+        let Fields { caller, pod, sandbox, volume, snapshot, code } = self.fields.get_mut();
+        let verb = self.operation.name();
+        let status = code.unwrap_or(CALLER_HUNG_UP);
+        let duration = self.began.elapsed();
+        self.metrics.record(verb, status, duration);
+        let duration_ms = duration.as_millis() as u64;
         tracing::info!(caller, pod, verb, sandbox, volume, snapshot, status, duration_ms, "audit");
     }
 }

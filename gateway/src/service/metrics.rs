@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
-use prometheus::{HistogramVec, IntCounterVec, Registry, TextEncoder};
-
 use lizard_daemon::metrics::{build_info, counters, timings};
+use prometheus::{HistogramVec, IntCounterVec, Registry, proto::MetricFamily};
 
-pub struct GatewayMetrics {
+pub struct Metrics {
     registry: Registry,
     requests: IntCounterVec,
     duration: HistogramVec,
 }
 
-impl Default for GatewayMetrics {
+impl Default for Metrics {
     fn default() -> Self {
         let registry = Registry::new();
         build_info(&registry);
@@ -29,13 +28,13 @@ impl Default for GatewayMetrics {
     }
 }
 
-impl GatewayMetrics {
-    pub fn count(&self, verb: &str, status: u16, took: Duration) {
+impl Metrics {
+    pub(super) fn record(&self, verb: &str, status: u16, duration: Duration) {
         self.requests.with_label_values(&[verb, &status.to_string()]).inc();
-        self.duration.with_label_values(&[verb]).observe(took.as_secs_f64());
+        self.duration.with_label_values(&[verb]).observe(duration.as_secs_f64());
     }
 
-    pub fn render(&self) -> String {
-        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    pub fn gather(&self) -> Vec<MetricFamily> {
+        self.registry.gather()
     }
 }

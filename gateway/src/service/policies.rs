@@ -1,20 +1,16 @@
 //! The little that the gateway needs of a namespace's SandboxPolicies. It is the operator that enforces them.
 
-use kube::core::DeserializeGuard;
-use lizard_crds::{PolicyDefaults, SandboxPolicy, SandboxPolicySpec};
-use lizard_daemon::cluster;
+use lizard_crds::{Lifetime, PolicyDefaults, SandboxPolicy, SandboxPolicySpec};
 
-use super::{call::Call, refusals};
-use crate::proxy::Refusal;
+use super::{error::Error, objects::Objects};
 
-/// Those that can be read, in the order of their names, which is how the API server lists them.
+/// The policies that can be read, in the order of their names.
 pub struct Policies(Vec<SandboxPolicySpec>);
 
 impl Policies {
-    pub async fn of(call: &Call<'_>) -> Result<Self, Refusal> {
-        let list = cluster::request(call.api::<DeserializeGuard<SandboxPolicy>>().list(&Default::default())).await;
-        let readable = list.map_err(refusals::of_cluster)?.into_iter().filter_map(|policy| policy.0.ok());
-        Ok(Self(readable.map(|policy| policy.spec).collect()))
+    pub async fn read(objects: &Objects) -> Result<Self, Error> {
+        let policies = objects.list::<SandboxPolicy>().await?;
+        Ok(Self(policies.into_iter().map(|policy| policy.spec).collect()))
     }
 
     fn defaults(&self) -> impl Iterator<Item = &PolicyDefaults> {
@@ -29,8 +25,13 @@ impl Policies {
         self.defaults().find_map(|defaults| Some(defaults.account_ref.as_ref()?.name.as_str()))
     }
 
+    /// The lowest `allowed.maxLifetime`.
+    pub fn max_lifetime(&self) -> Option<Lifetime> {
+        self.0.iter().filter_map(|policy| policy.allowed.as_ref()?.max_lifetime).min()
+    }
+
     /// The lowest `limits.volumeGB`.
-    pub fn most_volume_gb(&self) -> Option<i64> {
+    pub fn max_volume_gb(&self) -> Option<i64> {
         self.0.iter().filter_map(|policy| policy.limits.as_ref()?.volume_gb).min()
     }
 }

@@ -1,40 +1,85 @@
-//! `GET /api/projects`, with which the SDK turns `project=` into an id before it creates anything.
+//! The projects that a caller may name. Naming one selects nothing, but clients look a project up before they create.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use kube::ResourceExt;
+use lizard_client::ProjectId;
 use lizard_crds::Sandbox;
-use serde_json::json;
+use tokio::time::timeout;
 
-use super::call::{Answer, Call, Verb};
+use super::{accounts::Accounts, call::Call, error::Error};
+use crate::{auth::Verb, cache::Cache, upstream::Account};
 
 /// How long a caller that has a LizardAccount waits for the gateway's own account, which it may not need at all.
-const OWN_PATIENCE: Duration = Duration::from_secs(1);
+const OWN_ACCOUNT_TIMEOUT: Duration = Duration::from_secs(1);
+const OWN_PROJECT_TIME_TO_LIVE: Duration = Duration::from_secs(60);
 
-/// The projects of the accounts that the caller may use, so that code which names one works unchanged, and the caller's
-/// namespace, for code that need not know of any project. The keys' other projects stay hidden.
-pub async fn list(call: &Call<'_>) -> Answer {
-    call.authorize::<Sandbox>(Verb::Get, None).await?;
-    let (accounts, namespace) = (&call.gateway.accounts, &call.caller.namespace);
-    let declared = accounts.open_to(namespace).await?;
-    let own = match &accounts.own {
-        None => None,
-        Some(own) if declared.is_empty() => Some(own.describe_project().await?),
-        Some(own) => tokio::time::timeout(OWN_PATIENCE, own.describe_project()).await.ok().and_then(Result::ok),
-    };
+#[derive(Clone)]
+pub struct ProjectInfo {
+    pub id: ProjectId,
+    pub name: String,
+    pub slug: String,
+}
 
-    let own =
-        own.map(|it| [Some(it.id.to_string()), it.name, it.slug].map(|name| name.unwrap_or_else(|| it.id.to_string())));
-    let declared = declared.iter().map(|it| [it.spec.project_id.clone(), it.name_any(), it.name_any()]);
-    let mut rows: Vec<[String; 3]> = Vec::new();
-    for row in own.into_iter().chain(declared).chain([[(); 3].map(|()| namespace.clone())]) {
-        // The SDK refuses a name that matches two rows.
-        if !rows.iter().flatten().any(|taken| row.iter().any(|name| name.eq_ignore_ascii_case(taken))) {
-            rows.push(row);
-        }
+impl ProjectInfo {
+    fn named(id: &str, name: &str) -> Self {
+        Self { id: id.into(), name: name.to_owned(), slug: name.to_owned() }
     }
-    Ok(rows
-        .iter()
-        .map(|[id, name, slug]| json!({"id": id, "name": name, "slug": slug, "workspaceId": namespace}))
-        .collect())
+
+    fn shares_a_name_with(&self, other: &Self) -> bool {
+        self.names().iter().any(|name| other.names().iter().any(|taken| name.eq_ignore_ascii_case(taken)))
+    }
+
+    fn names(&self) -> [&str; 3] {
+        [&self.id, &self.name, &self.slug]
+    }
+}
+
+pub struct Projects {
+    accounts: Arc<Accounts>,
+    own_project: Cache<(), ProjectInfo>,
+}
+
+impl Projects {
+    pub(super) fn new(accounts: Arc<Accounts>) -> Self {
+        Self { accounts, own_project: Cache::new(OWN_PROJECT_TIME_TO_LIVE) }
+    }
+
+    /// The projects of the accounts that the caller may use, so that code which names one works unchanged, and the
+    /// caller's namespace, for code that need not know of any project. The keys' other projects stay hidden.
+    pub async fn list(&self, call: &Call) -> Result<Vec<ProjectInfo>, Error> {
+        call.authorize::<Sandbox>(Verb::Get, None).await?;
+        let namespace = call.namespace();
+        let declared = self.accounts.selecting(namespace).await?;
+        let own = match self.accounts.own() {
+            None => None,
+            Some(own) if declared.is_empty() => Some(self.own_project(own).await?),
+            Some(own) => timeout(OWN_ACCOUNT_TIMEOUT, self.own_project(own)).await.ok().and_then(Result::ok),
+        };
+
+        let declared = declared.iter().map(|account| ProjectInfo::named(&account.spec.project_id, &account.name_any()));
+        let mut projects: Vec<ProjectInfo> = Vec::new();
+        for project in own.into_iter().chain(declared).chain([ProjectInfo::named(namespace, namespace)]) {
+            // The SDK refuses a name that matches two projects.
+            if !projects.iter().any(|listed| listed.shares_a_name_with(&project)) {
+                projects.push(project);
+            }
+        }
+        Ok(projects)
+    }
+
+    async fn own_project(&self, own: &Account) -> Result<ProjectInfo, Error> {
+        let load = async {
+            let projects = own.client().list_projects().await.map_err(Error::from_own_call)?;
+            let Some(project) = projects.into_iter().find(|project| project.id == own.project) else {
+                return Err(Error::upstream("The gateway's key does not reach its project: check LIZARD_PROJECT_ID"));
+            };
+            Ok(ProjectInfo {
+                name: project.name.unwrap_or_else(|| project.id.to_string()),
+                slug: project.slug.unwrap_or_else(|| project.id.to_string()),
+                id: project.id,
+            })
+        };
+        self.own_project.get_or_load((), load).await
+    }
 }

@@ -1,101 +1,139 @@
-//! Snapshots. A snapshot's id is the name of its object, which no pod owns: it is there to outlive them.
+//! Snapshots. Callers know one by the name of its object, which no pod owns: it is there to outlive them.
 
+use std::sync::Arc;
+
+use jiff::Timestamp;
 use kube::ResourceExt;
+use lizard_client::ProjectId;
 use lizard_crds::{
-    Reason, Reference, SandboxSnapshot, SandboxSnapshotSpec,
+    HasStatus, Reason, Reference, SandboxSnapshot, SandboxSnapshotSpec,
     names::condition::{READY, STALLED},
 };
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Value, json};
 
 use super::{
-    call::{Answer, Call, Verb},
-    objects::{Kind, fresh_name},
-    ownership, refusals, sandboxes,
+    accounts::Accounts,
+    call::Call,
+    conditions,
+    error::Error,
+    objects::{Kind, random_name},
+    ownership,
+    sandboxes::find_running,
 };
-use crate::proxy::{Refusal, Request};
+use crate::auth::Verb;
 
-/// The name that the caller gave, which may be any text and need not be unique.
+/// Holds [`NewSnapshot::display_name`].
 const NAME_ANNOTATION: &str = "sandbox.lizard.build/snapshot-name";
-const LONGEST_NAME: usize = 255;
+const LONGEST_DISPLAY_NAME: usize = 255;
 
-fn describe(call: &Call<'_>, snapshot: &SandboxSnapshot) -> Value {
-    let status = snapshot.status.clone().unwrap_or_default();
-    let (is_ready, error) = (snapshot.condition(READY).is_some(), snapshot.condition(STALLED).map(|it| &it.message));
-    let (cpus, memory) = sandboxes::machine(status.size.as_deref());
-    json!({
-        "id": snapshot.name_any(),
-        "name": snapshot.annotations().get(NAME_ANNOTATION).cloned().unwrap_or_else(|| snapshot.name_any()),
-        "projectId": call.project_of(status.account.as_ref()),
-        "workspaceId": call.caller.namespace,
-        "region": status.region,
-        "sourceSandboxId": snapshot.spec.sandbox_ref.name,
-        "status": if is_ready { "ready" } else if error.is_some() { "failed" } else { "building" },
-        "error": error,
-        // The SDK waits until as many are ready as the pool holds, and for at least one.
-        "poolSize": 1,
-        "readyCount": u8::from(is_ready),
-        "cpus": cpus,
-        "memoryMb": memory,
-        "scope": "project",
-        "createdBy": ownership::maker(snapshot),
-        "sourceVolume": status.source_volume,
-        "createdAt": snapshot.creation_timestamp().map(|time| time.0.as_millisecond()),
-    })
+pub struct NewSnapshot {
+    /// Any text. It need not be unique.
+    pub display_name: Option<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct NewSnapshot {
-    name: Option<String>,
-    /// The SDK sends these two unasked, and they no longer mean anything at Lizard.
-    #[serde(rename = "poolSize")]
-    _pool_size: Option<IgnoredAny>,
-    #[serde(rename = "scope")]
-    _scope: Option<IgnoredAny>,
+pub struct SnapshotInfo {
+    pub name: String,
+    pub display_name: String,
+    pub project: ProjectId,
+    pub region: Option<String>,
+    /// The name of the Sandbox that it was taken of.
+    pub sandbox: String,
+    pub state: SnapshotState,
+    pub error: Option<String>,
+    pub size: Option<String>,
+    pub source_had_volume: Option<bool>,
+    pub created_by: Option<String>,
+    pub created_at: Option<Timestamp>,
 }
 
-pub async fn create(call: &Call<'_>, id: &str, request: Request) -> Answer {
-    call.authorize::<SandboxSnapshot>(Verb::Create, None).await?;
-    let NewSnapshot { name, .. } = call.json(request).await?;
-    if name.as_ref().is_some_and(|name| name.len() > LONGEST_NAME) {
-        return Err(Refusal::new(400, format!("The name is too long: write at most {LONGEST_NAME} bytes")));
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SnapshotState {
+    Building,
+    Ready,
+    Failed,
+}
+
+pub struct Snapshots {
+    accounts: Arc<Accounts>,
+}
+
+impl Snapshots {
+    pub(super) fn new(accounts: Arc<Accounts>) -> Self {
+        Self { accounts }
     }
-    let sandbox = sandboxes::running(call, Verb::Get, id).await?;
-    let spec = SandboxSnapshotSpec { sandbox_ref: Reference { name: sandbox.name_any() }, deletion_policy: None };
-    let mut object = SandboxSnapshot { metadata: call.metadata(&fresh_name("snap"), None), spec, status: None };
-    object.annotations_mut().extend(name.map(|name| (NAME_ANNOTATION.to_owned(), name)));
 
-    let (snapshot, tentative) = call.create(object).await.map_err(refusals::of_cluster)?;
-    let snapshot = call.until(snapshot, |it| it.verdict(READY).is_some() || refusals::at_once(it).is_some()).await?;
-    // One that takes longer is answered as `building`, which Lizard does too. Its call may still be open there.
+    /// Takes a snapshot of a running sandbox. One that takes longer than the wait is returned as still building.
+    pub async fn create<E: From<Error>>(
+        &self,
+        call: &Call,
+        sandbox: &str,
+        input: impl Future<Output = Result<NewSnapshot, E>>,
+    ) -> Result<SnapshotInfo, E> {
+        call.authorize::<SandboxSnapshot>(Verb::Create, None).await?;
+        let new = input.await?;
+        Ok(self.describe(call, &take(call, sandbox, new).await?))
+    }
+
+    pub async fn list(&self, call: &Call) -> Result<Vec<SnapshotInfo>, Error> {
+        call.authorize::<SandboxSnapshot>(Verb::List, None).await?;
+        let snapshots = call.objects.list::<SandboxSnapshot>().await?;
+        let live = snapshots.iter().filter(|snapshot| !snapshot.is_deleting());
+        Ok(live.map(|snapshot| self.describe(call, snapshot)).collect())
+    }
+
+    pub async fn get(&self, call: &Call, name_or_id: &str) -> Result<SnapshotInfo, Error> {
+        Ok(self.describe(call, &call.find(Verb::Get, name_or_id).await?))
+    }
+
+    pub async fn delete(&self, call: &Call, name_or_id: &str) -> Result<(), Error> {
+        let snapshot: SandboxSnapshot = call.find(Verb::Delete, name_or_id).await?;
+        ownership::ensure_may_destroy(call, &snapshot, false).await?;
+        call.objects.delete_and_wait(snapshot).await
+    }
+
+    fn describe(&self, call: &Call, snapshot: &SandboxSnapshot) -> SnapshotInfo {
+        let status = snapshot.status.clone().unwrap_or_default();
+        let error = snapshot.condition(STALLED).map(|stalled| stalled.message.clone());
+        let state = match (snapshot.condition(READY), &error) {
+            (Some(_), _) => SnapshotState::Ready,
+            (None, Some(_)) => SnapshotState::Failed,
+            (None, None) => SnapshotState::Building,
+        };
+        SnapshotInfo {
+            name: snapshot.name_any(),
+            display_name: snapshot.annotations().get(NAME_ANNOTATION).cloned().unwrap_or_else(|| snapshot.name_any()),
+            project: self.accounts.reported_project(status.account.as_deref(), call.namespace()),
+            region: status.region,
+            sandbox: snapshot.spec.sandbox_ref.name.clone(),
+            state,
+            error,
+            size: status.size,
+            source_had_volume: status.source_volume,
+            created_by: ownership::creator(snapshot).map(str::to_owned),
+            created_at: snapshot.creation_timestamp().map(|time| time.0),
+        }
+    }
+}
+
+async fn take(call: &Call, sandbox: &str, new: NewSnapshot) -> Result<SandboxSnapshot, Error> {
+    if new.display_name.as_ref().is_some_and(|name| name.len() > LONGEST_DISPLAY_NAME) {
+        return Err(Error::Invalid(format!("The name is too long: write at most {LONGEST_DISPLAY_NAME} bytes")));
+    }
+    let sandbox = find_running(call, Verb::Get, sandbox).await?;
+    let spec = SandboxSnapshotSpec { sandbox_ref: Reference { name: sandbox.name_any() }, deletion_policy: None };
+    let metadata = call.objects.metadata(&random_name("snap"), None);
+    let mut object = SandboxSnapshot { metadata, spec, status: None };
+    if let Some(name) = new.display_name {
+        object.annotations_mut().insert(NAME_ANNOTATION.to_owned(), name);
+    }
+
+    let (snapshot, guard) = call.objects.create_guarded(object).await?;
+    let snapshot = call.objects.wait_until(snapshot, conditions::is_settled).await?;
+    // With the finalizer and no reason yet, the operator's call may still be open at Lizard.
     let is_building = matches!(snapshot.reason(), None | Some(Reason::Building | Reason::CreateUnconfirmed))
         && !snapshot.finalizers().is_empty();
-    if snapshot.verdict(READY).is_none() && !is_building {
-        return Err(refusals::after_waiting(&snapshot));
+    if snapshot.current_condition(READY).is_none() && !is_building {
+        return Err(conditions::error_after_waiting(&snapshot));
     }
-    tentative.keep();
-    Ok(describe(call, &snapshot))
-}
-
-pub async fn list(call: &Call<'_>) -> Answer {
-    call.authorize::<SandboxSnapshot>(Verb::List, None).await?;
-    Ok(call
-        .all::<SandboxSnapshot>()
-        .await?
-        .iter()
-        .filter(|it| !it.is_deleting())
-        .map(|it| describe(call, it))
-        .collect())
-}
-
-pub async fn get(call: &Call<'_>, id: &str) -> Answer {
-    Ok(describe(call, &call.find(Verb::Get, id).await?))
-}
-
-pub async fn delete(call: &Call<'_>, id: &str) -> Answer {
-    let snapshot: SandboxSnapshot = call.find(Verb::Delete, id).await?;
-    ownership::ensure_may_destroy(call, &snapshot, false).await?;
-    call.remove(snapshot).await?;
-    Ok(json!({"ok": true}))
+    guard.keep();
+    Ok(snapshot)
 }

@@ -7,9 +7,9 @@ use std::net::IpAddr;
 
 use http::{HeaderValue, Request, header, uri::Authority};
 
-use crate::proxy::Refusal;
+use crate::proxy::ApiError;
 
-pub fn admit<B>(request: &Request<B>) -> Result<(), Refusal> {
+pub fn admit<B>(request: &Request<B>) -> Result<(), ApiError> {
     let headers = request.headers();
     let names_loopback =
         |host: &HeaderValue| Authority::try_from(host.as_bytes()).is_ok_and(|host| is_loopback(host.host()));
@@ -17,16 +17,16 @@ pub fn admit<B>(request: &Request<B>) -> Result<(), Refusal> {
         && headers.get_all(header::HOST).iter().all(names_loopback)
         && request.uri().host().is_none_or(is_loopback);
     if !is_for_us {
-        return Err(Refusal::new(403, "The Host is not this sidecar: call it as 127.0.0.1 or localhost"));
+        return Err(ApiError::new(403, "The Host is not this sidecar: call it as 127.0.0.1 or localhost"));
     }
     if headers.contains_key(header::ORIGIN) {
-        return Err(Refusal::new(403, "The sidecar does not serve web pages: send no Origin header"));
+        return Err(ApiError::new(403, "The sidecar does not serve web pages: send no Origin header"));
     }
     // Not `Basic`, which a URL can ask for by naming a user.
     let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
     let api_key = headers.get("x-api-key").map(HeaderValue::as_bytes);
     if [api_key, bearer].into_iter().flatten().all(<[u8]>::is_empty) {
-        return Err(Refusal::new(401, "There is no key: set LIZARD_API_KEY, or send X-API-Key, with any text"));
+        return Err(ApiError::new(401, "There is no key: set LIZARD_API_KEY, or send X-API-Key, with any text"));
     }
     Ok(())
 }

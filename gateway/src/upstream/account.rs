@@ -1,123 +1,92 @@
-//! The gateway's connection to Lizard for one account. The key is added here.
+//! The connection to Lizard for one account.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use anyhow::Context as _;
-use http::{HeaderValue, Method, header};
-use lizard_client::{ApiKey, BaseUrl, Class, Client, Credentials, DEFAULT_URL, Deadlines, Error, Project};
+use backon::ExponentialBuilder;
+use http::{HeaderValue, Method, StatusCode, header};
+use lizard_client::{ApiKey, BaseUrl, Class, Client, Credentials, DEFAULT_URL, Deadlines, Error, ProjectId, SandboxId};
 use lizard_crds::LizardAccountSpec;
+use lizard_daemon::backoff::{self, Pauses};
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{cache::Cache, refusals};
-use crate::proxy::{self, Followed, Refusal};
+use super::key::KeySource;
+use crate::{cache::Cache, proxy};
 
 const LARGEST_ERROR: usize = 64 << 10;
 /// The longest `Retry-After` that keeps every caller of an account waiting.
-const LONGEST_QUIET: Duration = Duration::from_secs(60);
-const KEY_KEPT_FOR: Duration = Duration::from_secs(1);
+const LONGEST_THROTTLE: Duration = Duration::from_secs(60);
+/// For how long after its start Lizard may still answer 404 for a sandbox.
+const VISIBILITY_LAG: Duration = Duration::from_secs(90);
+const VISIBILITY_PAUSES: ExponentialBuilder = backoff::exponential(Duration::from_millis(100), Duration::from_secs(1));
 
-pub struct Lizard {
-    pub project: String,
-    /// The sandboxes that Lizard has been seen to know. An entry outlasts the time in which it might not.
-    pub known: Cache<String, ()>,
+pub struct Account {
+    pub project: ProjectId,
     url: String,
-    key: Key,
-    typed: Client,
+    key: KeySource,
+    client: Client,
+    /// For requests whose bodies are streamed, which `client` cannot do.
     http: reqwest::Client,
-    description: Cache<(), Project>,
-    quiet_until: QuietUntil,
+    /// The new sandboxes that Lizard has been seen to know. An entry outlasts [`VISIBILITY_LAG`].
+    visible: Cache<SandboxId, ()>,
+    /// Until when Lizard has asked that the whole account send nothing.
+    throttled_until: Mutex<Option<Instant>>,
 }
 
-/// Until when Lizard has asked that the whole account send nothing.
-type QuietUntil = Arc<Mutex<Option<Instant>>>;
-
-enum Key {
-    Own(Followed<ApiKey>),
-    /// As it was last read from the Secret of a LizardAccount.
-    Declared(Mutex<ApiKey>),
+/// A request that has the key, and still takes headers and a body.
+pub struct PreparedRequest {
+    pub builder: reqwest::RequestBuilder,
+    /// The key to redact from the reply. The account may have another by the time that the reply comes.
+    pub key: ApiKey,
 }
 
-impl Key {
-    fn current(&self) -> ApiKey {
-        match self {
-            Self::Own(key) => key.no_older_than(KEY_KEPT_FOR),
-            Self::Declared(key) => key.lock().clone(),
-        }
-    }
-}
-
-/// From the file, if there is one, and otherwise from the environment.
-fn read_key(files: &[Vec<u8>]) -> anyhow::Result<ApiKey> {
-    let text = match files.first() {
-        Some(file) => String::from_utf8_lossy(file).into_owned(),
-        None => std::env::var("LIZARD_API_KEY").unwrap_or_default(),
-    };
-    Ok(text.parse()?)
-}
-
-impl Lizard {
-    /// For the gateway's own account, if it has one.
+impl Account {
+    /// The gateway's own account, if it has one.
     pub fn from_env() -> anyhow::Result<Option<Self>> {
         let Some(Credentials { client, url, project, key_file }) = Credentials::from_env()? else { return Ok(None) };
         let path = key_file.and(std::env::var("LIZARD_API_KEY_FILE").ok()).map(|path| path.trim().into());
-        let key = Followed::new("API key", path.into_iter().collect(), read_key)?;
-        Self::new(client, &url, project, Key::Own(key)).map(Some)
+        Self::new(client, &url, project.into(), KeySource::from_env(path)?).map(Some)
     }
 
-    pub fn of_account(spec: &LizardAccountSpec, key: ApiKey) -> anyhow::Result<Self> {
+    pub fn from_spec(spec: &LizardAccountSpec, key: ApiKey) -> anyhow::Result<Self> {
         let url: BaseUrl = spec.api_url.as_deref().unwrap_or(DEFAULT_URL).parse()?;
         let client = Client::new(url.clone(), key.clone(), Deadlines::default())?;
-        Self::new(client, &url, spec.project_id.clone(), Key::Declared(key.into()))
+        Self::new(client, &url, spec.project_id.as_str().into(), KeySource::Secret(key.into()))
     }
 
-    fn new(client: Client, url: &BaseUrl, project: String, key: Key) -> anyhow::Result<Self> {
+    fn new(client: Client, url: &BaseUrl, project: ProjectId, key: KeySource) -> anyhow::Result<Self> {
         Ok(Self {
             project,
-            known: Cache::new(super::guest::NEWBORN * 2),
             url: url.to_string(),
             key,
-            typed: client,
+            client,
             http: proxy::client().build().context("cannot set up TLS")?,
-            description: Cache::new(Duration::from_secs(60)),
-            quiet_until: QuietUntil::default(),
+            visible: Cache::new(VISIBILITY_LAG * 2),
+            throttled_until: Mutex::default(),
         })
     }
 
-    /// The gateway's own account follows its file instead.
+    /// Replaces the key of a LizardAccount. The gateway's own account follows its file instead.
     pub fn set_key(&self, new: ApiKey) {
-        if let Key::Declared(key) = &self.key {
+        if let KeySource::Secret(key) = &self.key {
             *key.lock() = new;
         }
     }
 
-    /// Refuses in Lizard's place while its `Retry-After` lasts, so that agents do not use up what cleanup needs.
-    pub fn admit(&self) -> Result<(), Refusal> {
-        let left = self.quiet_until.lock().and_then(|until| until.checked_duration_since(Instant::now()));
-        left.map_or(Ok(()), |left| {
-            let refusal = Refusal::new(429, "Lizard has asked for fewer requests from this account: try again later");
-            Err(Refusal { retry_after_seconds: Some(left.as_secs() + 1), ..refusal })
-        })
+    /// What is left of a `Retry-After` that was about the whole account.
+    pub fn throttled_for(&self) -> Option<Duration> {
+        self.throttled_until.lock().and_then(|until| until.checked_duration_since(Instant::now()))
     }
 
-    pub fn typed(&self) -> &Client {
-        self.typed.set_key(self.key.current());
-        &self.typed
+    /// The typed client, with the current key.
+    pub fn client(&self) -> &Client {
+        self.client.set_key(self.key.current());
+        &self.client
     }
 
-    pub async fn describe_project(&self) -> Result<Project, Refusal> {
-        let ask = async {
-            let projects = self.typed().list_projects().await.map_err(refusals::of_lizard)?;
-            let own = projects.into_iter().find(|it| it.id == self.project);
-            own.ok_or_else(|| {
-                Refusal::new(502, "The gateway's key does not reach its project: check LIZARD_PROJECT_ID")
-            })
-        };
-        self.description.get_or((), ask).await
-    }
-
-    /// A request with the key, to `/api/sandboxes/` and then `path`, which has to be plain.
-    pub fn request(&self, method: Method, path: &str, query: &[(String, String)]) -> Keyed {
+    /// A request to `/api/sandboxes/` and then `path`, which must need no escaping.
+    pub fn request(&self, method: Method, path: &str, query: &[(String, String)]) -> PreparedRequest {
         let key = self.key.current();
         let mut builder = self.http.request(method, format!("{}/api/sandboxes/{path}", self.url));
         // The terminal takes the key in no other header.
@@ -125,24 +94,11 @@ impl Lizard {
             bearer.set_sensitive(true);
             builder = builder.header(header::AUTHORIZATION, bearer);
         }
-        Keyed { builder: builder.query(query), key: SentKey { key, quiet_until: self.quiet_until.clone() } }
+        PreparedRequest { builder: builder.query(query), key }
     }
-}
 
-pub struct Keyed {
-    pub builder: reqwest::RequestBuilder,
-    pub key: SentKey,
-}
-
-/// The key that a request was sent with. It may have been replaced by the time that the reply comes.
-pub struct SentKey {
-    pub key: ApiKey,
-    quiet_until: QuietUntil,
-}
-
-impl SentKey {
-    /// A reply that is no success, rebuilt from listed fields, since it may quote the request.
-    pub async fn refusal(&self, mut reply: reqwest::Response) -> Refusal {
+    /// Reads a reply that is no success, to a request that was sent with `key`.
+    pub async fn read_error(&self, mut reply: reqwest::Response, key: &ApiKey) -> Error {
         let mut body = Vec::new();
         while body.len() <= LARGEST_ERROR
             && let Ok(Some(chunk)) = reply.chunk().await
@@ -150,11 +106,39 @@ impl SentKey {
             body.extend(chunk);
         }
         let retry_after = reply.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok());
-        let error = Error::from_reply(reply.status(), retry_after, &body, &self.key, &[]);
+        let error = Error::from_reply(reply.status(), retry_after, &body, key, &[]);
         // A 429 with a code is about one sandbox, or about starts.
         if let (Class::RateLimited, None, Some(wait)) = (error.class, &error.code, error.retry_after) {
-            *self.quiet_until.lock() = Some(Instant::now() + LONGEST_QUIET.min(wait));
+            *self.throttled_until.lock() = Some(Instant::now() + LONGEST_THROTTLE.min(wait));
         }
-        refusals::relayed(error)
+        error
+    }
+
+    /// Waits, at most until `deadline`, for Lizard to stop answering 404 for a sandbox that started `age` ago.
+    ///
+    /// The caller's own request cannot be what is repeated: its body is a stream, and its 404 may be that of a file.
+    pub async fn wait_until_visible(&self, id: &SandboxId, age: Duration, deadline: Instant) {
+        if age >= VISIBILITY_LAG {
+            return;
+        }
+        let deadline = deadline.min(Instant::now() + (VISIBILITY_LAG - age));
+        // Whatever comes of the wait, the caller's own request gets Lizard's answer.
+        let _ = timeout_at(deadline, self.visible.get_or_load(id.clone(), self.poll_until_visible(id))).await;
+    }
+
+    async fn poll_until_visible(&self, id: &SandboxId) -> Result<(), ()> {
+        let path = format!("{id}/processes");
+        let mut pauses = Pauses::new(VISIBILITY_PAUSES);
+        let mut was_not_found = false;
+        loop {
+            match self.request(Method::GET, &path, &[]).builder.send().await.map(|reply| reply.status()) {
+                Ok(status) if status.is_success() => return Ok(()),
+                Ok(StatusCode::NOT_FOUND) => was_not_found = true,
+                // Any other failure says nothing either way, and is not remembered as an answer.
+                _ if !was_not_found => return Err(()),
+                _ => {}
+            }
+            sleep(pauses.next_pause()).await;
+        }
     }
 }

@@ -1,8 +1,6 @@
 //! Sees to it that a command's event stream ends with an exit code, since the SDK reads one that ends without as exit 0,
 //! and that an error of Lizard's inside it is redacted like any other.
 
-use std::convert::Infallible;
-
 use axum::body::Bytes;
 use futures::{Stream, StreamExt, stream};
 use lizard_client::ApiKey;
@@ -11,8 +9,8 @@ use serde_json::Value;
 /// Far more than the line with the exit code, and than is shown of an error. Only this much of a line is kept.
 const LONGEST_KEPT_LINE: usize = 2048;
 
-/// It starts with an empty line, since the break may have come in the middle of one. -1 is Lizard's own code for a
-/// command whose end it did not see.
+/// The events that end a stream which broke off. They start with an empty line, since the break may have come in the
+/// middle of one. -1 is Lizard's own code for a command whose end it did not see.
 const BROKEN: &str = concat!(
     "\n\n",
     r#"data: {"stream":"stderr","line":"lizard gateway: the stream from Lizard broke off, and the command may still run"}"#,
@@ -22,15 +20,12 @@ const BROKEN: &str = concat!(
 );
 
 /// The same events, followed by a failing exit if they had none. `key` is the one that the command was sent with.
-pub fn ensure<E>(
-    events: impl Stream<Item = Result<Bytes, E>>,
-    key: ApiKey,
-) -> impl Stream<Item = Result<Bytes, Infallible>> {
+pub fn ensure<E>(events: impl Stream<Item = Result<Bytes, E>>, key: ApiKey) -> impl Stream<Item = Bytes> {
     let scanner = Scanner { key, line: Vec::new(), is_in_error: false, has_exit: false, is_complete: false };
     stream::unfold(Some((Box::pin(events), scanner)), |state| async {
         let (mut events, mut scanner) = state?;
         if let Some(Ok(chunk)) = events.next().await {
-            return Some((Ok(scanner.read(&chunk)), Some((events, scanner))));
+            return Some((scanner.read(&chunk), Some((events, scanner))));
         }
         // A last line without its end may or may not be read, so it gets one.
         let was_held_back = scanner.is_in_error;
@@ -38,7 +33,7 @@ pub fn ensure<E>(
         let ending = if scanner.has_exit { "\n\n" } else { BROKEN };
         let ending = if scanner.is_complete { "" } else { ending };
         let rest = [if was_held_back { &last_line[..] } else { b"" }, ending.as_bytes()].concat();
-        (!rest.is_empty()).then(|| (Ok(rest.into()), None))
+        (!rest.is_empty()).then(|| (rest.into(), None))
     })
 }
 
@@ -137,7 +132,7 @@ mod tests {
         for (size, breaks) in [(1, false), (7, true), (usize::MAX, false)] {
             let chunks = events.as_bytes().chunks(size).map(|chunk| Ok(Bytes::copy_from_slice(chunk)));
             let passed = ensure(stream::iter(chunks.chain(breaks.then_some(Err(())))), "sesame".parse().unwrap());
-            let passed: Vec<u8> = passed.map(|Ok(chunk)| chunk.to_vec()).concat().await;
+            let passed: Vec<u8> = passed.map(|chunk| chunk.to_vec()).concat().await;
             assert_eq!(String::from_utf8(passed).unwrap(), expected);
         }
     }

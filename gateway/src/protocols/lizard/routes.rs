@@ -1,199 +1,241 @@
 //! The list of routes. What is not on it reaches neither the cluster's objects nor Lizard.
 
+use std::{sync::Arc, time::Duration};
+
+use axum::{
+    Router,
+    body::Body,
+    extract::Request,
+    handler::Handler,
+    response::Response,
+    routing::{MethodRouter, any},
+};
+use futures::{FutureExt, future::Either};
 use http::{Method, Uri};
+use hyper::service::Service as _;
+use hyper_util::service::TowerToHyperService;
 
-use crate::proxy::Refusal;
+use super::{
+    endpoint::{Refuse, RouterState, Serve},
+    guest::{self, GuestRoute},
+    ports, projects,
+    request::segments,
+    sandboxes, snapshots, volumes,
+};
+use crate::{
+    proxy::ApiError,
+    service::{Operation, Service, is_plain_name, not_a_plain_name},
+};
 
-/// A string is a sandbox, volume or snapshot as the caller named it. It has only letters, digits, `-`, `_` and `.`.
-#[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum Route {
-    Projects,
-    Create,
-    List,
-    Get(String),
-    Kill(String),
-    Timeout(String),
-    Pause(String),
-    Resume(String),
-    Expose(String, u16),
-    Unexpose(String, u16),
-    Guest(String, &'static GuestRoute),
-    Terminal(String),
-    CreateVolume,
-    ListVolumes,
-    VolumeLimits,
-    GetVolume(String),
-    ResizeVolume(String),
-    DeleteVolume(String),
-    CreateSnapshot(String),
-    ListSnapshots,
-    GetSnapshot(String),
-    DeleteSnapshot(String),
+pub struct LizardApi {
+    router: TowerToHyperService<Router>,
+    state: RouterState,
 }
 
-/// A route that acts inside a sandbox, and is streamed to Lizard.
-#[derive(Debug, PartialEq, Eq)]
-pub struct GuestRoute {
-    pub verb: &'static str,
-    pub method: Method,
-    /// What follows the sandbox's id.
-    pub path: &'static str,
-    pub parameters: &'static [&'static str],
-}
+impl LizardApi {
+    pub fn new(service: Arc<Service>, stall_timeout: Duration) -> Self {
+        let state = RouterState { service, stall_timeout };
+        let router = Router::new()
+            .merge(sandbox_routes())
+            .merge(guest_routes())
+            .merge(volume_routes())
+            .merge(snapshot_routes())
+            .fallback(unlisted())
+            .with_state(state.clone());
+        Self { router: TowerToHyperService::new(router), state }
+    }
 
-const fn guest(verb: &'static str, method: Method, path: &'static str, parameters: &'static [&str]) -> GuestRoute {
-    GuestRoute { verb, method, path, parameters }
-}
-
-static GUEST_ROUTES: [GuestRoute; 16] = [
-    guest("exec", Method::POST, "exec", &[]),
-    guest("list_processes", Method::GET, "processes", &[]),
-    guest("signal", Method::POST, "processes/signal", &[]),
-    guest("logs", Method::GET, "logs", &["tail"]),
-    guest("write_file", Method::POST, "files", &[]),
-    guest("read_file", Method::GET, "files", &["path", "user"]),
-    guest("remove_file", Method::DELETE, "files", &[]),
-    guest("list_files", Method::GET, "files/list", &["path", "user"]),
-    guest("stat_file", Method::GET, "files/stat", &["path", "user"]),
-    guest("move_file", Method::POST, "files/move", &[]),
-    guest("watch_files", Method::POST, "files/watch", &[]),
-    guest("read_watch", Method::GET, "files/watch/events", &["watcherId"]),
-    guest("stop_watch", Method::DELETE, "files/watch", &["watcherId"]),
-    guest("start_desktop", Method::POST, "desktop", &[]),
-    guest("get_desktop", Method::GET, "desktop", &[]),
-    guest("stop_desktop", Method::DELETE, "desktop", &[]),
-];
-
-/// The sandbox that a path is about, even if it is no route.
-pub fn sandbox_in(uri: &Uri) -> Option<&str> {
-    let (id, _) = uri.path().trim_start_matches('/').strip_prefix("api/sandboxes/")?.split_once('/')?;
-    is_plain(id).then_some(id)
-}
-
-impl Route {
-    pub fn parse(method: &Method, uri: &Uri) -> Result<Self, Refusal> {
+    /// Only a path in its plain form reaches the router, so that no escape or dot can make it name something else.
+    pub fn answer(&self, mut request: Request<Body>) -> impl Future<Output = Response> + Send + use<> {
+        if !segments(request.uri()).all(is_plain_name) {
+            let refuse = Refuse(not_a_plain_name("Each part of the path").into());
+            return Either::Left(refuse.call(request, self.state.clone()));
+        }
         // The SDK joins its URL by concatenation, so a slash at the end of that gives two here.
-        let segments: Vec<&str> = uri.path().trim_start_matches('/').split('/').collect();
-        if !segments.iter().all(|segment| is_plain(segment)) {
-            return Err(not_plain("Each part of the path"));
+        if let Some(uri) = without_extra_slashes(request.uri()) {
+            *request.uri_mut() = uri;
         }
-        let ["api", path @ ..] = &segments[..] else { return Err(unlisted()) };
-        // A project in a path is ignored: the caller's namespace takes its place.
-        Ok(match (method.as_str(), path) {
-            ("GET", ["projects"]) => Self::Projects,
-            ("POST", ["sandboxes"]) => Self::Create,
-            ("GET", ["sandboxes"] | ["projects", _, "sandboxes"]) => Self::List,
-            ("GET", ["sandboxes", "limits"]) => return Err(unlisted()),
-            ("GET", ["sandboxes", "terminal"]) => {
-                let id = parameters(uri, &["id"])?.pop().map(|(_, id)| id);
-                Self::Terminal(id.filter(|id| is_plain(id)).ok_or_else(|| not_plain("The parameter id"))?)
-            }
-            (_, ["sandboxes", id, rest @ ..]) => Self::of_sandbox(method, (*id).to_owned(), rest)?,
-            ("POST", ["projects", _, "volumes"]) => Self::CreateVolume,
-            ("GET", ["projects", _, "volumes"]) => Self::ListVolumes,
-            ("GET", ["projects", _, "volume-limits"]) => Self::VolumeLimits,
-            ("GET", ["projects", _, "volumes", id]) => Self::GetVolume((*id).to_owned()),
-            ("PATCH", ["projects", _, "volumes", id]) => Self::ResizeVolume((*id).to_owned()),
-            ("DELETE", ["projects", _, "volumes", id]) => Self::DeleteVolume((*id).to_owned()),
-            ("GET", ["sandbox-snapshots"] | ["projects", _, "snapshots"]) => Self::ListSnapshots,
-            ("GET", ["sandbox-snapshots", id]) => Self::GetSnapshot((*id).to_owned()),
-            ("DELETE", ["sandbox-snapshots", id]) => Self::DeleteSnapshot((*id).to_owned()),
-            ("PATCH", ["sandbox-snapshots", _]) | ("POST", ["sandbox-snapshots", _, "pause" | "resume"]) => {
-                return Err(left_out("warm pools and scopes of snapshots", "restore the snapshot as it is"));
-            }
-            (_, ["sandbox-schedules", ..]) => return Err(no_schedules()),
-            _ => return Err(unlisted()),
-        })
-    }
-
-    fn of_sandbox(method: &Method, id: String, path: &[&str]) -> Result<Self, Refusal> {
-        let port = |text: &str| {
-            text.parse().ok().filter(|port| *port > 0).ok_or_else(|| Refusal::new(400, "Write a port from 1 to 65535"))
-        };
-        Ok(match (method.as_str(), path) {
-            ("GET", []) => Self::Get(id),
-            ("DELETE", []) => Self::Kill(id),
-            // Not Lizard's form: the API server's proxy drops the query of a WebSocket.
-            ("GET", ["terminal"]) => Self::Terminal(id),
-            ("POST", ["timeout"]) => Self::Timeout(id),
-            ("POST", ["pause"]) => Self::Pause(id),
-            ("POST", ["resume"]) => Self::Resume(id),
-            ("POST", ["snapshot"]) => Self::CreateSnapshot(id),
-            ("POST", ["expose", number]) => Self::Expose(id, port(number)?),
-            ("DELETE", ["expose", number]) => Self::Unexpose(id, port(number)?),
-            ("POST", ["fork"]) => return Err(left_out("forks", "take a snapshot, and restore it once for each copy")),
-            (_, ["schedules"]) => return Err(no_schedules()),
-            _ => {
-                let path = path.join("/");
-                let route = GUEST_ROUTES.iter().find(|route| route.method == method && route.path == path);
-                Self::Guest(id, route.ok_or_else(unlisted)?)
-            }
-        })
-    }
-
-    /// Its name in the audit log and in metrics.
-    pub fn verb(&self) -> &'static str {
-        if let Self::Guest(_, route) = self { route.verb } else { self.into() }
-    }
-
-    /// The sandbox that it names.
-    pub fn sandbox(&self) -> Option<&str> {
-        match self {
-            Self::Get(id) | Self::Kill(id) | Self::Timeout(id) | Self::Pause(id) | Self::Resume(id) => Some(id),
-            Self::Expose(id, _) | Self::Unexpose(id, _) | Self::Guest(id, _) => Some(id),
-            Self::Terminal(id) | Self::CreateSnapshot(id) => Some(id),
-            _ => None,
-        }
+        Either::Right(self.router.call(request).map(|Ok(response)| response))
     }
 }
 
-/// The query, decoded, if it has only these parameters.
-pub fn parameters(uri: &Uri, allowed: &[&str]) -> Result<Vec<(String, String)>, Refusal> {
-    let pairs: Vec<_> = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-    match pairs.iter().find(|(name, _)| !allowed.contains(&name.as_str())) {
-        Some((name, _)) => Err(Refusal::new(400, format!("This route takes no parameter {name:?}: leave it out"))),
-        None => Ok(pairs),
+/// `None` if the path starts with one slash only.
+fn without_extra_slashes(uri: &Uri) -> Option<Uri> {
+    let rest = uri.path_and_query()?.as_str().strip_prefix("//")?;
+    format!("/{}", rest.trim_start_matches('/')).parse().ok()
+}
+
+// A project in a path is ignored: the caller's namespace takes its place.
+fn sandbox_routes() -> Router<RouterState> {
+    let list = Serve(Operation::List, sandboxes::list);
+    let kill = Serve(Operation::Kill, sandboxes::kill);
+    let terminal = Operation::Guest("terminal");
+    let no_forks = left_out("forks", "take a snapshot, and restore it once for each copy");
+    let no_schedules = left_out("schedules", "run the agent from a CronJob");
+    Router::new()
+        .route("/api/projects", only().get(Serve(Operation::Projects, projects::list)))
+        .route("/api/projects/{project}/sandboxes", only().get(list.clone()))
+        .route("/api/sandboxes", only().get(list).post(Serve(Operation::Create, sandboxes::create)))
+        .route("/api/sandboxes/{sandbox}", only().get(Serve(Operation::Get, sandboxes::get)).delete(kill.clone()))
+        // To a GET these two paths mean something else at Lizard, but a Sandbox can have either name.
+        .route("/api/sandboxes/limits", only().delete(kill.clone()))
+        .route("/api/sandboxes/terminal", only().get(Serve(terminal, guest::terminal_by_query)).delete(kill))
+        // Not Lizard's form: the API server's proxy drops the query of a WebSocket.
+        .route("/api/sandboxes/{sandbox}/terminal", only().get(Serve(terminal, guest::terminal_by_path)))
+        .route("/api/sandboxes/{sandbox}/timeout", only().post(Serve(Operation::Timeout, sandboxes::set_timeout)))
+        .route("/api/sandboxes/{sandbox}/pause", only().post(Serve(Operation::Pause, sandboxes::pause)))
+        .route("/api/sandboxes/{sandbox}/resume", only().post(Serve(Operation::Resume, sandboxes::resume)))
+        .route(
+            "/api/sandboxes/{sandbox}/expose/{port}",
+            only().post(Serve(Operation::Expose, ports::expose)).delete(Serve(Operation::Unexpose, ports::unexpose)),
+        )
+        .route("/api/sandboxes/{sandbox}/fork", only().post(no_forks))
+        .route("/api/sandboxes/{sandbox}/schedules", any(no_schedules.clone()))
+        .route("/api/sandbox-schedules", any(no_schedules.clone()))
+        .route("/api/sandbox-schedules/{*rest}", any(no_schedules))
+}
+
+/// The routes that act inside a sandbox, and are streamed to Lizard.
+fn guest_routes() -> Router<RouterState> {
+    let route = |name, method, path, parameters| GuestRoute { name, method, path, parameters };
+    let routes = [
+        route("exec", Method::POST, "exec", &[]),
+        route("list_processes", Method::GET, "processes", &[]),
+        route("signal", Method::POST, "processes/signal", &[]),
+        route("logs", Method::GET, "logs", &["tail"]),
+        route("write_file", Method::POST, "files", &[]),
+        route("read_file", Method::GET, "files", &["path", "user"]),
+        route("remove_file", Method::DELETE, "files", &[]),
+        route("list_files", Method::GET, "files/list", &["path", "user"]),
+        route("stat_file", Method::GET, "files/stat", &["path", "user"]),
+        route("move_file", Method::POST, "files/move", &[]),
+        route("watch_files", Method::POST, "files/watch", &[]),
+        route("read_watch", Method::GET, "files/watch/events", &["watcherId"]),
+        route("stop_watch", Method::DELETE, "files/watch", &["watcherId"]),
+        route("start_desktop", Method::POST, "desktop", &[]),
+        route("get_desktop", Method::GET, "desktop", &[]),
+        route("stop_desktop", Method::DELETE, "desktop", &[]),
+    ];
+    let mut paths = std::collections::BTreeMap::new();
+    for route in routes {
+        let path = route.path;
+        let method = route.method.clone().try_into().expect("axum can route GET, POST and DELETE");
+        let operation = Operation::Guest(route.name);
+        let handler = move |service, call, request| guest::relay(service, call, request, route);
+        let methods = paths.remove(path).unwrap_or_else(only).on(method, Serve(operation, handler));
+        paths.insert(path, methods);
     }
+    let add = |router: Router<_>, (path, methods)| router.route(&format!("/api/sandboxes/{{sandbox}}/{path}"), methods);
+    paths.into_iter().fold(Router::new(), add)
 }
 
-/// Whether it can stand in a URL or a log line as it is.
-pub fn is_plain(text: &str) -> bool {
-    text.len() <= 253
-        && !matches!(text, "" | "." | "..")
-        && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it))
+fn volume_routes() -> Router<RouterState> {
+    Router::new()
+        .route(
+            "/api/projects/{project}/volumes",
+            only()
+                .get(Serve(Operation::ListVolumes, volumes::list))
+                .post(Serve(Operation::CreateVolume, volumes::create)),
+        )
+        .route(
+            "/api/projects/{project}/volumes/{id}",
+            only()
+                .get(Serve(Operation::GetVolume, volumes::get))
+                .patch(Serve(Operation::ResizeVolume, volumes::resize))
+                .delete(Serve(Operation::DeleteVolume, volumes::delete)),
+        )
+        .route("/api/projects/{project}/volume-limits", only().get(Serve(Operation::VolumeLimits, volumes::limits)))
 }
 
-pub fn not_plain(what: &str) -> Refusal {
-    Refusal::new(400, format!("{what} must be a name of 1 to 253 letters, digits, '-', '_' and '.'"))
+fn snapshot_routes() -> Router<RouterState> {
+    let list = Serve(Operation::ListSnapshots, snapshots::list);
+    let no_pools = left_out("warm pools and scopes of snapshots", "restore the snapshot as it is");
+    Router::new()
+        .route("/api/sandboxes/{sandbox}/snapshot", only().post(Serve(Operation::CreateSnapshot, snapshots::create)))
+        .route("/api/projects/{project}/snapshots", only().get(list.clone()))
+        .route("/api/sandbox-snapshots", only().get(list))
+        .route(
+            "/api/sandbox-snapshots/{id}",
+            only()
+                .get(Serve(Operation::GetSnapshot, snapshots::get))
+                .delete(Serve(Operation::DeleteSnapshot, snapshots::delete))
+                .patch(no_pools.clone()),
+        )
+        .route("/api/sandbox-snapshots/{id}/pause", only().post(no_pools.clone()))
+        .route("/api/sandbox-snapshots/{id}/resume", only().post(no_pools))
+}
+
+/// A path that has only the methods that are added to this. axum would otherwise answer 405 to the others, without
+/// authentication or audit, and serve a HEAD as a GET.
+fn only() -> MethodRouter<RouterState> {
+    any(unlisted()).head(unlisted())
 }
 
 /// Not 404, which the SDK would take for a sandbox that has gone.
-pub fn unlisted() -> Refusal {
+fn unlisted() -> Refuse {
     let message = "The gateway serves only sandboxes, volumes and snapshots. For anything else, such as the account, \
                    its keys and its bills, call Lizard with a key of your own";
-    Refusal::new(403, message)
+    Refuse(ApiError::new(403, message))
 }
 
-fn left_out(what: &str, instead: &str) -> Refusal {
-    Refusal::new(501, format!("The gateway has no {what}: {instead}"))
-}
-
-fn no_schedules() -> Refusal {
-    left_out("schedules", "run the agent from a CronJob")
+fn left_out(what: &str, instead: &str) -> Refuse {
+    Refuse(ApiError::new(501, format!("The gateway has no {what}: {instead}")))
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use axum::{Json, routing::post};
+    use lizard_daemon::cluster::Scope;
+    use serde_json::json;
 
-    #[test]
-    fn only_listed_routes_in_their_plain_form_pass() {
+    use super::*;
+    use crate::service::{Config, Metrics};
+
+    /// An API server that takes every token for a ServiceAccount's, and grants it nothing.
+    fn api_server() -> kube::Client {
+        let user = json!({"username": "system:serviceaccount:team:agent"});
+        let token =
+            json!({"spec": {}, "status": {"authenticated": true, "audiences": ["lizard-gateway"], "user": user}});
+        let access = json!({"spec": {}, "status": {"allowed": false}});
+        let router: Router = Router::new()
+            .route("/apis/authentication.k8s.io/v1/tokenreviews", post(Json(token)))
+            .route("/apis/authorization.k8s.io/v1/subjectaccessreviews", post(Json(access)));
+        kube::Client::new(router, "team")
+    }
+
+    /// The reply to a request such as `GET /api/sandboxes`, and the verb under which it was counted.
+    async fn send(request: &str) -> (Response, String) {
+        let metrics = Arc::new(Metrics::default());
+        let service = Service::new(Config {
+            kube: api_server(),
+            scopes: vec![Scope::Cluster],
+            own_account: None,
+            accounts_namespace: None,
+            operator_timeout: Duration::ZERO,
+            tasks: Default::default(),
+            metrics: metrics.clone(),
+        });
+        let (method, uri) = request.split_once(' ').unwrap();
+        let request = Request::builder().method(method).uri(uri).header("x-api-key", "a.b.c");
+        let request = request.header("upgrade", "websocket").body(Body::empty()).unwrap();
+        let response = LizardApi::new(Arc::new(service), Duration::ZERO).answer(request).await;
+
+        let families = metrics.gather();
+        let requests = families.iter().find(|family| family.name() == "lizard_gateway_requests_total").unwrap();
+        let verb = requests.get_metric()[0].get_label().iter().find(|label| label.name() == "verb").unwrap();
+        (response, verb.value().to_owned())
+    }
+
+    #[tokio::test]
+    async fn only_listed_routes_in_their_plain_form_pass() {
         for (request, expected) in [
             ("GET /api/sandboxes/a.b", Ok("get")),
             ("GET //api/sandboxes", Ok("list")),
             ("GET /api/projects/any/sandboxes", Ok("list")),
             ("GET /api/sandboxes/terminal?id=a", Ok("terminal")),
+            ("GET ///api/sandboxes/terminal?id=a", Ok("terminal")),
+            ("DELETE /api/sandboxes/terminal", Ok("kill")),
+            ("POST /api/sandboxes/limits/exec", Ok("exec")),
             ("DELETE /api/sandboxes/a/files", Ok("remove_file")),
             ("DELETE /api/sandboxes/a/expose/80", Ok("unexpose")),
             ("PATCH /api/projects/p/volumes/v", Ok("resize_volume")),
@@ -203,18 +245,22 @@ mod tests {
             ("GET /api/sandboxes/..", Err(400)),
             ("GET /api/sandboxes/%2e%2e", Err(400)),
             ("GET /api/sandboxes//exec", Err(400)),
+            ("GET /api/sandboxes/", Err(400)),
+            ("OPTIONS *", Err(400)),
             ("POST /api/sandboxes/a/expose/0", Err(400)),
             ("POST /api/sandboxes/a/expose/65536", Err(400)),
             ("GET /api/sandboxes/a/exec", Err(403)),
+            ("HEAD /api/sandboxes/a", Err(403)),
             ("GET /api/sandboxes/limits", Err(403)),
             ("PUT /api/sandboxes/a/proxy", Err(403)),
             ("DELETE /api/projects/p", Err(403)),
             ("POST /api/sandboxes/a/fork", Err(501)),
             ("GET /api/sandbox-schedules", Err(501)),
         ] {
-            let (method, uri) = request.split_once(' ').unwrap();
-            let route = Route::parse(&method.parse().unwrap(), &uri.parse().unwrap());
-            assert_eq!(route.map(|it| it.verb()).map_err(|it| it.status), expected, "{request}");
+            let (response, verb) = send(request).await;
+            let routed = if verb == "unlisted" { Err(response.status().as_u16()) } else { Ok(verb.as_str()) };
+            assert_eq!(routed, expected, "{request}");
+            assert_eq!(response.headers().get("allow"), None, "{request}");
         }
     }
 }

@@ -1,160 +1,132 @@
-//! Calls that act inside a sandbox. Their bodies are streamed both ways, and never read.
+//! The way into a running sandbox, for a caller that may exec in it. This is the gateway's hot path: with warm caches
+//! it sends the API server nothing.
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{body::Body, response::IntoResponse};
-use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use jiff::Timestamp;
-use kube::api::ObjectMeta;
+use kube::ResourceExt;
+use lizard_client::SandboxId;
 use lizard_crds::Sandbox;
 use lizard_daemon::time::Moment;
-use tokio::time::{Instant, sleep, timeout_at};
 
-use super::{
-    call::{Call, Verb},
-    exit,
-    lizard::{Keyed, Lizard},
-    objects::Kind,
-    route::{self, GuestRoute},
-    sandboxes,
+use super::wait::find_running;
+use crate::{
+    auth::Verb,
+    cache::Cache,
+    service::{
+        accounts::Accounts,
+        call::Call,
+        error::Error,
+        objects::{Kind, is_plain_name},
+    },
+    upstream::Account,
 };
-use crate::proxy::{self, Refusal, Request, Response, WEBSOCKET_HEADERS, copy_headers};
 
-/// For how long after its start Lizard may still answer 404 for a sandbox.
-pub const NEWBORN: Duration = Duration::from_secs(90);
 /// How long a Sandbox that runs is believed to. Without this, every call would wait for the API server.
-pub const RUNNING_KEPT_FOR: Duration = Duration::from_secs(1);
-const EVENT_STREAM: &str = "text/event-stream";
+const TIME_TO_LIVE: Duration = Duration::from_secs(1);
+
+/// Where a running sandbox is at Lizard. Both fields come from its status, and never from the caller.
+pub struct Connection<'a> {
+    pub account: Arc<Account>,
+    /// It needs no escaping in a URL.
+    pub id: SandboxId,
+    connector: &'a Connector,
+    call: &'a Call,
+    name_or_id: &'a str,
+}
+
+impl Connection<'_> {
+    /// The error for a request on this connection that Lizard turned down. If the Sandbox has changed since it was
+    /// read, the object has a better reason than Lizard.
+    pub async fn explain(&self, error: lizard_client::Error) -> Error {
+        let error = Error::from_relayed_call(error);
+        if !matches!(error, Error::Refused { lizard_status: 404 | 409, .. }) {
+            return error;
+        }
+        let Self { connector, call, name_or_id, .. } = self;
+        connector.invalidate(call, name_or_id).await;
+        match connector.find(call, name_or_id).await {
+            Ok(sandbox) if sandbox.id.as_ref() == Some(&self.id) => error,
+            Ok(_) => Error::Unavailable(format!(
+                "Sandbox {name_or_id} has just been replaced, and nothing was done: try again"
+            )),
+            Err(better_reason) => better_reason,
+        }
+    }
+}
+
+pub struct Connector {
+    accounts: Arc<Accounts>,
+    running: Cache<CacheKey, Arc<RunningSandbox>>,
+}
 
 /// All that decides which Sandbox a call finds. Callers share a cached one only if this is the same.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Lookup {
+struct CacheKey {
     namespace: String,
-    id: String,
+    name_or_id: String,
     /// For a session, which finds no Sandbox but the one with this UID.
     uid: Option<String>,
 }
 
-impl Lookup {
-    fn of(call: &Call<'_>, id: &str) -> Self {
+impl CacheKey {
+    fn new(call: &Call, name_or_id: &str) -> Self {
         let uid = call.caller.session.as_ref().map(|session| session.spec.sandbox_ref.uid.clone());
-        Self { namespace: call.caller.namespace.clone(), id: id.to_owned(), uid }
+        Self { namespace: call.namespace().to_owned(), name_or_id: name_or_id.to_owned(), uid }
     }
 }
 
-pub async fn relay(call: &Call<'_>, id: &str, route: &GuestRoute, request: Request) -> Result<Response, Refusal> {
-    let (head, upload) = request.into_parts();
-    let query = route::parameters(&head.uri, route.parameters)?;
-    upload.check_length()?;
-    let (lizard, lizard_id) = locate(call, id).await?;
-    let path = format!("{lizard_id}/{}", route.path);
-    let Keyed { builder, key } = lizard.request(route.method.clone(), &path, &query);
-    let headers = copy_headers(&head.headers, &[header::ACCEPT, header::CONTENT_TYPE]);
-    let reply = upload.send(builder.headers(headers), "Lizard").await?;
-    let status = reply.status();
-    if !status.is_success() {
-        return Err(explain(call, id, &lizard_id, key.refusal(reply).await).await);
-    }
-
-    let mut headers = copy_headers(reply.headers(), &[header::CONTENT_TYPE, header::CONTENT_LENGTH]);
-    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    let mentions_events = |headers: &HeaderMap, name| {
-        headers.get(name).and_then(|it| it.to_str().ok()).is_some_and(|it| it.contains(EVENT_STREAM))
-    };
-    let is_events = mentions_events(&head.headers, header::ACCEPT) || mentions_events(&headers, header::CONTENT_TYPE);
-    let body = if route.path == "exec" && is_events {
-        headers.remove(header::CONTENT_LENGTH);
-        Body::from_stream(exit::ensure(proxy::download(reply), key.key))
-    } else {
-        Body::from_stream(proxy::download(reply))
-    };
-    Ok((status, headers, body).into_response())
+struct RunningSandbox {
+    name: String,
+    id: Option<SandboxId>,
+    account: Option<String>,
+    started_at: Option<Timestamp>,
 }
 
-pub async fn terminal(call: &Call<'_>, id: &str, mut request: Request) -> Result<Response, Refusal> {
-    let upgrade = request.headers().get(header::UPGRADE);
-    if !upgrade.is_some_and(|it| it.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-        return Err(Refusal::new(400, "The terminal is a WebSocket: connect with a WebSocket client"));
+impl Connector {
+    pub(super) fn new(accounts: Arc<Accounts>) -> Self {
+        Self { accounts, running: Cache::new(TIME_TO_LIVE) }
     }
-    let (lizard, lizard_id) = locate(call, id).await?;
-    let query = [("id".to_owned(), lizard_id.clone())];
-    let Keyed { builder, key } = lizard.request(Method::GET, "terminal", &query);
-    let builder = builder.headers(copy_headers(request.headers(), &WEBSOCKET_HEADERS));
-    let (caller, patience) = (hyper::upgrade::on(&mut request), request.body().patience());
-    let reply = request.into_body().send(builder, "Lizard").await?;
-    if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
-        return Err(explain(call, id, &lizard_id, key.refusal(reply).await).await);
-    }
-    Ok(proxy::tunnel(caller, reply, patience, &call.gateway.tasks, super::session::ended(call)))
-}
 
-/// The account and the id at Lizard of a running sandbox that the caller may exec in. Both come from the status, never
-/// from the caller.
-async fn locate(call: &Call<'_>, id: &str) -> Result<(Arc<Lizard>, String), Refusal> {
-    let sandbox = running(call, id).await?;
-    let lizard_id = sandbox.lizard_id().filter(|it| route::is_plain(it)).map(str::to_owned);
-    let lizard_id = lizard_id.ok_or_else(|| Refusal::new(502, format!("Sandbox {id} has no usable id at Lizard")))?;
-    let lizard = call.gateway.accounts.of(&sandbox).await?;
-    let started = sandbox.status.as_ref().and_then(|status| status.start_time);
-    let age = started.map_or(NEWBORN, |started| started.wait_until(Timestamp::now()));
-    if age < NEWBORN {
-        let deadline = call.deadline.min(Instant::now() + (NEWBORN - age));
-        let known = lizard.known.get_or(lizard_id.clone(), await_birth(&lizard, &lizard_id));
-        // Whatever came of it, the call itself gets Lizard's answer.
-        let _ = timeout_at(deadline, known).await;
-    }
-    Ok((lizard, lizard_id))
-}
-
-/// The object may be [`RUNNING_KEPT_FOR`] old, and was then another caller's to find. So the rights are checked here.
-async fn running(call: &Call<'_>, id: &str) -> Result<Arc<Sandbox>, Refusal> {
-    call.authorize::<Sandbox>(Verb::Exec, Some(id)).await?;
-    let read = async {
-        // Boxed, since it is large and seldom needed.
-        let Sandbox { metadata, status, .. } = Box::pin(sandboxes::running(call, Verb::Exec, id)).await?;
-        let metadata = ObjectMeta { name: metadata.name, namespace: metadata.namespace, ..Default::default() };
-        Ok::<_, Refusal>(Arc::new(Sandbox { metadata, status, spec: Default::default() }))
-    };
-    let sandbox = call.gateway.running.get_or(Lookup::of(call, id), read).await?;
-    if let Some(name) = sandbox.metadata.name.as_deref().filter(|name| *name != id) {
-        call.entry.concerns(Sandbox::NOUN, name);
-        call.authorize::<Sandbox>(Verb::Exec, Some(name)).await?;
-    }
-    Ok(sandbox)
-}
-
-/// Has the next call read the object again.
-pub fn forget(call: &Call<'_>, id: &str) {
-    call.gateway.running.forget(&Lookup::of(call, id));
-}
-
-/// Lizard's refusal, unless the object has changed since it was read, and so has a better reason.
-async fn explain(call: &Call<'_>, id: &str, lizard_id: &str, refusal: Refusal) -> Refusal {
-    if !matches!(refusal.status, 404 | 409) {
-        return refusal;
-    }
-    forget(call, id);
-    match running(call, id).await {
-        Ok(sandbox) if sandbox.lizard_id() == Some(lizard_id) => refusal,
-        Ok(_) => Refusal::new(503, format!("Sandbox {id} has just been replaced, and nothing was done: try again")),
-        Err(reason) => reason,
-    }
-}
-
-/// Waits until Lizard admits to a new sandbox. The call cannot be what is repeated: its body is a stream, and its 404
-/// may be that of a file.
-async fn await_birth(lizard: &Lizard, id: &str) -> Result<(), ()> {
-    let (path, mut pause) = (format!("{id}/processes"), Duration::from_millis(100));
-    let mut was_unknown = false;
-    loop {
-        match lizard.request(Method::GET, &path, &[]).builder.send().await.map(|reply| reply.status()) {
-            Ok(status) if status.is_success() => return Ok(()),
-            Ok(StatusCode::NOT_FOUND) => was_unknown = true,
-            // Any other failure says nothing either way, and is not remembered as an answer.
-            _ if !was_unknown => return Err(()),
-            _ => {}
+    pub(super) async fn connect<'a>(&'a self, call: &'a Call, name_or_id: &'a str) -> Result<Connection<'a>, Error> {
+        let sandbox = self.find(call, name_or_id).await?;
+        let Some(id) = sandbox.id.clone().filter(|id| is_plain_name(id)) else {
+            return Err(Error::upstream(format!("Sandbox {name_or_id} has no usable id at Lizard")));
+        };
+        let account = self.accounts.connect(sandbox.account.as_deref(), call.namespace()).await?;
+        if let Some(started_at) = sandbox.started_at {
+            let age = started_at.wait_until(Timestamp::now());
+            account.wait_until_visible(&id, age, call.objects.deadline()).await;
         }
-        sleep(pause).await;
-        pause = Duration::from_secs(1).min(pause * 2);
+        Ok(Connection { account, id, connector: self, call, name_or_id })
+    }
+
+    /// Has the next call read the object again.
+    pub(super) async fn invalidate(&self, call: &Call, name_or_id: &str) {
+        self.running.invalidate(&CacheKey::new(call, name_or_id)).await;
+    }
+
+    /// A cached sandbox may have been another caller's to find, so the rights are checked outside the cache too.
+    async fn find(&self, call: &Call, name_or_id: &str) -> Result<Arc<RunningSandbox>, Error> {
+        call.authorize::<Sandbox>(Verb::Exec, Some(name_or_id)).await?;
+        let load = async {
+            // Boxed, since it is large and seldom needed.
+            let sandbox = Box::pin(find_running(call, Verb::Exec, name_or_id)).await?;
+            let name = sandbox.name_any();
+            let status = sandbox.status.unwrap_or_default();
+            let id = status.sandbox_id.map(SandboxId::from);
+            Ok::<_, Error>(Arc::new(RunningSandbox {
+                name,
+                id,
+                account: status.account,
+                started_at: status.start_time,
+            }))
+        };
+        let sandbox = self.running.get_or_load(CacheKey::new(call, name_or_id), load).await?;
+        if sandbox.name != name_or_id {
+            call.audit.set_object(Sandbox::NOUN, &sandbox.name);
+            call.authorize::<Sandbox>(Verb::Exec, Some(&sandbox.name)).await?;
+        }
+        Ok(sandbox)
     }
 }

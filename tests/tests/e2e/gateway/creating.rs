@@ -117,6 +117,8 @@ async fn a_create_that_is_refused_has_lizards_status_and_leaves_nothing() -> Res
         (json!({"template": "nonesuch", "envs": {"A": "b"}}), 400, "interpreter"),
         (json!({"template": "interpreter", "size": "nano"}), 400, r#""code":"SANDBOX_SIZE_NOT_ALLOWED""#),
         (json!({"timeoutMs": 7_200_000}), 403, r#""code":"TRIAL_SANDBOX_LIFETIME""#),
+        // The message ends with Lizard's answer, and not with the operator's advice to edit the spec.
+        (json!({"timeoutMs": 7_200_000}), 403, r#"(HTTP 403 TRIAL_SANDBOX_LIFETIME)""#),
         (json!({"timeoutMs": 0}), 403, "--max-lifetime"),
         (json!({"timeoutMs": -1}), 400, "timeoutMs"),
         (json!({"timeoutMs": "soon"}), 400, "timeoutMs"),

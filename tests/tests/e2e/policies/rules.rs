@@ -137,6 +137,12 @@ async fn the_gateway_turns_each_refusal_into_the_error_that_the_sdk_knows() -> R
     };
     assert_eq!(refusal("", json!({"size": "large"})).await?, "403 -");
     assert_eq!(refusal("", json!({"timeoutMs": 0})).await?, "403 -");
+    for (body, has_hint) in
+        [(json!({"timeoutMs": 7_200_000}), true), (json!({"size": "large", "timeoutMs": 60_000}), false)]
+    {
+        let reply = g.door.refused("POST /api/sandboxes", body, 403).await?;
+        assert_eq!(reply.contains("the SDK has a default timeout"), has_hint, "{reply}");
+    }
     assert_eq!(refusal("", json!({"region": "us-east-1"})).await?, "503 region_unavailable");
 
     let first = g.door.create(json!({})).await?;

@@ -1,0 +1,25 @@
+//! Lets callers that have a ServiceAccount and no key use Lizard's sandboxes.
+//!
+//! ```text
+//!  SDK -> sidecar -> protocols -> service -+-> auth       who is calling, and what they may do
+//!                                          +-> objects in the caller's namespace, which the operator carries out
+//!                                          +-> upstream   Lizard, with the key, for what acts inside a sandbox
+//! ```
+//!
+//! `proxy` has the HTTP plumbing that the gateway and the sidecar share, and `run` wires the gateway up.
+//!
+//! - The gateway keeps no state. What it knows of a sandbox it has read from the API server, at most a second before.
+//! - Nothing of a caller's is passed on but listed fields, parameters and headers, and the bodies of guest calls.
+//! - No caller can make the gateway name a Secret. The only Secrets that it reads are the keys of LizardAccounts.
+
+mod auth;
+mod cache;
+pub mod flags;
+mod protocols;
+mod proxy;
+mod run;
+mod service;
+pub mod sidecar;
+mod upstream;
+
+pub use run::run;

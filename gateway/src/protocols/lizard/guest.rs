@@ -1,0 +1,98 @@
+//! Calls that act inside a sandbox. Their bodies are streamed both ways, and never read.
+
+use std::{io, sync::Arc};
+
+use axum::{body::Body, response::IntoResponse};
+use futures::{StreamExt, TryStreamExt};
+use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header, request::Parts};
+
+use super::{
+    endpoint::Reply,
+    exit_event,
+    request::{Request, SandboxPath, SandboxQuery, query},
+};
+use crate::{
+    proxy::{self, ApiError, Upload, WEBSOCKET_HEADERS, copy_headers},
+    service::{Call, Service, sandboxes::Connection},
+    upstream::PreparedRequest,
+};
+
+#[derive(Clone)]
+pub struct GuestRoute {
+    /// Its name in the audit log and in metrics.
+    pub name: &'static str,
+    pub method: Method,
+    /// What follows the sandbox's id.
+    pub path: &'static str,
+    /// The parameters that its query may have.
+    pub parameters: &'static [&'static str],
+}
+
+pub async fn relay(service: Arc<Service>, call: Call, request: Request<SandboxPath>, route: GuestRoute) -> Reply {
+    let Request { target, head, body } = request;
+    let query = query(&head.uri, route.parameters)?;
+    body.check_length()?;
+    let connection = service.sandboxes.connect(&call, &target.sandbox).await?;
+    let path = format!("{}/{}", connection.id, route.path);
+    let PreparedRequest { builder, key } = connection.account.request(route.method, &path, &query);
+    let builder = builder.headers(copy_headers(&head.headers, &[header::ACCEPT, header::CONTENT_TYPE]));
+    let reply = body.send(builder).await.map_err(|error| error.into_api_error("Lizard"))?;
+    let status = reply.status();
+    if !status.is_success() {
+        return Err(refusal(&connection, reply, &key).await);
+    }
+
+    let mut headers = copy_headers(reply.headers(), &[header::CONTENT_TYPE, header::CONTENT_LENGTH]);
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    let is_events =
+        names_event_stream(&head.headers, header::ACCEPT) || names_event_stream(&headers, header::CONTENT_TYPE);
+    let is_html = headers.get(header::CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(b"text/html"));
+    if is_html && call.has_session() {
+        // A session's calls come through the API server's proxy, which rewrites the links in HTML.
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/octet-stream"));
+    }
+    let chunks = if route.path == "exec" && is_events {
+        headers.remove(header::CONTENT_LENGTH);
+        exit_event::ensure(proxy::download(reply), key).map(Ok).left_stream()
+    } else {
+        proxy::download(reply).map_err(io::Error::other).right_stream()
+    };
+    Ok((status, headers, Body::from_stream(call.until_session_ends(chunks))).into_response())
+}
+
+pub async fn terminal_by_path(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {
+    terminal(&service, &call, &request.target.sandbox, request.head, request.body).await
+}
+
+pub async fn terminal_by_query(service: Arc<Service>, call: Call, request: Request<SandboxQuery>) -> Reply {
+    terminal(&service, &call, &request.target.sandbox, request.head, request.body).await
+}
+
+async fn terminal(service: &Service, call: &Call, sandbox: &str, head: Parts, body: Upload) -> Reply {
+    let upgrade = head.headers.get(header::UPGRADE);
+    if !upgrade.is_some_and(|value| value.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+        return Err(ApiError::new(400, "The terminal is a WebSocket: connect with a WebSocket client"));
+    }
+    let connection = service.sandboxes.connect(call, sandbox).await?;
+    let query = [("id".to_owned(), connection.id.to_string())];
+    let PreparedRequest { builder, key } = connection.account.request(Method::GET, "terminal", &query);
+    let builder = builder.headers(copy_headers(&head.headers, &WEBSOCKET_HEADERS));
+    let stall_timeout = body.stall_timeout();
+    let reply = body.send(builder).await.map_err(|error| error.into_api_error("Lizard"))?;
+    if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
+        return Err(refusal(&connection, reply, &key).await);
+    }
+    let caller = hyper::upgrade::on(http::Request::from_parts(head, ()));
+    Ok(proxy::tunnel(caller, reply, stall_timeout, call.tasks(), call.session_ended()))
+}
+
+/// A reply that is no success may quote the request, so it is rebuilt and not passed on.
+async fn refusal(connection: &Connection<'_>, reply: reqwest::Response, key: &lizard_client::ApiKey) -> ApiError {
+    let error = connection.account.read_error(reply, key).await;
+    connection.explain(error).await.into()
+}
+
+fn names_event_stream(headers: &HeaderMap, name: HeaderName) -> bool {
+    let value = headers.get(name).and_then(|value| value.to_str().ok());
+    value.is_some_and(|value| value.contains("text/event-stream"))
+}

@@ -1,0 +1,176 @@
+//! The routes of a sandbox's lifecycle. A sandbox's id is the name of its object.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use lizard_crds::{Egress, Lifetime, Network};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
+
+use super::{
+    endpoint::{Reply, created, done, ok},
+    request::{Request, SandboxPath, read_json},
+    sizes,
+};
+use crate::{
+    proxy::ApiError,
+    service::{
+        Call, Service,
+        sandboxes::{NewSandbox, Region, SandboxInfo, SandboxState, Tags, lifetime_of},
+    },
+};
+
+/// What the SDK sends when its caller names no region, volume or snapshot.
+const SDK_REGION: &str = "us-east-1";
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct CreateBody {
+    /// The SDK insists on a project. The caller's namespace takes its place.
+    #[serde(rename = "projectId")]
+    _project_id: Option<IgnoredAny>,
+    template: Option<String>,
+    size: Option<String>,
+    region: Option<String>,
+    timeout_ms: Option<i64>,
+    metadata: Option<BTreeMap<String, String>>,
+    envs: Option<BTreeMap<String, String>>,
+    volume_id: Option<String>,
+    volume_name: Option<String>,
+    snapshot_id: Option<String>,
+    internet_access: Option<bool>,
+    allowed_hosts: Option<Vec<String>>,
+    lizard_token: Option<IgnoredAny>,
+    environment: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct TimeoutBody {
+    timeout_ms: i64,
+}
+
+pub async fn create(service: Arc<Service>, call: Call, request: Request) -> Reply {
+    let input = async { new_sandbox(read_json(request.body).await?) };
+    created(to_json(service.sandboxes.create(&call, input).await?))
+}
+
+pub async fn list(service: Arc<Service>, call: Call, _: Request) -> Reply {
+    ok(service.sandboxes.list(&call).await?.into_iter().map(to_json).collect())
+}
+
+pub async fn get(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {
+    ok(to_json(service.sandboxes.get(&call, &request.target.sandbox).await?))
+}
+
+pub async fn kill(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {
+    service.sandboxes.kill(&call, &request.target.sandbox).await?;
+    done()
+}
+
+pub async fn set_timeout(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {
+    let timeout = async { checked_timeout(read_json::<TimeoutBody>(request.body).await?.timeout_ms, 1000) };
+    ok(to_json(service.sandboxes.set_timeout(&call, &request.target.sandbox, timeout).await?))
+}
+
+pub async fn pause(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {
+    let sandbox = service.sandboxes.pause(&call, &request.target.sandbox).await?;
+    ok(json!({"id": sandbox.name, "status": status(sandbox.state), "pausedWithMemory": false}))
+}
+
+pub async fn resume(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {
+    let sandbox = service.sandboxes.resume(&call, &request.target.sandbox).await?;
+    ok(json!({"id": sandbox.name, "status": status(sandbox.state), "memoryRestored": false}))
+}
+
+fn new_sandbox(body: CreateBody) -> Result<NewSandbox, ApiError> {
+    if body.lizard_token.is_some() {
+        return Err(ApiError::new(
+            403,
+            "lizardToken would put a key to the whole project in the sandbox: leave it out",
+        ));
+    }
+    if body.volume_id.is_some() && body.volume_name.is_some() {
+        return Err(ApiError::new(400, "A sandbox takes one volume: write volumeId or volumeName, not both"));
+    }
+    let tags = Tags::new(body.metadata.unwrap_or_default())?;
+    let lifetime = match body.timeout_ms {
+        None => None,
+        Some(0) => Some(Lifetime::Unlimited),
+        Some(milliseconds) => Some(lifetime_of(checked_timeout(milliseconds, 1)?)),
+    };
+    let region = match body.region {
+        Some(region) if region == SDK_REGION => Some(Region::ClientDefault(region)),
+        other => other.map(Region::Chosen),
+    };
+    Ok(NewSandbox {
+        template: body.template,
+        size: body.size,
+        region,
+        lifetime,
+        tags,
+        env: body.envs.unwrap_or_default(),
+        volume: body.volume_id.or(body.volume_name),
+        snapshot: body.snapshot_id,
+        network: network(body.internet_access, body.allowed_hosts.unwrap_or_default()),
+        project_environment: body.environment,
+    })
+}
+
+fn network(internet_access: Option<bool>, mut allowed_hosts: Vec<String>) -> Option<Network> {
+    allowed_hosts.sort();
+    allowed_hosts.dedup();
+    if !allowed_hosts.is_empty() {
+        Some(Network { egress: Egress::AllowList, allowed_hosts })
+    } else if internet_access == Some(false) {
+        Some(Network { egress: Egress::None, allowed_hosts })
+    } else {
+        None
+    }
+}
+
+fn checked_timeout(milliseconds: i64, least: i64) -> Result<Duration, ApiError> {
+    let most = i64::from(i32::MAX);
+    if !(least..=most).contains(&milliseconds) {
+        return Err(ApiError::new(400, format!("timeoutMs is out of range: write from {least} to {most}")));
+    }
+    Ok(Duration::from_millis(milliseconds.unsigned_abs()))
+}
+
+fn status(state: SandboxState) -> &'static str {
+    match state {
+        SandboxState::Starting => "starting",
+        SandboxState::Running => "running",
+        SandboxState::Pausing => "pausing",
+        SandboxState::Paused => "paused",
+        SandboxState::Resuming => "resuming",
+        SandboxState::Failed => "failed",
+        SandboxState::Deleted => "deleted",
+    }
+}
+
+fn to_json(sandbox: SandboxInfo) -> Value {
+    let limits = sandbox.network_limits.as_ref();
+    let mut json = json!({
+        "sandboxId": sandbox.name,
+        "id": sandbox.name,
+        "projectId": sandbox.project,
+        "status": status(sandbox.state),
+        "pauseError": sandbox.pause_error,
+        "template": sandbox.template.unwrap_or_default(),
+        "size": sandbox.size,
+        "cpus": sizes::cpus(sandbox.size.as_deref()),
+        "memoryMb": sizes::memory_mb(sandbox.size.as_deref()),
+        "region": sandbox.region,
+        "pricePerHour": sandbox.price_per_hour,
+        "startedAt": sandbox.started_at,
+        "endAt": sandbox.expires_at,
+        "expiresAt": sandbox.expires_at,
+        "metadata": sandbox.tags,
+        "internetAccess": limits.is_none(),
+        "allowedHosts": limits.map(|limits| &limits.allowed_hosts).filter(|hosts| !hosts.is_empty()),
+    });
+    if let Some(name) = sandbox.project_environment {
+        json["environment"] = json!({"name": name});
+    }
+    json
+}

@@ -1,0 +1,79 @@
+//! What the gateway needs of each kind of object.
+
+use std::fmt::Debug;
+
+use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::Resource;
+use lizard_crds::{ExposedPort, HasStatus, Reason, Sandbox, SandboxSnapshot, Volume};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::service::error::Error;
+
+pub trait Kind:
+    HasStatus
+    + Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + Clone
+    + Debug
+    + Serialize
+    + DeserializeOwned
+    + Send
+    + Sync
+    + 'static
+{
+    /// What callers are told that it is.
+    const NOUN: &'static str;
+
+    fn lizard_id(&self) -> Option<&str>;
+
+    /// Whether callers have to regard it as gone.
+    fn is_deleting(&self) -> bool {
+        self.meta().deletion_timestamp.is_some() && !self.waits_for_pod()
+    }
+
+    /// Whether it has been deleted together with its pod, which may use it until that has shut down.
+    fn waits_for_pod(&self) -> bool {
+        self.reason() == Some(Reason::WaitingForPod)
+    }
+
+    fn as_owner(&self) -> Option<OwnerReference> {
+        // Blocking would need the right to update the owner's finalizers, and would gain nothing.
+        self.controller_owner_ref(&()).map(|owner| OwnerReference { block_owner_deletion: None, ..owner })
+    }
+}
+
+/// The error is the same for an object that never was, one that has ended, and one in another namespace.
+pub fn not_found<K: Kind>(name_or_id: &str) -> Error {
+    Error::NotFound(format!("There is no {} {name_or_id} in this namespace", K::NOUN))
+}
+
+impl Kind for Sandbox {
+    const NOUN: &'static str = "sandbox";
+
+    fn lizard_id(&self) -> Option<&str> {
+        self.status.as_ref()?.sandbox_id.as_deref()
+    }
+}
+
+impl Kind for Volume {
+    const NOUN: &'static str = "volume";
+
+    fn lizard_id(&self) -> Option<&str> {
+        self.status.as_ref()?.volume_id.as_deref()
+    }
+}
+
+impl Kind for SandboxSnapshot {
+    const NOUN: &'static str = "snapshot";
+
+    fn lizard_id(&self) -> Option<&str> {
+        self.status.as_ref()?.snapshot_id.as_deref()
+    }
+}
+
+impl Kind for ExposedPort {
+    const NOUN: &'static str = "port";
+
+    fn lizard_id(&self) -> Option<&str> {
+        None
+    }
+}

@@ -1,0 +1,11 @@
+//! Our resources in the caller's namespace: reading them, writing them, and waiting for the operator.
+
+mod delete_guard;
+mod kind;
+mod names;
+mod store;
+
+pub use delete_guard::DeleteGuard;
+pub use kind::{Kind, not_found};
+pub use names::{is_plain_name, not_a_plain_name, random_name};
+pub use store::Objects;

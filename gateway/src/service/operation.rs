@@ -1,0 +1,40 @@
+//! The names of calls in the audit log and in metrics. They are the same in every protocol.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Operation {
+    Projects,
+    Create,
+    List,
+    Get,
+    Kill,
+    Timeout,
+    Pause,
+    Resume,
+    Expose,
+    Unexpose,
+    /// One of the calls that act inside a sandbox, with its name, such as `exec` or `read_file`.
+    Guest(&'static str),
+    CreateVolume,
+    ListVolumes,
+    VolumeLimits,
+    GetVolume,
+    ResizeVolume,
+    DeleteVolume,
+    CreateSnapshot,
+    ListSnapshots,
+    GetSnapshot,
+    DeleteSnapshot,
+    /// A request that is no operation, and that the protocol only refuses.
+    Unlisted,
+}
+
+impl Operation {
+    pub(super) fn name(self) -> &'static str {
+        if let Self::Guest(name) = self { name } else { self.into() }
+    }
+
+    pub(super) fn is_open_to_sessions(self) -> bool {
+        matches!(self, Self::Guest(_) | Self::Expose | Self::Unlisted)
+    }
+}

@@ -1,0 +1,62 @@
+//! Waiting for a sandbox to reach a state, and saying why it has not.
+
+use kube::ResourceExt;
+use lizard_crds::{HasStatus, Reason, Sandbox, SandboxStatus};
+
+use super::state::SandboxState;
+use crate::{
+    auth::Verb,
+    service::{call::Call, conditions, error::Error, objects::not_found, policies::Policies},
+};
+
+const LIFETIME_HINT: &str =
+    "A lifetime is the timeout plus the time run so far, and the SDK has a default timeout: set a shorter";
+
+/// A sandbox that has ended is not found, though its object may stay for a while.
+pub fn unless_ended(sandbox: Sandbox) -> Result<Sandbox, Error> {
+    if SandboxState::of(&sandbox) == SandboxState::Deleted {
+        return Err(not_found::<Sandbox>(&sandbox.name_any()));
+    }
+    Ok(sandbox)
+}
+
+/// The sandbox once it has left these states, or the wait is over.
+pub async fn wait_while(call: &Call, sandbox: Sandbox, states: &[SandboxState]) -> Result<Sandbox, Error> {
+    unless_ended(call.objects.wait_until(sandbox, |sandbox| !states.contains(&SandboxState::of(sandbox))).await?)
+}
+
+/// A sandbox that runs, if the caller may do `verb` to it. One that is on its way there is waited for.
+pub async fn find_running(call: &Call, verb: Verb, name_or_id: &str) -> Result<Sandbox, Error> {
+    let sandbox: Sandbox = call.find(verb, name_or_id).await?;
+    // People also come to see why a setup takes so long.
+    if call.has_session() && sandbox.status.as_ref().is_some_and(SandboxStatus::is_setting_up) {
+        return Ok(sandbox);
+    }
+    let sandbox = wait_while(call, sandbox, &[SandboxState::Starting, SandboxState::Resuming]).await?;
+    match SandboxState::of(&sandbox) {
+        SandboxState::Running => Ok(sandbox),
+        SandboxState::Paused => Err(Error::Conflict(format!("Sandbox {name_or_id} is paused: resume it"))),
+        SandboxState::Pausing => Err(Error::Conflict(format!("Sandbox {name_or_id} is pausing: resume it"))),
+        _ => Err(error_after_waiting(call, &sandbox).await),
+    }
+}
+
+/// Why the operator has not carried out the sandbox's spec, now that the wait is over.
+pub async fn error_after_waiting(call: &Call, sandbox: &Sandbox) -> Error {
+    with_lifetime_hint(call, sandbox, conditions::error_after_waiting(sandbox)).await
+}
+
+/// A policy speaks of lifetimes, and a caller only of timeouts. If a policy has refused a sandbox whose lifetime is over
+/// its limit, this adds how the two relate.
+pub async fn with_lifetime_hint(call: &Call, sandbox: &Sandbox, error: Error) -> Error {
+    let (Error::Forbidden(message), Some(Reason::NotAllowed), Some(lifetime)) =
+        (&error, sandbox.reason(), sandbox.spec.lifetime)
+    else {
+        return error;
+    };
+    let max_lifetime = Policies::read(&call.objects).await.ok().and_then(|policies| policies.max_lifetime());
+    if max_lifetime.is_some_and(|max_lifetime| lifetime > max_lifetime) {
+        return Error::Forbidden(format!("{message}. {LIFETIME_HINT}"));
+    }
+    error
+}

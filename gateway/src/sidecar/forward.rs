@@ -1,0 +1,76 @@
+//! Passes one call on to the gateway, with the pod's token in place of the SDK's key.
+
+use std::{error::Error, io, time::Duration};
+
+use axum::{
+    body::Body,
+    extract::Request,
+    response::{IntoResponse, Response},
+};
+use http::{HeaderValue, StatusCode, header};
+use rustls::CertificateError;
+use tokio_util::task::TaskTracker;
+
+use super::guard;
+use crate::proxy::{self, ApiError, Reloadable, SendError, Upload, WEBSOCKET_HEADERS, copy_headers};
+
+pub struct Forwarder {
+    /// Without a slash at its end.
+    pub gateway_url: String,
+    pub token: Reloadable<HeaderValue>,
+    pub client: Reloadable<reqwest::Client>,
+    pub stall_timeout: Duration,
+    pub tasks: TaskTracker,
+}
+
+impl Forwarder {
+    pub async fn forward(&self, request: Request) -> Result<Response, ApiError> {
+        let mut request = request.map(|body| Upload::new(body, self.stall_timeout));
+        guard::admit(&request).inspect_err(|error| tracing::warn!(why = error.message, "refused a call"))?;
+        let path = request.uri().path();
+        let url = reqwest::Url::parse(&format!("{}{path}", self.gateway_url)).ok();
+        // Parsing resolves `..`, and the gateway would then judge another call than the one that was made.
+        let mut url = url
+            .filter(|url| path.starts_with('/') && url.as_str().strip_prefix(&self.gateway_url) == Some(path))
+            .ok_or_else(|| ApiError::new(400, "The path is not in its plain form: write it without dots or escapes"))?;
+        url.set_query(request.uri().query());
+
+        let mut headers = copy_headers(request.headers(), &[header::ACCEPT, header::CONTENT_TYPE]);
+        if request.headers().contains_key(header::SEC_WEBSOCKET_KEY) {
+            headers.extend(copy_headers(request.headers(), &WEBSOCKET_HEADERS));
+        }
+        headers.insert(header::AUTHORIZATION, self.token.current());
+        let outgoing = self.client.current().request(request.method().clone(), url).headers(headers);
+        let caller = hyper::upgrade::on(&mut request);
+        let reply = request.into_body().send(outgoing).await.map_err(explain)?;
+
+        if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
+            return Ok(proxy::tunnel(caller, reply, self.stall_timeout, &self.tasks, std::future::pending()));
+        }
+        let names = [header::CONTENT_TYPE, header::CONTENT_LENGTH, header::CACHE_CONTROL, header::RETRY_AFTER];
+        let (status, headers) = (reply.status(), copy_headers(reply.headers(), &names));
+        Ok((status, headers, Body::from_stream(proxy::download(reply))).into_response())
+    }
+}
+
+/// Adds the remedy if the gateway's CA is not trusted, of which rustls says only `UnknownIssuer`.
+fn explain(error: SendError) -> ApiError {
+    let is_untrusted = matches!(&error, SendError::Peer(error) if is_unknown_issuer(error));
+    let mut error = error.into_api_error("the gateway");
+    if is_untrusted {
+        error.message +=
+            ". Name the ca.crt of the ConfigMap lizard-gateway-ca in the sidecar's LIZARD_OPERATOR_GATEWAY_CA";
+    }
+    error
+}
+
+fn is_unknown_issuer(error: &(dyn Error + 'static)) -> bool {
+    if let Some(error) = error.downcast_ref::<rustls::Error>() {
+        return *error == rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer);
+    }
+    match error.downcast_ref::<io::Error>() {
+        // The `source` of an `io::Error` skips the error that it wraps.
+        Some(error) => error.get_ref().is_some_and(|inner| is_unknown_issuer(inner)),
+        None => error.source().is_some_and(is_unknown_issuer),
+    }
+}
