@@ -28,7 +28,7 @@ rules:
     verbs: [create, delete]
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxsessions]
-    verbs: [list, watch, delete]
+    verbs: [get, list, watch, delete]
   # For the output of a finished job, which kubectl lizard logs asks for.
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxsessions/status]
@@ -89,7 +89,7 @@ metadata:
 rules:
   - apiGroups: [sandbox.lizard.build]
     resources: [lizardaccounts]
-    verbs: [list, watch, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [sandbox.lizard.build]
     resources: [lizardaccounts/status]
     verbs: [patch]

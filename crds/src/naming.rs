@@ -32,3 +32,8 @@ pub fn with_suffix(name: &str, suffix: &str) -> String {
     let ending = format!("-{}-{suffix}", digest(&[name], 12));
     format!("{}{ending}", shorten(name, LONGEST_OBJECT_NAME - ending.len()))
 }
+
+/// `text`, or a hash of it if it has more than `length` bytes, for a field of the status that has that bound.
+pub fn fit(text: &str, length: usize) -> String {
+    if text.len() <= length { text.to_owned() } else { digest(&[text], 32) }
+}

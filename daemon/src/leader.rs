@@ -17,11 +17,10 @@ use kube::{
     api::ObjectMeta,
     runtime::{WatchStreamExt, watcher},
 };
-use lizard_daemon::cluster::{self, Scope};
 use parking_lot::Mutex;
 use tokio::time::{Instant, MissedTickBehavior};
 
-use crate::naming::digest;
+use crate::cluster;
 
 const SECOND_RELEASE: Duration = Duration::from_secs(1);
 
@@ -44,15 +43,6 @@ pub struct Election {
 }
 
 impl Election {
-    /// Operators that watch different namespaces elect apart, even in one namespace.
-    pub fn default_name(scopes: &[Scope]) -> String {
-        let watched: Vec<&str> = scopes.iter().filter_map(Scope::namespace).collect();
-        match watched[..] {
-            [] => cluster::MANAGER.to_owned(),
-            _ => format!("{}-{}", cluster::MANAGER, digest(&watched, 8)),
-        }
-    }
-
     /// `kube` should be a client of its own. A busy one has dozens of idle connections, which may all have died in silence.
     pub fn new(kube: kube::Client, namespace: &str, name: String, identity: String, duration: Duration) -> Self {
         Self {

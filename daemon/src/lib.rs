@@ -4,6 +4,8 @@ pub mod backoff;
 pub mod cluster;
 pub mod flags;
 pub mod health;
+pub mod latch;
+pub mod leader;
 pub mod logging;
 pub mod metrics;
 pub mod preflight;

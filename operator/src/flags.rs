@@ -4,22 +4,19 @@ use std::net::SocketAddr;
 
 use anyhow::ensure;
 use clap::{ArgAction, Args, Parser, Subcommand, builder::BoolishValueParser};
-use lizard_crds::{Duration, Lifetime};
+use lizard_controllers::{
+    kinds::sandbox::FURTHEST_DEADLINE,
+    settings::{AccountAccess, Defaults, Settings},
+    sweeper::OrphanPolicy,
+};
+use lizard_crds::{Duration, Lifetime, naming::digest};
 use lizard_daemon::{
-    cluster::Scope,
+    cluster::{self, Scope},
     flags::{address, label},
     logging::{Format, Level},
     time::seconds,
 };
 use lizard_gateway::flags::{Gateway, Sidecar};
-
-use crate::{
-    leader::Election,
-    sandbox::FURTHEST_DEADLINE,
-    settings::{Defaults, Settings},
-    sweeper::Policy,
-    tenancy::Standing,
-};
 
 const ACCOUNT_HELP: &str = "\
 The operator's own Lizard account comes from the environment:
@@ -151,7 +148,7 @@ pub struct Run {
 
     /// What to do about a sandbox that has our tags and that no object claims
     #[arg(long, env = "LIZARD_OPERATOR_ORPHANS", default_value = "delete")]
-    pub orphans: Policy,
+    pub orphans: OrphanPolicy,
 
     /// How long a sandbox has to stay unclaimed to be an orphan
     #[arg(long, env = "LIZARD_OPERATOR_ORPHAN_GRACE", default_value = "10m", value_parser = Duration::parse_positive)]
@@ -209,7 +206,7 @@ impl Run {
 
     /// The name of the election's Lease, by which other releases know this one too.
     pub fn release_name(&self) -> String {
-        self.lease_name.clone().unwrap_or_else(|| Election::default_name(&self.placement.scopes()))
+        self.lease_name.clone().unwrap_or_else(|| default_lease_name(&self.placement.scopes()))
     }
 
     pub fn settings(&self, cluster_id: String, project: String) -> Settings {
@@ -218,7 +215,7 @@ impl Run {
             cluster_id_is_chosen: self.placement.cluster_id.is_some(),
             account: None,
             project,
-            standing: Standing::Open,
+            access: AccountAccess::Open,
             defaults: Defaults {
                 template: self.default_template.clone(),
                 size: self.default_size.clone(),
@@ -227,9 +224,6 @@ impl Run {
                 region: None,
                 network: None,
             },
-            isolation: None,
-            rules: Default::default(),
-            provenance: Default::default(),
             max_lifetime: self.max_lifetime,
             create_window: self.create_window.signed(),
             deadline_horizon: self.deadline_horizon.signed(),
@@ -256,6 +250,15 @@ pub struct SmokeTest {
     /// How long to wait for it to be ready, and again for it to be gone
     #[arg(long, env = "LIZARD_OPERATOR_TIMEOUT", default_value = "90s", value_parser = Duration::parse_positive)]
     pub timeout: Duration,
+}
+
+/// Operators that watch different namespaces elect apart, even in one namespace.
+fn default_lease_name(scopes: &[Scope]) -> String {
+    let watched: Vec<&str> = scopes.iter().filter_map(Scope::namespace).collect();
+    match watched[..] {
+        [] => cluster::MANAGER.to_owned(),
+        _ => format!("{}-{}", cluster::MANAGER, digest(&watched, 8)),
+    }
 }
 
 fn host(text: &str) -> Result<String, &'static str> {

@@ -10,11 +10,11 @@ use lizard_crds::{Condition, Sandbox, names::condition};
 use lizard_daemon::cluster;
 use serde_json::json;
 
-use crate::cli;
+use crate::flags;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
 
-pub async fn run(flags: &cli::SmokeTest) -> anyhow::Result<()> {
+pub async fn run(flags: &flags::SmokeTest) -> anyhow::Result<()> {
     let kube = cluster::connect().await?;
     let namespace = flags.namespace.as_deref().unwrap_or(kube.default_namespace());
     let api = Api::<Sandbox>::namespaced(kube.clone(), namespace);

@@ -1,13 +1,13 @@
-//! What planners know of the operator's configuration, and of the account and the namespace that the object is in.
-
-use std::sync::Arc;
+//! The operator's configuration, together with the account that an object is in.
 
 use jiff::SignedDuration;
 use lizard_crds::{Lifetime, Network, names::OWN_ACCOUNT};
 use serde::{Deserialize, Serialize};
 
-use crate::{account::Isolation, policy::Rules, provenance::Provenance, tenancy::Standing};
+use crate::object::{Cause, State};
 
+/// Each controller holds the settings for the operator's own account, which serve to read any object's record. A planner
+/// must use those of its object's account: see `Accounts::settings_for`.
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub cluster_id: String,
@@ -16,13 +16,7 @@ pub struct Settings {
     /// The name of a LizardAccount. `None` is the operator's own.
     pub account: Option<String>,
     pub project: String,
-    pub standing: Standing,
-    /// What the project would give to a sandbox unasked. `None` if that has to be read first.
-    pub isolation: Option<Isolation>,
-    /// Those of the object's namespace.
-    pub rules: Arc<Rules>,
-    /// Which sandboxes this cluster has started, and whether another has its id.
-    pub provenance: Provenance,
+    pub access: AccountAccess,
     pub defaults: Defaults,
     /// `Unlimited` when there is no `--max-lifetime`.
     pub max_lifetime: Lifetime,
@@ -57,4 +51,38 @@ pub struct Defaults {
     pub region: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network: Option<Network>,
+}
+
+/// What an object may do in its account.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum AccountAccess {
+    Open,
+    /// Nothing may start yet.
+    Waiting(Cause),
+    /// What it has is tended, and nothing starts or grows.
+    ShutOut(Cause),
+    /// It cannot reach the account.
+    Cut {
+        cause: Cause,
+        /// Whether the operator may have made something for it there.
+        may_own: bool,
+    },
+}
+
+impl AccountAccess {
+    /// What keeps a create from being sent, if anything.
+    pub fn start_obstacle(&self) -> Option<(State, Cause)> {
+        match self {
+            Self::Waiting(cause) => Some((State::Progressing, cause.clone())),
+            _ => self.growth_obstacle().map(|cause| (State::Stalled, cause)),
+        }
+    }
+
+    /// What keeps something that exists from being resumed, extended, grown or published, if anything.
+    pub fn growth_obstacle(&self) -> Option<Cause> {
+        match self {
+            Self::Open | Self::Waiting(_) => None,
+            Self::ShutOut(cause) | Self::Cut { cause, .. } => Some(cause.clone()),
+        }
+    }
 }

@@ -1,19 +1,23 @@
 //! What the planners' tests and the simulation share.
 
+use std::fmt::Debug;
+
 use jiff::Timestamp;
 use lizard_crds::{
     Lifetime,
     names::{FINALIZER, INTENT_ANNOTATION},
 };
 use lizard_daemon::time::{Moment, seconds};
+use lizard_runtime::FinalizerAndIntent;
 use serde_json::{Value, json};
 
 use crate::{
-    account::Isolation,
-    policy::Rules,
-    runner::{Kind, Marks, Object, Plan, Status},
-    settings::{Defaults, Settings},
-    tenancy::Standing,
+    admission::EffectiveSettings,
+    kinds::common::KindPlan,
+    object::{Kind, Object, Status},
+    quota::Rules,
+    remote::Isolation,
+    settings::{AccountAccess, Defaults, Settings},
 };
 
 /// So many seconds into a test.
@@ -25,13 +29,13 @@ pub fn lifetime(text: &str) -> Lifetime {
     text.parse().unwrap()
 }
 
-pub fn settings() -> Settings {
-    Settings {
+pub fn settings() -> EffectiveSettings {
+    let general = Settings {
         cluster_id: "here".into(),
         cluster_id_is_chosen: true,
         account: None,
         project: "project".into(),
-        standing: Standing::Open,
+        access: AccountAccess::Open,
         defaults: Defaults {
             template: "interpreter".into(),
             size: "small".into(),
@@ -40,12 +44,15 @@ pub fn settings() -> Settings {
             region: None,
             network: None,
         },
-        isolation: Some(Isolation::NotNeeded),
-        rules: Default::default(),
-        provenance: Default::default(),
         max_lifetime: Lifetime::Unlimited,
         create_window: seconds(120),
         deadline_horizon: seconds(240),
+    };
+    EffectiveSettings {
+        general,
+        isolation: Some(Isolation::NotNeeded),
+        rules: Default::default(),
+        provenance: Default::default(),
     }
 }
 
@@ -62,9 +69,9 @@ pub fn object<K: Kind>(name: &str, spec: Value) -> Object<K> {
 }
 
 impl<K: Kind> Object<K> {
-    pub fn set_marks(&mut self, marks: &Marks) {
-        self.intent.clone_from(&marks.intent);
-        self.meta.finalizers = marks.finalizer.then(|| vec![FINALIZER.to_owned()]);
+    pub fn set_metadata(&mut self, metadata: &FinalizerAndIntent) {
+        self.intent.clone_from(&metadata.intent);
+        self.meta.finalizers = metadata.finalizer.then(|| vec![FINALIZER.to_owned()]);
     }
 
     pub fn annotate(&mut self, key: &str, value: &str) {
@@ -106,7 +113,11 @@ impl<K: Kind> Object<K> {
     }
 
     /// Follows plans until one has an action or changes nothing. Gives them in words, and the last in full.
-    pub fn follow_all(&mut self, now: Timestamp, plan: impl Fn(&Self) -> Plan<K>) -> (String, Plan<K>) {
+    pub fn follow_all<A: Debug>(
+        &mut self,
+        now: Timestamp,
+        plan: impl Fn(&Self) -> KindPlan<K, A>,
+    ) -> (String, KindPlan<K, A>) {
         let mut all = Vec::new();
         loop {
             let next = plan(self);
@@ -121,7 +132,7 @@ impl<K: Kind> Object<K> {
     }
 
     /// Writes a plan's status and marks, and says in a few words what the plan does.
-    pub fn follow(&mut self, plan: &Plan<K>, now: Timestamp) -> String {
+    pub fn follow<A: Debug>(&mut self, plan: &KindPlan<K, A>, now: Timestamp) -> String {
         let mut words = Vec::new();
         if let Some(verdict) = &plan.verdict {
             let status = verdict.render(&self.status, self.generation(), now);
@@ -130,9 +141,9 @@ impl<K: Kind> Object<K> {
             }
             self.status = status;
         }
-        if let Some(marks) = plan.marks.as_ref().filter(|marks| **marks != self.marks()) {
-            words.push(if marks.finalizer { "hold" } else { "release" }.to_owned());
-            self.set_marks(marks);
+        if let Some(metadata) = plan.metadata.as_ref().filter(|metadata| **metadata != self.finalizer_and_intent()) {
+            words.push(if metadata.finalizer { "hold" } else { "release" }.to_owned());
+            self.set_metadata(metadata);
         }
         let action = plan.attempt.as_ref().map(|attempt| format!("{:?}", attempt.action));
         words.extend(action.map(|action| action.chars().take_while(char::is_ascii_alphabetic).collect()));

@@ -1,28 +1,34 @@
 //! Per-object backoff.
 //!
-//! The scheduler has one timer for each object, and any watch event cuts it short, that of our own status write
-//! included. So the pause is remembered here, and a pass that comes early leaves the failed action alone.
+//! The queue has one timer for each object, and any watch event cuts it short, that of our own status write included.
+//! So the pause is remembered here, and a pass that comes early leaves the failed action alone.
 
-use jiff::{SignedDuration, Timestamp};
-use lizard_daemon::time::{Moment, doubled, seconds};
+use std::time::Duration;
 
-const FIRST_PAUSE: SignedDuration = seconds(1);
-const LONGEST_PAUSE: SignedDuration = seconds(60);
+use backon::BackoffBuilder;
+use jiff::Timestamp;
+use lizard_daemon::backoff::exponential;
+
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// More doublings than lead from the first pause to the longest.
+const MOST_DOUBLINGS: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Backoff<T> {
     /// What failed. Anything else may be tried at once.
     pub subject: T,
     pub until: Timestamp,
-    failures: u32,
+    doublings: usize,
 }
 
 impl<T> Backoff<T> {
-    /// The backoff after one more failure. `jitter`, from 0 to 1, takes up to half off the pause.
-    pub fn after(previous: Option<&Self>, subject: T, now: Timestamp, jitter: f64) -> Self {
-        let failures = previous.map_or(0, |it| it.failures.saturating_add(1));
-        let pause = doubled(FIRST_PAUSE, failures, LONGEST_PAUSE).mul_f64(1.0 - jitter / 2.0);
-        Self { subject, until: now.plus(pause), failures }
+    /// The backoff after one more failure. The jitter follows from `seed`.
+    pub fn after(previous: Option<&Self>, subject: T, now: Timestamp, seed: u64) -> Self {
+        let doublings = previous.map_or(0, |previous| MOST_DOUBLINGS.min(previous.doublings + 1));
+        let mut pauses = exponential(FIRST_PAUSE, LONGEST_PAUSE).with_jitter_seed(seed).build();
+        let pause = pauses.nth(doublings).unwrap_or(LONGEST_PAUSE);
+        Self { subject, until: now.checked_add(pause).unwrap_or(Timestamp::MAX), doublings }
     }
 }
 
@@ -30,17 +36,14 @@ impl<T> Backoff<T> {
 mod tests {
     use super::*;
 
-    fn pauses(jitter: f64) -> Vec<i64> {
-        let next = |last: Option<&Backoff<()>>| Some(Backoff::after(last, (), Timestamp::UNIX_EPOCH, jitter));
-        std::iter::successors(next(None), |last| next(Some(last)))
-            .take(80)
-            .map(|it| it.until.as_millisecond())
-            .collect()
-    }
-
     #[test]
     fn pauses_double_up_to_a_minute_and_jitter_only_shortens_them() {
-        assert_eq!(pauses(0.0)[..8], [1_000, 2_000, 4_000, 8_000, 16_000, 32_000, 60_000, 60_000]);
-        assert_eq!((pauses(1.0)[0], pauses(1.0)[79]), (500, 30_000));
+        let mut backoff = None;
+        for (longest, seed) in [1_000, 2_000, 4_000, 8_000, 16_000, 32_000].into_iter().chain([60_000; 80]).zip(0..) {
+            let next = Backoff::after(backoff.as_ref(), (), Timestamp::UNIX_EPOCH, seed);
+            let pause = next.until.as_millisecond();
+            assert!((longest / 2..=longest).contains(&pause), "{pause} ms in place of up to {longest}");
+            backoff = Some(next);
+        }
     }
 }

@@ -1,75 +1,69 @@
-//! What every controller shares.
-//!
-//! A kind says what it waits for, plans from what is cached, and takes single actions. Everything else is here:
-//! watching, queueing, concurrency, backoff, finalizers, status and Events.
+//! What each kind provides: what it waits for, a plan from what is cached, and single actions.
 
-mod backoff;
-mod controller;
-mod echoes;
-mod events;
-mod lane;
-mod metadata;
-mod object;
-mod pass;
-mod plan;
-mod queue;
-mod topics;
-mod verdict;
-mod watch;
+use std::fmt::Debug;
 
-pub use controller::Feeds;
-pub use events::Events;
 use jiff::Timestamp;
-pub use lane::Lane;
-pub use object::{Kind, Object, Status};
-pub use plan::{Action, AsFailure, Attempt, Failure, Listing, Marks, OnFailure, Plan};
-pub use topics::{Key, QueueId, Topic, Topics};
-pub use verdict::{Cause, State, Verdict};
-pub use watch::{Cache, announce_changes, watch};
 
 use crate::{
-    account::Ticket,
-    context::Context,
-    tenancy::{Membership, Tenancy},
+    admission::Admission,
+    lane::Lane,
+    managed::Managed,
+    plan::{Failure, Plan},
 };
 
-/// A kind that has a controller.
-pub trait Controlled: Kind {
+pub trait Controller: Sized + 'static {
+    type Object: Managed;
+    /// One side effect.
+    type Action: Clone + Debug;
     /// What actions have read for the later plans of the same pass.
-    type Notes: Default + Send + Sync;
+    type Notes: Default;
+    type Admission: Admission<Self::Object, Self::Action>;
 
-    /// What to wake the object for, besides its own changes.
-    fn topics(context: &Context, object: &Object<Self>) -> Vec<Topic>;
-
-    /// Which account the object is in.
-    fn membership(context: &Context, object: &Object<Self>) -> Membership;
+    /// What to wake the object for, besides its own changes and those of its tenancy.
+    fn topics(&self, object: &Self::Object) -> Vec<TopicOf<Self>>;
 
     /// Observes, from memory alone, and plans. `began` is when the pass did.
     fn plan(
-        context: &Context,
-        tenancy: &Tenancy,
-        object: &Object<Self>,
+        &self,
+        tenancy: &TenancyOf<Self>,
+        object: &Self::Object,
         notes: &Self::Notes,
         began: Timestamp,
-    ) -> Plan<Self>;
+    ) -> PlanOf<Self>;
 
     /// Takes one action and stores what it learns, for the next plan to see. It decides nothing.
-    fn act(
-        context: &Context,
-        object: &Object<Self>,
+    async fn act(
+        &self,
+        object: &Self::Object,
         notes: &mut Self::Notes,
         action: &Self::Action,
-        ticket: Ticket<'_>,
-    ) -> impl Future<Output = Result<(), Failure>> + Send;
+        permit: PermitOf<Self>,
+    ) -> Result<(), Failure<CauseOf<Self>>>;
 
     /// What the status shows during an action that may take minutes.
-    fn progress(_object: &Object<Self>, _action: &Self::Action) -> Option<Verdict<Self::Status>> {
+    fn progress(_object: &Self::Object, _action: &Self::Action) -> Option<<Self::Object as Managed>::Verdict> {
         None
     }
 
-    /// Where its passes wait, unless it is being deleted.
-    fn lane(object: &Object<Self>) -> Lane;
+    /// Whether the action is all that was urgent, so that the rest of the pass may wait behind other objects.
+    fn can_yield_after(_action: &Self::Action) -> bool {
+        false
+    }
+
+    /// Where the object's passes wait, unless it is being deleted.
+    fn lane(&self, _object: &Self::Object) -> Lane {
+        Lane::Rest
+    }
 
     /// Hears of each change in the cache, to announce it to those who depend on the object.
-    fn changed(context: &Context, old: Option<&Object<Self>>, new: Option<&Object<Self>>);
+    fn changed(&self, _old: Option<&Self::Object>, _new: Option<&Self::Object>) {}
 }
+
+type ObjectOf<C> = <C as Controller>::Object;
+type ActionOf<C> = <C as Controller>::Action;
+
+pub type PlanOf<C> = Plan<ObjectOf<C>, ActionOf<C>>;
+pub type CauseOf<C> = <ObjectOf<C> as Managed>::Cause;
+pub type TopicOf<C> = <<C as Controller>::Admission as Admission<ObjectOf<C>, ActionOf<C>>>::Topic;
+pub type TenancyOf<C> = <<C as Controller>::Admission as Admission<ObjectOf<C>, ActionOf<C>>>::Tenancy;
+pub type PermitOf<C> = <<C as Controller>::Admission as Admission<ObjectOf<C>, ActionOf<C>>>::Permit;

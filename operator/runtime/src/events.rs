@@ -13,24 +13,23 @@ use lizard_daemon::cluster;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::Cause;
-use crate::naming::shorten;
+use crate::managed::Notice;
 
 /// A Warning for each object of a burst of 1,000, twice over.
-const WARNINGS: Line = Line { backlog: 2_048, at_once: 4 };
+const WARNINGS: Backlog = Backlog { capacity: 2_048, at_once: 4 };
 /// One at a time, so that these get a small share of a busy API server, and most of a burst's are dropped. The log and the
 /// status say the same.
-const ROUTINE: Line = Line { backlog: 128, at_once: 1 };
+const ROUTINE: Backlog = Backlog { capacity: 128, at_once: 1 };
 
 /// Where Events of one type wait.
-struct Line {
-    backlog: usize,
+struct Backlog {
+    capacity: usize,
     at_once: usize,
 }
 
-impl Line {
+impl Backlog {
     fn open(self, kube: kube::Client, finish: CancellationToken) -> (mpsc::Sender<Event>, impl Future<Output = ()>) {
-        let (queue, mut backlog) = mpsc::channel::<Event>(self.backlog);
+        let (queue, mut backlog) = mpsc::channel::<Event>(self.capacity);
         let mut finish = Box::pin(finish.cancelled_owned());
         let events = futures::stream::poll_fn(move |cx| {
             if !backlog.is_closed() && finish.as_mut().poll(cx).is_ready() {
@@ -51,6 +50,7 @@ impl Line {
     }
 }
 
+#[derive(Clone)]
 pub struct Events {
     warnings: mpsc::Sender<Event>,
     routine: mpsc::Sender<Event>,
@@ -72,16 +72,16 @@ impl Events {
         (Self { warnings, routine, instance: shorten(instance, 128).to_owned() }, task)
     }
 
-    pub fn publish(&self, regarding: ObjectReference, cause: &Cause, is_warning: bool) {
+    pub fn publish(&self, regarding: ObjectReference, notice: &Notice) {
         let event = Event {
             metadata: ObjectMeta {
                 generate_name: Some(format!("{}-", shorten(regarding.name.as_deref().unwrap_or_default(), 50))),
                 namespace: regarding.namespace.clone(),
                 ..Default::default()
             },
-            type_: Some(if is_warning { "Warning" } else { "Normal" }.to_owned()),
-            reason: Some(cause.reason.to_string()),
-            note: Some(cause.message.clone()),
+            type_: Some(if notice.is_warning { "Warning" } else { "Normal" }.to_owned()),
+            reason: Some(notice.reason.to_string()),
+            note: Some(notice.message.clone()),
             action: Some("Reconcile".to_owned()),
             event_time: Some(MicroTime(Timestamp::now())),
             regarding: Some(regarding),
@@ -89,9 +89,14 @@ impl Events {
             reporting_instance: Some(self.instance.clone()),
             ..Default::default()
         };
-        let queue = if is_warning { &self.warnings } else { &self.routine };
+        let queue = if notice.is_warning { &self.warnings } else { &self.routine };
         if queue.try_send(event).is_err() {
-            tracing::debug!(reason = %cause.reason, "dropped an Event, as too many are waiting");
+            tracing::debug!(reason = %notice.reason, "dropped an Event, as too many are waiting");
         }
     }
+}
+
+/// The beginning of a name, in a form to which more can be added.
+fn shorten(name: &str, longest: usize) -> &str {
+    name[..name.floor_char_boundary(longest)].trim_end_matches(['.', '-'])
 }

@@ -1,6 +1,6 @@
 //! How many passes, and how many of their writes, are under way at once.
 
-use std::sync::Arc;
+use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
 use tokio::sync::Semaphore;
 
@@ -8,11 +8,11 @@ use tokio::sync::Semaphore;
 const WRITES_AT_ONCE: usize = 32;
 
 /// Passes that may be many or slow wait in lanes of their own, so that none of them delays an expiry or a deletion.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Lane {
-    /// Nothing exists at Lizard for the object yet.
+    /// Nothing has been created for the object yet.
     Starts,
-    /// The pass looks into a sandbox, which decides how long that takes.
+    /// The pass waits for a workload that the user controls, and that may be slow.
     Guests,
     Rest,
 }
@@ -22,7 +22,7 @@ impl Lane {
         if is_starting { Self::Starts } else { Self::Rest }
     }
 
-    /// A start mostly waits for Lizard: at 300 ms for a create, 128 at once allow some 400 a second. A busy API
+    /// A start mostly waits for the provider: at 300 ms for a create, 128 at once allow some 400 a second. A busy API
     /// server shares itself out by requests under way, so the read before each delete needs as many.
     fn passes_at_once(self) -> usize {
         match self {
@@ -30,23 +30,28 @@ impl Lane {
             Self::Guests => 32,
         }
     }
-
-    /// Indexed by lane.
-    pub(super) fn open_all() -> [Arc<Turns>; 3] {
-        [Self::Starts, Self::Guests, Self::Rest].map(|lane| {
-            Arc::new(Turns { passes: Semaphore::new(lane.passes_at_once()), writes: Semaphore::new(WRITES_AT_ONCE) })
-        })
-    }
 }
 
-/// The room in one lane. Both are first come, first served.
-pub(super) struct Turns {
+/// How much may be under way in one lane. Both are first come, first served.
+pub struct LaneLimits {
     pub passes: Semaphore,
     pub writes: Semaphore,
 }
 
-impl Turns {
+impl LaneLimits {
     pub fn is_full(&self) -> bool {
         self.passes.available_permits() == 0
+    }
+}
+
+/// Each tenant has lanes of its own, so that one whose calls hang fills no other's.
+#[derive(Default)]
+pub struct Lanes(RefCell<HashMap<(String, Lane), Rc<LaneLimits>>>);
+
+impl Lanes {
+    pub fn limits(&self, tenant: String, lane: Lane) -> Rc<LaneLimits> {
+        let open =
+            || LaneLimits { passes: Semaphore::new(lane.passes_at_once()), writes: Semaphore::new(WRITES_AT_ONCE) };
+        self.0.borrow_mut().entry((tenant, lane)).or_insert_with(|| Rc::new(open())).clone()
     }
 }

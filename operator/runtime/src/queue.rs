@@ -14,10 +14,10 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::Key;
+use crate::topics::Key;
 
 /// Runs `pass` for each key that is woken. A pass says how long its object may rest, or `None` if that has gone.
-pub(super) async fn serve<F>(mut woken: UnboundedReceiver<Key>, pass: impl Fn(Arc<Key>) -> F)
+pub async fn serve<F>(mut woken: UnboundedReceiver<Key>, pass: impl Fn(Arc<Key>) -> F)
 where
     F: Future<Output = Option<Duration>>,
 {
@@ -34,7 +34,7 @@ where
     }
 }
 
-enum Standing {
+enum QueueState {
     Resting(Instant),
     InPass { is_woken: bool },
 }
@@ -42,15 +42,15 @@ enum Standing {
 /// Each method gives the key whose pass is to begin now, if there is one.
 #[derive(Default)]
 struct Schedule {
-    standings: HashMap<Arc<Key>, Standing>,
+    states: HashMap<Arc<Key>, QueueState>,
     timers: BTreeSet<(Instant, Arc<Key>)>,
 }
 
 impl Schedule {
     fn wake(&mut self, key: Arc<Key>) -> Option<Arc<Key>> {
-        let key = self.standings.get_key_value(&key).map_or(key, |(known, _)| known.clone());
-        let is_woken = matches!(self.standings.get(&key), Some(Standing::InPass { .. }));
-        if let Some(Standing::Resting(due)) = self.standings.insert(key.clone(), Standing::InPass { is_woken }) {
+        let key = self.states.get_key_value(&key).map_or(key, |(known, _)| known.clone());
+        let is_woken = matches!(self.states.get(&key), Some(QueueState::InPass { .. }));
+        if let Some(QueueState::Resting(due)) = self.states.insert(key.clone(), QueueState::InPass { is_woken }) {
             self.timers.remove(&(due, key.clone()));
         }
         (!is_woken).then_some(key)
@@ -62,12 +62,12 @@ impl Schedule {
     }
 
     fn finish(&mut self, key: Arc<Key>, rest: Option<Duration>) -> Option<Arc<Key>> {
-        if let Some(Standing::InPass { is_woken: true }) = self.standings.remove(&key) {
+        if let Some(QueueState::InPass { is_woken: true }) = self.states.remove(&key) {
             return self.wake(key);
         }
         let due = Instant::now() + rest?;
         self.timers.insert((due, key.clone()));
-        self.standings.insert(key, Standing::Resting(due));
+        self.states.insert(key, QueueState::Resting(due));
         None
     }
 }

@@ -5,11 +5,12 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    hash::{BuildHasher, RandomState},
+    hash::{BuildHasher, Hash, RandomState},
     mem::{Discriminant, discriminant},
     sync::Arc,
 };
 
+use kube::Resource;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
@@ -24,34 +25,11 @@ impl Key {
     pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.to_owned(), name: name.to_owned() }
     }
-}
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Topic {
-    Secret(Key),
-    ConfigMap(Key),
-    Pod(Key),
-    Sandbox(Key),
-    Volume(Key),
-    Snapshot(Key),
-    /// The Sandboxes that name this Volume.
-    UsersOfVolume(Key),
-    /// The ExposedPorts that name this Sandbox.
-    PortsOfSandbox(Key),
-    /// Something at Lizard, by its id, its nonce or its name.
-    Remote(String),
-    /// The account with this name admits something that it held back.
-    Admission(String),
-    /// The LizardAccount with this name, or its key.
-    Account(String),
-    /// The labels of this namespace.
-    Namespace(String),
-    /// What the policies of this namespace allow.
-    Rules(String),
-    /// What this namespace uses.
-    Standing(String),
-    /// There is room for the object with this UID.
-    Turn(String),
+    pub fn of(object: &impl Resource) -> Self {
+        let meta = object.meta();
+        Self::new(meta.namespace.as_deref().unwrap_or_default(), meta.name.as_deref().unwrap_or_default())
+    }
 }
 
 /// A controller's queue.
@@ -61,21 +39,27 @@ pub struct QueueId(usize);
 /// The key is the queue's own, so that there is one copy of it.
 type Subscriber = (QueueId, Arc<Key>);
 /// A topic's hash and its sort, which are a fraction of its size. Two that collided would cost a needless pass.
-type Digest = (u64, Discriminant<Topic>);
+type Digest<T> = (u64, Discriminant<T>);
 
-#[derive(Default)]
-pub struct Topics(Mutex<Index>);
+/// `T` is the type of topics, an enum.
+pub struct Topics<T>(Mutex<Index<T>>);
 
-#[derive(Default)]
-struct Index {
+struct Index<T> {
     queues: Vec<mpsc::UnboundedSender<Key>>,
     /// By the topic's hash.
     subscribers: BTreeSet<(u64, Subscriber)>,
     hasher: RandomState,
-    subscriptions: HashMap<Subscriber, Box<[Digest]>>,
+    subscriptions: HashMap<Subscriber, Box<[Digest<T>]>>,
 }
 
-impl Topics {
+impl<T> Default for Topics<T> {
+    fn default() -> Self {
+        let (queues, subscribers, hasher, subscriptions) = Default::default();
+        Self(Mutex::new(Index { queues, subscribers, hasher, subscriptions }))
+    }
+}
+
+impl<T: Hash> Topics<T> {
     /// The channel needs no bound: its reader never waits for a pass, and folds repeats into one.
     pub fn open_queue(&self) -> (QueueId, mpsc::UnboundedReceiver<Key>) {
         let (sender, receiver) = mpsc::unbounded_channel();
@@ -89,10 +73,11 @@ impl Topics {
     }
 
     /// Replaces the object's subscriptions.
-    pub fn subscribe(&self, queue: QueueId, key: Arc<Key>, topics: Vec<Topic>) {
+    pub fn subscribe(&self, queue: QueueId, key: Arc<Key>, topics: Vec<T>) {
         let Index { subscribers, hasher, subscriptions, .. } = &mut *self.0.lock();
         let subscriber = (queue, key);
-        let topics: Box<[Digest]> = topics.iter().map(|topic| (hasher.hash_one(topic), discriminant(topic))).collect();
+        let topics: Box<[Digest<T>]> =
+            topics.iter().map(|topic| (hasher.hash_one(topic), discriminant(topic))).collect();
         if subscriptions.get(&subscriber).map_or(topics.is_empty(), |current| *current == topics) {
             return;
         }
@@ -105,24 +90,27 @@ impl Topics {
         }
     }
 
-    pub fn announce(&self, topic: &Topic) {
+    pub fn announce(&self, topic: &T) {
         let index = self.0.lock();
         let hash = index.hasher.hash_one(topic);
-        for (_, subscriber) in index.subscribers.range((hash, Subscriber::default())..).take_while(|it| it.0 == hash) {
+        for (_, subscriber) in
+            index.subscribers.range((hash, Subscriber::default())..).take_while(|(found, _)| *found == hash)
+        {
             index.wake(subscriber.0, Key::clone(&subscriber.1));
         }
     }
 
     /// Announces every topic of one sort, for when changes may have gone unseen.
-    pub fn announce_all(&self, sort: Discriminant<Topic>) {
+    pub fn announce_all(&self, sort: Discriminant<T>) {
         let index = self.0.lock();
-        for (subscriber, _) in index.subscriptions.iter().filter(|(_, topics)| topics.iter().any(|it| it.1 == sort)) {
+        for (subscriber, _) in index.subscriptions.iter().filter(|(_, topics)| topics.iter().any(|(_, of)| *of == sort))
+        {
             index.wake(subscriber.0, Key::clone(&subscriber.1));
         }
     }
 }
 
-impl Index {
+impl<T> Index<T> {
     fn wake(&self, queue: QueueId, key: Key) {
         // A queue closes only when the process stops.
         let _ = self.queues[queue.0].send(key);
@@ -132,6 +120,12 @@ impl Index {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[derive(Clone, Hash)]
+    enum Topic {
+        Account(String),
+        Remote(String),
+    }
 
     #[test]
     fn only_current_subscriptions_wake_and_none_is_left_behind() {

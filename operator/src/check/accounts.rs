@@ -3,7 +3,7 @@
 use anyhow::anyhow;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, ResourceExt};
-use lizard_client::{Client, Credentials, DEFAULT_URL, Deadlines};
+use lizard_client::{ApiKey, Client, Credentials, DEFAULT_URL, Deadlines};
 use lizard_crds::{LizardAccount, LizardAccountSpec};
 use lizard_daemon::{
     cluster::{self, Scope},
@@ -11,7 +11,7 @@ use lizard_daemon::{
 };
 
 use super::{Table, environment, list_project, other_clusters, storage};
-use crate::{cli::Placement, preflight, tenancy::read_key};
+use crate::{flags::Placement, preflight};
 
 /// Says whether there are any.
 pub async fn run(table: &mut Table, kube: &kube::Client, placement: &Placement, cluster_id: Option<&str>) -> bool {
@@ -63,8 +63,7 @@ pub async fn run(table: &mut Table, kube: &kube::Client, placement: &Placement, 
 /// Whether the operator would leave it alone, having neither its key nor a namespace that it selects.
 async fn is_anothers(kube: &kube::Client, placement: &Placement, spec: &LizardAccountSpec) -> bool {
     let scopes = placement.scopes();
-    if scopes == [Scope::Cluster] || !matches!(read_key(kube, placement.home(kube), &spec.secret_ref).await, Ok(Err(_)))
-    {
+    if scopes == [Scope::Cluster] || !matches!(read_key(kube, placement.home(kube), spec).await, Ok(Err(_))) {
         return false;
     }
     let namespaces = cluster::request(Api::<Namespace>::all(kube.clone()).list_metadata(&Default::default())).await;
@@ -74,7 +73,15 @@ async fn is_anothers(kube: &kube::Client, placement: &Placement, spec: &LizardAc
 
 /// Gives the row's detail, and the account's client.
 async fn check(kube: &kube::Client, home: &str, spec: &LizardAccountSpec) -> anyhow::Result<(String, Client)> {
-    let key = read_key(kube, home, &spec.secret_ref).await?.map_err(anyhow::Error::msg)?;
+    let key = read_key(kube, home, spec).await?.map_err(anyhow::Error::msg)?;
     let client = Client::new(spec.api_url.as_deref().unwrap_or(DEFAULT_URL).parse()?, key, Deadlines::default())?;
     Ok((list_project(&client, &spec.project_id).await?, client))
+}
+
+async fn read_key(
+    kube: &kube::Client,
+    home: &str,
+    spec: &LizardAccountSpec,
+) -> Result<Result<ApiKey, String>, cluster::Error> {
+    cluster::read_key(kube, home, &spec.secret_ref.name, &spec.secret_ref.key).await
 }

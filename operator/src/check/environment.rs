@@ -2,9 +2,8 @@
 
 use anyhow::anyhow;
 use lizard_client::{Class, Client, Error};
+use lizard_controllers::remote::{Call, Isolation};
 use lizard_crds::names::EMPTY_ENVIRONMENT;
-
-use crate::account::{Call, Isolation};
 
 /// Fails if a Sandbox without `projectEnvironment` would stall. It only reads.
 pub async fn check(client: &Client, project: &str) -> anyhow::Result<String> {

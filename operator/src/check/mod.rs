@@ -13,9 +13,10 @@ use anyhow::{anyhow, bail};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::Api;
 use lizard_client::{Class, Client, Credentials};
+use lizard_controllers::remote::Call;
 use lizard_daemon::cluster::{self, Scope};
 
-use crate::{account::Call, cli, preflight};
+use crate::{flags, preflight};
 
 /// One line for each check, printed as soon as it is known.
 #[derive(Default)]
@@ -45,7 +46,7 @@ impl Table {
 }
 
 /// Says whether every check passed.
-pub async fn run(flags: &cli::Check) -> bool {
+pub async fn run(flags: &flags::Check) -> bool {
     if flags.create {
         let _ = writeln!(std::io::stdout(), "{}\n", trial::price_notice());
     }
@@ -81,7 +82,7 @@ pub async fn run(flags: &cli::Check) -> bool {
 }
 
 /// Gives the client and the cluster id.
-async fn check_cluster(table: &mut Table, placement: &cli::Placement) -> Option<(kube::Client, Option<String>)> {
+async fn check_cluster(table: &mut Table, placement: &flags::Placement) -> Option<(kube::Client, Option<String>)> {
     let connected = async {
         let kube = cluster::connect().await?;
         anyhow::Ok((lizard_daemon::preflight::api_server(&kube).await?, kube))

@@ -6,17 +6,19 @@ use anyhow::{anyhow, bail};
 use futures::{StreamExt, TryStreamExt};
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::{Class, Client};
+use lizard_controllers::{
+    object::Object,
+    ownership::{
+        TaggedSandbox,
+        provenance::{Provenance, Survey, read_history},
+    },
+    remote::{Call, RemoteSandbox},
+};
 use lizard_crds::Sandbox;
 use lizard_daemon::cluster;
 
 use super::Table;
-use crate::{
-    account::{Call, Known},
-    cli::Placement,
-    provenance::{Provenance, Survey, read_history},
-    runner::Object,
-    sweeper::Candidate,
-};
+use crate::flags::Placement;
 
 const TAG_READS_AT_ONCE: usize = 16;
 
@@ -52,7 +54,7 @@ async fn look(client: &Client, project: &str, bound: &HashSet<String>, here: Her
     let unbound =
         read_unbound(client, project, bound).await.map_err(|error| anyhow!(Call::Resync.explain(&error).message))?;
     let scopes = placement.scopes();
-    let ours: Vec<_> = unbound.iter().filter_map(|known| Candidate::of(known, cluster_id, &scopes)).collect();
+    let ours: Vec<_> = unbound.iter().filter_map(|known| TaggedSandbox::of(known, cluster_id, &scopes)).collect();
     // After the tags, so that it has every start that they show.
     let home = placement.home(kube);
     let history = match read_history(kube, home).await {
@@ -72,11 +74,11 @@ async fn read_unbound(
     client: &Client,
     project: &str,
     bound: &HashSet<String>,
-) -> Result<Vec<Known>, lizard_client::Error> {
+) -> Result<Vec<RemoteSandbox>, lizard_client::Error> {
     let rows = client.list_sandboxes(&project.into()).await?.into_iter().filter(|row| !bound.contains(row.id.as_str()));
     let read = async |row: lizard_client::Sandbox| match client.get_sandbox(&row.id).await {
-        Err(error) if error.class == Class::NotFound => Ok(Known::row(row)),
-        answer => answer.map(Known::record),
+        Err(error) if error.class == Class::NotFound => Ok(RemoteSandbox::row(row)),
+        answer => answer.map(RemoteSandbox::record),
     };
     futures::stream::iter(rows).map(read).buffer_unordered(TAG_READS_AT_ONCE).try_collect().await
 }

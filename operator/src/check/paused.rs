@@ -2,10 +2,9 @@
 
 use anyhow::Context;
 use jiff::Timestamp;
+use lizard_controllers::object::Object;
 use lizard_crds::{Duration, Sandbox};
 use lizard_daemon::cluster::{self, Scope};
-
-use crate::runner::Object;
 
 /// More would not fit a line. `kubectl lizard status` has them all.
 const MOST_NAMED: usize = 20;

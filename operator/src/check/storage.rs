@@ -2,13 +2,13 @@
 
 use anyhow::anyhow;
 use lizard_client::Client;
+use lizard_controllers::{
+    ownership::naming::{is_snapshot_of, is_volume_of},
+    remote::Call,
+};
 use lizard_crds::Reason;
 
 use super::Table;
-use crate::{
-    account::Call,
-    naming::{is_snapshot_of, is_volume_of},
-};
 
 /// `indent` sets the rows under that of their LizardAccount.
 pub async fn run(table: &mut Table, indent: &str, client: &Client, project: &str, cluster_id: &str) {

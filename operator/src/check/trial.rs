@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::{anyhow, bail, ensure};
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::{Class, Client, Credentials, NewSandbox, sizes::NANO_USD_PER_HOUR};
+use lizard_controllers::remote::{Call, Tags};
 use lizard_daemon::{
     signals::Signals,
     time::{Moment, seconds},
@@ -12,7 +13,6 @@ use lizard_daemon::{
 use tokio::time::Instant;
 
 use super::Table;
-use crate::account::{Call, Tags};
 
 pub const CHECKS: [&str; 6] =
     ["create", "tags are stored", "deadline is held", "deadline moves", "list shows it", "delete"];

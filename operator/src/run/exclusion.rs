@@ -23,10 +23,9 @@ use kube::{
 };
 use lizard_daemon::{
     cluster::{self, Scope},
+    leader::Leadership,
     time::{Moment, seconds},
 };
-
-use crate::leader::Leadership;
 
 /// It is also in deploy/rbac.yaml, and in the chart's admission policy.
 const LEASE: &str = "lizard-operator-release";
@@ -99,14 +98,14 @@ impl Reach {
     }
 
     /// Since when this release has had its Leases without a break.
-    fn since(&self, holdings: &[Holding]) -> Option<Timestamp> {
-        holdings.iter().filter(|holding| self.is_own(holding)).map(|holding| holding.since).min()
+    fn since(&self, inventory: &[Holding]) -> Option<Timestamp> {
+        inventory.iter().filter(|holding| self.is_own(holding)).map(|holding| holding.since).min()
     }
 
     /// The Lease of a release that this one has to give way to.
-    fn rival<'a>(&self, holdings: &'a [Holding]) -> Option<&'a Holding> {
-        let seniority = (self.since(holdings).unwrap_or(Timestamp::MAX), &self.holder);
-        holdings.iter().filter(|other| other.holder != self.holder).find(|other| {
+    fn rival<'a>(&self, inventory: &'a [Holding]) -> Option<&'a Holding> {
+        let seniority = (self.since(inventory).unwrap_or(Timestamp::MAX), &self.holder);
+        inventory.iter().filter(|other| other.holder != self.holder).find(|other| {
             let is_senior = (other.since, &other.holder) < seniority;
             self.namespaces.contains(&other.namespace) || (is_senior && (self.watches_all || other.watches_all))
         })
@@ -187,20 +186,20 @@ impl Release {
     async fn renew(&self, leadership: &Leadership) -> Result<Renewal, Setback> {
         let (leases, sees_all) = self.read().await.map_err(Setback::Cluster)?;
         let (reach, now) = (&self.reach, Timestamp::now());
-        let holdings: Vec<_> = leases.iter().filter_map(|lease| Holding::of(lease, now)).collect();
-        if let Some(rival) = reach.rival(&holdings) {
+        let inventory: Vec<_> = leases.iter().filter_map(|lease| Holding::of(lease, now)).collect();
+        if let Some(rival) = reach.rival(&inventory) {
             return Err(Setback::Rival(rival.clone()));
         }
-        let newcomers = holdings.iter().filter(|other| reach.watches_all && other.holder != reach.holder);
+        let newcomers = inventory.iter().filter(|other| reach.watches_all && other.holder != reach.holder);
         let mut outcome = Ok(Renewal::Settled);
         for namespace in reach.namespaces.iter().chain(newcomers.map(|other| &other.namespace)) {
-            let held = holdings.iter().find(|holding| holding.namespace == *namespace && reach.is_own(holding));
+            let held = inventory.iter().find(|holding| holding.namespace == *namespace && reach.is_own(holding));
             let is_fresh = held.is_some_and(|holding| holding.renewed.wait_until(now) < self.renewal_period / 2);
             if is_fresh || !leadership.holds() {
                 continue;
             }
             let stored = leases.iter().find(|lease| lease.metadata.namespace.as_ref() == Some(namespace));
-            let lease = self.lease(stored, reach.since(&holdings).unwrap_or(now), now);
+            let lease = self.lease(stored, reach.since(&inventory).unwrap_or(now), now);
             match cluster::create_or_replace(&Api::namespaced(self.kube.clone(), namespace), &lease).await.map(drop) {
                 Ok(()) if held.is_none() => outcome = outcome.and(Ok(Renewal::Acquired { sees_all })),
                 Ok(()) => {}
@@ -262,8 +261,9 @@ fn warn(error: &cluster::Error) {
 
 #[cfg(test)]
 mod tests {
+    use lizard_controllers::testing::at;
+
     use super::*;
-    use crate::testing::at;
 
     #[test]
     fn a_release_gives_way_in_its_own_namespaces_and_otherwise_by_seniority() {
@@ -278,7 +278,7 @@ mod tests {
             |holder, namespace, since| held(holder, namespace, false, since),
             |holder, since| held(holder, &format!("{holder}-home"), true, since),
         );
-        for (watches_all, holdings, expected) in [
+        for (watches_all, inventory, expected) in [
             (false, vec![list("other", "b", 0)], None),
             (false, vec![list("other", "a", 0)], Some("other")),
             (false, vec![list("we", "b", 0), list("other", "a", 50)], Some("other")),
@@ -292,8 +292,8 @@ mod tests {
             (true, vec![all("we", 0), all("yonder", 0)], None),
         ] {
             let namespaces = vec![if watches_all { "we-home" } else { "a" }.to_owned()];
-            let rival = Reach { holder: "we".into(), watches_all, namespaces }.rival(&holdings);
-            assert_eq!(rival.map(|rival| rival.holder.as_str()), expected, "{watches_all} {holdings:?}");
+            let rival = Reach { holder: "we".into(), watches_all, namespaces }.rival(&inventory);
+            assert_eq!(rival.map(|rival| rival.holder.as_str()), expected, "{watches_all} {inventory:?}");
         }
     }
 }

@@ -2,15 +2,11 @@
 
 use std::sync::Arc;
 
+use lizard_controllers::{remote::Call, quota::{NamespaceQuota, Claim, AccountInventory, Objects, QueuePosition, Rules, RemoteUsage, Wait}, testing};
 use lizard_crds::names::OWN_ACCOUNT;
 use serde_json::json;
 
 use super::{replica::Actor, world::World};
-use crate::{
-    account::Call,
-    policy::{Books, Claim, Inventory, Objects, Place, Rules, Survey, Wait},
-    testing,
-};
 
 /// With two Sandboxes in the world, this is the one limit that they can meet.
 pub const MOST_RUNNING: usize = 1;
@@ -21,8 +17,8 @@ pub fn rules(seed: u64) -> Arc<Rules> {
 }
 
 /// Those of a replica that has just started.
-pub fn books(world: &World) -> Books {
-    let mut books = Books::default();
+pub fn books(world: &World) -> NamespaceQuota {
+    let mut books = NamespaceQuota::default();
     books.set_rules(Rules::clone(&world.settings.rules));
     world.ledger.inspect(|spend| books.open(*spend));
     books
@@ -32,17 +28,17 @@ impl Actor {
     /// Counts from this replica's own cache and inventory, however old those are.
     pub fn count(&self) {
         let (mut world, replica) = (self.sim.world(), &self.replica);
-        let (cache, holdings) = (replica.cache.borrow(), replica.holdings.borrow());
+        let (cache, inventory) = (replica.cache.borrow(), replica.inventory.borrow());
         let (sandboxes, volumes, snapshots) = (&cache.sandboxes, &cache.volumes, &cache.snapshots);
         let mut objects =
             Objects::by_namespace(sandboxes.objects.values(), volumes.objects.values(), snapshots.objects.values());
-        let inventories = [Inventory { account: OWN_ACCOUNT, holdings: &holdings }];
-        let (survey, objects) = (Survey::new(&world.settings, &inventories, world.now), objects.remove("team"));
+        let inventories = [AccountInventory { account: OWN_ACCOUNT, inventory: &inventory }];
+        let (survey, objects) = (RemoteUsage::new(&world.settings, &inventories, world.now), objects.remove("team"));
         replica.books.borrow_mut().count(&survey, "team", &objects.unwrap_or_default());
         world.ledger = replica.books.borrow().meter.as_ref().map(|meter| meter.spend);
     }
 
-    pub fn reserve(&self, place: Place, claim: &Claim, call: Call) -> Result<(), Wait> {
+    pub fn reserve(&self, place: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
         self.count();
         self.replica.books.borrow_mut().reserve(place, claim, call)
     }

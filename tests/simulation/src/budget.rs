@@ -7,22 +7,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use lizard_client::State;
+use lizard_controllers::{quota::{Rules, Spend}, kinds::sandbox::{self, Action, Observed, Plan}, settings::Settings, testing};
 use lizard_daemon::time::{Moment, seconds};
 use serde_json::json;
 
-use super::{
-    Run, first_failure,
-    lizard::Machine,
-    mutants::{Planners, REAL},
-    replica, users,
-    world::{Sim, Weather, World},
-};
-use crate::{
-    policy::{Rules, Spend},
-    sandbox::{self, Action, Observed, Plan},
-    settings::Settings,
-    testing,
-};
+use super::{Run, first_failure, lizard::Machine, mutants::{Planners, REAL}, replica, users, world::{Sim, Weather, World}};
 
 const RUNS_IN_CI: u64 = 600;
 const USD_PER_SECOND: f64 = 0.0162 / 3600.0;

@@ -2,14 +2,10 @@
 
 use std::{collections::BTreeMap, rc::Rc};
 
+use lizard_controllers::{kinds::{port::SecretState, sandbox::secret::Purpose}, object::{Kind, Object}};
 use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, Volume};
 
 use super::{kinds::Simulated, replica, world::Sim};
-use crate::{
-    port::SecretState,
-    runner::{Kind, Object},
-    sandbox::secret::Purpose,
-};
 
 /// An object's name. Everything is in one namespace, and copies get another name.
 pub type Name = &'static str;

@@ -2,17 +2,9 @@
 
 use std::time::Duration;
 
+use lizard_controllers::{remote::{Doubt, Owner, PowerRequest, Remote, Search}, kinds::{port, sandbox::{self, Action, Observed, Plan}, snapshot, volume}, ownership::{provenance::Provenance, sandbox::Record}, object::{Cause, Object}};
 use lizard_crds::{DeletionPolicy, Reason, SandboxSpec, Volume};
-
-use crate::{
-    account::{Doubt, Owner, PowerRequest, Remote, Search},
-    port,
-    provenance::Provenance,
-    runner::{Cause, Object},
-    sandbox::guest::Progress,
-    sandbox::{self, Action, Observed, Plan, Record},
-    snapshot, volume,
-};
+use lizard_guest::Progress;
 
 #[derive(Clone, Copy)]
 pub struct Planners {
@@ -96,7 +88,7 @@ fn retries_without_looking(mut observed: Observed) -> Plan {
 
 fn creates_without_intent(observed: Observed) -> Plan {
     let plan = sandbox::plan(&observed);
-    Plan { marks: plan.marks.filter(|_| plan.attempt.is_none()), ..plan }
+    Plan { metadata: plan.metadata.filter(|_| plan.attempt.is_none()), ..plan }
 }
 
 fn sets_no_deadline(observed: Observed) -> Plan {
@@ -143,7 +135,7 @@ fn ignores_edits(observed: Observed) -> Plan {
 fn trusts_copies(observed: Observed) -> Plan {
     match &observed.record {
         Record::Inherited { id: Some(id), .. } if observed.object.is_deleting() => {
-            Plan::act(Action::Delete(id.clone()), crate::runner::OnFailure::Retry)
+            Plan::act(Action::Delete(id.clone()), lizard_controllers::kinds::common::Retry)
         }
         _ => sandbox::plan(&observed),
     }
@@ -199,7 +191,7 @@ fn drops_output(observed: Observed) -> Plan {
         Some((id, report))
             if matches!(report.progress, Progress::Exited(..)) && observed.object.status.exit_code.is_some() =>
         {
-            Plan::act(Action::Delete(id.clone()), crate::runner::OnFailure::Retry)
+            Plan::act(Action::Delete(id.clone()), lizard_controllers::kinds::common::Retry)
         }
         _ => sandbox::plan(&observed),
     }
@@ -216,13 +208,13 @@ fn resets_the_clock(mut observed: Observed) -> Plan {
     if let Record::Bound { intent, .. } = &mut observed.record
         && intent.detail.cancelled
     {
-        intent.detail.clock = sandbox::Clock::default();
+        intent.detail.clock = sandbox::LifetimeClock::default();
     }
     sandbox::plan(&observed)
 }
 
 fn cuts_pauses_short(observed: Observed) -> Plan {
-    misreading(observed, |spec| spec.keep_paused_for = Some(crate::testing::lifetime("10s")))
+    misreading(observed, |spec| spec.keep_paused_for = Some(lizard_controllers::testing::lifetime("10s")))
 }
 
 fn ends_any_pause(observed: Observed) -> Plan {
@@ -238,7 +230,7 @@ fn replaces_on_trust(observed: Observed) -> Plan {
         {
             let mut cancelled = intent.clone();
             cancelled.detail.cancelled = true;
-            Plan::mark(cancelled.held())
+            Plan::record(cancelled.held())
         }
         _ => sandbox::plan(&observed),
     }

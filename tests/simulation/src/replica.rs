@@ -1,44 +1,26 @@
 //! One operator process. It carries plans out as the runner does, and may crash after any side effect.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeMap,
-    rc::Rc,
-};
+use std::{cell::{Cell, RefCell}, collections::BTreeMap, rc::Rc};
 
 use jiff::Timestamp;
 use lizard_client::Error;
+use lizard_controllers::{remote::{Call, CircuitBreaker, Inventory}, quota::{NamespaceQuota, QueuePosition, Wait}, admission::LizardAction, object::{Failure, Object, Verdict}, kinds::common::KindPlan, sweeper::{OrphanPolicy, SweepRules, Ruling, Suspects}, testing::at};
 use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, Volume};
-use lizard_daemon::{
-    cluster::Scope,
-    time::{Moment, seconds},
-};
+use lizard_daemon::{cluster::Scope, time::{Moment, seconds}};
+use lizard_runtime::{ReservationOutcome, Attempt, FinalizerAndIntent};
 
-use super::{
-    admission,
-    cluster::{self, Cluster, Name},
-    kinds::{self, Simulated},
-    lizard,
-    world::{Sim, World},
-};
-use crate::{
-    account::{Call, Gate, Holdings},
-    policy::{Books, Outcome, Place, Wait},
-    runner::{Action, Attempt, Failure, Marks, Object, Plan, Verdict},
-    sweeper::{Policy, Rules, Ruling, Suspects},
-    testing::at,
-};
+use super::{admission, cluster::{self, Cluster, Name}, kinds::{self, Simulated}, lizard, world::{Sim, World}};
 
 pub struct Replica {
     pub number: usize,
     /// `Timestamp::MAX` once it has crashed.
     pub frozen_until: Cell<Timestamp>,
     pub cache: RefCell<Cluster>,
-    pub holdings: RefCell<Holdings>,
-    pub books: RefCell<Books>,
+    pub inventory: RefCell<Inventory>,
+    pub books: RefCell<NamespaceQuota>,
     pub is_listing: Cell<bool>,
     pub is_listing_snapshots: Cell<bool>,
-    gate: RefCell<Gate>,
+    gate: RefCell<CircuitBreaker>,
     agenda: RefCell<BTreeMap<Name, Turn>>,
 }
 
@@ -61,7 +43,7 @@ pub fn start(sim: &Sim) {
         number: world.rng.usize(100..1000),
         frozen_until: Cell::new(world.now),
         cache: RefCell::new(world.cluster.clone()),
-        holdings: RefCell::new(Holdings::new(world.settings.create_window)),
+        inventory: RefCell::new(Inventory::new(world.settings.create_window)),
         books: RefCell::new(admission::books(&world)),
         is_listing: Cell::new(false),
         is_listing_snapshots: Cell::new(false),
@@ -99,9 +81,9 @@ pub fn wake_all(sim: &Sim, replica: &Rc<Replica>) {
     let actor = Actor { sim: sim.clone(), replica: replica.clone() };
     // An object that has gone has no pass in which to leave the queue.
     let is_cached = |uid: &str| replica.cache.borrow().has_uid(uid);
-    let gone: Vec<_> = replica.books.borrow().room.places().filter(|it| !is_cached(&it.uid)).cloned().collect();
+    let gone: Vec<_> = replica.books.borrow().queue.places().filter(|it| !is_cached(&it.uid)).cloned().collect();
     for place in &gone {
-        replica.books.borrow_mut().room.leave(place);
+        replica.books.borrow_mut().queue.leave(place);
     }
     actor.wake_kind::<Sandbox>();
     actor.wake_kind::<Volume>();
@@ -225,7 +207,7 @@ impl Actor {
     async fn resync(self) {
         let settings = self.sim.world().settings.clone();
         let (cluster_id, scopes) = (settings.cluster_id.clone(), vec![Scope::Cluster]);
-        let rules = Rules { policy: Policy::Delete, grace: seconds(150), cluster_id, cluster_created: at(0), scopes };
+        let rules = SweepRules { policy: OrphanPolicy::Delete, grace: seconds(150), cluster_id, cluster_created: at(0), scopes };
         let (mut suspects, mut has_started) = (Suspects::default(), false);
         loop {
             let _ = kinds::list_volumes(&self, Call::Resync).await;
@@ -245,8 +227,8 @@ impl Actor {
                 .values()
                 .filter_map(|it| it.bound_id(&settings))
                 .collect();
-            suspects.remember(&self.replica.holdings.borrow(), |id| bound.iter().any(|it| it == id));
-            let unclaimed = rules.candidates(&self.replica.holdings.borrow(), |id, tags| {
+            suspects.remember(&self.replica.inventory.borrow(), |id| bound.iter().any(|it| it == id));
+            let unclaimed = rules.candidates(&self.replica.inventory.borrow(), |id, tags| {
                 searched.is_err() || kinds::is_claimed(&self.replica.cache.borrow(), &settings, id, tags)
             });
             let provenance = || self.sim.world().settings.provenance.clone();
@@ -282,7 +264,7 @@ pub struct Pass<'a, K: Simulated> {
 impl<K: Simulated> Drop for Pass<'_, K> {
     fn drop(&mut self) {
         if !self.is_queued {
-            self.actor.replica.books.borrow_mut().room.leave(&Place::of(&self.object));
+            self.actor.replica.books.borrow_mut().queue.leave(&QueuePosition::of(&self.object));
         }
     }
 }
@@ -292,12 +274,12 @@ impl<K: Simulated> Pass<'_, K> {
     async fn carry_out(&mut self, plan: Plan<K>) -> Result<bool, Interruption> {
         let mut changed = self.write(plan.verdict.as_ref(), None).await?;
         let Some(attempt) = plan.attempt else {
-            changed |= self.write(None, plan.marks.as_ref()).await?;
+            changed |= self.write(None, plan.metadata.as_ref()).await?;
             return Ok(changed);
         };
 
-        let (actor, place) = (self.actor, Place::of(&self.object));
-        let Some(claim) = &attempt.claim else { return self.attempt(&attempt, plan.marks, &mut false).await };
+        let (actor, place) = (self.actor, QueuePosition::of(&self.object));
+        let Some(claim) = &attempt.claim else { return self.attempt(&attempt, plan.metadata, &mut false).await };
         if let Err(wait) = actor.reserve(place.clone(), claim, attempt.action.call()) {
             if let Wait::For(cause) = wait {
                 let (verdict, _) = attempt.aftermath(&Failure { cause, may_have_happened: false, retry_at: None });
@@ -307,8 +289,8 @@ impl<K: Simulated> Pass<'_, K> {
             return Ok(false);
         }
         let mut is_used = false;
-        let outcome = self.attempt(&attempt, plan.marks, &mut is_used).await;
-        actor.replica.books.borrow_mut().settle(&place, claim, if is_used { Outcome::Used } else { Outcome::Unused });
+        let outcome = self.attempt(&attempt, plan.metadata, &mut is_used).await;
+        actor.replica.books.borrow_mut().settle(&place, claim, if is_used { ReservationOutcome::Used } else { ReservationOutcome::Unused });
         outcome
     }
 
@@ -316,7 +298,7 @@ impl<K: Simulated> Pass<'_, K> {
     async fn attempt(
         &mut self,
         attempt: &Attempt<K>,
-        marks: Option<Marks>,
+        metadata: Option<FinalizerAndIntent>,
         is_used: &mut bool,
     ) -> Result<bool, Interruption> {
         let (sim, replica) = (&self.actor.sim, &self.actor.replica);
@@ -325,7 +307,7 @@ impl<K: Simulated> Pass<'_, K> {
             Some(hold) => (Failure::from(hold), false),
             None if attempt.needs_fresh_object && !self.is_fresh => return Err(Interruption::Stale),
             None => {
-                self.write(None, marks.as_ref()).await?;
+                self.write(None, metadata.as_ref()).await?;
                 sim.world().tell(format_args!(
                     "replica {} for {}: {:.90}",
                     replica.number,
@@ -345,7 +327,7 @@ impl<K: Simulated> Pass<'_, K> {
         let ((verdict, undo), planned) = (attempt.aftermath(&failure), self.object.clone());
         loop {
             let is_current = self.object.generation() == planned.generation() && self.object.status == planned.status;
-            let undo = undo.as_ref().filter(|_| was_marked && self.object.marks() == planned.marks());
+            let undo = undo.as_ref().filter(|_| was_marked && self.object.finalizer_and_intent() == planned.finalizer_and_intent());
             let written = self.write(verdict.as_ref().filter(|_| is_current), None).await;
             match if written.is_ok() { self.write(None, undo).await } else { written } {
                 Err(Interruption::Stale) => self.read_again().await?,
@@ -359,24 +341,24 @@ impl<K: Simulated> Pass<'_, K> {
     async fn write(
         &mut self,
         verdict: Option<&Verdict<K::Status>>,
-        marks: Option<&Marks>,
+        metadata: Option<&FinalizerAndIntent>,
     ) -> Result<bool, Interruption> {
         let (sim, old) = (&self.actor.sim, self.object.clone());
         let status =
             verdict.map(|it| it.render(&old.status, old.generation(), sim.now())).filter(|it| *it != old.status);
-        let marks = marks.filter(|marks| **marks != old.marks());
-        if status.is_none() && marks.is_none() {
+        let metadata = metadata.filter(|metadata| **metadata != old.finalizer_and_intent());
+        if status.is_none() && metadata.is_none() {
             return Ok(false);
         }
-        if self.request().await?.version() != old.version() {
+        if self.request().await?.resource_version() != old.resource_version() {
             return Err(Interruption::Stale);
         }
         let mut new = Object::clone(&old);
         new.status = status.unwrap_or(new.status);
-        marks.inspect(|marks| new.set_marks(marks));
+        metadata.inspect(|metadata| new.set_metadata(metadata));
         let what = verdict.map(|it| (it.state, &it.cause));
         sim.world()
-            .tell(format_args!("replica {} writes {}: {what:?} {marks:?}", self.actor.replica.number, self.name));
+            .tell(format_args!("replica {} writes {}: {what:?} {metadata:?}", self.actor.replica.number, self.name));
         K::audit_notes(self);
         K::audit_write(&mut sim.world(), &old, &new);
         (self.object, self.is_fresh) = (cluster::store(sim, self.name, new), true);

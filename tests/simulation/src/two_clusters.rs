@@ -10,21 +10,11 @@
 
 use std::{collections::BTreeSet, rc::Rc, sync::Arc};
 
+use lizard_controllers::{ownership::provenance::{History, OtherCluster, Provenance, Survey}, kinds::{sandbox, volume}, settings::Settings};
 use lizard_crds::names::tag;
 use lizard_daemon::time::{Moment, seconds};
 
-use super::{
-    Run, first_failure,
-    mutants::{Planners, REAL},
-    replica, users,
-    world::{Sim, Weather, World},
-};
-use crate::{
-    provenance::{History, OtherCluster, Provenance, Survey},
-    sandbox,
-    settings::Settings,
-    volume,
-};
+use super::{Run, first_failure, mutants::{Planners, REAL}, replica, users, world::{Sim, Weather, World}};
 
 const RUNS_IN_CI: u64 = 300;
 

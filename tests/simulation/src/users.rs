@@ -4,26 +4,13 @@ use std::{rc::Rc, time::Duration};
 
 use jiff::SignedDuration;
 use lizard_client::{NewSandbox, NewVolume, State};
-use lizard_crds::{
-    DeletionPolicy, ExposedPort, Sandbox, SandboxSnapshot, UpdatePolicy, Volume,
-    names::{ABANDON_ANNOTATION, RESTART_ANNOTATION},
-};
+use lizard_controllers::{remote::Tags, ownership::naming::snapshot_prefix, object::Object, kinds::sandbox::secret::Purpose, testing};
+use lizard_crds::{DeletionPolicy, ExposedPort, Sandbox, SandboxSnapshot, UpdatePolicy, Volume, names::{ABANDON_ANNOTATION, RESTART_ANNOTATION}};
 use lizard_daemon::time::seconds;
+use lizard_runtime::FinalizerAndIntent;
 use serde_json::{Value, json};
 
-use super::{
-    cluster::{self, Cluster, Name, SandboxSecret, create},
-    kinds::Simulated,
-    replica,
-    world::Sim,
-};
-use crate::{
-    account::Tags,
-    naming::snapshot_prefix,
-    runner::{Marks, Object},
-    sandbox::secret::Purpose,
-    testing,
-};
+use super::{cluster::{self, Cluster, Name, SandboxSecret, create}, kinds::Simulated, replica, world::Sim};
 
 pub const STORM: SignedDuration = seconds(240);
 /// The value of every key of every Secret.
@@ -253,7 +240,7 @@ fn restore(sim: &Sim, backup: &Cluster) {
         for (name, object) in K::table(&mut backup.clone()).objects.iter().filter(|(_, it)| !it.is_deleting()) {
             let mut object = Object::clone(object);
             object.status = if with_status { object.status } else { K::Status::default() };
-            object.set_marks(&Marks { finalizer: with_finalizers && object.has_finalizer(), ..object.marks() });
+            object.set_metadata(&FinalizerAndIntent { finalizer: with_finalizers && object.has_finalizer(), ..object.finalizer_and_intent() });
             create(sim, name, object);
         }
     }
@@ -285,10 +272,10 @@ fn tamper<K: Simulated>(sim: &Sim, name: Name) {
         // As `kubectl replace` does.
         0 => {
             sim.world().audit.heirs.remove(object.uid());
-            object.set_marks(&Marks::default());
+            object.set_metadata(&FinalizerAndIntent::default());
         }
         1 => {
-            object.set_marks(&Marks { finalizer: false, ..object.marks() });
+            object.set_metadata(&FinalizerAndIntent { finalizer: false, ..object.finalizer_and_intent() });
             object.delete();
         }
         _ => {

@@ -1,19 +1,12 @@
 //! The virtual clock, and the tasks that take turns on it. One generator decides everything, so a seed is a whole run.
 
-use std::{
-    cell::{RefCell, RefMut},
-    collections::BTreeMap,
-    fmt::Arguments,
-    pin::Pin,
-    rc::Rc,
-    task::{Context, Poll, Waker},
-};
+use std::{cell::{RefCell, RefMut}, collections::BTreeMap, fmt::Arguments, pin::Pin, rc::Rc, task::{Context, Poll, Waker}};
 
 use jiff::{SignedDuration, Timestamp};
+use lizard_controllers::{quota::Spend, settings::Settings, testing};
 use lizard_daemon::time::Moment;
 
 use super::{Run, admission, cluster::Cluster, lizard::Lizard, promises::Audit, replica::Replica, two_clusters::Deeds};
-use crate::{policy::Spend, settings::Settings, testing};
 
 /// No run needs a tenth as many, unless something is in a busy loop.
 const MOST_TURNS: u64 = 200_000;

@@ -5,12 +5,16 @@
 //! tended to its end. One that has not, in a namespace that is not selected, never reaches the account at all, and so
 //! cannot tell it from one that does not exist.
 
-use lizard_crds::{Reason, names::OWN_ACCOUNT};
+use lizard_crds::{
+    Reason,
+    names::{OWN_ACCOUNT, condition},
+};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    intent::Intent,
-    runner::{Cause, Kind, Object, State},
+    object::{Cause, Kind, Object, Status},
+    ownership::intent::Intent,
+    settings::AccountAccess,
 };
 
 /// An object's tie to an account.
@@ -60,7 +64,7 @@ pub enum Presence {
     /// The Secret with its key has been deleted. It goes on with the last key, for what exists.
     OwnWithoutKey,
     Missing,
-    /// This operator lacks the rights to read LizardAccounts.
+    /// This operator runs without `--accounts`.
     NotServed,
     Declared {
         /// Whether it selects the object's namespace, and is not being deleted.
@@ -71,22 +75,7 @@ pub enum Presence {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Standing {
-    Open,
-    /// Nothing may start yet.
-    Waiting(Cause),
-    /// What it has is tended, and nothing starts or grows.
-    ShutOut(Cause),
-    /// It cannot reach the account.
-    Cut {
-        cause: Cause,
-        /// Whether the operator may have made something for it there.
-        may_own: bool,
-    },
-}
-
-impl Standing {
+impl AccountAccess {
     pub fn of(membership: &Membership, presence: Presence) -> Self {
         let (name, is_granted) = (membership.name(), membership.is_on_record && membership.has_started);
         let unavailable = |message: String| Cause::new(Reason::AccountUnavailable, message);
@@ -119,27 +108,19 @@ impl Standing {
             ),
             Presence::Declared { .. } | Presence::Missing => closed(),
             Presence::NotServed => unavailable(format!(
-                "LizardAccount {name:?} cannot be used: the operator was started without the ClusterRole \
+                "LizardAccount {name:?} cannot be used: the operator was started without --accounts and the ClusterRole \
                  lizard-operator-accounts"
             )),
         };
         Self::Cut { cause, may_own: is_granted }
     }
+}
 
-    /// What keeps a create from being sent, if anything.
-    pub fn start_obstacle(&self) -> Option<(State, Cause)> {
-        match self {
-            Self::Waiting(cause) => Some((State::Progressing, cause.clone())),
-            _ => self.growth_obstacle().map(|cause| (State::Stalled, cause)),
-        }
-    }
-
-    /// What keeps something that exists from being resumed, extended, grown or published, if anything.
-    pub fn growth_obstacle(&self) -> Option<Cause> {
-        match self {
-            Self::Open | Self::Waiting(_) => None,
-            Self::ShutOut(cause) | Self::Cut { cause, .. } => Some(cause.clone()),
-        }
+impl<K: Kind> Object<K> {
+    /// The LizardAccount that its status names, until the object has finished and been cleaned up.
+    pub fn account_in_use(&self) -> Option<&str> {
+        let is_over = self.is_deleting() || self.status.summary().holding(condition::FINISHED).is_some();
+        self.status.account().filter(|_| self.has_finalizer() || !is_over)
     }
 }
 

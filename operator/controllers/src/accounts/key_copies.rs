@@ -12,9 +12,11 @@ use std::{
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::Api;
 use lizard_client::{ApiKey, Credentials, KeyFile};
+use lizard_crds::naming::digest;
 use lizard_daemon::cluster;
 
-use crate::{context::Context, naming::digest, runner::Topic};
+use super::Accounts;
+use crate::topic::{Topic, Topics};
 
 /// For the keys of LizardAccounts without `--key-copies`. It is also in deploy/rbac.yaml.
 const DEFAULT_SECRET: &str = "lizard-operator-key-copies";
@@ -80,15 +82,20 @@ impl KeyCopies {
 }
 
 /// Keeps a copy of the operator's own key, and holds back starts while its file is missing. It never returns.
-pub async fn follow_own_key(context: Arc<Context>, file: KeyFile, entry: String) {
-    let accounts = &context.accounts;
+pub async fn follow_own_key(
+    accounts: Arc<Accounts>,
+    copies: Arc<KeyCopies>,
+    topics: Arc<Topics>,
+    file: KeyFile,
+    entry: String,
+) {
     let copy = async {
         let mut copied = None;
         loop {
             let new = file.read().ok().filter(|key| Some(key) != copied.as_ref());
             let mut pause = KEY_FILE_POLL;
             if let Some(key) = new {
-                if accounts.key_copies.set(&entry, Some(&key)).await {
+                if copies.set(&entry, Some(&key)).await {
                     copied = Some(key);
                 } else {
                     pause = RETRY;
@@ -105,7 +112,7 @@ pub async fn follow_own_key(context: Arc<Context>, file: KeyFile, entry: String)
                     tracing::warn!("the API key's file is missing: nothing starts until its Secret is back");
                 }
                 // Every object subscribes to the rules of its namespace.
-                context.topics.announce_all(std::mem::discriminant(&Topic::Rules(String::new())));
+                topics.announce_all(std::mem::discriminant(&Topic::Rules(String::new())));
             }
             tokio::time::sleep(KEY_FILE_POLL).await;
         }

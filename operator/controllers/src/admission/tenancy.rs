@@ -1,45 +1,64 @@
-//! Many accounts in one operator: which there are, and which of them each object uses.
-//!
-//! A pass sees one account, through its [`Tenancy`]. So planners know nothing of the others.
+//! Whom an object acts as, and under which rules. A pass sees one account, so planners know nothing of the others.
 
-mod keeper;
-mod key_copies;
-mod registry;
-mod standing;
-mod users;
-
-use std::sync::Arc;
-
-use lizard_crds::{AccountReference, names::OWN_ACCOUNT};
-
-pub use self::{
-    keeper::read_key,
-    key_copies::{KeyCopies, follow_own_key, own_entry},
-    registry::{Accounts, tasks},
-    standing::{Membership, Standing},
-    users::note_change,
+use std::{
+    ops::{Deref, DerefMut},
+    sync::Arc,
 };
-use crate::{account::Account, policy::Rules, settings::Settings};
 
-/// The account of one object, as things stand.
-pub struct Tenancy {
-    /// If the standing is `Cut`, one that knows nothing and admits no call.
-    pub account: Arc<Account>,
-    /// The operator's, with this account's name, project and standing.
-    pub settings: Settings,
+use crate::{
+    ownership::provenance::Provenance,
+    quota::Rules,
+    remote::{Account, Inventory, Isolation},
+    settings::{AccountAccess, Settings},
+};
+
+/// All the settings in force for one object: the operator's, its account's and its namespace's.
+#[derive(Clone, Debug)]
+pub struct EffectiveSettings {
+    pub general: Settings,
+    /// What the project would give to a sandbox unasked. `None` if that has to be read first.
+    pub isolation: Option<Isolation>,
+    /// Those of the object's namespace.
+    pub rules: Arc<Rules>,
+    /// Which sandboxes this cluster has started, and whether another has its id.
+    pub provenance: Provenance,
 }
 
-impl Tenancy {
-    /// The value of `status.account`.
-    pub fn shown(&self) -> Option<String> {
-        let is_stranger = matches!(self.settings.standing, Standing::Cut { may_own: false, .. });
-        self.settings.account.clone().filter(|_| !is_stranger)
+impl Deref for EffectiveSettings {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.general
     }
 }
 
-/// The name of the account for a Sandbox or a Volume that has not started. `earlier` is that of its last start, which
-/// is pinned like every other default.
-pub fn choose(account_ref: Option<&AccountReference>, earlier: Option<&str>, rules: &Rules) -> String {
-    let named = account_ref.map(|it| it.name.as_str()).or(earlier).map(str::to_owned);
-    named.or_else(|| rules.account()).unwrap_or_else(|| OWN_ACCOUNT.to_owned())
+impl DerefMut for EffectiveSettings {
+    fn deref_mut(&mut self) -> &mut Settings {
+        &mut self.general
+    }
+}
+
+/// The account of one object, as things stand.
+pub struct Tenancy {
+    /// `None` if the account does not exist, or the object is cut off from it.
+    pub account: Option<Arc<Account>>,
+    pub settings: EffectiveSettings,
+}
+
+impl Tenancy {
+    /// Reads what the object may know of Lizard, which without an account is nothing.
+    pub fn with_inventory<T>(&self, read: impl FnOnce(&Inventory) -> T) -> T {
+        match &self.account {
+            Some(account) => read(&account.inventory()),
+            None => read(&Inventory::new(self.settings.create_window)),
+        }
+    }
+
+    /// The value of `status.account`.
+    pub fn account_in_status(&self) -> Option<String> {
+        match self.settings.access {
+            AccountAccess::Cut { may_own: false, .. } => None,
+            _ => self.settings.account.clone(),
+        }
+    }
 }

@@ -11,7 +11,13 @@ use kube::{
     runtime::watcher::Event,
 };
 use lizard_crds::Reason;
-use lizard_daemon::cluster::{self, Scope};
+use lizard_daemon::{
+    backoff::Pauses,
+    cluster::{self, Scope},
+    health::Health,
+    leader::Leadership,
+};
+use lizard_runtime::{Events, Key, QueueId};
 use parking_lot::Mutex;
 use prometheus::IntGauge;
 use tokio::{
@@ -20,71 +26,77 @@ use tokio::{
 };
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Bundle, FIRST_PAUSE, LONGEST_PAUSE, applying, labels};
+use super::common::{Bundle, CONFIG_MAP, CertificateMetrics, RETRY_PAUSES, WRITE_SPACING, applying, labels};
 use crate::{
-    context::Context,
-    runner::{self, Cause, Key, QueueId, Topic},
+    object::Cause,
+    topic::{Topic, Topics},
 };
 
-pub const CONFIG_MAP: &str = "lizard-gateway-ca";
 const KEY: &str = "ca.crt";
 /// A new bundle is due in every namespace at once.
 const MOST_AT_ONCE: usize = 8;
 
-struct Publisher {
-    context: Arc<Context>,
+pub struct Publisher {
+    pub kube: kube::Client,
+    pub topics: Arc<Topics>,
+    pub events: Events,
+    pub leadership: Leadership,
+    pub metrics: CertificateMetrics,
+    pub bundles: watch::Receiver<Bundle>,
+}
+
+/// What the tasks of all namespaces share.
+struct Shared {
+    publisher: Publisher,
     queue: QueueId,
-    bundles: watch::Receiver<Bundle>,
     permits: Semaphore,
 }
 
 /// The task of one namespace, which ends when this is dropped.
 struct Worker {
-    publisher: Arc<Publisher>,
+    shared: Arc<Shared>,
     key: Arc<Key>,
     /// Told when the ConfigMap may have changed.
     changed: Arc<Notify>,
     _task: AbortOnDropHandle<()>,
 }
 
-pub fn run(
-    context: &Arc<Context>,
-    scopes: &[Scope],
-    bundles: watch::Receiver<Bundle>,
-) -> impl Future<Output = ()> + use<> {
-    let (queue, mut changes) = context.topics.open_queue();
-    let publisher =
-        Arc::new(Publisher { context: context.clone(), queue, bundles, permits: Semaphore::new(MOST_AT_ONCE) });
-    let listed = scopes.iter().filter_map(Scope::namespace);
-    let workers: HashMap<_, _> = listed.map(|name| (name.to_owned(), Worker::start(&publisher, name))).collect();
-    let probe = scopes.contains(&Scope::Cluster).then(|| context.health.probe("namespaces", &Scope::Cluster));
-    async move {
-        let workers = Mutex::new(workers);
-        let follow_namespaces = async {
-            let Some(probe) = probe else { return };
-            let api = Api::<PartialObjectMeta<Namespace>>::all(publisher.context.kube.clone());
-            runner::watch(api, probe, |event| note_namespace(&publisher, &mut workers.lock(), event)).await;
-        };
-        let follow_config_maps = async {
-            while let Some(key) = changes.recv().await {
-                if let Some(worker) = workers.lock().get(&key.namespace) {
-                    worker.changed.notify_one();
+impl Publisher {
+    pub fn run(self, scopes: &[Scope], health: &Arc<Health>) -> impl Future<Output = ()> + use<> {
+        let (queue, mut changes) = self.topics.open_queue();
+        let shared = Arc::new(Shared { publisher: self, queue, permits: Semaphore::new(MOST_AT_ONCE) });
+        let listed = scopes.iter().filter_map(Scope::namespace);
+        let workers: HashMap<_, _> = listed.map(|name| (name.to_owned(), Worker::start(&shared, name))).collect();
+        let probe = scopes.contains(&Scope::Cluster).then(|| health.probe("namespaces", &Scope::Cluster));
+        async move {
+            let workers = Mutex::new(workers);
+            let follow_namespaces = async {
+                let Some(probe) = probe else { return };
+                let api = Api::<PartialObjectMeta<Namespace>>::all(shared.publisher.kube.clone());
+                lizard_daemon::watch::watch(api, probe, |event| note_namespace(&shared, &mut workers.lock(), event))
+                    .await;
+            };
+            let follow_config_maps = async {
+                while let Some(key) = changes.recv().await {
+                    if let Some(worker) = workers.lock().get(&key.namespace) {
+                        worker.changed.notify_one();
+                    }
                 }
-            }
-        };
-        tokio::join!(follow_namespaces, follow_config_maps);
+            };
+            tokio::join!(follow_namespaces, follow_config_maps);
+        }
     }
 }
 
 fn note_namespace(
-    publisher: &Arc<Publisher>,
+    shared: &Arc<Shared>,
     workers: &mut HashMap<String, Worker>,
     event: Event<PartialObjectMeta<Namespace>>,
 ) {
     match event {
         Event::Init => workers.clear(),
         Event::Apply(namespace) | Event::InitApply(namespace) if namespace.metadata.deletion_timestamp.is_none() => {
-            workers.entry(namespace.name_any()).or_insert_with_key(|name| Worker::start(publisher, name));
+            workers.entry(namespace.name_any()).or_insert_with_key(|name| Worker::start(shared, name));
         }
         // Nothing can be created in a namespace that is being deleted.
         Event::Apply(namespace) | Event::InitApply(namespace) | Event::Delete(namespace) => {
@@ -95,39 +107,42 @@ fn note_namespace(
 }
 
 impl Worker {
-    fn start(publisher: &Arc<Publisher>, namespace: &str) -> Self {
+    fn start(shared: &Arc<Shared>, namespace: &str) -> Self {
         let (key, changed) = (Arc::new(Key::new(namespace, CONFIG_MAP)), Arc::new(Notify::new()));
-        publisher.context.topics.subscribe(publisher.queue, key.clone(), vec![Topic::ConfigMap(Key::clone(&key))]);
-        let task = tokio::spawn(publisher.clone().serve(namespace.to_owned(), changed.clone()));
-        Self { publisher: publisher.clone(), key, changed, _task: AbortOnDropHandle::new(task) }
+        shared.publisher.topics.subscribe(shared.queue, key.clone(), vec![Topic::ConfigMap(Key::clone(&key))]);
+        let task = tokio::spawn(shared.clone().serve(namespace.to_owned(), changed.clone()));
+        Self { shared: shared.clone(), key, changed, _task: AbortOnDropHandle::new(task) }
     }
 }
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.publisher.context.topics.subscribe(self.publisher.queue, self.key.clone(), Vec::new());
+        self.shared.publisher.topics.subscribe(self.shared.queue, self.key.clone(), Vec::new());
     }
 }
 
-impl Publisher {
+impl Shared {
     async fn serve(self: Arc<Self>, namespace: String, changed: Arc<Notify>) {
-        let (mut bundles, mut pause, mut failure) = (self.bundles.clone(), FIRST_PAUSE, None::<Failure>);
+        let (mut bundles, mut pauses, mut failure) =
+            (self.publisher.bundles.clone(), Pauses::new(RETRY_PAUSES), None::<Failure>);
         loop {
             let bundle = bundles.borrow_and_update().clone();
             if let Some(bundle) = bundle {
                 match self.reconcile(&namespace, &bundle).await {
-                    Ok(()) => (pause, failure) = (FIRST_PAUSE, None),
+                    Ok(()) => {
+                        pauses.reset();
+                        failure = None;
+                    }
                     Err(error) => {
                         let message = format!("Pods here cannot get the gateway's current CA: {error:#}");
                         if failure.as_ref().is_none_or(|last| last.message != message) {
                             failure = Some(self.report(&namespace, message));
                         }
-                        pause = LONGEST_PAUSE.min(pause * 2);
                     }
                 }
-                // Whatever else keeps rewriting the ConfigMap is answered no faster than this.
-                sleep(FIRST_PAUSE).await;
+                sleep(WRITE_SPACING).await;
             }
+            let pause = if failure.is_some() { pauses.next_pause() } else { WRITE_SPACING };
             tokio::select! {
                 () = changed.notified() => {}
                 renewed = bundles.changed() => if renewed.is_err() { return },
@@ -138,7 +153,7 @@ impl Publisher {
 
     async fn reconcile(&self, namespace: &str, bundle: &str) -> anyhow::Result<()> {
         let _permit = self.permits.acquire().await?;
-        let api = Api::<ConfigMap>::namespaced(self.context.kube.clone(), namespace);
+        let api = Api::<ConfigMap>::namespaced(self.publisher.kube.clone(), namespace);
         let stored = cluster::request(api.get_opt(CONFIG_MAP)).await;
         let stored = stored.with_context(|| format!("cannot read the ConfigMap {CONFIG_MAP}"))?;
         if let Some(stored) = &stored {
@@ -151,7 +166,7 @@ impl Publisher {
                 "the ConfigMap {CONFIG_MAP} was not made by the operator, and is left as it is: delete or rename it"
             );
         }
-        ensure!(self.context.leadership.holds(), "this replica has lost the lead");
+        ensure!(self.publisher.leadership.holds(), "this replica has lost the lead");
         let (metadata, params) = applying(CONFIG_MAP, stored.and_then(|stored| stored.resource_version()));
         let data = Some([(KEY.to_owned(), bundle.to_owned())].into());
         let config_map = Patch::Apply(ConfigMap { metadata, data, ..Default::default() });
@@ -169,8 +184,8 @@ impl Publisher {
             name: Some(CONFIG_MAP.to_owned()),
             ..Default::default()
         };
-        self.context.events.publish(regarding, &Cause::new(Reason::KubernetesError, &message), true);
-        let gauge = self.context.metrics.gateway_ca_unpublished.clone();
+        self.publisher.events.publish(regarding, &Cause::new(Reason::KubernetesError, &message).warning());
+        let gauge = self.publisher.metrics.unpublished.clone();
         gauge.inc();
         Failure { message, gauge }
     }

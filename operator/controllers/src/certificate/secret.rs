@@ -1,6 +1,6 @@
 //! The Secret with the gateway's certificate. With `--gateway-hosts` it is ours to write, and otherwise only read.
 
-use std::{collections::BTreeMap, future::ready, pin::pin, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, future::ready, pin::pin, time::Duration};
 
 use anyhow::{Context as _, bail, ensure};
 use futures::{StreamExt, TryStreamExt};
@@ -11,14 +11,16 @@ use kube::{
     api::{PartialObjectMeta, Patch},
     runtime::{WatchStreamExt, watcher},
 };
-use lizard_daemon::cluster;
+use lizard_daemon::{backoff::Pauses, cluster, leader::Leadership};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
 };
 
-use super::{Bundle, FIRST_PAUSE, LONGEST_PAUSE, applying, keyring::Keyring};
-use crate::context::Context;
+use super::{
+    common::{Bundle, CertificateMetrics, RETRY_PAUSES, WRITE_SPACING, applying},
+    keyring::Keyring,
+};
 
 const KEYRING: &str = "keyring.json";
 /// How late a step of the keyring's schedule may be taken. Its steps are months apart.
@@ -26,53 +28,44 @@ const RENEWAL_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 type Data = BTreeMap<String, ByteString>;
 
-pub struct Controller {
-    context: Arc<Context>,
-    namespace: String,
-    name: String,
-    hosts: Vec<String>,
-    bundle: watch::Sender<Bundle>,
+pub struct SecretController {
+    pub kube: kube::Client,
+    pub leadership: Leadership,
+    pub metrics: CertificateMetrics,
+    pub namespace: String,
+    pub name: String,
+    /// What to issue a certificate for. Without any, the Secret is someone else's, and is only read.
+    pub hosts: Vec<String>,
+    pub bundle: watch::Sender<Bundle>,
 }
 
-impl Controller {
-    pub fn new(
-        context: Arc<Context>,
-        namespace: String,
-        name: String,
-        hosts: Vec<String>,
-        bundle: watch::Sender<Bundle>,
-    ) -> Self {
-        Self { context, namespace, name, hosts, bundle }
-    }
-
+impl SecretController {
     pub async fn run(self) {
-        let api = Api::<PartialObjectMeta<Secret>>::namespaced(self.context.kube.clone(), &self.namespace);
+        let api = Api::<PartialObjectMeta<Secret>>::namespaced(self.kube.clone(), &self.namespace);
         let config = watcher::Config::default().fields(&format!("metadata.name={}", self.name));
         // `Init` comes before each attempt to list, and would reset the backoff.
         let changes = watcher(api, config).try_filter(|event| ready(!matches!(event, watcher::Event::Init)));
         let mut changes = pin!(changes.default_backoff());
-        let mut pause = FIRST_PAUSE;
+        let mut pauses = Pauses::new(RETRY_PAUSES);
         loop {
             let wait = match self.reconcile().await {
                 Ok(()) => {
-                    pause = FIRST_PAUSE;
+                    pauses.reset();
                     RENEWAL_INTERVAL
                 }
                 Err(error) => {
                     let (namespace, name, error) = (&self.namespace, &self.name, format!("{error:#}"));
                     tracing::warn!(namespace, name, error, "the gateway's Secret is not in order");
-                    pause = LONGEST_PAUSE.min(pause * 2);
-                    pause
+                    pauses.next_pause()
                 }
             };
-            // Whatever else keeps rewriting the Secret is answered no faster than this.
-            sleep(FIRST_PAUSE).await;
+            sleep(WRITE_SPACING).await;
             let _ = timeout(wait, changes.next()).await;
         }
     }
 
     async fn reconcile(&self) -> anyhow::Result<()> {
-        let api = Api::<Secret>::namespaced(self.context.kube.clone(), &self.namespace);
+        let api = Api::<Secret>::namespaced(self.kube.clone(), &self.namespace);
         let stored = cluster::request(api.get_opt(&self.name)).await.context("cannot read it")?;
         let version = stored.as_ref().and_then(ResourceExt::resource_version);
         let stored = stored.map(|secret| secret.data.unwrap_or_default());
@@ -89,13 +82,13 @@ impl Controller {
         if stored.is_some_and(|stored| data.iter().all(|(key, value)| stored.get(key) == Some(value))) {
             return Ok(());
         }
-        ensure!(self.context.leadership.holds(), "this replica has lost the lead");
+        ensure!(self.leadership.holds(), "this replica has lost the lead");
         let (metadata, params) = applying(&self.name, version);
         let type_ = Some("kubernetes.io/tls".to_owned());
         let secret = Patch::Apply(Secret { metadata, type_, data: Some(data.clone()), ..Default::default() });
         cluster::request(api.patch(&self.name, &params, &secret)).await.context("cannot write it")?;
         tracing::info!(name = self.name, expires = %keyring.serving.expires, "wrote the gateway's certificate");
-        self.context.metrics.gateway_certificate_expiry.set(keyring.serving.expires.as_second());
+        self.metrics.expiry.set(keyring.serving.expires.as_second());
         self.publish(&data)
     }
 
@@ -106,7 +99,7 @@ impl Controller {
                  to start again with a new CA"
             );
         };
-        self.context.metrics.gateway_certificate_expiry.set(keyring.serving.expires.as_second());
+        self.metrics.expiry.set(keyring.serving.expires.as_second());
         Ok(keyring)
     }
 

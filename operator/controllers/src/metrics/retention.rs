@@ -15,7 +15,7 @@ const IDLE_LIMIT: Duration = Duration::from_hours(1);
 
 /// What is known of the namespace or the account that a label names.
 #[derive(Clone, Copy)]
-pub enum Subject {
+pub enum Presence {
     Present,
     Gone,
     /// It has no objects, and may or may not exist.
@@ -34,6 +34,17 @@ impl<T: MetricVecBuilder> Labelled for MetricVec<T> {
     }
 }
 
+pub struct Retentions {
+    pub(super) by_namespace: Retention,
+    pub(super) by_account: Retention,
+}
+
+impl Default for Retentions {
+    fn default() -> Self {
+        Self { by_namespace: Retention::by("namespace"), by_account: Retention::by("account") }
+    }
+}
+
 /// The retention of the series that have one label.
 pub struct Retention {
     label: &'static str,
@@ -46,7 +57,7 @@ impl Retention {
     }
 
     /// Removes from `metrics` each series whose subject has gone, or has been idle for long.
-    pub fn prune(&self, metrics: &[&dyn Labelled], now: Instant, subject: impl Fn(&str) -> Subject) {
+    pub fn prune(&self, metrics: &[&dyn Labelled], now: Instant, subject: impl Fn(&str) -> Presence) {
         let mut idle_since = self.idle_since.lock();
         let mut still_idle = BTreeSet::new();
         for metric in metrics {
@@ -54,11 +65,11 @@ impl Retention {
                 let labels: HashMap<_, _> = series.get_label().iter().map(|pair| (pair.name(), pair.value())).collect();
                 let Some(&name) = labels.get(self.label) else { continue };
                 match subject(name) {
-                    Subject::Present => {}
-                    Subject::Idle if now - *idle_since.entry(name.to_owned()).or_insert(now) < IDLE_LIMIT => {
+                    Presence::Present => {}
+                    Presence::Idle if now - *idle_since.entry(name.to_owned()).or_insert(now) < IDLE_LIMIT => {
                         still_idle.insert(name.to_owned());
                     }
-                    Subject::Idle | Subject::Gone => metric.remove_series(&labels),
+                    Presence::Idle | Presence::Gone => metric.remove_series(&labels),
                 }
             }
         }
@@ -70,7 +81,7 @@ impl Retention {
 mod tests {
     use prometheus::{IntCounterVec, Opts};
 
-    use super::{Subject::*, *};
+    use super::{Presence::*, *};
 
     #[test]
     fn series_go_with_their_subject_or_after_an_unbroken_idle_hour() {

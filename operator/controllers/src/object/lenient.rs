@@ -2,73 +2,19 @@
 //!
 //! With the derived types, one object that does not parse would fail every list, and so stop all the others.
 
-use std::{borrow::Cow, fmt::Debug};
+use std::borrow::Cow;
 
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Resource, api::ObjectMeta};
 use lizard_crds::{
-    Reason, Summary,
+    Reason,
     names::{FINALIZER, INTENT_ANNOTATION, condition},
 };
-use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
+use lizard_runtime::FinalizerAndIntent;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use super::{Action, Cause, Marks, metadata::Metadata};
-use crate::switch::Switch;
-
-/// One of our resource types.
-pub trait Kind:
-    Resource<DynamicType = (), Scope = NamespaceResourceScope> + Clone + Debug + Send + Sync + 'static
-{
-    type Spec: Clone + Debug + DeserializeOwned + Send + Sync;
-    type Status: Status;
-    type Action: Action;
-}
-
-/// What every kind's status has.
-pub trait Status: Clone + Debug + Default + PartialEq + Serialize + DeserializeOwned + Send + Sync {
-    fn summary(&self) -> &Summary;
-    fn with_summary(self, summary: Summary) -> Self;
-    fn phase(&self) -> Option<&str>;
-    /// The LizardAccount that it names. `None` for the operator's own, and for a kind that records none.
-    fn account(&self) -> Option<&str>;
-    #[must_use]
-    fn in_phase(self, phase: &str) -> Self;
-}
-
-macro_rules! impl_status {
-    ($($status:ty $(: $account:ident)?),*) => {$(
-        impl Status for $status {
-            fn summary(&self) -> &Summary {
-                &self.summary
-            }
-
-            fn with_summary(self, summary: Summary) -> Self {
-                Self { summary, ..self }
-            }
-
-            fn phase(&self) -> Option<&str> {
-                self.phase.as_deref()
-            }
-
-            fn account(&self) -> Option<&str> {
-                None$(.or(self.$account.as_deref()))?
-            }
-
-            fn in_phase(self, phase: &str) -> Self {
-                Self { phase: Some(phase.to_owned()), ..self }
-            }
-        }
-    )*};
-}
-
-impl_status!(
-    lizard_crds::SandboxStatus: account,
-    lizard_crds::VolumeStatus: account,
-    lizard_crds::LizardAccountStatus,
-    lizard_crds::ExposedPortStatus,
-    lizard_crds::SandboxSnapshotStatus: account
-);
+use super::{Cause, Kind, Status, Switch, metadata::Metadata};
 
 #[derive(Clone, Debug)]
 pub struct Object<K: Kind> {
@@ -96,7 +42,7 @@ impl<K: Kind> Object<K> {
         self.meta.uid.as_deref().unwrap_or_default()
     }
 
-    pub fn version(&self) -> &str {
+    pub fn resource_version(&self) -> &str {
         self.meta.resource_version.as_deref().unwrap_or_default()
     }
 
@@ -127,7 +73,7 @@ impl<K: Kind> Object<K> {
 
     /// Whether the status has yet to describe the spec as it is now.
     pub fn is_edited(&self) -> bool {
-        self.status.summary().observed_generation != self.generation()
+        !self.status.summary().describes(self.generation())
     }
 
     /// Whether Argo CD or Flux is among its field managers. No others are kept.
@@ -139,15 +85,15 @@ impl<K: Kind> Object<K> {
         Switch::read(annotation, self.annotation(annotation))
     }
 
-    pub fn marks(&self) -> Marks {
-        Marks { intent: self.intent.clone(), finalizer: self.has_finalizer() }
+    pub fn finalizer_and_intent(&self) -> FinalizerAndIntent {
+        FinalizerAndIntent { intent: self.intent.clone(), finalizer: self.has_finalizer() }
     }
 
     /// The cause that the status gives for a condition that holds.
     pub fn cause(&self, condition_type: &str) -> Option<Cause> {
         let condition = self.status.summary().holding(condition_type)?;
         let last_error = self.status.summary().last_error.clone();
-        Some(Cause { last_error, ..Cause::new(condition.reason.parse().ok()?, &condition.message) })
+        Some(Cause { last_error, ..Cause::new(condition.known_reason()?, &condition.message) })
     }
 
     /// What Lizard has refused to do for the spec as it is now. The status is the memory of it, so that it outlives
@@ -197,6 +143,7 @@ fn salvage<S: Status>(status: Value) -> S {
 
 impl<K: Kind> Resource for Object<K> {
     type DynamicType = ();
+    /// A LizardAccount has no namespace, and is only ever reached through `Api::all`.
     type Scope = NamespaceResourceScope;
 
     fn kind((): &()) -> Cow<'_, str> {

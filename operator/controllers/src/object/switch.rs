@@ -2,7 +2,7 @@
 
 use lizard_crds::Reason;
 
-use crate::runner::Cause;
+use super::Cause;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Switch {
@@ -19,7 +19,7 @@ impl Switch {
             "true" | "yes" | "on" | "1" => Self::On,
             "false" | "no" | "off" | "0" => Self::Off,
             _ => {
-                let value = crate::naming::fit(value, 63);
+                let value = lizard_crds::naming::fit(value, 63);
                 let message = format!(
                     "The annotation {annotation} is {value:?}, which is neither \"true\" nor \"false\". It counts as \
                      true, so that no data is lost"

@@ -8,6 +8,7 @@ use lizard_crds::{
     names::condition::{FINISHED, PAUSED, READY, RECONCILING, STALLED},
 };
 use lizard_daemon::time::Moment;
+use lizard_runtime::Notice;
 
 use super::Status;
 
@@ -28,6 +29,16 @@ impl Cause {
         let mut message = message.into();
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
         Self { reason, message, last_error: None }
+    }
+
+    /// The cause as a line in the log and an Event.
+    pub fn notice(&self) -> Notice {
+        Notice { reason: self.reason.into(), message: self.message.clone(), is_warning: is_alarming(self.reason) }
+    }
+
+    /// The same, as a Warning whatever its reason.
+    pub fn warning(&self) -> Notice {
+        Notice { is_warning: true, ..self.notice() }
     }
 
     /// The same cause, Lizard's answer included, in other words.
@@ -52,6 +63,16 @@ impl Cause {
         }
         cause
     }
+}
+
+/// Whether a person should hear of it even though the object is not stalled.
+fn is_alarming(reason: Reason) -> bool {
+    use Reason::*;
+    matches!(reason, KeyRejected | ProjectNotFound | PaymentRequired | QuotaExceeded | RateLimited | RegionUnavailable)
+        || matches!(reason, LizardUnavailable | KubernetesError | PausedAtLizard | TagsDropped | TwinDeleted)
+        || matches!(reason, Abandoned | TTLIgnored | RetainWithoutClusterID | CommandRestarting | ResumeFailed)
+        || matches!(reason, BudgetSpent | DeletedByBudget | LedgerUnavailable)
+        || matches!(reason, LifetimeDiffers | SecretRefused | AnnotationNotUnderstood)
 }
 
 /// A row of the conditions table.

@@ -3,17 +3,20 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
+use parking_lot::Mutex;
+
 /// With how many objects name each, since a tenant can forge a second.
 #[derive(Default)]
-pub struct Bindings(BTreeMap<String, usize>);
+pub struct Bindings(Mutex<BTreeMap<String, usize>>);
 
 impl Bindings {
     /// An object that had bound `old` has now bound `new`.
-    pub fn change(&mut self, old: Option<String>, new: Option<String>) {
+    pub fn change(&self, old: Option<String>, new: Option<String>) {
+        let mut counts = self.0.lock();
         if let Some(id) = new {
-            *self.0.entry(id).or_default() += 1;
+            *counts.entry(id).or_default() += 1;
         }
-        if let Some(Entry::Occupied(mut count)) = old.map(|id| self.0.entry(id)) {
+        if let Some(Entry::Occupied(mut count)) = old.map(|id| counts.entry(id)) {
             *count.get_mut() -= 1;
             if *count.get() == 0 {
                 count.remove();
@@ -22,7 +25,7 @@ impl Bindings {
     }
 
     pub fn has(&self, id: &str) -> bool {
-        self.0.contains_key(id)
+        self.0.lock().contains_key(id)
     }
 }
 
@@ -32,7 +35,7 @@ mod tests {
 
     #[test]
     fn an_id_is_bound_until_the_last_object_lets_go() {
-        let mut bindings = Bindings::default();
+        let bindings = Bindings::default();
         let (a, b) = (Some("a"), Some("b"));
         for (old, new, expected) in
             [(None, a, "a"), (a, a, "a"), (None, a, "a"), (a, b, "ab"), (a, None, "b"), (b, None, "")]

@@ -8,12 +8,12 @@ use lizard_crds::{
     Reason,
     names::{ABANDON_ANNOTATION, INTENT_ANNOTATION},
 };
+use lizard_runtime::FinalizerAndIntent;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    runner::{Cause, Kind, Marks, Object},
-    settings::Settings,
-    tenancy::Standing,
+    object::{Cause, Kind, Object},
+    settings::{AccountAccess, Settings},
 };
 
 /// Fields may be added within a version. Any other change needs a new one, and a migration.
@@ -87,13 +87,16 @@ impl<T: Clone + Serialize + DeserializeOwned> Intent<T> {
     }
 
     /// This intent, with the finalizer.
-    pub fn held(&self) -> Marks {
-        Marks { intent: Some(serde_json::to_string(self).expect("an intent is plain data")), finalizer: true }
+    pub fn held(&self) -> FinalizerAndIntent {
+        FinalizerAndIntent {
+            intent: Some(serde_json::to_string(self).expect("an intent is plain data")),
+            finalizer: true,
+        }
     }
 
     /// This intent, without the finalizer.
-    pub fn released(&self) -> Marks {
-        Marks { finalizer: false, ..self.held() }
+    pub fn released(&self) -> FinalizerAndIntent {
+        FinalizerAndIntent { finalizer: false, ..self.held() }
     }
 }
 
@@ -127,9 +130,11 @@ impl Barrier {
     /// For something that was made in this account and project. Only that account's own settings can tell, so those of
     /// any other read the record as it stands.
     pub fn of_account(account: Option<&str>, project: &str, settings: &Settings) -> Option<Self> {
-        let remedy = match (&settings.standing, account) {
+        let remedy = match (&settings.access, account) {
             _ if account != settings.account.as_deref() => return None,
-            (Standing::Cut { cause, may_own }, _) => return Some(Self { cause: cause.clone(), made_here: *may_own }),
+            (AccountAccess::Cut { cause, may_own }, _) => {
+                return Some(Self { cause: cause.clone(), made_here: *may_own });
+            }
             _ if project == settings.project => return None,
             (_, None) => format!("the operator now has {:?}. Set LIZARD_PROJECT_ID back", settings.project),
             (_, Some(name)) => format!("LizardAccount {name:?} now has {:?}. Apply it as it was", settings.project),

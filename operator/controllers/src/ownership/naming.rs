@@ -1,11 +1,6 @@
 //! Names derived from other names. They are stored at Lizard and in clusters, so none of this may ever change.
 
-pub use lizard_crds::naming::{digest, is_object_name, shorten, with_suffix};
-
-/// `text`, or a hash of it if it has more than `length` bytes, for a field of the status that has that bound.
-pub fn fit(text: &str, length: usize) -> String {
-    if text.len() <= length { text.to_owned() } else { digest(&[text], 32) }
-}
+use lizard_crds::naming::{digest, shorten};
 
 /// A Volume's name at Lizard: `k8s-<name>-<hashes>`, at most 64 characters.
 ///
@@ -47,6 +42,8 @@ pub fn volume_scope(cluster: &str, namespace: Option<&str>) -> String {
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeSet;
+
+    use lizard_crds::naming::with_suffix;
 
     use super::*;
 

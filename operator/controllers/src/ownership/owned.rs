@@ -5,7 +5,7 @@ use kube::{Resource, ResourceExt, api::ObjectMeta};
 use lizard_crds::names::is_inherited_label;
 use lizard_daemon::cluster;
 
-use crate::runner::{Kind, Object};
+use crate::object::{Kind, Object};
 
 /// Whether it was made for `owner`, or for an earlier object of the same kind and name.
 ///
@@ -29,7 +29,7 @@ pub fn copy_labels<K: Kind>(made: &mut impl Resource, source: &Object<K>) {
     made.labels_mut().extend(labels.map(|(key, value)| (key.clone(), value.clone())));
 }
 
-/// Marks it as `owner`'s, so that it goes when that does.
+/// FinalizerAndIntent it as `owner`'s, so that it goes when that does.
 pub fn adopt<K: Kind>(made: &mut impl Resource, owner: &Object<K>, marker: &str) {
     copy_labels(made, owner);
     made.labels_mut().insert("app.kubernetes.io/managed-by".to_owned(), cluster::MANAGER.to_owned());

@@ -6,20 +6,17 @@
 use lizard_crds::{Reason, SandboxSnapshot, names::condition};
 use serde::{Deserialize, Serialize};
 
-use super::observe::WINDOWS;
-use crate::{
-    intent::{self, Barrier},
-    naming::snapshot_prefix,
-    policy::{Amounts, Claim, Subject},
-    runner::Object,
-    settings::Settings,
-};
+use super::{Barrier, intent, naming::snapshot_prefix};
+use crate::{object::Object, settings::Settings};
 
-pub type Intent = intent::Intent<Take>;
+/// Lizard may take ten minutes over a snapshot, which is five times the default `--create-window`.
+pub const CREATE_WINDOWS: i32 = 5;
+
+pub type Intent = intent::Intent<SnapshotIntent>;
 
 /// A SandboxSnapshot's own part of its intent. It repeats the status, because backups leave that out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Take {
+pub struct SnapshotIntent {
     /// The end of its name, the same for every attempt.
     pub nonce: String,
     /// The Sandbox that the create names, and what that was started with.
@@ -102,16 +99,8 @@ impl Record {
 }
 
 impl Object<SandboxSnapshot> {
-    /// What the creates of `intent` may have made.
-    pub fn claim(&self, intent: &Intent, settings: &Settings) -> Claim {
-        let subject =
-            Subject::Snapshot { name: self.remote_name(settings, &intent.detail.nonce), attempts: intent.attempts };
-        let window = settings.create_window.saturating_mul(WINDOWS);
-        Claim::new(self, subject, Amounts::SNAPSHOT, intent.attempted_at, window)
-    }
-
-    pub fn open_claim(&self, settings: &Settings) -> Option<Claim> {
-        Intent::read(self).ok()?.filter(|it| it.detail.outcome.is_none()).map(|intent| self.claim(&intent, settings))
+    pub fn sandbox_name(&self) -> Option<&str> {
+        self.spec.as_ref().ok().map(|spec| spec.sandbox_ref.name.as_str())
     }
 
     pub fn remote_name(&self, settings: &Settings, nonce: &str) -> String {
@@ -129,7 +118,7 @@ impl Object<SandboxSnapshot> {
 
     /// An intent in place of one that was lost, as `kubectl replace` loses it.
     fn intent_from_status(&self, settings: &Settings) -> Option<Intent> {
-        let take = Take {
+        let take = SnapshotIntent {
             nonce: self.nonce_in_status(settings)?.to_owned(),
             sandbox: self.sandbox_name().unwrap_or_default().to_owned(),
             template: self.status.template.clone(),

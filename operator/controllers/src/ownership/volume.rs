@@ -2,26 +2,20 @@
 //!
 //! A volume has no tags. Its name is what makes it this object's: no id is acted on unless Lizard gives it that name.
 
-use jiff::Timestamp;
 use lizard_crds::{
-    Volume, VolumeSpec,
+    Volume,
     names::{CREATED_BY_ANNOTATION, condition},
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    intent::{self, Barrier},
-    naming::volume_name,
-    policy::{self, Amounts, Subject},
-    runner::Object,
-    settings::Settings,
-};
+use super::{Barrier, intent, naming::volume_name};
+use crate::{object::Object, settings::Settings};
 
-pub type Intent = intent::Intent<Claim>;
+pub type Intent = intent::Intent<VolumeIntent>;
 
 /// A Volume's own part of its intent. It repeats the status, because backups leave that out.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
+pub struct VolumeIntent {
     #[serde(rename = "volumeID", default, skip_serializing_if = "Option::is_none")]
     pub volume_id: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -78,18 +72,6 @@ impl Record {
 }
 
 impl Object<Volume> {
-    /// The room for a create or a resize.
-    pub fn claim(&self, spec: &VolumeSpec, at: Timestamp, settings: &Settings) -> policy::Claim {
-        let subject = Subject::Volume { name: self.remote_name(settings) };
-        policy::Claim::new(self, subject, Amounts::volume(spec.size_gb), at, settings.create_window)
-    }
-
-    /// What its intent says has been asked for, and its status does not show yet.
-    pub fn open_claim(&self, settings: &Settings) -> Option<policy::Claim> {
-        let intent = Intent::read(self).ok()?.filter(|it| self.status.volume_id.is_none() && !it.detail.lost)?;
-        Some(self.claim(self.spec.as_ref().ok()?, intent.attempted_at, settings))
-    }
-
     pub fn remote_name(&self, settings: &Settings) -> String {
         let derived = || volume_name(&settings.cluster_id, self.namespace(), self.name());
         self.existing_name().map_or_else(derived, str::to_owned)

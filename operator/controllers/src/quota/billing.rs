@@ -6,15 +6,11 @@ use lizard_client::{State as Power, sizes};
 use lizard_crds::{OnExpiry, Sandbox};
 use lizard_daemon::time::Moment;
 
-use super::{
-    Charge, Claim, Subject,
-    funds::{Commitment, Deadline, OVERRUN},
-    meter::Run,
-};
+use super::{Charge, Claim, Commitment, Deadline, OVERRUN, Run, Subject};
 use crate::{
-    account::{Known, Owner, Trace},
-    runner::Object,
-    sandbox::record::{Intent, Start},
+    object::Object,
+    ownership::sandbox::{Intent, Start},
+    remote::{Owner, RemoteSandbox, Trace},
     settings::Settings,
 };
 
@@ -33,7 +29,7 @@ pub struct Bills {
 #[derive(Clone, Copy)]
 pub struct Found<'a> {
     pub id: &'a str,
-    pub trace: Option<Trace<'a, Known>>,
+    pub trace: Option<Trace<'a, RemoteSandbox>>,
     pub object: Option<&'a Object<Sandbox>>,
     pub size: &'a str,
     pub ended_at: Option<Timestamp>,

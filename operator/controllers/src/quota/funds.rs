@@ -13,29 +13,13 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Budget, OnExceeded, Period, Reason};
 use lizard_daemon::time::{Moment, seconds};
 
-use super::{
-    Claim, Rules, Subject,
-    meter::{Spend, amount_of, bounds, describe, period_of},
-};
-use crate::runner::Cause;
+use super::{Budgets, Charge, Claim, OVERRUN, Spend, Subject, amount_of, bounds, describe, period_of};
+use crate::object::Cause;
 
-/// How long a sandbox may bill after the deadline that we asked for. Lizard counts a timeout from when the request
-/// arrives, which may take a minute, and enforces a deadline up to a minute late.
-pub const OVERRUN: SignedDuration = seconds(120);
 /// Deadlines that pass a budget by less than this are rounding, and are not worth a call each.
 const ROUNDING: SignedDuration = seconds(3);
 /// Sums of floats differ by this much with the order of their terms.
 const EPSILON_USD: f64 = 1e-12;
-
-/// The money that a create, a resume or a later deadline asks for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Charge {
-    pub usd_per_hour: f64,
-    /// Lizard's deadline, should the request take effect at once.
-    pub deadline: Timestamp,
-    /// The earliest deadline that would do.
-    pub earliest: Timestamp,
-}
 
 /// Running time that may yet be billed: at most `longest` of it, somewhere between `from` and `until`.
 #[derive(Clone, Copy, Debug)]
@@ -124,7 +108,7 @@ pub struct Funds {
 }
 
 impl Funds {
-    pub fn new(spend: Spend, commitments: &[(String, Commitment)], deadlines: &[Deadline], rules: &Rules) -> Self {
+    pub fn new(spend: Spend, commitments: &[(String, Commitment)], deadlines: &[Deadline], budgets: &Budgets) -> Self {
         let now = spend.until;
         let (day, month) = (bounds(Period::Day, now), bounds(Period::Month, now));
         let periods = [day, bounds(Period::Day, day.1), month, bounds(Period::Month, month.1)];
@@ -139,7 +123,7 @@ impl Funds {
             let cost = counted.entry(thing.clone()).or_default();
             *cost = cost.at_least(funds.cost(*commitment));
         }
-        let cutoffs = Arc::new(funds.find_cutoffs(spent, deadlines, rules));
+        let cutoffs = Arc::new(funds.find_cutoffs(spent, deadlines, budgets));
         Self { total: counted.values().copied().fold(spent, Cost::plus), counted: Arc::new(counted), cutoffs, ..funds }
     }
 
@@ -150,11 +134,11 @@ impl Funds {
     }
 
     /// The latest deadline that every budget covers, from the claim's earliest to the one that it asks for.
-    pub fn cover(&self, rules: &Rules, claim: &Claim, charge: Charge) -> Result<Timestamp, Cause> {
+    pub fn cover(&self, budgets: &Budgets, claim: &Claim, charge: Charge) -> Result<Timestamp, Cause> {
         let others = self.sum().minus(self.share_of(claim.subject.thing()));
         let exceeded = |deadline| {
             let total = others.plus(self.cost_of(claim, Charge { deadline, ..charge }));
-            rules.budgets().find(|(_, budget)| total.exceeds(budget))
+            budgets.iter().find(|(_, budget)| total.exceeds(budget))
         };
         match exceeded(charge.earliest) {
             Some((policy, budget)) => Err(self.shortfall(policy, budget)),
@@ -218,10 +202,10 @@ impl Funds {
 
     /// A budget that is added or lowered may not cover what runs. Then all deadlines come in to the same time, the
     /// latest that it does cover. Open claims are left out, so that a create that may have failed pauses nothing.
-    fn find_cutoffs(&self, spent: Cost, deadlines: &[Deadline], rules: &Rules) -> BTreeMap<String, Timestamp> {
+    fn find_cutoffs(&self, spent: Cost, deadlines: &[Deadline], budgets: &Budgets) -> BTreeMap<String, Timestamp> {
         let (now, mut cutoffs) = (self.counted_at, BTreeMap::new());
         let last = deadlines.iter().map(|deadline| deadline.at).fold(now, Timestamp::max);
-        for (_, budget) in rules.budgets() {
+        for (_, budget) in budgets {
             let keeps_lifetimes = budget.on_exceeded.unwrap_or_default() == OnExceeded::Block;
             let cut = |deadline: &Deadline, time: Timestamp| {
                 deadline.at.min(if keeps_lifetimes { time.max(deadline.granted) } else { time })

@@ -5,7 +5,7 @@
 //! it finds, so a write is needed only when one has stopped, and now and then in case an object is removed by force.
 //! The ledgers are watched, and one that is deleted or set back is written again from memory.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::BoxStream};
 use jiff::{SignedDuration, Timestamp};
@@ -21,12 +21,14 @@ use kube::{
 use lizard_crds::{Period, Reason};
 use lizard_daemon::{
     cluster::{self, Scope},
+    health::Health,
+    leader::Leadership,
     time::{Moment, seconds},
 };
 use serde::{Deserialize, Serialize};
 
-use super::meter::{Spend, bounds};
-use crate::{context::Context, runner::Cause};
+use super::{Quotas, Spend, bounds};
+use crate::object::Cause;
 
 /// Fields may be added within a version. Any other change needs a new one, and a migration.
 const VERSION: u32 = 1;
@@ -66,8 +68,9 @@ fn decode(ledger: &ConfigMap) -> Option<Spend> {
 /// In batches, since the event of each earlier write of ours would otherwise look like a loss, and cause another.
 type Changes = BoxStream<'static, Vec<watcher::Result<Event<ConfigMap>>>>;
 
-pub struct Ledgers<'a> {
-    context: &'a Context,
+pub struct Ledgers {
+    quotas: Arc<Quotas>,
+    leadership: Leadership,
     api: Api<ConfigMap>,
     home: String,
     scopes: Vec<Scope>,
@@ -76,21 +79,27 @@ pub struct Ledgers<'a> {
     stored: HashMap<String, (Spend, u64)>,
 }
 
-impl<'a> Ledgers<'a> {
-    pub fn new(context: &'a Context, home: String, scopes: Vec<Scope>) -> Self {
-        let api = Api::namespaced(context.kube.clone(), &home);
-        Self { context, api, home, scopes, stored: HashMap::new() }
+impl Ledgers {
+    pub fn new(
+        kube: &kube::Client,
+        quotas: Arc<Quotas>,
+        leadership: Leadership,
+        home: String,
+        scopes: Vec<Scope>,
+    ) -> Self {
+        let api = Api::namespaced(kube.clone(), &home);
+        Self { quotas, leadership, api, home, scopes, stored: HashMap::new() }
     }
 
     /// Reads the ledger of each new budget, and writes those that have changed. It never returns.
-    pub async fn keep(mut self) {
-        let (policies, mut tidy_at) = (&self.context.policies, Timestamp::MIN);
+    pub async fn run(mut self, health: Arc<Health>) {
+        let (quotas, mut tidy_at) = (self.quotas.clone(), Timestamp::MIN);
         let mut changes: Option<Changes> = None;
-        self.context.health.settled().await;
+        health.settled().await;
         loop {
-            let meters = policies.map(|namespace, books| {
-                let reading = books.meter.as_ref().map(|meter| (meter.spend, meter.stops));
-                books.has_budget().then(|| (namespace.to_owned(), reading, books.trouble.is_some()))
+            let meters = quotas.map(|namespace, quota| {
+                let reading = quota.meter.as_ref().map(|meter| (meter.spend, meter.stops));
+                quota.has_budget().then(|| (namespace.to_owned(), reading, quota.trouble.is_some()))
             });
             self.stored.retain(|namespace, _| meters.iter().any(|(kept, ..)| kept == namespace));
             // An operator that has no budget needs no rights to ledgers, and so must not ask for any.
@@ -114,7 +123,7 @@ impl<'a> Ledgers<'a> {
                 };
                 let trouble = outcome.err().map(|why| self.trouble(&namespace, &why));
                 has_failed |= trouble.is_some();
-                policies.amend(&namespace, |books| std::mem::replace(&mut books.trouble, trouble) != books.trouble);
+                quotas.amend(&namespace, |quota| std::mem::replace(&mut quota.trouble, trouble) != quota.trouble);
             }
             if is_tidy_due {
                 tidy_at = Timestamp::now().plus(TIDY_SPACING);
@@ -127,7 +136,7 @@ impl<'a> Ledgers<'a> {
             }
             if !has_failed {
                 tokio::select! {
-                    _ = tokio::time::timeout(TIDY_SPACING.unsigned_abs(), policies.store_again.notified()) => {}
+                    _ = tokio::time::timeout(TIDY_SPACING.unsigned_abs(), quotas.store_again.notified()) => {}
                     () = forget_lost(&mut changes, &mut self.stored) => {}
                 }
             }
@@ -158,8 +167,8 @@ impl<'a> Ledgers<'a> {
         let spend = self.read(namespace).await?.map(|(_, spend)| Spend { until: spend.until.min(now), ..spend });
         self.stored.remove(namespace);
         self.stored.extend(spend.map(|spend| (namespace.to_owned(), (spend, 0))));
-        self.context.policies.amend(namespace, |books| {
-            books.open(spend.unwrap_or(Spend::nothing(now)));
+        self.quotas.amend(namespace, |quota| {
+            quota.open(spend.unwrap_or(Spend::nothing(now)));
             true
         });
         Ok(())
@@ -176,7 +185,7 @@ impl<'a> Ledgers<'a> {
         let mut ledger = earlier.map_or_else(fresh, |(ledger, _)| ledger);
         ledger.labels_mut().insert(LABEL.to_owned(), namespace.to_owned());
         ledger.data = Some([(KEY.to_owned(), encode(most))].into());
-        if !self.context.leadership.holds() {
+        if !self.leadership.holds() {
             return Ok(());
         }
         cluster::create_or_replace(&self.api, &ledger).await.map_err(failed)?;
@@ -191,7 +200,7 @@ impl<'a> Ledgers<'a> {
         for ledger in cluster::request(self.api.list(&ListParams::default().labels(LABEL))).await? {
             let namespace = ledger.labels().get(LABEL).map_or("", String::as_str);
             let is_ours = self.scopes.iter().any(|scope| scope.covers(namespace));
-            let is_unused = self.context.policies.rules(namespace).budgets().next().is_none();
+            let is_unused = !self.quotas.rules(namespace).has_budget();
             if is_ours && is_unused && decode(&ledger).is_some_and(|spend| spend.until < this_month) {
                 let same = cluster::only_if(None, ledger.resource_version());
                 cluster::request(self.api.delete(&ledger.name_any(), &same)).await?;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{SignedDuration, Timestamp, ToSpan, tz::Offset};
+use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Budget, OnExceeded, Period, Reason};
 use lizard_daemon::time::{Moment, seconds};
 
-use super::{Rules, funds::OVERRUN};
-use crate::runner::Cause;
+use super::{Budgets, OVERRUN, amount_of, bounds, describe, period_of};
+use crate::object::Cause;
 
 /// How long a sandbox that no census reports is remembered, so that it is not paid for again should it come back.
 const MEMORY: SignedDuration = seconds(3_600);
@@ -56,8 +56,8 @@ impl Spend {
     }
 
     /// The hardest of what the budgets that are spent ask for.
-    pub fn stop(&self, rules: &Rules) -> Option<(OnExceeded, Cause)> {
-        let spent = rules.budgets().filter(|(_, budget)| self.of(budget) >= amount_of(budget));
+    pub fn stop(&self, budgets: &Budgets) -> Option<(OnExceeded, Cause)> {
+        let spent = budgets.iter().filter(|(_, budget)| self.of(budget) >= amount_of(budget));
         let end = |budget| bounds(period_of(budget), self.until).1;
         let (policy, budget) = spent.max_by_key(|(_, budget)| (budget.on_exceeded.unwrap_or_default(), end(budget)))?;
         let message = format!(
@@ -67,29 +67,6 @@ impl Spend {
         );
         Some((budget.on_exceeded.unwrap_or_default(), Cause::new(Reason::BudgetSpent, message)))
     }
-}
-
-/// A budget, as the subject of a sentence.
-pub fn describe(policy: &str, budget: &Budget) -> String {
-    let period = if period_of(budget) == Period::Day { "day" } else { "month" };
-    format!("The budget of SandboxPolicy {policy:?}, {} USD a {period}", budget.usd)
-}
-
-pub fn period_of(budget: &Budget) -> Period {
-    budget.period.unwrap_or_default()
-}
-
-/// An amount that cannot be read allows nothing.
-pub fn amount_of(budget: &Budget) -> f64 {
-    budget.usd.parse().ok().filter(|usd: &f64| usd.is_finite()).unwrap_or(0.0)
-}
-
-/// When the period that `time` is in begins, and when the next does.
-pub fn bounds(period: Period, time: Timestamp) -> (Timestamp, Timestamp) {
-    let date = Offset::UTC.to_datetime(time).date();
-    let (first, length) = if period == Period::Day { (date, 1.day()) } else { (date.first_of_month(), 1.month()) };
-    let midnight = |date: jiff::civil::Date| Offset::UTC.to_timestamp(date.into());
-    (midnight(first).unwrap_or(Timestamp::MIN), first.checked_add(length).and_then(midnight).unwrap_or(Timestamp::MAX))
 }
 
 #[derive(Clone, Debug)]
@@ -136,8 +113,8 @@ impl Meter {
     }
 
     /// When a budget will be spent, or a period over, if all stays as it is.
-    pub fn next_turn(&self, rules: &Rules) -> Timestamp {
-        let left = rules.budgets().map(|(_, budget)| amount_of(budget) - self.spend.of(budget));
+    pub fn next_turn(&self, budgets: &Budgets) -> Timestamp {
+        let left = budgets.iter().map(|(_, budget)| amount_of(budget) - self.spend.of(budget));
         let lasts = |usd: f64| SignedDuration::try_from_secs_f64(usd / self.usd_per_hour * 3600.0).ok();
         let ends = left.filter(|usd| *usd > 0.0).filter_map(lasts).map(|time| self.spend.until.plus(time));
         ends.fold(bounds(Period::Day, self.spend.until).1, Timestamp::min)

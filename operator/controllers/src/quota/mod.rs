@@ -3,39 +3,45 @@
 //! ```text
 //! planners --- read ---> Rules <--- spend --- Meter <-- runs ---+
 //!                          ^                                    |
-//!               +------> Funds <----------------- commitments --+-- census <-- the caches and the inventories
+//!               +------> Funds <----------------- commitments --+-- count <-- the caches and the inventories
 //!               |                                               |
-//! runner --- reserve ---> Room <---------------------- usage ---+
+//! passes --- reserve ---> QuotaQueue <---------------- usage ---+
 //! ```
 //!
 //! Rules are a planner's input, since they depend on one object. Room is shared, so a planner only says what its action
-//! needs, and the runner reserves that. Only a census gives room back, and only on Lizard's word. So a cache that lags
+//! needs, and the pass reserves that. Only a count gives room back, and only on Lizard's word. So a cache that lags
 //! can make an object wait longer, but never lets one in early.
 
 mod amounts;
 mod billing;
-mod books;
-mod census;
+mod budget;
+mod claim;
+mod counter;
 mod funds;
 mod hosts;
-mod keeper;
 mod ledger;
 mod meter;
-mod room;
+mod namespace;
+mod open_claims;
+mod queue;
+mod quotas;
 mod rules;
-mod status;
 #[cfg(test)]
 mod tests;
+mod usage;
 
-#[cfg(test)]
-pub use self::meter::Spend;
 pub use self::{
     amounts::{Amounts, Resource},
-    books::Books,
-    census::{Inventory, Objects, Survey},
-    funds::Charge,
-    keeper::{Policies, Reservation},
+    billing::{Bills, Found},
+    budget::{Budgets, OVERRUN, amount_of, bounds, describe, dollars, period_of},
+    claim::{Charge, Claim, Subject},
+    counter::UsageCounter,
+    funds::{Commitment, Deadline, Funds},
     ledger::Ledgers,
-    room::{Claim, Outcome, Place, Subject, Wait},
-    rules::{Rules, VolumeWish, Wish},
+    meter::{Meter, Run, Spend},
+    namespace::{NamespaceQuota, UsageSummary},
+    queue::{QueuePosition, QuotaQueue, Usage, Wait},
+    quotas::{QuotaReservation, Quotas},
+    rules::{Rules, SandboxRequest, VolumeRequest},
+    usage::{AccountInventory, Objects, Owned, RemoteUsage, UsageCount},
 };

@@ -3,21 +3,18 @@
 use std::sync::Arc;
 
 use lizard_crds::{Budget, OnExceeded, Period};
+use lizard_runtime::ReservationOutcome;
 
 use super::{
-    Amounts, Claim, Objects, Outcome, Place, Rules, Survey, Wait,
-    census::Owned,
-    funds::Funds,
-    meter::{Meter, Spend, period_of},
-    room::Room,
-    rules::unread,
+    Amounts, Claim, Funds, Meter, Objects, Owned, QueuePosition, QuotaQueue, RemoteUsage, Rules, Spend, Wait,
+    period_of, rules::unread,
 };
-use crate::{account::Call, runner::Cause};
+use crate::{object::Cause, remote::Call};
 
 #[derive(Clone, Debug, Default)]
-pub struct Books {
+pub struct NamespaceQuota {
     rules: Arc<Rules>,
-    pub room: Room,
+    pub queue: QuotaQueue,
     owned: Owned,
     /// Present once the ledger has been read, if there is a budget.
     pub meter: Option<Meter>,
@@ -27,7 +24,7 @@ pub struct Books {
 
 /// What a policy's status and metrics show.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Standing {
+pub struct UsageSummary {
     pub used: Amounts,
     pub queued: usize,
     pub spend: Option<Spend>,
@@ -36,13 +33,13 @@ pub struct Standing {
     pub trouble: Option<Cause>,
 }
 
-impl Standing {
+impl UsageSummary {
     pub fn committed(&self, budget: &Budget) -> Option<f64> {
         self.committed.map(|[day, month]| if period_of(budget) == Period::Day { day } else { month })
     }
 }
 
-impl Books {
+impl NamespaceQuota {
     pub fn rules(&self) -> &Arc<Rules> {
         &self.rules
     }
@@ -67,15 +64,16 @@ impl Books {
     }
 
     /// Takes a census. Says whether the rules have changed with it in a way that objects have to hear of.
-    pub fn count(&mut self, survey: &Survey, namespace: &str, objects: &Objects) -> bool {
-        let census = survey.census(namespace, objects, self.room.reservations(), &self.owned);
-        self.room.recount(census.usage, census.open);
+    pub fn count(&mut self, survey: &RemoteUsage, namespace: &str, objects: &Objects) -> bool {
+        let census = survey.census(namespace, objects, self.queue.reservations(), &self.owned);
+        self.queue.recount(census.usage, census.open);
         self.owned = census.owned;
         let mut cuts_deeper = false;
         if let Some(meter) = &mut self.meter {
             meter.read(&census.bills.runs, survey.settings.deadline_horizon, survey.now);
-            let mut funds = Funds::new(meter.spend, &census.bills.commitments, &census.bills.deadlines, &self.rules);
-            self.room.under_way().for_each(|claim| funds.reserve(claim));
+            let mut funds =
+                Funds::new(meter.spend, &census.bills.commitments, &census.bills.deadlines, self.rules.budgets());
+            self.queue.under_way().for_each(|claim| funds.reserve(claim));
             cuts_deeper = self.rules.funds.as_ref().is_none_or(|before| funds.cuts_deeper_than(before));
             let rules = Arc::make_mut(&mut self.rules);
             rules.funds = Some(funds);
@@ -85,15 +83,15 @@ impl Books {
     }
 
     /// Takes the room and the money, or else a place in the queue.
-    pub fn reserve(&mut self, place: Place, claim: &Claim, call: Call) -> Result<(), Wait> {
-        self.room.reserve(&self.rules, place, claim, call)?;
+    pub fn reserve(&mut self, place: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
+        self.queue.reserve(&self.rules, place, claim, call)?;
         self.change_funds(|funds| funds.reserve(claim));
         Ok(())
     }
 
-    pub fn settle(&mut self, place: &Place, claim: &Claim, outcome: Outcome) {
-        self.room.settle(place, claim, outcome);
-        if outcome != Outcome::Used {
+    pub fn settle(&mut self, place: &QueuePosition, claim: &Claim, outcome: ReservationOutcome) {
+        self.queue.settle(place, claim, outcome);
+        if outcome != ReservationOutcome::Used {
             self.change_funds(|funds| funds.release(claim));
         }
     }
@@ -105,11 +103,11 @@ impl Books {
     }
 
     fn apply_budgets(&mut self) -> bool {
-        let stop = match (&self.meter, self.rules.budgets().next()) {
+        let stop = match (&self.meter, self.rules.budgets().first()) {
             (_, None) => None,
             // Spend that cannot be recorded would be forgotten by the next leader, and then be granted again.
             (Some(meter), _) if self.rules.funds.is_some() => {
-                meter.spend.stop(&self.rules).or(self.trouble.clone().map(|cause| (OnExceeded::Block, cause)))
+                meter.spend.stop(self.rules.budgets()).or(self.trouble.clone().map(|cause| (OnExceeded::Block, cause)))
             }
             (_, Some((policy, _))) => Some((OnExceeded::Block, unread(policy))),
         };
@@ -120,10 +118,10 @@ impl Books {
         is_news
     }
 
-    pub fn standing(&self) -> Standing {
-        Standing {
-            used: self.room.used(),
-            queued: self.room.queued(),
+    pub fn summary(&self) -> UsageSummary {
+        UsageSummary {
+            used: self.queue.used(),
+            queued: self.queue.queued(),
             spend: self.meter.as_ref().map(|meter| meter.spend),
             committed: self.rules.funds.as_ref().map(Funds::committed),
             trouble: self.trouble.clone(),

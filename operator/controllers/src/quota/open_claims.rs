@@ -1,47 +1,20 @@
-//! A Sandbox as its namespace's policies see it: its effective values, and the room that it takes.
+//! What each kind's creates and resumes take from the quotas. After a change of leader, only the intents tell that.
 
 use jiff::Timestamp;
-use lizard_crds::{Lifetime, Reason, Sandbox, names::condition};
+use lizard_crds::{Sandbox, SandboxSnapshot, Volume, VolumeSpec};
 use lizard_daemon::time::Moment;
 
-use super::{
-    desired::has_hash,
-    record::{DeadlineRequest, Intent},
-};
+use super::{Amounts, Charge, Claim, Subject};
 use crate::{
-    policy::{Amounts, Charge, Claim, Subject, Wish},
-    runner::{Cause, Object},
+    object::Object,
+    ownership::{
+        sandbox::{DeadlineRequest, Intent},
+        snapshot, volume,
+    },
     settings::Settings,
 };
 
 impl Object<Sandbox> {
-    /// Whether its status says that a budget holds it back.
-    pub fn waits_for_money(&self) -> bool {
-        [condition::RECONCILING, condition::PAUSED]
-            .into_iter()
-            .filter_map(|condition| self.cause(condition))
-            .any(|cause| matches!(cause.reason, Reason::BudgetSpent | Reason::LedgerUnavailable))
-    }
-
-    /// Why the policies do not let the sandbox that it has run on with this lifetime, if so.
-    pub fn breach(&self, intent: &Intent, lifetime: Lifetime, settings: &Settings) -> Option<Cause> {
-        let (status, start) = (&self.status, &intent.detail);
-        // An edit that was never carried out says nothing of the sandbox.
-        let is_its_own = |spec: &&_| has_hash(spec, &start.defaults, status.region.as_ref(), &start.spec_hash);
-        let spec = self.spec.as_ref().ok().filter(|_| settings.rules.govern()).filter(is_its_own);
-        let wish = Wish {
-            namespace: self.namespace(),
-            template: status.template.as_deref(),
-            size: status.size.as_deref(),
-            region: status.region.as_deref(),
-            network: spec.and_then(|spec| spec.network.as_ref()).or(status.network.as_ref()),
-            lifetime,
-            account: settings.account_name(),
-            environment: spec.and_then(|spec| spec.project_environment.as_deref()),
-        };
-        settings.rules.judge_sandbox(&wish).err()
-    }
-
     /// What the creates of `intent` may have made.
     pub fn start_claim(&self, intent: &Intent, settings: &Settings) -> Claim {
         let start = &intent.detail;
@@ -79,5 +52,37 @@ impl DeadlineRequest {
         let deadline = at.plus(self.timeout());
         // An annotation can claim any price.
         Charge { usd_per_hour: self.usd_per_hour.clamp(0.0, 1e9), deadline, earliest: deadline }
+    }
+}
+
+impl Object<Volume> {
+    /// The room for a create or a resize.
+    pub fn claim(&self, spec: &VolumeSpec, at: Timestamp, settings: &Settings) -> Claim {
+        let subject = Subject::Volume { name: self.remote_name(settings) };
+        Claim::new(self, subject, Amounts::volume(spec.size_gb), at, settings.create_window)
+    }
+
+    /// What its intent says has been asked for, and its status does not show yet.
+    pub fn open_claim(&self, settings: &Settings) -> Option<Claim> {
+        let intent =
+            volume::Intent::read(self).ok()?.filter(|it| self.status.volume_id.is_none() && !it.detail.lost)?;
+        Some(self.claim(self.spec.as_ref().ok()?, intent.attempted_at, settings))
+    }
+}
+
+impl Object<SandboxSnapshot> {
+    /// What the creates of `intent` may have made.
+    pub fn claim(&self, intent: &snapshot::Intent, settings: &Settings) -> Claim {
+        let subject =
+            Subject::Snapshot { name: self.remote_name(settings, &intent.detail.nonce), attempts: intent.attempts };
+        let window = settings.create_window.saturating_mul(snapshot::CREATE_WINDOWS);
+        Claim::new(self, subject, Amounts::SNAPSHOT, intent.attempted_at, window)
+    }
+
+    pub fn open_claim(&self, settings: &Settings) -> Option<Claim> {
+        snapshot::Intent::read(self)
+            .ok()?
+            .filter(|it| it.detail.outcome.is_none())
+            .map(|intent| self.claim(&intent, settings))
     }
 }

@@ -2,102 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::{SignedDuration, Timestamp};
-use lizard_crds::{Reason, names::OWN_ACCOUNT};
-use lizard_daemon::time::Moment;
+use jiff::Timestamp;
+use lizard_crds::Reason;
+use lizard_runtime::ReservationOutcome;
 
-use super::{Amounts, Charge, Resource, Rules};
+use super::{Amounts, Claim, Resource, Rules};
 use crate::{
-    account::Call,
-    runner::{Cause, Kind, Object, Status},
+    object::{Cause, Kind, Object},
+    remote::Call,
 };
-
-/// What an action will bring into being at Lizard.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Claim {
-    pub subject: Subject,
-    pub amounts: Amounts,
-    /// What it asks of the budgets, if it has a sandbox run.
-    pub charge: Option<Charge>,
-    pub account: String,
-    /// When it is asked for, and until when its result may yet appear.
-    pub at: Timestamp,
-    pub until: Timestamp,
-}
-
-impl Claim {
-    /// Its account is the one in the status, which is written before any create and which no tenant can write.
-    pub fn new<K: Kind>(
-        object: &Object<K>,
-        subject: Subject,
-        amounts: Amounts,
-        at: Timestamp,
-        window: SignedDuration,
-    ) -> Self {
-        let account = object.status.account().unwrap_or(OWN_ACCOUNT).to_owned();
-        Self { subject, amounts, charge: None, account, at, until: at.plus(window) }
-    }
-
-    /// The same claim, if it were made at `now` and took the earliest deadline that would do.
-    fn at_its_least(&self, now: Timestamp) -> Self {
-        let delay = now.duration_since(self.at).max(SignedDuration::ZERO);
-        let charge = self.charge.map(|charge| {
-            let is_fixed = matches!(self.subject, Subject::Deadline { .. });
-            let earliest = if is_fixed { charge.earliest } else { charge.earliest.plus(delay) };
-            Charge { deadline: earliest, earliest, ..charge }
-        });
-        Self { charge, at: self.at.plus(delay), until: self.until.plus(delay), ..self.clone() }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Subject {
-    /// Each of the attempts may have made a sandbox.
-    Start {
-        nonce: String,
-        attempts: u32,
-    },
-    Resume {
-        id: String,
-    },
-    /// A later deadline for a sandbox that runs.
-    Deadline {
-        id: String,
-    },
-    /// A create or a resize.
-    Volume {
-        name: String,
-    },
-    Snapshot {
-        name: String,
-        attempts: u32,
-    },
-}
-
-impl Subject {
-    /// What it is counted under.
-    pub fn thing(&self) -> &String {
-        match self {
-            Self::Start { nonce: thing, .. } | Self::Resume { id: thing } | Self::Deadline { id: thing } => thing,
-            Self::Volume { name } | Self::Snapshot { name, .. } => name,
-        }
-    }
-
-    /// Whether asking twice can make only one.
-    fn is_idempotent(&self) -> bool {
-        matches!(self, Self::Resume { .. } | Self::Deadline { .. } | Self::Volume { .. })
-    }
-}
 
 /// An object's place in the queue. Creation times are whole seconds, so the name breaks ties.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct QueuePosition {
     created: Option<Timestamp>,
     name: String,
     pub uid: String,
 }
 
-impl Place {
+impl QueuePosition {
     pub fn of<K: Kind>(object: &Object<K>) -> Self {
         let created = object.meta.creation_timestamp.as_ref().map(|time| time.0);
         Self { created, name: object.name().to_owned(), uid: object.uid().to_owned() }
@@ -139,19 +62,8 @@ impl Usage {
     }
 }
 
-/// How the call that room was reserved for has ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    /// It may have had an effect.
-    Used,
-    /// It was not sent, or was refused.
-    Unused,
-    /// The same, for trouble with its account.
-    Held,
-}
-
 #[derive(Clone, Debug, Default)]
-pub struct Room {
+pub struct QuotaQueue {
     usage: Usage,
     /// The sum of `usage`, and of what has been reserved since.
     used: Amounts,
@@ -160,14 +72,14 @@ pub struct Room {
     /// Those whose call has not ended, with what each has added to `used` since the census. Whatever a census makes of
     /// them they count, since a call may outlast its window, and an annotation can name a nonce that was used before.
     under_way: Vec<(Claim, Amounts)>,
-    queue: BTreeMap<Place, Waiter>,
+    queue: BTreeMap<QueuePosition, Waiter>,
     /// The waiters that were last told to wait for a list.
-    blind: BTreeSet<Place>,
+    blind: BTreeSet<QueuePosition>,
     /// What is kept for the Sandboxes that are being replaced, by UID. They go ahead of the whole queue.
     successors: BTreeMap<String, Amounts>,
 }
 
-impl Room {
+impl QuotaQueue {
     pub fn used(&self) -> Amounts {
         self.used
     }
@@ -176,8 +88,8 @@ impl Room {
         self.queue.values().filter(|waiter| matches!(waiter, Waiter::Queued(..))).count()
     }
 
-    #[cfg(test)]
-    pub fn places(&self) -> impl Iterator<Item = &Place> {
+    #[cfg(any(test, feature = "testing"))]
+    pub fn places(&self) -> impl Iterator<Item = &QueuePosition> {
         self.queue.keys()
     }
 
@@ -201,7 +113,7 @@ impl Room {
         (self.usage, self.reservations) = (usage, open);
     }
 
-    pub fn expect(&mut self, place: Place, amounts: Amounts) {
+    pub fn expect(&mut self, place: QueuePosition, amounts: Amounts) {
         self.queue.entry(place).or_insert(Waiter::Expected(amounts));
     }
 
@@ -213,13 +125,13 @@ impl Room {
     }
 
     /// Says whether it was there.
-    pub fn leave(&mut self, place: &Place) -> bool {
+    pub fn leave(&mut self, place: &QueuePosition) -> bool {
         self.blind.remove(place);
         self.queue.remove(place).is_some()
     }
 
     /// Takes the room, or else a place in the queue.
-    pub fn reserve(&mut self, rules: &Rules, place: Place, claim: &Claim, call: Call) -> Result<(), Wait> {
+    pub fn reserve(&mut self, rules: &Rules, place: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
         let ahead = self.queue.range(..&place).map(|(_, waiter)| self.set_aside(rules, waiter, claim, &call));
         let judgement = self.judge_in_turn(rules, &place, claim, ahead);
         self.blind.remove(&place);
@@ -238,9 +150,9 @@ impl Room {
     }
 
     /// Room that was not used is free again at once, or else with the next census if one has counted it.
-    pub fn settle(&mut self, place: &Place, claim: &Claim, outcome: Outcome) {
+    pub fn settle(&mut self, place: &QueuePosition, claim: &Claim, outcome: ReservationOutcome) {
         let added: Amounts = self.under_way.extract_if(.., |(it, _)| it == claim).map(|(_, added)| added).sum();
-        if outcome == Outcome::Used {
+        if outcome == ReservationOutcome::Used {
             return;
         }
         self.used = self.used.minus(added);
@@ -248,13 +160,13 @@ impl Room {
         if let Some(waiter) = self.queue.get_mut(place)
             && let Waiter::Admitted(call) = waiter.clone()
         {
-            let waits = if outcome == Outcome::Held { Waiter::Held } else { Waiter::Queued };
+            let waits = if outcome == ReservationOutcome::Held { Waiter::Held } else { Waiter::Queued };
             *waiter = waits(claim.clone(), call);
         }
     }
 
     /// The waiters for which there is room now, or news.
-    pub fn due(&self, rules: &Rules, now: Timestamp) -> Vec<&Place> {
+    pub fn due(&self, rules: &Rules, now: Timestamp) -> Vec<&QueuePosition> {
         let (mut ahead, mut held, mut due) = (Amounts::default(), Vec::new(), Vec::new());
         for (place, waiter) in &self.queue {
             match waiter {
@@ -305,7 +217,7 @@ impl Room {
     fn judge_in_turn(
         &self,
         rules: &Rules,
-        place: &Place,
+        place: &QueuePosition,
         claim: &Claim,
         ahead: impl Iterator<Item = Amounts>,
     ) -> Result<(), Wait> {

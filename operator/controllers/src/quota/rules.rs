@@ -10,13 +10,14 @@ use lizard_crds::{
     SandboxPolicySpec,
 };
 
-use super::{Amounts, Charge, Claim, Resource, funds::Funds, hosts};
-use crate::{runner::Cause, settings::Defaults};
+use super::{Amounts, Budgets, Charge, Claim, Funds, Resource, hosts};
+use crate::{object::Cause, settings::Defaults};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rules {
     /// By name. One that cannot be read allows nothing.
     policies: Vec<(String, Option<SandboxPolicySpec>)>,
+    budgets: Vec<(String, Budget)>,
     /// `--require-policy`.
     is_required: bool,
     /// What a budget has set off, and why.
@@ -29,7 +30,7 @@ pub struct Rules {
 
 /// The effective values of a sandbox. What is not known yet is not judged.
 #[derive(Clone, Copy, Debug)]
-pub struct Wish<'a> {
+pub struct SandboxRequest<'a> {
     pub namespace: &'a str,
     pub template: Option<&'a str>,
     pub size: Option<&'a str>,
@@ -42,7 +43,7 @@ pub struct Wish<'a> {
 
 /// The same for a volume.
 #[derive(Clone, Copy, Debug)]
-pub struct VolumeWish<'a> {
+pub struct VolumeRequest<'a> {
     pub namespace: &'a str,
     pub size_gb: i32,
     pub region: Option<&'a str>,
@@ -55,7 +56,9 @@ type Judgement = Result<(), Cause>;
 impl Rules {
     pub fn new(mut policies: Vec<(String, Option<SandboxPolicySpec>)>, is_required: bool) -> Self {
         policies.sort_by(|a, b| a.0.cmp(&b.0));
-        Self { policies, is_required, ..Self::default() }
+        let budgets =
+            policies.iter().filter_map(|(name, spec)| Some((name.clone(), spec.as_ref()?.budget.clone()?))).collect();
+        Self { policies, budgets, is_required, ..Self::default() }
     }
 
     /// Whether there is a policy, and so whether the namespace's use is counted.
@@ -75,12 +78,12 @@ impl Rules {
         self.each(|spec| spec.allowed.as_ref())
     }
 
-    pub fn budgets(&self) -> impl Iterator<Item = (&str, &Budget)> {
-        self.each(|spec| spec.budget.as_ref())
+    pub fn budgets(&self) -> &Budgets {
+        &self.budgets
     }
 
     pub fn has_budget(&self) -> bool {
-        self.budgets().next().is_some()
+        !self.budgets.is_empty()
     }
 
     pub fn limits(&self) -> impl Iterator<Item = (&str, &Limits)> {
@@ -148,10 +151,10 @@ impl Rules {
 
     /// The latest deadline that the budgets cover, from the claim's earliest to the one that it asks for.
     pub fn cover(&self, claim: &Claim) -> Result<Timestamp, Cause> {
-        match (claim.charge, &self.funds, self.budgets().next()) {
+        match (claim.charge, &self.funds, self.budgets().first()) {
             (None, ..) => Ok(Timestamp::MAX),
             (Some(charge), _, None) => Ok(charge.deadline),
-            (Some(charge), Some(funds), _) => funds.cover(self, claim, charge),
+            (Some(charge), Some(funds), _) => funds.cover(&self.budgets, claim, charge),
             (Some(_), None, Some((policy, _))) => Err(unread(policy)),
         }
     }
@@ -172,7 +175,7 @@ impl Rules {
         sizes::likely_price(size) * self.markups.get(account).map_or(1.0, |markup| markup.max(1.0))
     }
 
-    pub fn judge_sandbox(&self, wish: &Wish) -> Judgement {
+    pub fn judge_sandbox(&self, wish: &SandboxRequest) -> Judgement {
         self.judge_account(wish.account)?;
         self.judge_shared(wish.namespace, "projectEnvironments", "project environment", wish.environment, |it| {
             &it.project_environments
@@ -200,7 +203,7 @@ impl Rules {
         self.judge_region(wish.region)
     }
 
-    pub fn judge_volume(&self, wish: &VolumeWish) -> Judgement {
+    pub fn judge_volume(&self, wish: &VolumeRequest) -> Judgement {
         self.judge_account(wish.account)?;
         self.judge_shared(wish.namespace, "existingVolumes", "volume", wish.existing_name, |it| &it.existing_volumes)?;
         self.ensure_fit(Amounts::volume(wish.size_gb))?;

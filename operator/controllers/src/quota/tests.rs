@@ -5,17 +5,16 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Network, OnExceeded, Period, Reason, Sandbox};
 use lizard_daemon::time::{Moment, seconds};
+use lizard_runtime::ReservationOutcome;
 use serde_json::{Value, json};
 use strum::IntoEnumIterator;
 
-use super::{
-    Amounts, Books, Claim, Inventory, Objects, Outcome, Place, Resource, Rules, Subject, Survey, VolumeWish, Wait,
-    Wish,
-    meter::{Meter, Run, Spend, bounds},
-    room::{Room, Usage},
-};
 use crate::{
-    account::{Call, Holdings, Known, Tags},
+    quota::{
+        AccountInventory, Amounts, Claim, Meter, NamespaceQuota, Objects, QueuePosition, QuotaQueue, RemoteUsage,
+        Resource, Rules, Run, SandboxRequest, Spend, Subject, Usage, VolumeRequest, Wait, bounds,
+    },
+    remote::{Call, Inventory, RemoteSandbox, Tags},
     testing::{self, at, lifetime, rules},
 };
 
@@ -43,7 +42,7 @@ fn a_refusal_names_the_policy_the_rule_and_what_is_allowed() {
         (json!({"limits": 7}), Value::Null, "cannot be read"),
     ] {
         let network: Option<Network> = serde_json::from_value(network).unwrap();
-        let wish = Wish { network: network.as_ref(), ..wish() };
+        let wish = SandboxRequest { network: network.as_ref(), ..wish() };
         // A policy that allows everything changes nothing.
         let refusal = rules(&[json!({}), policy.clone()]).judge_sandbox(&wish).err();
         let message = refusal.map(|cause| cause.message).unwrap_or_default();
@@ -52,9 +51,9 @@ fn a_refusal_names_the_policy_the_rule_and_what_is_allowed() {
     }
 }
 
-fn wish() -> Wish<'static> {
+fn wish() -> SandboxRequest<'static> {
     let (template, size, region) = (Some("base"), Some("small"), Some("us"));
-    Wish {
+    SandboxRequest {
         namespace: "team",
         template,
         size,
@@ -69,11 +68,11 @@ fn wish() -> Wish<'static> {
 #[test]
 fn what_cannot_be_counted_or_has_no_policy_is_refused() {
     let reason = |rules: &Rules, wish| rules.judge_sandbox(&wish).map_err(|cause| cause.reason);
-    let odd = Wish { size: Some("huge"), ..wish() };
+    let odd = SandboxRequest { size: Some("huge"), ..wish() };
     assert_eq!(reason(&rules(&[json!({"limits": {"running": 1}})]), odd), Ok(()));
     assert_eq!(reason(&rules(&[json!({"limits": {"vcpus": 99}})]), odd), Err(Reason::NotAllowed));
     let nowhere = rules(&[json!({"allowed": {"regions": []}})]);
-    assert_eq!(reason(&nowhere, Wish { region: None, ..wish() }), Err(Reason::RegionNotAllowed));
+    assert_eq!(reason(&nowhere, SandboxRequest { region: None, ..wish() }), Err(Reason::RegionNotAllowed));
 
     let required = Rules::new(Vec::new(), true);
     assert_eq!(reason(&required, wish()), Err(Reason::PolicyRequired));
@@ -90,9 +89,14 @@ fn a_name_of_the_whole_project_needs_every_policy_s_leave() {
         (vec![naming(json!(["prod"])), naming(json!(["*"]))], true),
         (vec![naming(json!(["*"])), json!({"limits": {}})], false),
     ] {
-        let volume =
-            VolumeWish { namespace: "team", size_gb: 1, region: None, account: "default", existing_name: Some("prod") };
-        let (rules, sandbox) = (rules(&policies), Wish { environment: Some("prod"), ..wish() });
+        let volume = VolumeRequest {
+            namespace: "team",
+            size_gb: 1,
+            region: None,
+            account: "default",
+            existing_name: Some("prod"),
+        };
+        let (rules, sandbox) = (rules(&policies), SandboxRequest { environment: Some("prod"), ..wish() });
         assert_eq!(
             [rules.judge_sandbox(&sandbox).is_ok(), rules.judge_volume(&volume).is_ok()],
             [expected; 2],
@@ -111,8 +115,8 @@ fn the_first_default_by_name_wins_within_what_all_allow() {
     assert_eq!(defaults, json!({"template": "base", "size": "nano", "lifetime": "5m", "region": "b"}));
 }
 
-fn place(age: usize) -> Place {
-    Place::of(&testing::object::<Sandbox>(&format!("{age:03}"), json!({})))
+fn place(age: usize) -> QueuePosition {
+    QueuePosition::of(&testing::object::<Sandbox>(&format!("{age:03}"), json!({})))
 }
 
 fn start(nonce: usize, size: &str) -> Claim {
@@ -138,7 +142,7 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
         let mut rng = fastrand::Rng::with_seed(seed);
         let limits = rules(&[json!({"limits": {"running": rng.u8(1..6), "vcpus": rng.u8(8..20)}})]);
         let claims: Vec<_> = (0..20).map(|age| start(age, rng.choice(["nano", "small", "large"]).unwrap())).collect();
-        let (mut room, mut running) = (Room::default(), BTreeMap::new());
+        let (mut room, mut running) = (QuotaQueue::default(), BTreeMap::new());
         claims.iter().enumerate().for_each(|(age, claim)| room.expect(place(age), claim.amounts));
         let (mut waiting, mut woken): (Vec<_>, Vec<_>) = ((0..20).collect(), (0..20).collect());
         room.recount(usage(&running), Vec::new());
@@ -155,7 +159,7 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
                 _ => {
                     let Some(age) = woken.pop().filter(|age| waiting.contains(age)) else { continue };
                     if room.reserve(&limits, place(age), &claims[age], Call::None).is_ok() {
-                        room.settle(&place(age), &claims[age], Outcome::Used);
+                        room.settle(&place(age), &claims[age], ReservationOutcome::Used);
                         room.leave(&place(age));
                         running.insert(age, claims[age].amounts);
                         waiting.retain(|other| *other != age);
@@ -173,12 +177,12 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
 
 #[test]
 fn one_whose_account_is_in_trouble_keeps_its_place_only_before_its_like() {
-    let (limits, mut room) = (rules(&[json!({"limits": {"running": 1}})]), Room::default());
+    let (limits, mut room) = (rules(&[json!({"limits": {"running": 1}})]), QuotaQueue::default());
     assert_eq!(room.reserve(&limits, place(0), &start(0, "nano"), Call::Upkeep), Err(Wait::Blind));
     room.recount(usage(&BTreeMap::new()), Vec::new());
     assert_eq!(room.due(&limits, at(0)), [&place(0)]);
     room.reserve(&limits, place(0), &start(0, "nano"), Call::Upkeep).unwrap();
-    room.settle(&place(0), &start(0, "nano"), Outcome::Held);
+    room.settle(&place(0), &start(0, "nano"), ReservationOutcome::Held);
     assert_eq!(room.reservations(), []);
 
     room.recount(usage(&BTreeMap::new()), Vec::new());
@@ -188,31 +192,33 @@ fn one_whose_account_is_in_trouble_keeps_its_place_only_before_its_like() {
 
 #[test]
 fn a_call_under_way_counts_whatever_a_census_finds_and_no_longer_even_if_its_object_has_gone() {
-    let (limits, mut room, claim) = (rules(&[json!({"limits": {"running": 1}})]), Room::default(), start(0, "nano"));
+    let (limits, mut room, claim) =
+        (rules(&[json!({"limits": {"running": 1}})]), QuotaQueue::default(), start(0, "nano"));
     room.recount(usage(&BTreeMap::new()), Vec::new());
     room.reserve(&limits, place(0), &claim, Call::None).unwrap();
     room.recount(usage(&BTreeMap::new()), Vec::new());
     assert_eq!((room.used(), room.reservations()), (claim.amounts, &[claim.clone()][..]));
 
     room.leave(&place(0));
-    room.settle(&place(0), &claim, Outcome::Unused);
+    room.settle(&place(0), &claim, ReservationOutcome::Unused);
     assert_eq!(room.reservations(), []);
 }
 
 #[test]
 fn a_deletion_counts_though_another_account_of_the_project_has_an_older_list() {
-    let (settings, mut books) = (testing::settings(), Books::default());
+    let (settings, mut quota) = (testing::settings(), NamespaceQuota::default());
     let tags = Tags { cluster: "here".into(), namespace: "team".into(), name: "a".into(), nonce: "n".into() };
     let sandbox = lizard_client::Sandbox { id: "sb".into(), tags: Some(tags.entries().into()), ..Default::default() };
-    let mut other = Holdings::new(settings.create_window);
-    other.sandboxes.take_list(vec![Known::record(sandbox)], at(0), at(0));
+    let mut other = Inventory::new(settings.create_window);
+    other.sandboxes.take_list(vec![RemoteSandbox::record(sandbox)], at(0), at(0));
     let mut own = other.clone();
     own.sandboxes.learn::<()>("sb", Ok(None), at(1)).unwrap();
 
     for (all, running) in [(vec![&other], 1), (vec![&other, &own], 0), (vec![&other], 0)] {
-        let inventories: Vec<_> = all.into_iter().map(|holdings| Inventory { account: "a", holdings }).collect();
-        books.count(&Survey::new(&settings, &inventories, at(2)), "team", &Objects::default());
-        assert_eq!(books.room.used()[Resource::Running], running);
+        let inventories: Vec<_> =
+            all.into_iter().map(|inventory| AccountInventory { account: "a", inventory }).collect();
+        quota.count(&RemoteUsage::new(&settings, &inventories, at(2)), "team", &Objects::default());
+        assert_eq!(quota.queue.used()[Resource::Running], running);
     }
 }
 
@@ -287,7 +293,7 @@ fn the_hardest_spent_budget_rules_until_its_period_ends() {
         json!({"budget": {"usd": "50"}}),
     ]);
     let noon = |date: &str| format!("{date}T12:00:00Z").parse().unwrap();
-    let stop = |spend: Spend| spend.stop(&budgets).map(|(action, cause)| (action, cause.message));
+    let stop = |spend: Spend| spend.stop(budgets.budgets()).map(|(action, cause)| (action, cause.message));
     let spend = Spend { until: noon("2027-12-30"), day: 5.0, month: 50.0 };
     let until = |policy, amount, end| {
         format!(
@@ -302,5 +308,5 @@ fn the_hardest_spent_budget_rules_until_its_period_ends() {
         Some((OnExceeded::Block, until("p1", "50 USD a month", "2028-01-01")))
     );
     assert_eq!(stop(spend.at(noon("2028-01-01"))), None);
-    assert_eq!(Meter::new(spend).next_turn(&budgets), noon("2027-12-31").minus(seconds(12 * 3600)));
+    assert_eq!(Meter::new(spend).next_turn(budgets.budgets()), noon("2027-12-31").minus(seconds(12 * 3600)));
 }

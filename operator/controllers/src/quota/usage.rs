@@ -14,23 +14,19 @@ use lizard_client::{State as Power, sizes};
 use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
 use lizard_daemon::time::Moment;
 
-use super::{
-    Amounts, Claim, Resource, Subject,
-    billing::{Bills, Found},
-    room::Usage,
-};
+use super::{Amounts, Bills, Claim, Found, Resource, Subject, Usage};
 use crate::{
-    account::{Holdings, Item, Known, Stock, Trace},
-    naming::{scope_of_snapshot, scope_of_volume, volume_scope},
-    runner::Object,
+    object::Object,
+    ownership::naming::{scope_of_snapshot, scope_of_volume, volume_scope},
+    remote::{Inventory, Item, RemoteIndex, RemoteSandbox, Trace},
     settings::Settings,
 };
 
 /// One account's.
 #[derive(Clone, Copy)]
-pub struct Inventory<'a> {
+pub struct AccountInventory<'a> {
     pub account: &'a str,
-    pub holdings: &'a Holdings,
+    pub inventory: &'a Inventory,
 }
 
 /// The cached objects of one namespace.
@@ -56,10 +52,10 @@ impl<'a> Objects<'a> {
 }
 
 /// The inventories, sorted by namespace once for all the censuses of a round.
-pub struct Survey<'a> {
+pub struct RemoteUsage<'a> {
     pub settings: &'a Settings,
     pub now: Timestamp,
-    inventories: &'a [Inventory<'a>],
+    inventories: &'a [AccountInventory<'a>],
     /// The ids of the sandboxes whose tags name each namespace.
     tagged: HashMap<&'a str, Vec<&'a str>>,
     /// These two by [`volume_scope`].
@@ -70,7 +66,7 @@ pub struct Survey<'a> {
 }
 
 #[derive(Default)]
-pub struct Census {
+pub struct UsageCount {
     pub usage: Usage,
     /// The reservations whose result has yet to be seen.
     pub open: Vec<Claim>,
@@ -85,21 +81,21 @@ pub type Owned = BTreeMap<String, Option<Timestamp>>;
 
 type Bindings<'a> = BTreeMap<&'a str, Option<&'a Object<Sandbox>>>;
 
-impl<'a> Survey<'a> {
-    pub fn new(settings: &'a Settings, inventories: &'a [Inventory<'a>], now: Timestamp) -> Self {
+impl<'a> RemoteUsage<'a> {
+    pub fn new(settings: &'a Settings, inventories: &'a [AccountInventory<'a>], now: Timestamp) -> Self {
         let (tagged, volumes, snapshots, markups) = Default::default();
         let mut survey = Self { settings, inventories, now, tagged, volumes, snapshots, markups };
-        for Inventory { account, holdings } in inventories {
-            for known in holdings.sandboxes.traces().map(|trace| trace.item) {
+        for AccountInventory { account, inventory } in inventories {
+            for known in inventory.sandboxes.traces().map(|trace| trace.item) {
                 let tags = known.tags().filter(|tags| tags.cluster == settings.cluster_id);
                 tags.inspect(|tags| survey.tagged.entry(&tags.namespace).or_default().push(known.id()));
             }
-            let markups = holdings.sandboxes.traces().filter_map(|trace| markup(&trace.item.sandbox));
+            let markups = inventory.sandboxes.traces().filter_map(|trace| markup(&trace.item.sandbox));
             survey.markups.extend(markups.reduce(f64::max).map(|markup| (*account, markup)));
-            for volume in living(inventories, holdings, |it| &it.volumes) {
+            for volume in living(inventories, inventory, |it| &it.volumes) {
                 scope_of_volume(&volume.name).inspect(|scope| survey.volumes.entry(scope).or_default().push(volume));
             }
-            for it in living(inventories, holdings, |it| &it.snapshots) {
+            for it in living(inventories, inventory, |it| &it.snapshots) {
                 scope_of_snapshot(&it.name).inspect(|scope| survey.snapshots.entry(scope).or_default().push(it));
             }
         }
@@ -107,15 +103,15 @@ impl<'a> Survey<'a> {
     }
 
     /// `owned` is from the namespace's last census.
-    pub fn census(&self, namespace: &str, objects: &Objects, reserved: &[Claim], owned: &Owned) -> Census {
-        let mut census = Census::default();
-        for Inventory { account, holdings } in self.inventories {
-            let searched = holdings.sandbox_search(self.now, self.now).at;
+    pub fn census(&self, namespace: &str, objects: &Objects, reserved: &[Claim], owned: &Owned) -> UsageCount {
+        let mut census = UsageCount::default();
+        for AccountInventory { account, inventory } in self.inventories {
+            let searched = inventory.sandbox_search(self.now, self.now).at;
             let lists = [
                 (Resource::Running, searched),
                 (Resource::Vcpus, searched),
-                (Resource::VolumeGb, holdings.volumes.listed_at()),
-                (Resource::Snapshots, holdings.snapshots.listed_at()),
+                (Resource::VolumeGb, inventory.volumes.listed_at()),
+                (Resource::Snapshots, inventory.snapshots.listed_at()),
             ];
             let listed = lists.into_iter().filter(|(_, at)| at.is_some());
             census.usage.listed.extend(listed.map(|(resource, _)| ((*account).to_owned(), resource)));
@@ -143,12 +139,12 @@ impl<'a> Survey<'a> {
     }
 
     /// Accounts may share a project, and then the one that has deleted or asked knows more than the one that only lists.
-    fn trace(&self, id: &str) -> Option<Trace<'a, Known>> {
-        let traces = self.inventories.iter().filter_map(|inventory| inventory.holdings.sandboxes.trace(id));
+    fn trace(&self, id: &str) -> Option<Trace<'a, RemoteSandbox>> {
+        let traces = self.inventories.iter().filter_map(|inventory| inventory.inventory.sandboxes.trace(id));
         traces.max_by_key(|trace| (trace.ended_at.is_some(), trace.dropped_at.is_some(), trace.heard_at))
     }
 
-    fn count_sandbox(&self, census: &mut Census, id: &str, object: Option<&Object<Sandbox>>, owned: &Owned) {
+    fn count_sandbox(&self, census: &mut UsageCount, id: &str, object: Option<&Object<Sandbox>>, owned: &Owned) {
         let (trace, status) = (self.trace(id), object.map(|object| &object.status));
         let record = trace.map(|trace| &trace.item.sandbox);
         if trace.is_none() && object.is_none() {
@@ -173,7 +169,7 @@ impl<'a> Survey<'a> {
         census.bills.count_sandbox(Found { id, trace, object, size, ended_at, is_paused }, self.settings, self.now);
     }
 
-    fn count_disks(&self, census: &mut Census, namespace: &str, objects: &Objects) {
+    fn count_disks(&self, census: &mut UsageCount, namespace: &str, objects: &Objects) {
         let scope = volume_scope(&self.settings.cluster_id, Some(namespace));
         for volume in self.volumes.get(scope.as_str()).into_iter().flatten() {
             census.usage.count(&volume.name, Amounts::volume(volume.size_gb.unwrap_or(0)));
@@ -191,16 +187,17 @@ impl<'a> Survey<'a> {
     }
 
     /// Counts what may yet come of it, and says whether anything may. `bound` is a sandbox that it is known to have made.
-    fn count_claim(&self, census: &mut Census, claim: &Claim, bound: Option<&str>, bindings: &Bindings) -> bool {
-        let Some(Inventory { holdings, .. }) = self.inventories.iter().find(|it| it.account == claim.account) else {
+    fn count_claim(&self, census: &mut UsageCount, claim: &Claim, bound: Option<&str>, bindings: &Bindings) -> bool {
+        let Some(AccountInventory { inventory, .. }) = self.inventories.iter().find(|it| it.account == claim.account)
+        else {
             return false;
         };
         let unseen = |attempts: u32, seen: usize| u64::from(attempts).saturating_sub(seen as u64);
         let (count, search) = match &claim.subject {
             Subject::Start { nonce, attempts } => {
-                let others = holdings.sandboxes.ids_with(nonce).filter(|id| Some(*id) != bound).count();
+                let others = inventory.sandboxes.ids_with(nonce).filter(|id| Some(*id) != bound).count();
                 let count = unseen(*attempts, others + usize::from(bound.is_some()));
-                (count, Some(holdings.sandbox_search(claim.at, claim.until)))
+                (count, Some(inventory.sandbox_search(claim.at, claim.until)))
             }
             Subject::Resume { id } => {
                 let status = bindings.get(id.as_str()).copied().flatten().map(|object| &object.status);
@@ -216,15 +213,15 @@ impl<'a> Survey<'a> {
                 (u64::from(!is_done && self.now < claim.until), None)
             }
             Subject::Volume { name } => {
-                let mut seen = holdings.volumes.ids_with(name).filter_map(|id| holdings.volumes.trace(id));
+                let mut seen = inventory.volumes.ids_with(name).filter_map(|id| inventory.volumes.trace(id));
                 let is_done = seen.any(|it| {
                     let size = Amounts::volume(it.item.size_gb.unwrap_or(0));
                     it.ended_at.is_none_or(|end| end > claim.at) && size.at_least(claim.amounts) == size
                 });
-                (u64::from(!is_done), Some(holdings.volume_search()))
+                (u64::from(!is_done), Some(inventory.volume_search()))
             }
             Subject::Snapshot { name, attempts } => {
-                (unseen(*attempts, holdings.snapshots.ids_with(name).count()), Some(holdings.snapshot_search()))
+                (unseen(*attempts, inventory.snapshots.ids_with(name).count()), Some(inventory.snapshot_search()))
             }
         };
         let is_open = count > 0 && !search.is_some_and(|it| it.was_thorough && it.at >= Some(claim.until));
@@ -238,16 +235,16 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// What `holdings` has, less what another account of the same project has deleted.
+/// What `inventory` has, less what another account of the same project has deleted.
 fn living<'a, T: Item + 'a>(
-    inventories: &'a [Inventory<'a>],
-    holdings: &'a Holdings,
-    stock: fn(&Holdings) -> &Stock<T>,
+    inventories: &'a [AccountInventory<'a>],
+    inventory: &'a Inventory,
+    stock: fn(&Inventory) -> &RemoteIndex<T>,
 ) -> impl Iterator<Item = &'a T> {
     let has_ended = move |id: &str| {
-        inventories.iter().any(|it| stock(it.holdings).trace(id).is_some_and(|it| it.ended_at.is_some()))
+        inventories.iter().any(|it| stock(it.inventory).trace(id).is_some_and(|it| it.ended_at.is_some()))
     };
-    stock(holdings).traces().filter_map(Trace::living).filter(move |item| !has_ended(item.id()))
+    stock(inventory).traces().filter_map(Trace::living).filter(move |item| !has_ended(item.id()))
 }
 
 fn markup(sandbox: &lizard::Sandbox) -> Option<f64> {

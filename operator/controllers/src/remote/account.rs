@@ -1,13 +1,4 @@
-//! An account: a key, a project and a URL, with its own client, request budget and inventory.
-
-mod call;
-mod environment;
-mod gate;
-mod holdings;
-mod inventory;
-mod known;
-mod stock;
-mod turns;
+//! An account: a key, a project and a URL, with its own client, circuit breaker and inventory.
 
 use std::{
     sync::{
@@ -17,60 +8,59 @@ use std::{
     time::Duration,
 };
 
-use lizard_client::{Credentials, KeyFile};
-
-pub use call::Call;
-
-use environment::EnvironmentCache;
-pub use environment::{Choice, ENVIRONMENTS_TOPIC, Isolation};
-pub use gate::{Gate, Hold};
-pub use holdings::{CLOCK_ALLOWANCE, Holdings, Search};
-pub use inventory::Refusal;
-use inventory::SharedList;
 use jiff::{SignedDuration, Timestamp};
-pub use known::{Known, Owner, PowerRequest, Tags};
-use lizard_client::{ApiKey, BaseUrl, Class, Client, Deadlines, Error, SetupError};
-use lizard_crds::{Reason, names::OWN_ACCOUNT};
+use lizard_client::{ApiKey, BaseUrl, Client, Deadlines, KeyFile, ProjectId, SetupError};
+use lizard_crds::Reason;
+use lizard_daemon::latch::Latch;
 use parking_lot::{Mutex, MutexGuard};
-pub use stock::{Doubt, Inquiry, Item, RECHECK, Remote, Sighting, Stock, Trace};
 use tokio::{sync::Notify, time::Instant};
-use tokio_util::sync::CancellationToken;
 
+use super::{Call, CallPermit, Inventory, Isolation, Reporting, permit::Permits, shared_list::SharedList};
 use crate::{
-    metrics::Metrics,
-    runner::{Cause, Failure, Topic, Topics},
+    object::{Cause, Failure},
+    topic::Topic,
 };
 
 /// The kubelet swaps a mounted Secret by way of symbolic links, which file notifications follow badly.
 const KEY_FILE_POLL: Duration = Duration::from_secs(1);
 
 pub struct Account {
-    /// That of its LizardAccount, or [`OWN_ACCOUNT`].
+    /// That of its LizardAccount, or `default` for the operator's own.
     pub name: String,
     pub client: Client,
-    pub project: lizard_client::ProjectId,
-    /// Cancelled once it has been listed, or there is no point in waiting for that, which is when its passes begin.
-    pub warm: CancellationToken,
+    pub project: ProjectId,
+    /// Set once the account has been listed, or there is no point in waiting for that. Its passes begin then.
+    pub warm: Latch,
+    /// Set once it has a key. It keeps the last one from then on.
+    pub keyed: Latch,
     /// Hears of each new key, which is worth a list at once.
     pub rekeyed: Notify,
-    has_key: AtomicBool,
-    gate: Mutex<Gate>,
-    holdings: Mutex<Holdings>,
-    sandbox_list: SharedList,
-    volume_list: SharedList,
-    snapshot_list: SharedList,
-    can_list: AtomicBool,
-    environments: EnvironmentCache,
+    permits: Arc<Permits>,
+    inventory: Mutex<Inventory>,
+    pub(super) sandbox_list: SharedList,
+    pub(super) volume_list: SharedList,
+    pub(super) snapshot_list: SharedList,
+    pub(super) can_list: AtomicBool,
+    pub(super) environments: EnvironmentCache,
     /// A sandbox of ours that is first listed after this time is read back, to see that Lizard stores tags.
-    tag_check_from: Mutex<Timestamp>,
-    topics: Arc<Topics>,
-    metrics: Arc<Metrics>,
+    pub(super) tag_check_from: Mutex<Timestamp>,
+    /// What the last such check found.
+    pub(super) are_tags_dropped: Mutex<Option<bool>>,
+}
+
+#[derive(Default)]
+pub(super) struct EnvironmentCache {
+    /// With when its reading began.
+    pub known: Mutex<Option<(Instant, Isolation)>>,
+    /// When the last reading ended, and how. It is locked while one is under way.
+    pub last: tokio::sync::Mutex<Option<(Instant, Result<(), Failure>)>>,
 }
 
 impl Account {
-    /// The operator's own account.
-    pub fn new(credentials: &Credentials, window: SignedDuration, topics: Arc<Topics>, metrics: Arc<Metrics>) -> Self {
-        Self::with(OWN_ACCOUNT, credentials.client.clone(), &credentials.project, window, topics, metrics)
+    pub fn new(name: &str, client: Client, project: &str, create_window: SignedDuration, reporting: Reporting) -> Self {
+        let account = Self::with(name, client, project, create_window, reporting);
+        account.keyed.set();
+        account
     }
 
     /// An account that admits no call until [`Self::set_key`].
@@ -78,83 +68,82 @@ impl Account {
         name: &str,
         url: BaseUrl,
         project: &str,
-        window: SignedDuration,
-        topics: Arc<Topics>,
-        metrics: Arc<Metrics>,
+        create_window: SignedDuration,
+        reporting: Reporting,
     ) -> Result<Self, SetupError> {
         let client = Client::new(url, "never-sent".parse()?, Deadlines::default())?;
-        Ok(Self { has_key: false.into(), ..Self::with(name, client, project, window, topics, metrics) })
+        Ok(Self::with(name, client, project, create_window, reporting))
     }
 
-    fn with(
-        name: &str,
-        client: Client,
-        project: &str,
-        window: SignedDuration,
-        topics: Arc<Topics>,
-        metrics: Arc<Metrics>,
-    ) -> Self {
+    fn with(name: &str, client: Client, project: &str, create_window: SignedDuration, reporting: Reporting) -> Self {
         Self {
             name: name.to_owned(),
             client,
             project: project.into(),
-            warm: CancellationToken::new(),
+            warm: Latch::default(),
+            keyed: Latch::default(),
             rekeyed: Notify::new(),
-            has_key: true.into(),
-            gate: Mutex::default(),
-            holdings: Mutex::new(Holdings::new(window)),
+            permits: Arc::new(Permits { account: name.to_owned(), breaker: Mutex::default(), reporting }),
+            inventory: Mutex::new(Inventory::new(create_window)),
             sandbox_list: SharedList::default(),
             volume_list: SharedList::default(),
             snapshot_list: SharedList::default(),
             can_list: AtomicBool::new(false),
             environments: EnvironmentCache::default(),
             tag_check_from: Mutex::new(Timestamp::MIN),
-            topics,
-            metrics,
+            are_tags_dropped: Mutex::default(),
         }
     }
 
-    pub fn holdings(&self) -> MutexGuard<'_, Holdings> {
-        self.holdings.lock()
+    pub fn inventory(&self) -> MutexGuard<'_, Inventory> {
+        self.inventory.lock()
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.reporting().clock.now()
+    }
+
+    pub(super) fn reporting(&self) -> &Reporting {
+        &self.permits.reporting
     }
 
     /// Whether the last list worked, and neither the key nor the bill is in the way.
     pub fn is_up(&self) -> bool {
-        self.can_list.load(Ordering::Relaxed) && !self.gate.lock().is_locked_out(Timestamp::now())
+        self.can_list.load(Ordering::Relaxed) && !self.permits.breaker.lock().is_locked_out(self.now())
+    }
+
+    /// Whether Lizard fails to store our tags, once that has been checked.
+    pub fn are_tags_dropped(&self) -> Option<bool> {
+        *self.are_tags_dropped.lock()
     }
 
     /// What Lizard has against the key or the bill, if anything.
     pub fn lockout(&self) -> Option<Cause> {
-        self.gate.lock().lockout(Timestamp::now()).cloned()
-    }
-
-    pub fn has_key(&self) -> bool {
-        self.has_key.load(Ordering::SeqCst)
+        self.permits.breaker.lock().lockout(self.now()).cloned()
     }
 
     pub fn set_key(&self, key: ApiKey) {
         let is_new = self.client.set_key(key);
-        if self.has_key.swap(true, Ordering::SeqCst) && is_new {
+        if self.keyed.is_set() && is_new {
             tracing::info!("the API key has changed");
-            self.gate.lock().probe_now(Timestamp::now());
-            self.topics.announce(&Topic::Admission(self.name.clone()));
+            self.permits.breaker.lock().probe_now(self.now());
+            self.reporting().topics.announce(&Topic::Admission(self.name.clone()));
             self.rekeyed.notify_one();
         }
+        self.keyed.set();
     }
 
     /// Until when a create that has been asking `since` then has to wait, if all that is against it is an older refusal.
     pub fn recheck(&self, call: &Call, since: Timestamp) -> Option<Timestamp> {
-        self.gate.lock().recheck(call, since, Timestamp::now())
+        self.permits.breaker.lock().recheck(call, since, self.now())
     }
 
     /// The right to make one call, or the failure to report for having to wait.
-    pub fn admit(&self, call: Call) -> Result<Ticket<'_>, Failure> {
-        if call != Call::None && !self.has_key() {
-            let cause = Cause::new(Reason::WaitingForAccount, "The operator has no API key for this object's account");
-            return Err(Failure { cause, may_have_happened: false, retry_at: None });
+    pub fn admit(&self, call: Call) -> Result<CallPermit, Failure> {
+        if call != Call::None && !self.keyed.is_set() {
+            return Err(no_key());
         }
-        let entry = self.gate.lock().enter(call, Timestamp::now())?;
-        Ok(Ticket { account: self, entry: Some(entry) })
+        self.permits.issue(call)
     }
 
     /// Uses a new key as soon as the file has one. It never returns.
@@ -173,58 +162,8 @@ impl Account {
     }
 }
 
-impl From<Hold> for Failure {
-    fn from(hold: Hold) -> Self {
-        Self { cause: hold.cause, may_have_happened: false, retry_at: Some(hold.until) }
-    }
-}
-
-impl Gate {
-    /// What `error` means for the object whose call it ended, now that the gate has heard of it.
-    pub fn failure(&self, call: &Call, error: &Error, now: Timestamp) -> Failure {
-        let cause = call.explain(error);
-        let may_have_happened = error.class == Class::OutcomeUnknown;
-        match self.hold(call, now).filter(|hold| hold.cause.reason == cause.reason) {
-            // The hold leaves out the text of these, which the caller may see.
-            Some(hold) if may_have_happened || error.class == Class::NotFound => {
-                Failure { cause, may_have_happened, retry_at: Some(hold.until) }
-            }
-            Some(hold) => hold.into(),
-            None => Failure { cause, may_have_happened, retry_at: None },
-        }
-    }
-}
-
-/// The right to make one call. Every request to Lizard is sent through one, so the gate and the metrics miss none.
-pub struct Ticket<'a> {
-    pub account: &'a Account,
-    entry: Option<gate::Entry>,
-}
-
-impl Ticket<'_> {
-    pub async fn send<T>(
-        mut self,
-        operation: &'static str,
-        request: impl Future<Output = Result<T, Error>>,
-    ) -> Result<T, Box<Refusal>> {
-        let (account, began, asked_at) = (self.account, Instant::now(), Timestamp::now());
-        let answer = request.await;
-        account.metrics.count_request(&account.name, operation, answer.as_ref().err(), began.elapsed());
-        tracing::debug!(operation, error = answer.as_ref().err().map(ToString::to_string), "called Lizard");
-
-        let entry = self.entry.take().expect("only this method and drop take the entry");
-        let (mut gate, now) = (account.gate.lock(), Timestamp::now());
-        if gate.leave(&entry, Some(answer.as_ref().map(drop)), now) {
-            account.topics.announce(&Topic::Admission(account.name.clone()));
-        }
-        answer.map_err(|error| Box::new(Refusal { failure: gate.failure(&entry.call, &error, now), error, asked_at }))
-    }
-}
-
-impl Drop for Ticket<'_> {
-    fn drop(&mut self) {
-        if let Some(entry) = self.entry.take() {
-            self.account.gate.lock().leave(&entry, None, Timestamp::now());
-        }
-    }
+/// The failure of a call for which there is no key.
+pub fn no_key() -> Failure {
+    let message = "The operator has no API key for this object's account";
+    Failure::without_effect(Cause::new(Reason::WaitingForAccount, message))
 }

@@ -1,9 +1,10 @@
 //! The sorts of call to Lizard, and for each error what it means and how far it reaches.
 
+use jiff::Timestamp;
 use lizard_client::{Class, Error};
 use lizard_crds::{LastError, Reason};
 
-use crate::runner::Cause;
+use crate::object::{Cause, Failure};
 
 /// What is about to be asked of Lizard.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -114,5 +115,18 @@ pub(super) fn blame(call: &Call, error: &Error) -> Option<Scope> {
         Class::QuotaForSize => call.scopes().into_iter().find(|scope| matches!(scope, Scope::Size(_))),
         Class::RegionUnavailable => call.family().and(call.scopes().pop()),
         Class::Refused | Class::Busy | Class::OutcomeUnknown | Class::Unreachable => None,
+    }
+}
+
+/// Why a call has to wait, and when to ask again.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hold {
+    pub cause: Cause,
+    pub until: Timestamp,
+}
+
+impl From<Hold> for Failure {
+    fn from(hold: Hold) -> Self {
+        Self { cause: hold.cause, may_have_happened: false, retry_at: Some(hold.until) }
     }
 }

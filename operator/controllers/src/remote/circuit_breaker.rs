@@ -1,11 +1,11 @@
-//! The request budget: which calls an account in trouble lets through. No I/O happens here.
+//! The circuit breaker: which calls an account in trouble lets through. No I/O happens here.
 //!
 //! Trouble holds back only the scope that its error names. Calls in that scope wait behind one probe, at growing
 //! intervals. When a probe succeeds, the calls at once grow one by one, so that a queue of a thousand does not rush a
 //! quota that has room for one.
 //!
 //! An unpaid bill, a rejected key or a closed region can be put right at any moment, and the gateway passes such a
-//! refusal on as final. So a create is only given one that Lizard sent after the create first asked: see [`Gate::recheck`].
+//! refusal on as final. So a create is only given one that Lizard sent after the create first asked: see [`CircuitBreaker::recheck`].
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,10 +15,10 @@ use lizard_crds::Reason;
 use lizard_daemon::time::{Moment, doubled, seconds};
 
 use super::{
-    call::{Call, Scope, blame},
-    turns::Turns,
+    Call, FairShare, Hold,
+    call::{Scope, blame},
 };
-use crate::runner::Cause;
+use crate::object::{Cause, Failure};
 
 const FIRST_HOLD: SignedDuration = seconds(1);
 const LONGEST_HOLD: SignedDuration = seconds(30);
@@ -38,14 +38,7 @@ const OUTAGE_STREAK: u32 = 5;
 /// So many probes in a row have to succeed before creates run free.
 const RECOVERY_STREAK: u32 = 8;
 
-/// Why a call has to wait, and when to ask again.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Hold {
-    pub cause: Cause,
-    pub until: Timestamp,
-}
-
-/// A call that was let through. It has to be handed back to [`Gate::leave`].
+/// A call that was let through. It has to be handed back to [`CircuitBreaker::leave`].
 #[derive(Debug)]
 pub struct Entry {
     pub call: Call,
@@ -71,7 +64,7 @@ struct Trouble {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Gate {
+pub struct CircuitBreaker {
     troubles: BTreeMap<Scope, Trouble>,
     /// Failures in a row that look like an outage. Creates count apart, so that theirs never holds back a delete.
     streaks: BTreeMap<Scope, u32>,
@@ -82,10 +75,10 @@ pub struct Gate {
     /// The deletes that trouble with the whole account has held back, and until when creates give way to them.
     owed_deletes: BTreeSet<String>,
     give_way_until: Option<Timestamp>,
-    turns: Turns,
+    turns: FairShare,
 }
 
-impl Gate {
+impl CircuitBreaker {
     /// The widest trouble that holds `call` back now, and until when.
     fn obstacle(&self, call: &Call, now: Timestamp) -> Option<(&Trouble, Timestamp)> {
         call.scopes().into_iter().find_map(|scope| {
@@ -203,6 +196,20 @@ impl Gate {
             _ => {}
         }
         opened
+    }
+
+    /// What `error` means for the object whose call it ended, now that the breaker has heard of it.
+    pub fn failure(&self, call: &Call, error: &Error, now: Timestamp) -> Failure {
+        let cause = call.explain(error);
+        let may_have_happened = error.class == Class::OutcomeUnknown;
+        match self.hold(call, now).filter(|hold| hold.cause.reason == cause.reason) {
+            // The hold leaves out the text of these, which the caller may see.
+            Some(hold) if may_have_happened || error.class == Class::NotFound => {
+                Failure { cause, may_have_happened, retry_at: Some(hold.until) }
+            }
+            Some(hold) => hold.into(),
+            None => Failure { cause, may_have_happened, retry_at: None },
+        }
     }
 
     /// Lizard's words, if its plan has no room for any start.

@@ -1,6 +1,6 @@
 //! Whose start goes next while Lizard's own plan has no room for all. No I/O happens here.
 //!
-//! Every waiting object asks whenever the gate opens, so a namespace with a thousand of them would take nearly every
+//! Every waiting object asks whenever the breaker opens, so a namespace with a thousand of them would take nearly every
 //! place that comes free. Instead, the namespace that has had the fewest goes first.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_daemon::time::{Moment, seconds};
 
 use super::Hold;
-use crate::runner::Cause;
+use crate::object::Cause;
 
 /// How long the others wait for a namespace whose turn it is. It may have nothing left to start.
 const PATIENCE: SignedDuration = seconds(2);
@@ -20,7 +20,7 @@ const SUCCESSES_PER_LEAD: u64 = 4;
 const SUCCESSES_TO_END: u64 = 32;
 
 #[derive(Clone, Debug, Default)]
-pub struct Turns {
+pub struct FairShare {
     waiting: BTreeMap<String, Share>,
     /// Lizard's words on why there is no room.
     cause: Option<Cause>,
@@ -36,7 +36,7 @@ struct Share {
     starts: u64,
 }
 
-impl Turns {
+impl FairShare {
     /// A start of `namespace` waits for room.
     pub fn wait(&mut self, namespace: &str, cause: &Cause) {
         self.cause.get_or_insert_with(|| cause.clone());
@@ -99,8 +99,8 @@ mod tests {
     use super::*;
     use crate::testing::at;
 
-    fn with_b_ahead() -> Turns {
-        let mut turns = Turns::default();
+    fn with_b_ahead() -> FairShare {
+        let mut turns = FairShare::default();
         ["a", "b"].iter().for_each(|namespace| turns.wait(namespace, &Cause::new(Reason::QuotaExceeded, "full")));
         turns.take("b", at(0)).unwrap();
         turns.end("b", Some(true));

@@ -16,8 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_client::Class;
 use lizard_daemon::time::{Moment, seconds};
 
-/// How long to wait before asking again about something that is in doubt.
-pub const RECHECK: SignedDuration = seconds(3);
+use super::{Doubt, Remote, Sighting, Trace};
 
 /// A sandbox, a volume or a snapshot.
 pub trait Item: Clone + PartialEq {
@@ -34,104 +33,6 @@ pub trait Item: Clone + PartialEq {
     }
     /// Takes in a newer record of the same thing, which may have fewer fields.
     fn absorb(&mut self, newer: Self);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Remote {
-    Present,
-    Gone,
-    Unknown(Doubt),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Doubt {
-    /// The last list lacks it, and Lizard has not been asked about it since.
-    Unlisted,
-    /// It answered 404, and no list has been taken since.
-    Unconfirmed,
-    /// It answered 404 at this time, but is too new for that to count, or is still in the list.
-    Lagging(Timestamp),
-}
-
-/// All that is known of one id.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Sighting<T> {
-    pub id: String,
-    pub remote: Remote,
-    /// Its last record, however old.
-    pub last: Option<T>,
-    /// When Lizard last answered for it alone, which is surer than a row of the list.
-    pub heard_at: Option<Timestamp>,
-}
-
-/// A thing that has a record, for counting.
-#[derive(Debug)]
-pub struct Trace<'a, T> {
-    pub item: &'a T,
-    pub heard_at: Option<Timestamp>,
-    /// When it was first known to be gone or over.
-    pub ended_at: Option<Timestamp>,
-    /// Since when lists have ceased to show it. Only the object that has it, if any, goes on to ask.
-    pub dropped_at: Option<Timestamp>,
-}
-
-impl<T> Clone for Trace<'_, T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Trace<'_, T> {}
-
-impl<'a, T> Trace<'a, T> {
-    pub fn living(self) -> Option<&'a T> {
-        (self.ended_at.is_none() && self.dropped_at.is_none()).then_some(self.item)
-    }
-}
-
-/// What to do next to learn about, or be rid of, something.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Inquiry {
-    /// Send a request for it alone.
-    Ask,
-    /// Take a list.
-    Look,
-    Wait(Timestamp),
-}
-
-impl Doubt {
-    pub fn inquiry(self, now: Timestamp) -> Inquiry {
-        match self {
-            Self::Unconfirmed => Inquiry::Look,
-            Self::Lagging(at) if now < at.plus(RECHECK) => Inquiry::Wait(at.plus(RECHECK)),
-            Self::Lagging(_) | Self::Unlisted => Inquiry::Ask,
-        }
-    }
-}
-
-impl<T> Sighting<T> {
-    /// The next step towards deleting it, where asking is a DELETE. `None` once it is gone.
-    pub fn removal(&self, now: Timestamp) -> Option<Inquiry> {
-        match self.remote {
-            Remote::Gone => None,
-            Remote::Present => Some(Inquiry::Ask),
-            Remote::Unknown(doubt) => Some(doubt.inquiry(now)),
-        }
-    }
-
-    /// The first of the next steps towards deleting all of `sightings`. One that has to wait delays no other.
-    pub fn next_removal<'a>(
-        sightings: impl IntoIterator<Item = &'a Self>,
-        now: Timestamp,
-    ) -> Option<(Inquiry, &'a Self)> {
-        let steps = sightings.into_iter().filter_map(|sighting| Some((sighting.removal(now)?, sighting)));
-        steps.min_by_key(|(inquiry, _)| if let Inquiry::Wait(until) = inquiry { Some(*until) } else { None })
-    }
-
-    /// Its last record, unless it is gone.
-    pub fn live(&self) -> Option<&T> {
-        self.last.as_ref().filter(|_| self.remote != Remote::Gone)
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -159,7 +60,7 @@ impl<T: Item> Entry<T> {
 }
 
 #[derive(Clone, Debug)]
-pub struct Stock<T> {
+pub struct RemoteIndex<T> {
     /// Boxed, since a node of the tree is half empty.
     entries: BTreeMap<String, Box<Entry<T>>>,
     /// The digest of a key, and an id that has that key.
@@ -169,7 +70,7 @@ pub struct Stock<T> {
     memory: SignedDuration,
 }
 
-impl<T: Item> Stock<T> {
+impl<T: Item> RemoteIndex<T> {
     pub fn new(create_window: SignedDuration) -> Self {
         let memory = create_window.saturating_add(seconds(60));
         Self { entries: BTreeMap::new(), by_key: BTreeSet::new(), listed_at: None, memory }
@@ -421,23 +322,23 @@ mod tests {
     }
 
     /// Plays events, ten seconds apart, on something whose 404 counts from second 35 on.
-    fn after(events: &str) -> Stock<Volume> {
-        let mut stock = Stock::new(seconds(35));
+    fn after(events: &str) -> RemoteIndex<Volume> {
+        let mut index = RemoteIndex::new(seconds(35));
         for (event, step) in events.split_whitespace().zip(0..) {
             let (now, earlier) = (at(step * 10), at(step * 10 - 15));
             match event {
-                "made" => stock.heard(volume(1), now),
-                "404" => stock.learn("v", Err((Class::NotFound, ())), now).unwrap(),
-                "deleted" => stock.learn::<()>("v", Ok(None), now).unwrap(),
-                "listed" => drop(stock.take_list(vec![volume(1)], now, now)),
-                "unlisted" => drop(stock.take_list(vec![], now, now)),
+                "made" => index.heard(volume(1), now),
+                "404" => index.learn("v", Err((Class::NotFound, ())), now).unwrap(),
+                "deleted" => index.learn::<()>("v", Ok(None), now).unwrap(),
+                "listed" => drop(index.take_list(vec![volume(1)], now, now)),
+                "unlisted" => drop(index.take_list(vec![], now, now)),
                 // These two were asked for before the previous event.
-                "slowly-listed" => drop(stock.take_list(vec![volume(1)], earlier, now)),
-                "slow-404" => stock.learn("v", Err((Class::NotFound, ())), earlier).unwrap(),
+                "slowly-listed" => drop(index.take_list(vec![volume(1)], earlier, now)),
+                "slow-404" => index.learn("v", Err((Class::NotFound, ())), earlier).unwrap(),
                 _ => panic!("no event {event}"),
             }
         }
-        stock
+        index
     }
 
     #[test]
@@ -467,10 +368,10 @@ mod tests {
 
     #[test]
     fn a_list_that_was_on_its_way_does_not_undo_a_newer_answer() {
-        let mut stock = after("listed");
-        stock.heard(volume(2), at(11));
-        assert_eq!(stock.take_list(vec![volume(1)], at(10), at(10)), [""; 0]);
-        assert_eq!(stock.find("data", at(0))[0].last, Some(volume(2)));
+        let mut index = after("listed");
+        index.heard(volume(2), at(11));
+        assert_eq!(index.take_list(vec![volume(1)], at(10), at(10)), [""; 0]);
+        assert_eq!(index.find("data", at(0))[0].last, Some(volume(2)));
     }
 
     #[test]
@@ -482,21 +383,21 @@ mod tests {
 
     #[test]
     fn only_changes_and_absences_are_news() {
-        let mut stock = after("listed");
-        assert_eq!(stock.take_list(vec![volume(1)], at(10), at(10)), [""; 0]);
-        assert_eq!(stock.take_list(vec![volume(2)], at(20), at(20)), ["v", "data"]);
-        assert_eq!(stock.take_list(vec![], at(30), at(30)), ["v", "data"]);
+        let mut index = after("listed");
+        assert_eq!(index.take_list(vec![volume(1)], at(10), at(10)), [""; 0]);
+        assert_eq!(index.take_list(vec![volume(2)], at(20), at(20)), ["v", "data"]);
+        assert_eq!(index.take_list(vec![], at(30), at(30)), ["v", "data"]);
     }
 
     #[test]
     fn what_was_deleted_is_forgotten_or_else_shown_again() {
-        let mut stock = after("made deleted");
-        stock.take_list(vec![], at(200), at(200));
-        assert!(stock.entries.is_empty() && stock.by_key.is_empty());
+        let mut index = after("made deleted");
+        index.take_list(vec![], at(200), at(200));
+        assert!(index.entries.is_empty() && index.by_key.is_empty());
 
-        let mut stock = after("made deleted listed");
-        assert_eq!(stock.listed().count(), 0);
-        stock.take_list(vec![volume(1)], at(200), at(200));
-        assert_eq!(stock.listed().count(), 1);
+        let mut index = after("made deleted listed");
+        assert_eq!(index.listed().count(), 0);
+        index.take_list(vec![volume(1)], at(200), at(200));
+        assert_eq!(index.listed().count(), 1);
     }
 }

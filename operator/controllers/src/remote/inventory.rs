@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_client::{NewSandbox, Sandbox, Snapshot, Volume};
 use lizard_daemon::time::{Moment, seconds};
 
-use super::{Inquiry, Item, Known, Owner, RECHECK, Remote, Stock};
+use super::{Inquiry, Item, Owner, RECHECK, Remote, RemoteIndex, RemoteSandbox};
 
 /// More than Lizard's clock can be off from ours.
 pub const CLOCK_ALLOWANCE: SignedDuration = seconds(600);
@@ -13,10 +13,10 @@ pub const CLOCK_ALLOWANCE: SignedDuration = seconds(600);
 const READ_PATIENCE: SignedDuration = seconds(600);
 
 #[derive(Clone, Debug)]
-pub struct Holdings {
-    pub sandboxes: Stock<Known>,
-    pub volumes: Stock<Volume>,
-    pub snapshots: Stock<Snapshot>,
+pub struct Inventory {
+    pub sandboxes: RemoteIndex<RemoteSandbox>,
+    pub volumes: RemoteIndex<Volume>,
+    pub snapshots: RemoteIndex<Snapshot>,
     /// When the last list began whose tags were then read.
     searched_at: Option<Timestamp>,
     /// For each sandbox whose tags that search could not read, the times between which it started.
@@ -45,14 +45,20 @@ impl Search {
     }
 }
 
-impl Holdings {
+impl Inventory {
     pub fn new(create_window: SignedDuration) -> Self {
-        let (sandboxes, volumes) = (Stock::new(create_window), Stock::new(create_window));
-        Self { sandboxes, volumes, snapshots: Stock::new(create_window), searched_at: None, blind_spots: Vec::new() }
+        let (sandboxes, volumes) = (RemoteIndex::new(create_window), RemoteIndex::new(create_window));
+        Self {
+            sandboxes,
+            volumes,
+            snapshots: RemoteIndex::new(create_window),
+            searched_at: None,
+            blind_spots: Vec::new(),
+        }
     }
 
     /// The listed sandboxes whose tags are needed. Those of a bound one are not, so a restart costs no GET for each.
-    pub fn unread(&self, is_bound: impl Fn(&str) -> bool) -> impl Iterator<Item = &Known> {
+    pub fn unread(&self, is_bound: impl Fn(&str) -> bool) -> impl Iterator<Item = &RemoteSandbox> {
         self.sandboxes.listed().filter(move |known| known.owner == Owner::Unread && !is_bound(known.id()))
     }
 
@@ -98,6 +104,6 @@ impl Holdings {
         if let Some(volume) = new.volume_id.as_ref().and_then(|id| self.volumes.sighting(id, now).last) {
             self.volumes.heard(Volume { attached_to: Some(made.id.clone()), ..volume }, now);
         }
-        self.sandboxes.heard(Known::made(made, &new.tags), now);
+        self.sandboxes.heard(RemoteSandbox::made(made, &new.tags), now);
     }
 }

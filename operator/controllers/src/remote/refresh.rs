@@ -1,61 +1,34 @@
-//! Keeps an account's [`Holdings`] up to date: the lists, and the calls for single things.
+//! Keeps an account's [`Inventory`] up to date: the lists, and the calls for single things.
 //!
-//! One list of sandboxes serves drift, the search for an interrupted create, and the sweeper. Passes that need a
-//! newer one share it, so however many ask, Lizard sees at most two a second.
+//! One list of sandboxes serves drift, the search for an interrupted create, and the sweeper.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::sync::atomic::Ordering;
 
 use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
-use lizard_client::{Class, Error};
+use lizard_client::Class;
 use lizard_daemon::time::{Moment, seconds};
-use tokio::{sync::Mutex, time::Instant};
-use tokio_util::sync::CancellationToken;
 
-use super::{Account, Call, Holdings, Item, Known, Owner, Stock, Ticket};
-use crate::runner::{Failure, Topic};
+use super::{Account, Call, CallError, CallPermit, Inventory, Item, Owner, RemoteIndex, RemoteSandbox};
+use crate::{object::Failure, topic::Topic};
 
-const LIST_SPACING: Duration = Duration::from_millis(500);
 const TAG_READS_AT_ONCE: usize = 16;
 const TAG_CHECK_SPACING: SignedDuration = seconds(600);
-
-/// Runs one list at a time, and gives its result to everyone who asked before it began.
-#[derive(Default)]
-pub(super) struct SharedList {
-    last: Mutex<Option<(Instant, Result<(), Failure>)>>,
-    first_done: CancellationToken,
-}
-
-impl SharedList {
-    async fn run(&self, list: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
-        let asked = Instant::now();
-        let mut last = self.last.lock().await;
-        match &*last {
-            Some((began, result)) if *began > asked => return result.clone(),
-            Some((began, _)) => tokio::time::sleep_until(*began + LIST_SPACING).await,
-            None => {}
-        }
-        let began = Instant::now();
-        let result = list.await;
-        self.first_done.cancel();
-        last.insert((began, result)).1.clone()
-    }
-}
 
 impl Account {
     /// Waits until the first list of each kind has been taken in, or has failed.
     pub async fn has_been_listed(&self) {
-        self.sandbox_list.first_done.cancelled().await;
-        self.volume_list.first_done.cancelled().await;
+        self.sandbox_list.first_done.wait().await;
+        self.volume_list.first_done.wait().await;
     }
 
     /// Says when the list began.
     async fn list_sandboxes(&self, call: Call) -> Result<Timestamp, Failure> {
-        let (ticket, began) = (self.admit(call)?, Timestamp::now());
-        let listed = ticket.send("list_sandboxes", self.client.list_sandboxes(&self.project)).await;
+        let (permit, began) = (self.admit(call)?, self.now());
+        let listed = permit.send("list_sandboxes", self.client.list_sandboxes(&self.project)).await;
         self.can_list.store(listed.is_ok(), Ordering::Relaxed);
-        let rows = listed.map_err(|it| Failure::of_list(*it))?.into_iter().map(Known::row).collect();
-        let news = self.holdings().sandboxes.take_list(rows, began, Timestamp::now());
+        let rows = listed.map_err(|it| it.of_list())?.into_iter().map(RemoteSandbox::row).collect();
+        let news = self.inventory().sandboxes.take_list(rows, began, self.now());
         self.announce(news);
         Ok(began)
     }
@@ -65,13 +38,13 @@ impl Account {
         let search = async {
             let began = self.list_sandboxes(call).await?;
             // Tags can take long to read in a shared project, and bound objects need none.
-            self.sandbox_list.first_done.cancel();
-            let ids: Vec<String> = self.holdings().unread(&is_bound).map(|it| it.id().into()).collect();
+            self.sandbox_list.first_done.set();
+            let ids: Vec<String> = self.inventory().unread(&is_bound).map(|it| it.id().into()).collect();
             // One that cannot be read stays unread, which the search then reports as its blind spot.
             let read = |id: String| async move { drop(self.read_tags(&id).await) };
             futures::stream::iter(ids).for_each_concurrent(TAG_READS_AT_ONCE, read).await;
             self.check_tags().await;
-            self.holdings().finish_search(began, &is_bound);
+            self.inventory().finish_search(began, &is_bound);
             Ok(())
         };
         self.sandbox_list.run(search).await
@@ -80,7 +53,7 @@ impl Account {
     /// Gives the sandbox's owner as it is then known.
     async fn read_tags(&self, id: &str) -> Option<Owner> {
         self.read_sandbox(self.admit(Call::Upkeep).ok()?, id).await.ok()?;
-        let known = self.holdings().sandboxes.sighting(id, Timestamp::MAX).last?;
+        let known = self.inventory().sandboxes.sighting(id, Timestamp::MAX).last?;
         self.announce(known.key().map(str::to_owned));
         Some(known.owner)
     }
@@ -88,15 +61,15 @@ impl Account {
     /// A create got no answer, so now is when it matters whether Lizard stores tags.
     pub fn doubt_tags(&self) {
         let mut from = self.tag_check_from.lock();
-        *from = Timestamp::now().min(*from);
+        *from = self.now().min(*from);
     }
 
     /// Reads back the newest sandbox of ours, if one is due. A fleet in which nothing starts has none.
     async fn check_tags(&self) {
         let sample = {
-            let (from, holdings) = (Some(*self.tag_check_from.lock()), self.holdings());
-            let sent = holdings.sandboxes.listed().filter(|known| matches!(known.owner, Owner::Sent(_)));
-            let newest = sent.map(|known| (holdings.sandboxes.first_listed_at(known.id()), known.id())).max();
+            let (from, inventory) = (Some(*self.tag_check_from.lock()), self.inventory());
+            let sent = inventory.sandboxes.listed().filter(|known| matches!(known.owner, Owner::Sent(_)));
+            let newest = sent.map(|known| (inventory.sandboxes.first_listed_at(known.id()), known.id())).max();
             newest.filter(|(listed_at, _)| *listed_at > from).map(|(_, id)| id.to_owned())
         };
         let Some(id) = sample else { return };
@@ -105,7 +78,7 @@ impl Account {
             Some(Owner::Dropped(_)) => true,
             _ => return,
         };
-        self.metrics.tags_dropped.with_label_values(&[&self.name]).set(are_dropped.into());
+        *self.are_tags_dropped.lock() = Some(are_dropped);
         if are_dropped {
             tracing::error!(
                 sandbox = id,
@@ -113,91 +86,91 @@ impl Account {
                  until its deadline; run `lizard-operator check --create`"
             );
         } else {
-            *self.tag_check_from.lock() = Timestamp::now().plus(TAG_CHECK_SPACING);
+            *self.tag_check_from.lock() = self.now().plus(TAG_CHECK_SPACING);
         }
     }
 
-    pub async fn list_volumes<'a>(&'a self, call: Call) -> Result<(), Failure> {
-        let ask = |ticket: Ticket<'a>| ticket.send("list_volumes", self.client.list_volumes(&self.project));
+    pub async fn list_volumes(&self, call: Call) -> Result<(), Failure> {
+        let ask = |permit: CallPermit| permit.send("list_volumes", self.client.list_volumes(&self.project));
         self.volume_list.run(self.take_list(|it| &mut it.volumes, call, ask)).await
     }
 
-    pub async fn list_snapshots<'a>(&'a self, call: Call) -> Result<(), Failure> {
-        let ask = |ticket: Ticket<'a>| ticket.send("list_snapshots", self.client.list_snapshots(&self.project));
+    pub async fn list_snapshots(&self, call: Call) -> Result<(), Failure> {
+        let ask = |permit: CallPermit| permit.send("list_snapshots", self.client.list_snapshots(&self.project));
         self.snapshot_list.run(self.take_list(|it| &mut it.snapshots, call, ask)).await
     }
 
-    async fn take_list<'a, T: Item, F: Future<Output = Result<Vec<T>, Box<Refusal>>>>(
-        &'a self,
-        stock: fn(&mut Holdings) -> &mut Stock<T>,
+    async fn take_list<T: Item, F: Future<Output = Result<Vec<T>, Box<CallError>>>>(
+        &self,
+        index: fn(&mut Inventory) -> &mut RemoteIndex<T>,
         call: Call,
-        ask: impl FnOnce(Ticket<'a>) -> F,
+        ask: impl FnOnce(CallPermit) -> F,
     ) -> Result<(), Failure> {
-        let (ticket, began) = (self.admit(call)?, Timestamp::now());
-        let rows = ask(ticket).await.map_err(|it| Failure::of_list(*it))?;
-        let news = stock(&mut self.holdings()).take_list(rows, began, Timestamp::now());
+        let (permit, began) = (self.admit(call)?, self.now());
+        let rows = ask(permit).await.map_err(|it| it.of_list())?;
+        let news = index(&mut self.inventory()).take_list(rows, began, self.now());
         self.announce(news);
         Ok(())
     }
 
-    pub async fn read_sandbox(&self, ticket: Ticket<'_>, id: &str) -> Result<(), Failure> {
-        let answer = ticket.send("get_sandbox", self.client.get_sandbox(&id.into())).await;
-        self.learn(|it| &mut it.sandboxes, id, answer.map(|sandbox| Some(Known::record(sandbox))))
+    pub async fn read_sandbox(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
+        let answer = permit.send("get_sandbox", self.client.get_sandbox(&id.into())).await;
+        self.learn(|it| &mut it.sandboxes, id, answer.map(|sandbox| Some(RemoteSandbox::record(sandbox))))
     }
 
-    pub async fn delete_sandbox(&self, ticket: Ticket<'_>, id: &str) -> Result<(), Failure> {
-        let answer = ticket.send("delete_sandbox", self.client.delete_sandbox(&id.into())).await;
+    pub async fn delete_sandbox(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
+        let answer = permit.send("delete_sandbox", self.client.delete_sandbox(&id.into())).await;
         self.learn(|it| &mut it.sandboxes, id, answer.map(|()| None))
     }
 
-    pub async fn read_volume(&self, ticket: Ticket<'_>, id: &str) -> Result<(), Failure> {
-        let answer = ticket.send("get_volume", self.client.get_volume(&self.project, &id.into())).await;
+    pub async fn read_volume(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
+        let answer = permit.send("get_volume", self.client.get_volume(&self.project, &id.into())).await;
         self.learn(|it| &mut it.volumes, id, answer.map(Some))
     }
 
-    pub async fn read_snapshot(&self, ticket: Ticket<'_>, id: &str) -> Result<(), Failure> {
-        let answer = ticket.send("get_snapshot", self.client.get_snapshot(&id.into())).await;
+    pub async fn read_snapshot(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
+        let answer = permit.send("get_snapshot", self.client.get_snapshot(&id.into())).await;
         self.learn(|it| &mut it.snapshots, id, answer.map(Some))
     }
 
     /// As [`Self::reread_volume`].
     pub async fn reread_sandbox(&self, id: &str) {
-        if let Ok(ticket) = self.admit(Call::Upkeep) {
-            let _ = self.read_sandbox(ticket, id).await;
+        if let Ok(permit) = self.admit(Call::Upkeep) {
+            let _ = self.read_sandbox(permit, id).await;
         }
     }
 
     /// As [`Self::reread_volume`].
     pub async fn reread_snapshot(&self, id: &str) {
-        if let Ok(ticket) = self.admit(Call::Upkeep) {
-            let _ = self.read_snapshot(ticket, id).await;
+        if let Ok(permit) = self.admit(Call::Upkeep) {
+            let _ = self.read_snapshot(permit, id).await;
         }
     }
 
     /// After a refusal that suggests that our view of a volume is old. If this fails too, the next list will do.
     pub async fn reread_volume(&self, id: &str) {
-        if let Ok(ticket) = self.admit(Call::Upkeep) {
-            let _ = self.read_volume(ticket, id).await;
+        if let Ok(permit) = self.admit(Call::Upkeep) {
+            let _ = self.read_volume(permit, id).await;
         }
     }
 
-    /// Takes in an answer, as [`Stock::learn`] does, and wakes whoever depends on the thing.
+    /// Takes in an answer, as [`RemoteIndex::learn`] does, and wakes whoever depends on the thing.
     pub fn learn<T: Item>(
         &self,
-        stock: fn(&mut Holdings) -> &mut Stock<T>,
+        index: fn(&mut Inventory) -> &mut RemoteIndex<T>,
         id: &str,
-        answer: Result<Option<T>, Box<Refusal>>,
+        answer: Result<Option<T>, Box<CallError>>,
     ) -> Result<(), Failure> {
-        let at = answer.as_ref().err().map_or_else(Timestamp::now, |refusal| refusal.asked_at);
+        let at = answer.as_ref().err().map_or_else(|| self.now(), |refusal| refusal.asked_at);
         let answer = answer.map_err(|refusal| (refusal.error.class, refusal.failure));
-        stock(&mut self.holdings()).learn(id, answer, at)?;
+        index(&mut self.inventory()).learn(id, answer, at)?;
         self.announce([id.to_owned()]);
         Ok(())
     }
 
     /// Takes in the answer to a request that a sandbox has to be in the right state for. `None` is for a 404, which the
     /// next plan sees as a doubt about that sandbox.
-    pub async fn settle<T>(&self, id: &str, answer: Result<T, Box<Refusal>>) -> Result<Option<T>, Failure> {
+    pub async fn settle<T>(&self, id: &str, answer: Result<T, Box<CallError>>) -> Result<Option<T>, Failure> {
         let refusal = match answer {
             Ok(value) => return Ok(Some(value)),
             Err(refusal) => refusal,
@@ -210,26 +183,6 @@ impl Account {
     }
 
     pub fn announce(&self, ids_and_keys: impl IntoIterator<Item = String>) {
-        ids_and_keys.into_iter().for_each(|it| self.topics.announce(&Topic::Remote(it)));
-    }
-}
-
-/// An error from Lizard, and what it means for the object that caused it.
-pub struct Refusal {
-    pub error: Error,
-    pub failure: Failure,
-    pub asked_at: Timestamp,
-}
-
-impl From<Box<Refusal>> for Failure {
-    fn from(refusal: Box<Refusal>) -> Self {
-        refusal.failure
-    }
-}
-
-impl Failure {
-    /// A list names only the project, whichever call it was admitted as.
-    pub(super) fn of_list(refusal: Refusal) -> Self {
-        Self { cause: Call::Resync.explain(&refusal.error), ..refusal.failure }
+        ids_and_keys.into_iter().for_each(|it| self.reporting().topics.announce(&Topic::Remote(it)));
     }
 }

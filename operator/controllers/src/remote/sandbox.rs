@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use lizard_client::{Sandbox, State};
 use lizard_crds::names::tag;
 
-use super::stock::Item;
+use super::Item;
 
 /// The ownership tags.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +64,7 @@ pub struct PowerRequest {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Known {
+pub struct RemoteSandbox {
     /// Its `tags` are taken out: only `owner` is kept of them.
     pub sandbox: Sandbox,
     pub owner: Owner,
@@ -82,7 +82,7 @@ pub struct Known {
     awaits_echo: bool,
 }
 
-impl Known {
+impl RemoteSandbox {
     /// From a row of the list, or any other record that need not have tags.
     pub fn row(mut sandbox: Sandbox) -> Self {
         sandbox.tags = None;
@@ -146,7 +146,7 @@ impl Known {
     }
 }
 
-impl Item for Known {
+impl Item for RemoteSandbox {
     fn id(&self) -> &str {
         &self.sandbox.id
     }

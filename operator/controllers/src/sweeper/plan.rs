@@ -7,17 +7,19 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
-use lizard_client::State;
 use lizard_daemon::{cluster::Scope, time::Moment};
 
 use crate::{
-    account::{Holdings, Item, Known, Owner, Tags},
-    provenance::{OtherCluster, Provenance},
+    ownership::{
+        TaggedSandbox,
+        provenance::{OtherCluster, Provenance},
+    },
+    remote::{Inventory, Item, Owner, Tags},
 };
 
 /// What to do about an orphaned sandbox.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Policy {
+pub enum OrphanPolicy {
     /// Delete it after --orphan-grace
     Delete,
     /// Only log it and count it
@@ -25,36 +27,13 @@ pub enum Policy {
 }
 
 #[derive(Clone, Debug)]
-pub struct Rules {
-    pub policy: Policy,
+pub struct SweepRules {
+    pub policy: OrphanPolicy,
     pub grace: SignedDuration,
     pub cluster_id: String,
     /// A sandbox from before then belongs to an earlier cluster with the same id, whose objects may yet be restored.
     pub cluster_created: Timestamp,
     pub scopes: Vec<Scope>,
-}
-
-/// A sandbox with our tags.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Candidate {
-    pub id: String,
-    pub tags: Tags,
-    pub started_at: Option<Timestamp>,
-    /// Whether it is on its way to a deadline: neither paused nor over.
-    pub is_running: bool,
-}
-
-impl Candidate {
-    /// `None` unless its tags name this cluster id and one of these scopes.
-    pub fn of(known: &Known, cluster_id: &str, scopes: &[Scope]) -> Option<Self> {
-        let tags = known.tags().filter(|tags| tags.cluster == cluster_id)?;
-        scopes.iter().any(|scope| scope.covers(&tags.namespace)).then(|| Self {
-            id: known.sandbox.id.to_string(),
-            tags: tags.clone(),
-            started_at: known.sandbox.started_at,
-            is_running: !matches!(known.sandbox.state, State::Paused | State::Ended(_)),
-        })
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +47,7 @@ pub enum Ruling {
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Standing {
+enum OrphanState {
     Suspected(Timestamp),
     Reported,
 }
@@ -76,24 +55,24 @@ enum Standing {
 /// What the sweeper remembers. A restart forgets it, which only makes the grace longer.
 #[derive(Clone, Debug, Default)]
 pub struct Suspects {
-    standings: BTreeMap<String, Standing>,
+    states: BTreeMap<String, OrphanState>,
     /// The listed sandboxes that this process did not start, and that an object here has had all the same.
     once_bound: HashSet<String>,
 }
 
-impl Rules {
+impl SweepRules {
     /// The listed sandboxes that are this operator's to judge, and that no object in the cache claims.
-    pub fn candidates(&self, holdings: &Holdings, is_claimed: impl Fn(&str, &Tags) -> bool) -> Vec<Candidate> {
+    pub fn candidates(&self, inventory: &Inventory, is_claimed: impl Fn(&str, &Tags) -> bool) -> Vec<TaggedSandbox> {
         let unclaimed =
-            holdings.sandboxes.listed().filter(|known| known.tags().is_some_and(|tags| !is_claimed(known.id(), tags)));
-        unclaimed.filter_map(|known| Candidate::of(known, &self.cluster_id, &self.scopes)).collect()
+            inventory.sandboxes.listed().filter(|known| known.tags().is_some_and(|tags| !is_claimed(known.id(), tags)));
+        unclaimed.filter_map(|known| TaggedSandbox::of(known, &self.cluster_id, &self.scopes)).collect()
     }
 }
 
 impl Suspects {
     /// Takes in which sandboxes are bound now.
-    pub fn remember(&mut self, holdings: &Holdings, is_bound: impl Fn(&str) -> bool) {
-        let found = holdings.sandboxes.listed().filter(|known| !matches!(known.owner, Owner::Sent(_))).map(Item::id);
+    pub fn remember(&mut self, inventory: &Inventory, is_bound: impl Fn(&str) -> bool) {
+        let found = inventory.sandboxes.listed().filter(|known| !matches!(known.owner, Owner::Sent(_))).map(Item::id);
         self.once_bound = found.filter(|id| self.once_bound.contains(*id) || is_bound(id)).map(str::to_owned).collect();
     }
 
@@ -101,7 +80,7 @@ impl Suspects {
     pub fn survey(
         &self,
         provenance: &Provenance,
-        unclaimed: &[Candidate],
+        unclaimed: &[TaggedSandbox],
         memory: SignedDuration,
         now: Timestamp,
     ) -> Option<OtherCluster> {
@@ -111,16 +90,16 @@ impl Suspects {
     /// Of those that the cache shows as unclaimed, the ones to ask the API server about now. Others are forgotten.
     pub fn due(
         &mut self,
-        rules: &Rules,
+        rules: &SweepRules,
         provenance: &Provenance,
-        mut unclaimed: Vec<Candidate>,
+        mut unclaimed: Vec<TaggedSandbox>,
         now: Timestamp,
-    ) -> Vec<Candidate> {
-        self.standings = unclaimed.iter().filter_map(|it| self.standings.remove_entry(&it.id)).collect();
-        unclaimed.retain(|candidate| match self.standings.get(&candidate.id) {
+    ) -> Vec<TaggedSandbox> {
+        self.states = unclaimed.iter().filter_map(|it| self.states.remove_entry(&it.id)).collect();
+        unclaimed.retain(|candidate| match self.states.get(&candidate.id) {
             None => true,
-            Some(Standing::Suspected(since)) => now >= since.plus(rules.grace),
-            Some(Standing::Reported) => self.obstacle(rules, provenance, candidate, now).is_none(),
+            Some(OrphanState::Suspected(since)) => now >= since.plus(rules.grace),
+            Some(OrphanState::Reported) => self.obstacle(rules, provenance, candidate, now).is_none(),
         });
         unclaimed
     }
@@ -128,36 +107,36 @@ impl Suspects {
     /// Takes the API server's answer about one that was due.
     pub fn rule(
         &mut self,
-        rules: &Rules,
+        rules: &SweepRules,
         provenance: &Provenance,
-        candidate: &Candidate,
+        candidate: &TaggedSandbox,
         is_claimed: bool,
         now: Timestamp,
     ) -> Ruling {
         let id = candidate.id.clone();
         if is_claimed {
-            self.standings.remove(&id);
+            self.states.remove(&id);
             return Ruling::Keep;
         }
-        let (standing, ruling) = match self.obstacle(rules, provenance, candidate, now) {
-            _ if !self.standings.contains_key(&id) => (Standing::Suspected(now), Ruling::Suspect),
-            Some(reason) => (Standing::Reported, Ruling::Report(reason)),
+        let (state, ruling) = match self.obstacle(rules, provenance, candidate, now) {
+            _ if !self.states.contains_key(&id) => (OrphanState::Suspected(now), Ruling::Suspect),
+            Some(reason) => (OrphanState::Reported, Ruling::Report(reason)),
             None => return Ruling::Delete,
         };
-        self.standings.insert(id, standing);
+        self.states.insert(id, state);
         ruling
     }
 
     /// Why an orphan is not ours to delete, if so.
     fn obstacle(
         &self,
-        rules: &Rules,
+        rules: &SweepRules,
         provenance: &Provenance,
-        candidate: &Candidate,
+        candidate: &TaggedSandbox,
         now: Timestamp,
     ) -> Option<&'static str> {
         let (nonce, was_bound) = (&candidate.tags.nonce, self.once_bound.contains(&candidate.id));
-        if rules.policy == Policy::Report {
+        if rules.policy == OrphanPolicy::Report {
             Some("--orphans is report")
         } else if !was_bound && candidate.started_at < Some(rules.cluster_created) {
             Some("it may be older than this cluster")
@@ -171,11 +150,11 @@ impl Suspects {
     }
 
     pub fn forget(&mut self, id: &str) {
-        self.standings.remove(id);
+        self.states.remove(id);
     }
 
     pub fn ids(&self) -> BTreeSet<String> {
-        self.standings.keys().cloned().collect()
+        self.states.keys().cloned().collect()
     }
 }
 
@@ -185,23 +164,26 @@ mod tests {
     use lizard_daemon::time::seconds;
 
     use super::*;
-    use crate::provenance::{History, Survey};
+    use crate::{
+        ownership::provenance::{History, Survey},
+        remote::RemoteSandbox,
+    };
 
     fn at(second: i64) -> Timestamp {
         Timestamp::UNIX_EPOCH.plus(seconds(second))
     }
 
-    fn rules(policy: Policy) -> Rules {
+    fn rules(policy: OrphanPolicy) -> SweepRules {
         let scopes = vec![Scope::Namespace("ours".into())];
-        Rules { policy, grace: seconds(600), cluster_id: "c".into(), cluster_created: at(100), scopes }
+        SweepRules { policy, grace: seconds(600), cluster_id: "c".into(), cluster_created: at(100), scopes }
     }
 
     fn tags(cluster: &str, namespace: &str) -> Tags {
         Tags { cluster: cluster.into(), namespace: namespace.into(), name: "a".into(), nonce: "n".into() }
     }
 
-    fn orphan(started: Option<i64>) -> Candidate {
-        Candidate { id: "x".into(), tags: tags("c", "ours"), started_at: started.map(at), is_running: true }
+    fn orphan(started: Option<i64>) -> TaggedSandbox {
+        TaggedSandbox { id: "x".into(), tags: tags("c", "ours"), started_at: started.map(at), is_running: true }
     }
 
     /// Of a cluster that has sent the nonce of [`tags`].
@@ -213,7 +195,7 @@ mod tests {
     }
 
     /// The ruling of each sweep, given its time and whether the API server has a claim.
-    fn rulings(policy: Policy, started: Option<i64>, sweeps: &[(i64, bool)]) -> Vec<Option<Ruling>> {
+    fn rulings(policy: OrphanPolicy, started: Option<i64>, sweeps: &[(i64, bool)]) -> Vec<Option<Ruling>> {
         let (candidate, provenance) = (orphan(started), on_record());
         let (rules, mut suspects) = (rules(policy), Suspects::default());
         let sweep = |&(second, is_claimed): &(i64, bool)| {
@@ -226,15 +208,17 @@ mod tests {
     #[test]
     fn an_orphan_is_deleted_after_two_answers_a_grace_apart() {
         use Ruling::*;
-        let steady = rulings(Policy::Delete, Some(100), &[(200, false), (799, false), (800, false)]);
+        let steady = rulings(OrphanPolicy::Delete, Some(100), &[(200, false), (799, false), (800, false)]);
         assert_eq!(steady, [Some(Suspect), None, Some(Delete)]);
-        let claimed_again = rulings(Policy::Delete, Some(100), &[(200, false), (800, true), (900, false)]);
+        let claimed_again = rulings(OrphanPolicy::Delete, Some(100), &[(200, false), (800, true), (900, false)]);
         assert_eq!(claimed_again, [Some(Suspect), Some(Keep), Some(Suspect)]);
     }
 
     #[test]
     fn what_may_not_be_deleted_is_reported_once() {
-        for (policy, started) in [(Policy::Report, Some(100)), (Policy::Delete, Some(99)), (Policy::Delete, None)] {
+        for (policy, started) in
+            [(OrphanPolicy::Report, Some(100)), (OrphanPolicy::Delete, Some(99)), (OrphanPolicy::Delete, None)]
+        {
             let seen = rulings(policy, started, &[(200, false), (800, false), (9_000, false)]);
             assert!(matches!(seen[..], [Some(Ruling::Suspect), Some(Ruling::Report(_)), None]), "{seen:?}");
         }
@@ -243,12 +227,13 @@ mod tests {
     #[test]
     fn an_old_sandbox_that_was_bound_here_is_ours_to_delete_though_it_is_not_on_record() {
         let candidate = orphan(Some(0));
-        let (rules, mut suspects) = (rules(Policy::Delete), Suspects::default());
-        let mut holdings = Holdings::new(seconds(120));
-        let row = Known::row(Sandbox { id: "x".into(), started_at: candidate.started_at, ..Sandbox::default() });
-        holdings.sandboxes.take_list(vec![row], at(150), at(150));
+        let (rules, mut suspects) = (rules(OrphanPolicy::Delete), Suspects::default());
+        let mut inventory = Inventory::new(seconds(120));
+        let row =
+            RemoteSandbox::row(Sandbox { id: "x".into(), started_at: candidate.started_at, ..Sandbox::default() });
+        inventory.sandboxes.take_list(vec![row], at(150), at(150));
         for is_bound in [true, false] {
-            suspects.remember(&holdings, |_| is_bound);
+            suspects.remember(&inventory, |_| is_bound);
         }
         assert_eq!(
             [200, 800].map(|it| suspects.rule(&rules, &Provenance::default(), &candidate, false, at(it))),
@@ -260,7 +245,7 @@ mod tests {
     fn what_another_cluster_may_have_is_reported_until_that_is_no_longer_so() {
         let clone = OtherCluster { sandbox_id: "y".into(), is_clone: true, proved_until: None };
         for doubtful in [Provenance::default(), Provenance { survey: Survey::Found(clone), ..on_record() }] {
-            let (rules, mut suspects) = (rules(Policy::Delete), Suspects::default());
+            let (rules, mut suspects) = (rules(OrphanPolicy::Delete), Suspects::default());
             let seen =
                 [(200, &doubtful), (800, &doubtful), (900, &doubtful), (950, &on_record())].map(|(second, known)| {
                     let due = suspects.due(&rules, known, vec![orphan(Some(100))], at(second));
@@ -277,9 +262,15 @@ mod tests {
     fn only_our_cluster_and_namespaces_are_judged_and_never_a_fork() {
         let known = |id: &str, tags: Option<Tags>, forked| {
             let tags = tags.map(|tags| tags.entries().into());
-            Known::record(Sandbox { id: id.into(), tags, forked, started_at: Some(at(200)), ..Sandbox::default() })
+            RemoteSandbox::record(Sandbox {
+                id: id.into(),
+                tags,
+                forked,
+                started_at: Some(at(200)),
+                ..Sandbox::default()
+            })
         };
-        let mut holdings = Holdings::new(seconds(120));
+        let mut inventory = Inventory::new(seconds(120));
         let rows = vec![
             known("ours", Some(tags("c", "ours")), false),
             known("fork", Some(tags("c", "ours")), true),
@@ -287,9 +278,9 @@ mod tests {
             known("other-namespace", Some(tags("c", "theirs")), false),
             known("by-hand", None, false),
         ];
-        holdings.sandboxes.take_list(rows, at(300), at(300));
+        inventory.sandboxes.take_list(rows, at(300), at(300));
         let ids: Vec<_> =
-            rules(Policy::Delete).candidates(&holdings, |_, _| false).into_iter().map(|it| it.id).collect();
+            rules(OrphanPolicy::Delete).candidates(&inventory, |_, _| false).into_iter().map(|it| it.id).collect();
         assert_eq!(ids, ["ours"]);
     }
 }

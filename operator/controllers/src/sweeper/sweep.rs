@@ -1,86 +1,106 @@
-//! The sweeper: the second line against leaks, after finalizers and before Lizard's deadline.
-//!
-//! It deletes sandboxes that carry our tags and that no object claims. Volumes and snapshots hold data, so it only
-//! reports them.
-//!
-//! Each account has one. An object's claim counts whichever account it is in, since two accounts may share a project.
+//! Carries out the decisions of `plan` for one account.
 
-mod plan;
-
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use futures::StreamExt;
 use jiff::Timestamp;
 use kube::Api;
-use lizard_crds::{Sandbox, Volume};
+use lizard_crds::{Sandbox, SandboxSnapshot, Volume, naming::is_object_name};
+use lizard_daemon::{cluster, leader::Leadership};
+use lizard_runtime::Cache;
 use parking_lot::Mutex;
 
-pub use self::plan::{Candidate, Policy, Rules, Ruling, Suspects};
-use lizard_daemon::cluster;
-
+use super::{OrphanMetrics, Ruling, Suspects, SweepRules};
 use crate::{
-    account::{Account, Call},
-    context::Context,
-    naming::{is_object_name, is_snapshot_of, is_volume_of},
-    provenance::{Provenance, Survey},
-    runner::Object,
-    snapshot,
+    accounts::Accounts,
+    object::Object,
+    ownership::{
+        Bindings, TaggedSandbox,
+        naming::{is_snapshot_of, is_volume_of},
+        provenance::{HistoryStore, Provenance, Survey},
+        snapshot,
+    },
+    remote::{Account, Call},
+    settings::Settings,
 };
 
 const AT_ONCE: usize = 8;
 
+/// What tells an orphan from a thing that is in use. The sweepers of all accounts go by the same.
+pub struct Owners {
+    pub kube: kube::Client,
+    pub settings: Settings,
+    pub accounts: Arc<Accounts>,
+    pub sandboxes: Cache<Object<Sandbox>>,
+    pub volumes: Cache<Object<Volume>>,
+    pub snapshots: Cache<Object<SandboxSnapshot>>,
+    pub bindings: Arc<Bindings>,
+    pub history: Arc<HistoryStore>,
+}
+
 pub struct Sweeper<'a> {
-    context: &'a Context,
+    owners: &'a Owners,
     account: &'a Account,
-    rules: Rules,
+    rules: &'a SweepRules,
+    metrics: &'a OrphanMetrics,
+    leadership: &'a Leadership,
     suspects: Mutex<Suspects>,
     /// The names of what has only been reported, by kind.
     reported: Mutex<BTreeMap<&'static str, BTreeSet<String>>>,
 }
 
-/// An account that has gone tells of no other cluster.
+/// An account that has gone tells of no other cluster, and of no orphans.
 impl Drop for Sweeper<'_> {
     fn drop(&mut self) {
-        self.context.history.set_survey(&self.account.name, Survey::Alone);
+        self.owners.history.set_survey(&self.account.name, Survey::Alone);
+        self.metrics.forget_account(&self.account.name);
     }
 }
 
 impl<'a> Sweeper<'a> {
-    pub fn new(context: &'a Context, account: &'a Account, rules: Rules) -> Self {
-        context.history.set_survey(&account.name, Survey::Pending);
-        Self { context, account, rules, suspects: Mutex::default(), reported: Mutex::default() }
+    pub fn new(
+        owners: &'a Owners,
+        account: &'a Account,
+        rules: &'a SweepRules,
+        metrics: &'a OrphanMetrics,
+        leadership: &'a Leadership,
+    ) -> Self {
+        owners.history.set_survey(&account.name, Survey::Pending);
+        Self { owners, account, rules, metrics, leadership, suspects: Mutex::default(), reported: Mutex::default() }
     }
 
     /// Judges what the last list of sandboxes showed.
     pub async fn sweep_sandboxes(&self) {
-        let (Context { sandboxes, bindings, settings, metrics, .. }, account) = (self.context, self.account);
-        let unclaimed = self.rules.candidates(&account.holdings(), |id, tags| {
+        let (Owners { sandboxes, bindings, settings, .. }, account) = (self.owners, self.account);
+        let unclaimed = self.rules.candidates(&account.inventory(), |id, tags| {
             // Nearly all are bound by the object that they name, whose intent then need not be read again.
-            let has_it =
-                |object: &Object<Sandbox>| object.status.sandbox_id.as_deref() == Some(id) && bindings.lock().has(id);
+            let has_it = |object: &Object<Sandbox>| object.status.sandbox_id.as_deref() == Some(id) && bindings.has(id);
             sandboxes.get(&tags.namespace, &tags.name).is_some_and(|it| has_it(&it) || it.claims(settings, id, tags))
         });
-        self.suspects.lock().remember(&account.holdings(), |id| bindings.lock().has(id));
+        self.suspects.lock().remember(&account.inventory(), |id| bindings.has(id));
         self.survey(&unclaimed).await;
-        let due = self.suspects.lock().due(&self.rules, &self.provenance(), unclaimed, Timestamp::now());
+        let due = self.suspects.lock().due(self.rules, &self.provenance(), unclaimed, Timestamp::now());
         futures::stream::iter(&due).for_each_concurrent(AT_ONCE, |candidate| self.judge(candidate)).await;
-        metrics.set_orphans(&account.name, "Sandbox", self.suspects.lock().ids());
+        self.metrics.set_orphans(&account.name, "Sandbox", self.suspects.lock().ids());
     }
 
     /// The list has failed. Deletions go by what is on record, and so get to say what is wrong with the account.
     pub fn skip_survey(&self) {
         if self.provenance().survey == Survey::Pending {
-            self.context.history.set_survey(&self.account.name, Survey::Alone);
+            self.owners.history.set_survey(&self.account.name, Survey::Alone);
         }
     }
 
     fn provenance(&self) -> Provenance {
-        self.context.history.provenance(&self.account.name)
+        self.owners.history.provenance(&self.account.name)
     }
 
     /// Looks for another cluster with our id, and has the history stored.
-    async fn survey(&self, unclaimed: &[Candidate]) {
-        let Context { history, settings, .. } = self.context;
+    async fn survey(&self, unclaimed: &[TaggedSandbox]) {
+        let Owners { history, settings, .. } = self.owners;
         let look =
             || self.suspects.lock().survey(&self.provenance(), unclaimed, settings.deadline_horizon, Timestamp::now());
         let synchronize = async |must_read| {
@@ -104,8 +124,8 @@ impl<'a> Sweeper<'a> {
         synchronize(false).await;
     }
 
-    async fn judge(&self, candidate: &Candidate) {
-        let Candidate { id: sandbox, tags, .. } = candidate;
+    async fn judge(&self, candidate: &TaggedSandbox) {
+        let TaggedSandbox { id: sandbox, tags, .. } = candidate;
         let (namespace, name) = (&tags.namespace, &tags.name);
         let is_claimed = match self.is_claimed(candidate).await {
             Ok(is_claimed) => is_claimed,
@@ -113,8 +133,7 @@ impl<'a> Sweeper<'a> {
                 return tracing::warn!(sandbox, namespace, name, %error, "cannot tell if a sandbox is an orphan");
             }
         };
-        let ruling =
-            self.suspects.lock().rule(&self.rules, &self.provenance(), candidate, is_claimed, Timestamp::now());
+        let ruling = self.suspects.lock().rule(self.rules, &self.provenance(), candidate, is_claimed, Timestamp::now());
         match ruling {
             Ruling::Keep => {}
             Ruling::Suspect => tracing::info!(sandbox, namespace, name, "no object claims a sandbox with our tags"),
@@ -124,26 +143,26 @@ impl<'a> Sweeper<'a> {
     }
 
     /// Asks the API server, because a cache that has fallen behind looks just like a cluster without the object.
-    async fn is_claimed(&self, Candidate { id, tags, .. }: &Candidate) -> Result<bool, cluster::Error> {
+    async fn is_claimed(&self, TaggedSandbox { id, tags, .. }: &TaggedSandbox) -> Result<bool, cluster::Error> {
         // Anyone with the key can write tags, and these two go into a URL.
         if !is_object_name(&tags.namespace) || !is_object_name(&tags.name) {
             return Ok(true);
         }
-        let api = Api::<Object<Sandbox>>::namespaced(self.context.kube.clone(), &tags.namespace);
+        let api = Api::<Object<Sandbox>>::namespaced(self.owners.kube.clone(), &tags.namespace);
         let object = match cluster::request(api.get_opt(&tags.name)).await {
             // The operator's rights in a watched namespace are deleted with it.
             Err(cluster::Error { code: Some(403), .. })
-                if cluster::is_namespace_deleted(&self.context.kube, &tags.namespace).await =>
+                if cluster::is_namespace_deleted(&self.owners.kube, &tags.namespace).await =>
             {
                 None
             }
             found => found?,
         };
-        Ok(object.is_some_and(|object| object.claims(&self.context.settings, id, tags)))
+        Ok(object.is_some_and(|object| object.claims(&self.owners.settings, id, tags)))
     }
 
-    async fn delete(&self, Candidate { id: sandbox, tags, .. }: &Candidate) {
-        let (Context { leadership, metrics, .. }, account) = (self.context, self.account);
+    async fn delete(&self, TaggedSandbox { id: sandbox, tags, .. }: &TaggedSandbox) {
+        let Self { account, leadership, metrics, .. } = *self;
         let (namespace, name) = (&tags.namespace, &tags.name);
         if !leadership.holds() {
             return;
@@ -159,10 +178,10 @@ impl<'a> Sweeper<'a> {
                 );
             }
             // After a 404 it stays a suspect for as long as it is listed.
-            Ok(()) if account.holdings().sandboxes.listed().any(|known| known.sandbox.id == *sandbox) => {}
+            Ok(()) if account.inventory().sandboxes.listed().any(|known| known.sandbox.id == *sandbox) => {}
             Ok(()) => {
                 self.suspects.lock().forget(sandbox);
-                metrics.orphans_deleted.inc();
+                metrics.deleted.inc();
                 tracing::warn!(sandbox, namespace, name, "deleted an orphaned sandbox");
             }
         }
@@ -173,12 +192,12 @@ impl<'a> Sweeper<'a> {
         let is_ours = |name: &String| {
             self.rules.scopes.iter().any(|it| is_volume_of(&self.rules.cluster_id, it.namespace(), name))
         };
-        self.account.holdings().volumes.listed().map(|volume| volume.name.clone()).filter(is_ours).collect()
+        self.account.inventory().volumes.listed().map(|volume| volume.name.clone()).filter(is_ours).collect()
     }
 
     /// Reports what the last list of volumes showed and no Volume has, retained ones included: they bill.
     pub fn report_volumes(&self) {
-        let Context { volumes, settings, accounts, .. } = self.context;
+        let Owners { volumes, settings, accounts, .. } = self.owners;
         // A Volume has the same name in every project, so one that was applied anew elsewhere must not hide the old.
         let is_elsewhere = |object: &Object<Volume>| {
             let account = accounts.get(object.status.account.as_deref()).filter(|_| object.status.volume_id.is_some());
@@ -193,19 +212,19 @@ impl<'a> Sweeper<'a> {
         let is_ours = |name: &String| {
             self.rules.scopes.iter().any(|it| is_snapshot_of(&self.rules.cluster_id, it.namespace(), name))
         };
-        self.account.holdings().snapshots.listed().map(|it| it.name.clone()).filter(is_ours).collect()
+        self.account.inventory().snapshots.listed().map(|it| it.name.clone()).filter(is_ours).collect()
     }
 
     /// The same for snapshots.
     pub fn report_snapshots(&self) {
-        let Context { snapshots, settings, .. } = self.context;
+        let Owners { snapshots, settings, .. } = self.owners;
         let objects = snapshots.all();
         let claimed = objects.iter().filter_map(|it| snapshot::Record::read(it, settings).remote_name(it, settings));
         self.report("SandboxSnapshot", &self.our_snapshots() - &claimed.collect());
     }
 
     fn report(&self, kind: &'static str, orphans: BTreeSet<String>) {
-        self.context.metrics.set_orphans(&self.account.name, kind, orphans.clone());
+        self.metrics.set_orphans(&self.account.name, kind, orphans.clone());
         let mut all = self.reported.lock();
         let reported = all.entry(kind).or_default();
         for name in orphans.difference(reported) {

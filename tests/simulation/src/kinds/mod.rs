@@ -9,22 +9,10 @@ use lizard_client::Error;
 use lizard_crds::{ExposedPort, Reason, Volume};
 
 pub use self::snapshot::list_snapshots;
+use lizard_controllers::{remote::{Call, Inventory, Item, RemoteSandbox, RemoteIndex, Tags}, kinds::{port::{self, Peers, SecretState, Target}, common::{KindPlan, Occasion}, volume}, admission::LizardAction as _, object::{Cause, Failure, Kind, Object}, settings::Settings};
 use lizard_daemon::time::seconds;
 
-use super::{
-    cluster::{Cluster, Table},
-    promises,
-    replica::{Actor, Pass, wake_all},
-    world::World,
-};
-use crate::{
-    account::{Call, Holdings, Item, Known, Stock, Tags},
-    port::{self, Peers, SecretState, Target},
-    runner::{Action as _, Cause, Failure, Kind, Object, Plan},
-    sandbox::Occasion,
-    settings::Settings,
-    volume,
-};
+use super::{cluster::{Cluster, Table}, promises, replica::{Actor, Pass, wake_all}, world::World};
 
 type Acted = Result<(), Failure>;
 
@@ -47,11 +35,11 @@ impl Simulated for Volume {
 
     fn plan(pass: &Pass<Self>) -> Plan<Self> {
         let (world, replica) = (pass.actor.sim.world(), &pass.actor.replica);
-        let (cache, holdings) = (replica.cache.borrow(), replica.holdings.borrow());
+        let (cache, inventory) = (replica.cache.borrow(), replica.inventory.borrow());
         let mut users: Vec<_> = cache.sandboxes.objects.values().collect();
         users.retain(|it| it.uses_volume(pass.name(), &world.settings));
         let observed =
-            volume::Observed::gather(&pass.object, &world.settings, &holdings, &users, pass.began, world.now);
+            volume::Observed::gather(&pass.object, &world.settings, &inventory, &users, pass.began, world.now);
         (world.run.planners.volume)(observed)
     }
 
@@ -61,7 +49,7 @@ impl Simulated for Volume {
             volume::Action::Create(new) => {
                 promises::before_volume_create(&mut actor.sim.world(), &pass.object);
                 let made = actor.call(call, move |world| world.create_volume(&new)).await?.map_err(|it| it.1)?;
-                actor.replica.holdings.borrow_mut().volumes.heard(made, actor.sim.now());
+                actor.replica.inventory.borrow_mut().volumes.heard(made, actor.sim.now());
                 Ok(())
             }
             volume::Action::Look => list_volumes(actor, Call::Upkeep).await,
@@ -101,7 +89,7 @@ impl Simulated for ExposedPort {
         let (world, replica, object) = (pass.actor.sim.world(), &pass.actor.replica, &*pass.object);
         let cache = replica.cache.borrow();
         let sandbox = object.sandbox_name().and_then(|name| cache.sandboxes.objects.get(name)).map(Rc::as_ref);
-        let target = Target::of(sandbox, &world.settings, &replica.holdings.borrow());
+        let target = Target::of(sandbox, &world.settings, &replica.inventory.borrow());
         let peers: Vec<_> = cache.ports.objects.values().filter(|other| object.names_same_port(other)).collect();
         let (secret, has_published) = pass.notes.clone();
         (world.run.planners.port)(port::Observed {
@@ -169,7 +157,7 @@ fn cluster_failure() -> Failure {
 async fn ask<T: Item + 'static>(
     actor: &Actor,
     call: Call,
-    stock: fn(&mut Holdings) -> &mut Stock<T>,
+    stock: fn(&mut Inventory) -> &mut RemoteIndex<T>,
     id: &str,
     effect: impl FnOnce(&mut World, &str) -> Result<Option<T>, Error> + 'static,
 ) -> Acted {
@@ -177,17 +165,17 @@ async fn ask<T: Item + 'static>(
     let answer = actor.call(call, move |world| effect(world, &sent)).await?;
     let answer = answer.map_err(|(error, failure)| (error.class, failure));
     let at = if answer.is_ok() { actor.sim.now() } else { asked_at };
-    stock(&mut actor.replica.holdings.borrow_mut()).learn(id, answer, at)
+    stock(&mut actor.replica.inventory.borrow_mut()).learn(id, answer, at)
 }
 
 async fn read_sandbox(actor: &Actor, id: &str) -> Acted {
-    let get = |world: &mut World, id: &str| Ok(Some(Known::record(world.machine(id)?.record.clone())));
+    let get = |world: &mut World, id: &str| Ok(Some(RemoteSandbox::record(world.machine(id)?.record.clone())));
     ask(actor, Call::Upkeep, |it| &mut it.sandboxes, id, get).await
 }
 
 pub async fn delete_sandbox(actor: &Actor, id: &str) -> Acted {
     actor.sim.world().note_deletion(id);
-    promises::before_delete(&mut actor.sim.world(), id, &actor.replica.holdings.borrow());
+    promises::before_delete(&mut actor.sim.world(), id, &actor.replica.inventory.borrow());
     ask(
         actor,
         Call::Delete(id.to_owned()),
@@ -211,18 +199,18 @@ pub async fn search(actor: &Actor, call: Call) -> Acted {
     let began = sim.now();
     let rows = actor.call(call, |world| Ok(world.list_sandboxes())).await;
     replica.is_listing.set(false);
-    let rows = rows?.map_err(|it| it.1)?.into_iter().map(Known::row).collect();
-    let news = replica.holdings.borrow_mut().sandboxes.take_list(rows, began, sim.now());
+    let rows = rows?.map_err(|it| it.1)?.into_iter().map(RemoteSandbox::row).collect();
+    let news = replica.inventory.borrow_mut().sandboxes.take_list(rows, began, sim.now());
 
     let settings = sim.world().settings.clone();
     let bound: Vec<_> =
         replica.cache.borrow().sandboxes.objects.values().filter_map(|it| it.bound_id(&settings)).collect();
     let is_bound = |id: &str| bound.iter().any(|it| it == id);
-    let unread: Vec<String> = replica.holdings.borrow().unread(is_bound).map(|it| it.id().to_owned()).collect();
+    let unread: Vec<String> = replica.inventory.borrow().unread(is_bound).map(|it| it.id().to_owned()).collect();
     for id in &unread {
         let _ = read_sandbox(actor, id).await;
     }
-    replica.holdings.borrow_mut().finish_search(began, is_bound);
+    replica.inventory.borrow_mut().finish_search(began, is_bound);
     if !news.is_empty() || !unread.is_empty() {
         wake_all(sim, replica);
     }
@@ -232,7 +220,7 @@ pub async fn search(actor: &Actor, call: Call) -> Acted {
 pub async fn list_volumes(actor: &Actor, call: Call) -> Acted {
     let began = actor.sim.now();
     let rows = actor.call(call, |world| Ok(world.list_volumes())).await?.map_err(|it| it.1)?;
-    if !actor.replica.holdings.borrow_mut().volumes.take_list(rows, began, actor.sim.now()).is_empty() {
+    if !actor.replica.inventory.borrow_mut().volumes.take_list(rows, began, actor.sim.now()).is_empty() {
         wake_all(&actor.sim, &actor.replica);
     }
     Ok(())

@@ -3,31 +3,14 @@
 use std::rc::Rc;
 
 use lizard_client::{Class, Error, NewSandbox};
+use lizard_controllers::{remote::{Call, RemoteSandbox}, admission::LizardAction as _, object::{Failure, Object}, kinds::{common::KindPlan, sandbox::{Action, Neighbours, Notes, Observed, Sources, secret::{Purpose, SecretState}}}, settings::Settings};
 use lizard_crds::{Sandbox, SandboxSnapshot};
 use lizard_daemon::time::Moment;
+use lizard_guest::{Guest, InspectOptions, Progress};
 use serde_json::json;
 
-use super::{
-    Acted, Simulated, ask, cluster_failure, delete_sandbox, occasion, read_sandbox, read_volume, search,
-    snapshot::read_snapshot,
-};
-use crate::{
-    account::{Call, Known},
-    runner::{Action as _, Failure, Object, Plan},
-    sandbox::{
-        Action, Neighbours, Notes, Observed, Sources,
-        guest::{Guest, InspectOptions, Progress},
-        secret::{Purpose, SecretState},
-    },
-    settings::Settings,
-    simulation::{
-        cluster::{self, Cluster, SandboxSecret, Table},
-        promises,
-        replica::{Actor, Pass},
-        users::SECRET,
-        world::World,
-    },
-};
+use crate::simulation::{cluster::{self, Cluster, SandboxSecret, Table}, promises, replica::{Actor, Pass}, users::SECRET, world::World};
+use super::{Acted, Simulated, ask, cluster_failure, delete_sandbox, occasion, read_sandbox, read_volume, search, snapshot::read_snapshot};
 
 /// Only the Sandbox `b` is ever a copy.
 const COPY: cluster::Name = "b-source";
@@ -42,7 +25,7 @@ impl Simulated for Sandbox {
     fn plan(pass: &Pass<Self>) -> Plan<Self> {
         let (mut world, replica, object) = (pass.actor.sim.world(), &pass.actor.replica, &*pass.object);
         let occasion = occasion(&mut world, pass.began);
-        let (cache, holdings) = (replica.cache.borrow(), replica.holdings.borrow());
+        let (cache, inventory) = (replica.cache.borrow(), replica.inventory.borrow());
         let snapshot = |name: String| cache.snapshots.objects.get(name.as_str()).map(Rc::as_ref);
         let neighbours = Neighbours {
             volume: object.volume_name().and_then(|name| cache.volumes.objects.get(name)).map(Rc::as_ref),
@@ -52,7 +35,7 @@ impl Simulated for Sandbox {
             original: object.original_name().and_then(|name| cache.sandboxes.objects.get(name)).map(Rc::as_ref),
         };
         let settings = Settings { rules: replica.books.borrow().rules().clone(), ..Settings::clone(&world.settings) };
-        let observed = Observed::gather(object, &settings, &holdings, neighbours, &pass.notes, occasion);
+        let observed = Observed::gather(object, &settings, &inventory, neighbours, &pass.notes, occasion);
         (world.run.planners.sandbox)(observed)
     }
 
@@ -72,11 +55,11 @@ impl Simulated for Sandbox {
             Action::SetDeadline { id, deadline } => {
                 let timeout = actor.sim.now().wait_until(deadline);
                 let set = move |world: &mut World, id: &str| {
-                    Ok(Some(Known::with_deadline(world.set_timeout(id, timeout)?, deadline)))
+                    Ok(Some(RemoteSandbox::with_deadline(world.set_timeout(id, timeout)?, deadline)))
                 };
                 if let Err(failure) = ask(actor, call, |it| &mut it.sandboxes, &id, set).await {
                     let tried = Some((pass.object.generation(), actor.sim.now()));
-                    actor.replica.holdings.borrow_mut().sandboxes.amend(&id, |known| known.deadline_tried = tried);
+                    actor.replica.inventory.borrow_mut().sandboxes.amend(&id, |known| known.deadline_tried = tried);
                     return Err(failure);
                 }
             }
@@ -91,10 +74,10 @@ impl Simulated for Sandbox {
                     Ok(Some(())) => {
                         actor
                             .replica
-                            .holdings
+                            .inventory
                             .borrow_mut()
                             .sandboxes
-                            .heard(Known::asked(&id, request), actor.sim.now());
+                            .heard(RemoteSandbox::asked(&id, request), actor.sim.now());
                     }
                     Err(failure) => {
                         if failure.may_have_happened {
@@ -106,7 +89,7 @@ impl Simulated for Sandbox {
             }
             Action::Inspect { guest, orders } => {
                 let inspected = Some((pass.object.generation(), actor.sim.now()));
-                actor.replica.holdings.borrow_mut().sandboxes.amend(&guest.id, |known| known.inspected = inspected);
+                actor.replica.inventory.borrow_mut().sandboxes.amend(&guest.id, |known| known.inspected = inspected);
                 inspect(pass, guest, orders, false).await?;
             }
             Action::Install { guest, orders, work } => {
@@ -144,7 +127,7 @@ impl Simulated for Sandbox {
             }
             Action::Delete(id) => delete_sandbox(actor, &id).await?,
             Action::DeleteObject => {
-                if pass.request().await.map_err(|_| cluster_failure())?.version() == pass.object.version() {
+                if pass.request().await.map_err(|_| cluster_failure())?.resource_version() == pass.object.resource_version() {
                     cluster::change::<Self>(&actor.sim, pass.name(), Object::delete);
                 }
                 pass.notes.has_deleted_object = true;
@@ -178,7 +161,7 @@ async fn create(actor: &Actor, call: Call, new: Box<NewSandbox>) -> Acted {
             let _ = read_snapshot(actor, snapshot).await;
         }
     }
-    actor.replica.holdings.borrow_mut().made(&new, made.map_err(|it| it.1)?, actor.sim.now());
+    actor.replica.inventory.borrow_mut().made(&new, made.map_err(|it| it.1)?, actor.sim.now());
     Ok(())
 }
 
@@ -197,7 +180,7 @@ async fn settle<T: 'static>(
     if error.class == Class::Busy {
         let _ = read_sandbox(actor, id).await;
     }
-    actor.replica.holdings.borrow_mut().sandboxes.learn(id, Err((error.class, failure)), asked_at).map(|()| None)
+    actor.replica.inventory.borrow_mut().sandboxes.learn(id, Err((error.class, failure)), asked_at).map(|()| None)
 }
 
 async fn inspect(pass: &mut Pass<'_, Sandbox>, guest: Guest, orders: InspectOptions, takes_upload: bool) -> Acted {

@@ -3,20 +3,11 @@
 use std::rc::Rc;
 
 use lizard_client::Class;
+use lizard_controllers::{remote::Call, admission::LizardAction as _, object::Object, kinds::{common::KindPlan, snapshot::{Action, Observed}}};
 use lizard_crds::SandboxSnapshot;
 
+use crate::simulation::{cluster::{Cluster, Table}, promises, replica::{Actor, Pass, wake_all}, world::World};
 use super::{Acted, Simulated, ask, occasion, read_sandbox};
-use crate::{
-    account::Call,
-    runner::{Action as _, Object, Plan},
-    simulation::{
-        cluster::{Cluster, Table},
-        promises,
-        replica::{Actor, Pass, wake_all},
-        world::World,
-    },
-    snapshot::{Action, Observed},
-};
 
 impl Simulated for SandboxSnapshot {
     type Notes = ();
@@ -28,9 +19,9 @@ impl Simulated for SandboxSnapshot {
     fn plan(pass: &Pass<Self>) -> Plan<Self> {
         let (mut world, replica) = (pass.actor.sim.world(), &pass.actor.replica);
         let occasion = occasion(&mut world, pass.began);
-        let (cache, holdings) = (replica.cache.borrow(), replica.holdings.borrow());
+        let (cache, inventory) = (replica.cache.borrow(), replica.inventory.borrow());
         let sandbox = pass.object.sandbox_name().and_then(|name| cache.sandboxes.objects.get(name)).map(Rc::as_ref);
-        (world.run.planners.snapshot)(Observed::gather(&pass.object, &world.settings, &holdings, sandbox, occasion))
+        (world.run.planners.snapshot)(Observed::gather(&pass.object, &world.settings, &inventory, sandbox, occasion))
     }
 
     async fn act(pass: &mut Pass<'_, Self>, action: Action) -> Acted {
@@ -43,7 +34,7 @@ impl Simulated for SandboxSnapshot {
                 if made.as_ref().is_err_and(|(error, _)| matches!(error.class, Class::Busy | Class::NotFound)) {
                     let _ = read_sandbox(actor, &sandbox_id).await;
                 }
-                actor.replica.holdings.borrow_mut().snapshots.heard(made.map_err(|it| it.1)?, actor.sim.now());
+                actor.replica.inventory.borrow_mut().snapshots.heard(made.map_err(|it| it.1)?, actor.sim.now());
                 Ok(())
             }
             Action::Look => list_snapshots(actor, Call::Upkeep).await,
@@ -73,7 +64,7 @@ pub async fn list_snapshots(actor: &Actor, call: Call) -> Acted {
     let began = sim.now();
     let rows = actor.call(call, |world| Ok(world.list_snapshots())).await;
     replica.is_listing_snapshots.set(false);
-    if !replica.holdings.borrow_mut().snapshots.take_list(rows?.map_err(|it| it.1)?, began, sim.now()).is_empty() {
+    if !replica.inventory.borrow_mut().snapshots.take_list(rows?.map_err(|it| it.1)?, began, sim.now()).is_empty() {
         wake_all(sim, replica);
     }
     Ok(())

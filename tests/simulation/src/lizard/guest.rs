@@ -5,12 +5,10 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use lizard_client::{Class, State};
 use lizard_daemon::time::{Moment, seconds};
+use lizard_guest::{Guest, InspectOptions, Progress, Report, WorkStep};
 
+use crate::simulation::{promises, world::World};
 use super::{Answer, error};
-use crate::{
-    sandbox::guest::{Guest, InspectOptions, Progress, Report, WorkStep},
-    simulation::{promises, world::World},
-};
 
 /// What a sandbox has on its disk, and what runs in it.
 #[derive(Default)]
@@ -44,7 +42,7 @@ struct Runner {
 
 /// Which runner something is due for. That may have died by then.
 #[derive(Clone)]
-struct Place {
+struct QueuePosition {
     id: String,
     launch: u32,
 }
@@ -126,19 +124,19 @@ impl World {
         folder.reruns = orders.reruns;
         if folder.left.is_some() && folder.result.is_none() && folder.runner.is_none() {
             folder.runner = Some(Runner { launch, step_began: now, waiting: None });
-            self.start_step(Place { id: guest.id.to_string(), launch }, false);
+            self.start_step(QueuePosition { id: guest.id.to_string(), launch }, false);
         }
         let folder = self.enter(&guest.id)?.folder(guest);
         Ok(Report { progress: folder.progress(orders, now), restarts: folder.restarts })
     }
 
-    fn folder_at(&mut self, place: &Place) -> Option<&mut Folder> {
+    fn folder_at(&mut self, place: &QueuePosition) -> Option<&mut Folder> {
         let now = self.now;
         let machine = self.lizard.machines.get_mut(&place.id).filter(|it| it.is_alive(now))?;
         machine.inside.folders.iter_mut().find(|it| it.runner.is_some_and(|runner| runner.launch == place.launch))
     }
 
-    fn start_step(&mut self, place: Place, is_rerun: bool) {
+    fn start_step(&mut self, place: QueuePosition, is_rerun: bool) {
         let now = self.now;
         let Some(folder) = self.folder_at(&place) else { return };
         let Some(&step) = folder.left.iter().flatten().next() else {
@@ -159,7 +157,7 @@ impl World {
         }
     }
 
-    fn end_step(&mut self, place: Place, step: WorkStep, code: u8) {
+    fn end_step(&mut self, place: QueuePosition, step: WorkStep, code: u8) {
         self.tell(format_args!("step {step} of {} is due to exit with {code}", place.id));
         let Some(folder) = self.folder_at(&place) else { return };
         if step == WorkStep::Command && folder.reruns {

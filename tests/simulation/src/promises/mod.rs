@@ -21,18 +21,10 @@ use lizard_crds::{
 };
 
 pub use self::{sandbox::*, snapshot::*};
+use lizard_controllers::{object::{Kind, Object, Status}, kinds::volume};
 use lizard_daemon::time::seconds;
 
-use super::{
-    lizard::Machine,
-    replica::wake_all,
-    users::SECRET,
-    world::{Sim, World},
-};
-use crate::{
-    runner::{Kind, Object, Status},
-    volume,
-};
+use super::{lizard::Machine, replica::wake_all, users::SECRET, world::{Sim, World}};
 
 #[derive(Default)]
 pub struct Audit {
@@ -199,7 +191,7 @@ pub fn after_restore(world: &mut World) {
         audit.take_in(object);
     }
     let was_taken =
-        |it| matches!(crate::snapshot::record::Intent::read(it), Ok(Some(it)) if it.detail.snapshot_id.is_some());
+        |it| matches!(lizard_controllers::ownership::snapshot::read(it), Ok(Some(it)) if it.detail.snapshot_id.is_some());
     audit.heirs.extend(cluster.snapshots.objects.values().filter(|it| was_taken(&***it)).map(|it| it.uid().to_owned()));
     let had_data = |it: &Object<Volume>| matches!(volume::record::Intent::read(it), Ok(Some(_)));
     audit.heirs.extend(cluster.volumes.objects.values().filter(|it| had_data(it)).map(|it| it.uid().to_owned()));

@@ -2,25 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::{NewSandbox, State};
-use lizard_crds::{
-    Lifetime, OnExpiry, Reason, RestartPolicy, Sandbox, SandboxSpec, SandboxStatus,
-    names::{condition, tag},
-};
+use lizard_controllers::{remote::{Inventory, Tags}, object::Object, kinds::sandbox::{FURTHEST_DEADLINE, desired::has_steps, secret::Purpose}, ownership::sandbox::{spec_hash, Intent}};
+use lizard_crds::{Lifetime, OnExpiry, Reason, RestartPolicy, Sandbox, SandboxSpec, SandboxStatus, names::{condition, tag}};
 use lizard_daemon::time::{Moment, seconds};
+use lizard_guest::WorkStep;
 
+use crate::simulation::{admission::MOST_RUNNING, cluster::SandboxSecret, lizard::Machine, world::World};
 use super::{Audit, on_write};
-use crate::{
-    account::{Holdings, Tags},
-    runner::Object,
-    sandbox::{
-        FURTHEST_DEADLINE,
-        desired::{has_steps, spec_hash},
-        guest::WorkStep,
-        record::Intent,
-        secret::Purpose,
-    },
-    simulation::{admission::MOST_RUNNING, cluster::SandboxSecret, lizard::Machine, world::World},
-};
 
 /// What has happened to one object.
 #[derive(Default)]
@@ -185,10 +173,10 @@ pub fn after_start(world: &mut World) {
     world.audit.require(is_within || !is_certain, || format!("6: {count} sandboxes run, which is over the limit"));
 }
 
-/// `holdings` are what the replica knows, since it cannot answer for a pause that it has not heard of.
-pub fn before_delete(world: &mut World, id: &str, holdings: &Holdings) {
+/// `inventory` are what the replica knows, since it cannot answer for a pause that it has not heard of.
+pub fn before_delete(world: &mut World, id: &str, inventory: &Inventory) {
     let (machine, now) = (&world.lizard.machines[id], world.now);
-    let is_known_paused = holdings.sandboxes.sighting(id, now).last.is_some_and(|it| it.sandbox.state == State::Paused);
+    let is_known_paused = inventory.sandboxes.sighting(id, now).last.is_some_and(|it| it.sandbox.state == State::Paused);
     let is_wanted = world.owner_of(machine).is_some_and(|owner| {
         let (status, audit) = (&owner.status, &world.audit);
         let has_expired = is_due(owner, now) && (status.pause_time.is_some() || !is_known_paused);

@@ -2,15 +2,11 @@
 
 use jiff::Timestamp;
 use lizard_client::SnapshotState;
+use lizard_controllers::{ownership::{naming::is_snapshot_of, snapshot::Intent}, object::Object};
 use lizard_crds::{DeletionPolicy, Reason, SandboxSnapshot, names::condition};
 
+use crate::simulation::{lizard::Image, world::World};
 use super::on_write;
-use crate::{
-    naming::is_snapshot_of,
-    runner::Object,
-    simulation::{lizard::Image, world::World},
-    snapshot::record::Intent,
-};
 
 impl World {
     pub fn our_snapshots(&self) -> impl Iterator<Item = &Image> {

@@ -30,6 +30,19 @@ fn exported(metrics: &Metrics) -> Catalog {
     metrics.0.split("# TYPE ").skip(1).filter_map(family).collect()
 }
 
+/// The text of every source file of the operator and the gateway.
+fn sources() -> Result<Vec<String>> {
+    let (mut paths, mut sources) = (["operator", "gateway", "daemon"].map(repository).to_vec(), Vec::new());
+    while let Some(path) = paths.pop() {
+        if path.is_dir() {
+            paths.extend(fs::read_dir(path)?.flatten().map(|entry| entry.path()));
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            sources.push(fs::read_to_string(path)?);
+        }
+    }
+    Ok(sources)
+}
+
 #[tokio::test]
 async fn the_page_has_the_name_type_and_labels_of_every_metric() -> Result<()> {
     let f = Fixture::without_operator().await?;
@@ -43,8 +56,8 @@ async fn the_page_has_the_name_type_and_labels_of_every_metric() -> Result<()> {
     g.until(&what, both, |it| *it == documented).await?;
 
     // A scrape would not show a new metric that has no series yet.
-    for file in fs::read_dir(repository("operator/src/metrics"))? {
-        let source = fs::read_to_string(file?.path())?;
+    let registers = |source: &&String| source.contains("prometheus::") || source.contains("lizard_daemon::metrics");
+    for source in sources()?.iter().filter(registers) {
         for name in source.split('"').filter(|it| it.starts_with("lizard_")) {
             assert!(documented.contains_key(name), "docs/reference/metrics.md lacks {name}");
         }
@@ -54,14 +67,9 @@ async fn the_page_has_the_name_type_and_labels_of_every_metric() -> Result<()> {
 
 #[test]
 fn the_page_has_every_operation() -> Result<()> {
-    let (mut folders, mut sent) = (vec![repository("operator/src")], BTreeSet::new());
-    while let Some(path) = folders.pop() {
-        if path.is_dir() {
-            folders.extend(fs::read_dir(path)?.flatten().map(|entry| entry.path()));
-        } else {
-            let source = fs::read_to_string(path)?;
-            sent.extend(source.split(".send(\"").skip(1).filter_map(|it| Some(format!("`{}`", it.split_once('"')?.0))));
-        }
+    let mut sent = BTreeSet::new();
+    for source in sources()? {
+        sent.extend(source.split(".send(\"").skip(1).filter_map(|rest| Some(format!("`{}`", rest.split_once('"')?.0))));
     }
     assert!(sent.contains("`create_sandbox`"), "{sent:?}");
     assert_mentions(&read("docs/reference/metrics.md")?, &sent.iter().map(String::as_str).collect::<Vec<_>>());

@@ -30,10 +30,10 @@ fn the_status_decides_then_an_open_create_and_only_then_the_choice() {
     ] {
         let mut object = testing::object::<Volume>("data", json!({}));
         if let Some((account, attempts)) = intent {
-            let settings = Settings { account: account.map(str::to_owned), ..testing::settings() };
+            let settings = Settings { account: account.map(str::to_owned), ..testing::settings().general };
             let mut intent = Intent::new(&object, &settings, AnyKind {}, testing::at(0));
             intent.attempts = attempts;
-            object.set_marks(&intent.held());
+            object.set_metadata(&intent.held());
         }
         let found = Membership::of(&object, shown, is_bound, |earlier| format!("chosen after {earlier:?}"));
         let found = (found.name(), found.is_on_record, found.has_started);
@@ -56,12 +56,12 @@ fn only_a_selected_namespace_starts_and_only_a_grant_outlasts_the_selection() {
         (member(true, true), Presence::Missing, "cut, and may own"),
         (member(true, true), Presence::NotServed, "cut, and may own"),
     ] {
-        let words = match Standing::of(&membership, presence) {
-            Standing::Open => "open",
-            Standing::Waiting(_) => "waiting",
-            Standing::ShutOut(_) => "shut out",
-            Standing::Cut { may_own: false, .. } => "cut",
-            Standing::Cut { may_own: true, .. } => "cut, and may own",
+        let words = match AccountAccess::of(&membership, presence) {
+            AccountAccess::Open => "open",
+            AccountAccess::Waiting(_) => "waiting",
+            AccountAccess::ShutOut(_) => "shut out",
+            AccountAccess::Cut { may_own: false, .. } => "cut",
+            AccountAccess::Cut { may_own: true, .. } => "cut, and may own",
         };
         assert_eq!(words, expected, "{membership:?} {presence:?}");
     }
@@ -71,8 +71,8 @@ fn only_a_selected_namespace_starts_and_only_a_grant_outlasts_the_selection() {
 fn without_a_grant_an_account_that_does_not_select_is_one_that_does_not_exist() {
     for membership in [member(false, false), member(false, true), member(true, false)] {
         for (has_key, is_held) in [(false, false), (false, true), (true, false), (true, true)] {
-            let missing = Standing::of(&membership, Presence::Missing);
-            assert_eq!(Standing::of(&membership, declared(false, has_key, is_held)), missing);
+            let missing = AccountAccess::of(&membership, Presence::Missing);
+            assert_eq!(AccountAccess::of(&membership, declared(false, has_key, is_held)), missing);
         }
     }
 }

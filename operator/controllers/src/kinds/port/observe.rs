@@ -1,18 +1,15 @@
 //! Gathers all that the ExposedPort planner may know. It reads only what it is handed.
 
 use lizard_client::State as Power;
-use lizard_crds::{ExposedPort, ExposedPortSpec, Sandbox, names::condition};
+use lizard_crds::{ExposedPort, ExposedPortSpec, Sandbox, names::condition, naming::with_suffix};
 
 use super::SecretState;
 use crate::{
-    account::{Holdings, Remote},
-    naming::with_suffix,
-    runner::{Cause, Object},
-    sandbox::{
-        Record,
-        desired::{allowed_hosts, has_steps},
-    },
-    settings::Settings,
+    admission::EffectiveSettings,
+    kinds::sandbox::desired::{allowed_hosts, has_steps},
+    object::{Cause, Object},
+    ownership::sandbox::Record,
+    remote::{Inventory, Remote},
 };
 
 pub struct Observed<'a> {
@@ -62,7 +59,7 @@ pub struct Peers {
 }
 
 impl Target {
-    pub fn of(sandbox: Option<&Object<Sandbox>>, settings: &Settings, holdings: &Holdings) -> Self {
+    pub fn of(sandbox: Option<&Object<Sandbox>>, settings: &EffectiveSettings, inventory: &Inventory) -> Self {
         let Some(sandbox) = sandbox else { return Self::Absent("does not exist") };
         let network = sandbox.spec.as_ref().ok().and_then(|it| it.network.as_ref()).or(sandbox.status.network.as_ref());
         let (id, is_leaving) = match Record::read(sandbox, settings) {
@@ -78,7 +75,7 @@ impl Target {
         };
         let is_booting =
             sandbox.status.summary.holding(condition::READY).is_none() && sandbox.spec.as_ref().is_ok_and(has_steps);
-        let sighting = holdings.sandboxes.sighting(&id, jiff::Timestamp::MAX);
+        let sighting = inventory.sandboxes.sighting(&id, jiff::Timestamp::MAX);
         match sighting.last.map(|known| known.sandbox.state) {
             _ if sighting.remote == Remote::Gone => Self::Absent("has finished"),
             _ if sandbox.is_deleting() => Self::Unavailable { id, why: "is being deleted" },

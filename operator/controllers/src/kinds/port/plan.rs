@@ -4,42 +4,16 @@
 //! that the port may be open, and its Secret says for which sandbox.
 
 use lizard_crds::{
-    ExposedPort, ExposedPortSpec, ExposedPortStatus, Reason,
+    ExposedPortSpec, ExposedPortStatus, Reason,
     names::{condition, phase},
 };
+use lizard_runtime::{Attempt, FinalizerAndIntent};
 
-use super::{Observed, SecretState, Target};
+use super::{Action, Observed, Plan, SecretState, Target};
 use crate::{
-    account::Call,
-    runner::{self, Attempt, Cause, Marks, OnFailure, State, Status},
+    kinds::common::PlanExt,
+    object::{Cause, OnFailure, State, Status},
 };
-
-pub type Plan = runner::Plan<ExposedPort>;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Action {
-    ReadSecret(String),
-    DeleteSecret(String),
-    /// Publish the port, and write its token into the Secret.
-    Publish {
-        sandbox_id: String,
-        port: u16,
-        secret: String,
-    },
-    Close {
-        sandbox_id: String,
-        port: u16,
-    },
-}
-
-impl runner::Action for Action {
-    fn call(&self) -> Call {
-        match self {
-            Self::ReadSecret(_) | Self::DeleteSecret(_) => Call::None,
-            Self::Publish { .. } | Self::Close { .. } => Call::Upkeep,
-        }
-    }
-}
 
 pub fn plan(observed: &Observed) -> Plan {
     let object = observed.object;
@@ -103,7 +77,9 @@ fn open(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
         Some(_) if let Some(cause) = observed.obstacle.clone().filter(|_| !is_ready) => {
             Plan::pending(State::Stalled, cause)
         }
-        Some(_) if !object.has_finalizer() => Plan::mark(Marks { finalizer: true, ..object.marks() }),
+        Some(_) if !object.has_finalizer() => {
+            Plan::record(FinalizerAndIntent { finalizer: true, ..object.finalizer_and_intent() })
+        }
         Some(SecretState::Intact { sandbox_id, url, hostname })
             if sandbox_id == id && (is_ready || observed.has_published) =>
         {
@@ -136,7 +112,7 @@ fn withdraw(observed: &Observed, secret: String, report: Plan) -> Plan {
         None => Action::ReadSecret(secret),
         Some(SecretState::Intact { .. } | SecretState::Outdated) => Action::DeleteSecret(secret),
         Some(SecretState::Missing | SecretState::Foreign) => {
-            return Plan { marks: Plan::release(observed.object).marks, ..report };
+            return Plan { metadata: Plan::release(observed.object).metadata, ..report };
         }
     };
     Plan { attempt: Some(Attempt::new(action, OnFailure::Retry)), ..report }
@@ -154,7 +130,7 @@ fn close(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
         Target::Running { id, .. } | Target::Unavailable { id, .. } => {
             let on_failure = OnFailure::Report(object.status.clone().in_phase(phase::TERMINATING));
             let attempt = Attempt::new(Action::Close { sandbox_id: id.clone(), port }, on_failure);
-            Plan::attempt(Attempt { needs_fresh_object: true, then: Plan::release(object).marks, ..attempt })
+            Plan::attempt(Attempt { needs_fresh_object: true, then: Plan::release(object).metadata, ..attempt })
         }
     }
 }

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, ResourceExt};
 use lizard_client::Exposure;
-use lizard_crds::ExposedPort;
+use lizard_crds::{ExposedPort, naming::digest};
 use lizard_daemon::cluster;
 use secrecy::ExposeSecret;
 
-use crate::{naming::digest, owned, runner::Object};
+use crate::{object::Object, ownership::owned};
 
 /// Says which ExposedPort the Secret was written for.
 const PORT_ANNOTATION: &str = "sandbox.lizard.build/exposed-port";

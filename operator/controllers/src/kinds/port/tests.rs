@@ -2,11 +2,12 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use lizard_crds::ExposedPort;
+use lizard_runtime::FinalizerAndIntent;
 use serde_json::json;
 
-use super::{Observed, Peers, SecretState, Target, plan};
 use crate::{
-    runner::{Marks, Object},
+    kinds::port::{Observed, Peers, SecretState, Target, plan},
+    object::Object,
     testing::{self, at},
 };
 
@@ -38,7 +39,7 @@ fn alone() -> Peers {
 
 fn plans(stage: Stage, target: Target, secret: Option<SecretState>, peers: Peers) -> String {
     let mut object = port();
-    object.set_marks(&Marks { intent: None, finalizer: stage != Stage::New });
+    object.set_metadata(&FinalizerAndIntent { intent: None, finalizer: stage != Stage::New });
     if matches!(stage, Stage::Exposed | Stage::Deleting) {
         let (target, peers) = (running("sb"), alone());
         object.follow(

@@ -1,24 +1,15 @@
-//! A Sandbox's account, and the things that it names, which have to be in the same.
+//! The things that a Sandbox names, which have to be in its account.
 
 use lizard_crds::{Reason, Sandbox, names::OWN_ACCOUNT};
 
 use super::Neighbours;
 use crate::{
-    context::Context,
-    runner::{Cause, Object},
-    settings::Settings,
-    tenancy::{self, Membership},
+    admission::EffectiveSettings,
+    object::{Cause, Object},
 };
 
-pub fn membership(context: &Context, object: &Object<Sandbox>) -> Membership {
-    let (status, named) = (&object.status, object.spec.as_ref().ok().and_then(|spec| spec.account_ref.as_ref()));
-    let is_bound = status.sandbox_id.is_some() || status.completion_time.is_some();
-    let choose = |earlier: Option<&str>| tenancy::choose(named, earlier, &context.policies.rules(object.namespace()));
-    Membership::of(object, status.account.as_deref(), is_bound, choose)
-}
-
 /// Why it cannot start with its volume or from its source, if either exists in another account than that of `settings`.
-pub fn mismatch(object: &Object<Sandbox>, neighbours: Neighbours, settings: &Settings) -> Option<Cause> {
+pub fn mismatch(object: &Object<Sandbox>, neighbours: Neighbours, settings: &EffectiveSettings) -> Option<Cause> {
     let volume = neighbours.volume.filter(|it| it.status.volume_id.is_some());
     let snapshot = neighbours.snapshot.filter(|it| it.status.snapshot_id.is_some());
     let original = neighbours.original.filter(|it| it.status.sandbox_id.is_some());

@@ -1,75 +1,48 @@
-//! The Sandbox controller.
+//! What a Sandbox waits for, and what its changes mean to others.
 
-mod account;
-mod act;
-mod bindings;
-mod clock;
-pub mod desired;
-mod env;
-pub mod guest;
-mod handovers;
-mod observe;
-mod plan;
-mod pod;
-mod policy;
-pub mod record;
-pub mod secret;
-pub mod source;
-
-use std::collections::BTreeMap;
+use std::{cell::RefCell, sync::Arc};
 
 use jiff::Timestamp;
-use lizard_crds::{Sandbox, SandboxSpec, SandboxStatus};
+use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
+use lizard_runtime::{Cache, Clock, Controller, Key, Lane};
 
-use self::secret::{Purpose, SecretState};
-pub use self::{
-    bindings::Bindings,
-    clock::Clock,
-    env::Sources,
-    handovers::Handovers,
-    observe::{Neighbours, Observed, Occasion},
-    plan::{Action, FURTHEST_DEADLINE, Plan, dollars, plan},
-    record::Record,
+use super::{
+    Action, Actor, Handovers, Neighbours, Notes, Observed, Plan, SandboxMetrics, desired::has_steps, env::Source,
+    handovers::Change, plan::plan, secret::Purpose,
 };
-use crate::runner::AsFailure;
 use crate::{
-    account::{Account, Call, ENVIRONMENTS_TOPIC, Ticket},
-    context::Context,
-    runner::{Cause, Controlled, Failure, Key, Kind, Lane, Object, State, Topic},
-    tenancy::{Membership, Tenancy},
+    admission::{AccountAdmission, Permit, Tenancy},
+    kinds::common::{Occasion, PlanExt},
+    object::{Failure, Object},
+    ownership::sandbox::{Intent, Record},
+    quota::Quotas,
+    remote::ENVIRONMENTS_TOPIC,
+    settings::Settings,
+    topic::{Topic, Topics},
 };
 
-/// What keeps a Sandbox from starting: something that it waits for, or stalls on.
-type Obstacle = (State, Cause);
-
-/// What actions have found out in this pass.
-#[derive(Default)]
-pub struct Notes {
-    pub sources: Option<Sources>,
-    pub pod: Option<pod::PodState>,
-    /// With the id of the sandbox that gave it.
-    pub report: Option<(String, guest::Report)>,
-    pub secrets: BTreeMap<Purpose, SecretState>,
-    /// Whether removing the owner succeeded, if that was tried.
-    pub disowned: Option<bool>,
-    /// These three bridge the time until the cache shows it.
-    pub has_made_copy: bool,
-    pub deleted_copy: Option<String>,
-    pub has_deleted_object: bool,
+pub struct SandboxController {
+    pub settings: Settings,
+    pub clock: Arc<dyn Clock>,
+    pub sandboxes: Cache<Object<Sandbox>>,
+    pub volumes: Cache<Object<Volume>>,
+    pub snapshots: Cache<Object<SandboxSnapshot>>,
+    pub handovers: RefCell<Handovers>,
+    pub quotas: Arc<Quotas>,
+    pub topics: Arc<Topics>,
+    pub metrics: Arc<SandboxMetrics>,
+    pub actor: Actor,
 }
 
-impl Kind for Sandbox {
-    type Spec = SandboxSpec;
-    type Status = SandboxStatus;
+impl Controller for SandboxController {
+    type Object = Object<Sandbox>;
     type Action = Action;
-}
-
-impl Controlled for Sandbox {
     type Notes = Notes;
+    type Admission = AccountAdmission;
 
-    fn topics(context: &Context, object: &Object<Self>) -> Vec<Topic> {
-        let record = Record::read(object, &context.settings);
-        let nonces = record.intent().into_iter().flat_map(record::Intent::nonces);
+    fn topics(&self, object: &Object<Sandbox>) -> Vec<Topic> {
+        let record = Record::read(object, &self.settings);
+        let nonces = record.intent().into_iter().flat_map(Intent::nonces);
         let remotes = object.status.sandbox_id.as_deref().into_iter().chain(nonces);
         let mut topics: Vec<_> = remotes.map(|key| Topic::Remote(key.to_owned())).collect();
         let key = |name: &str| Key::new(object.namespace(), name);
@@ -84,41 +57,36 @@ impl Controlled for Sandbox {
         }
         // One that has no sandbox waits in the queue, which wakes it when its turn has come.
         if object.waits_for_money() && object.status.sandbox_id.is_some() {
-            topics.push(Topic::Standing(object.namespace().to_owned()));
+            topics.push(Topic::Usage(object.namespace().to_owned()));
         }
         if let Ok(spec) = &object.spec {
-            let has_steps = matches!(record, Record::Bound { .. }) && desired::has_steps(spec);
-            if is_starting || (has_steps && object.status.step.is_none()) {
-                topics.extend(env::Source::all_of(spec).iter().map(|source| source.topic(object.namespace())));
+            let is_at_work = matches!(record, Record::Bound { .. }) && has_steps(spec);
+            if is_starting || (is_at_work && object.status.step.is_none()) {
+                topics.extend(Source::all_of(spec).iter().map(|source| source.topic(object.namespace())));
             }
-            let written = [has_steps.then_some(Purpose::Output), spec.desktop.as_ref().map(|_| Purpose::Desktop)];
+            let written = [is_at_work.then_some(Purpose::Output), spec.desktop.as_ref().map(|_| Purpose::Desktop)];
             topics.extend(written.into_iter().flatten().map(|purpose| Topic::Secret(key(&purpose.name(object)))));
         }
-        let copy = Some(object.copy_name()).filter(|name| {
-            object.original_name().is_some() || context.snapshots.get(object.namespace(), name).is_some()
-        });
+        let copy = Some(object.copy_name())
+            .filter(|name| object.original_name().is_some() || self.snapshots.get(object.namespace(), name).is_some());
         let snapshots = object.snapshot_name().filter(|_| is_starting).into_iter().chain(copy);
         topics.extend(snapshots.map(|name| Topic::Snapshot(key(&name))));
         topics.extend(object.original_name().filter(|_| is_starting).map(|name| Topic::Sandbox(key(name))));
         if let Some(name) = object.volume_name().filter(|_| is_starting) {
             topics.push(Topic::Volume(key(name)));
             // Its holder may let go without any change to an object.
-            let volume = context.volumes.get(object.namespace(), name);
+            let volume = self.volumes.get(object.namespace(), name);
             topics.extend(volume.and_then(|volume| volume.status.volume_id.clone()).map(Topic::Remote));
         }
         topics
     }
 
-    fn membership(context: &Context, object: &Object<Self>) -> Membership {
-        account::membership(context, object)
-    }
-
-    fn plan(context: &Context, tenancy: &Tenancy, object: &Object<Self>, notes: &Notes, began: Timestamp) -> Plan {
-        let volume_reserved_by = context.handovers.lock().volume_reserved_by(object);
-        let volume = object.volume_name().and_then(|name| context.volumes.get(object.namespace(), name));
-        let snapshot = object.snapshot_name().and_then(|name| context.snapshots.get(object.namespace(), &name));
-        let copy = context.snapshots.get(object.namespace(), &object.copy_name());
-        let original = object.original_name().and_then(|name| context.sandboxes.get(object.namespace(), name));
+    fn plan(&self, tenancy: &Tenancy, object: &Object<Sandbox>, notes: &Notes, began: Timestamp) -> Plan {
+        let volume_reserved_by = self.handovers.borrow().volume_reserved_by(object);
+        let volume = object.volume_name().and_then(|name| self.volumes.get(object.namespace(), name));
+        let snapshot = object.snapshot_name().and_then(|name| self.snapshots.get(object.namespace(), &name));
+        let copy = self.snapshots.get(object.namespace(), &object.copy_name());
+        let original = object.original_name().and_then(|name| self.sandboxes.get(object.namespace(), name));
         let neighbours = Neighbours {
             volume: volume.as_deref(),
             volume_reserved_by: volume_reserved_by.as_deref(),
@@ -126,72 +94,60 @@ impl Controlled for Sandbox {
             copy: copy.as_deref(),
             original: original.as_deref(),
         };
-        let occasion = Occasion { now: Timestamp::now(), began, nonce: fastrand::u128(..) };
-        let holdings = tenancy.account.holdings();
-        let observed = Observed::gather(object, &tenancy.settings, &holdings, neighbours, notes, occasion);
-        drop(holdings);
-        plan(&observed).with_fields(|fields| fields.account = tenancy.shown())
+        let occasion = Occasion::new(&*self.clock, began);
+        let observed = tenancy.with_inventory(|inventory| {
+            Observed::gather(object, &tenancy.settings, inventory, neighbours, notes, occasion)
+        });
+        plan(&observed).with_fields(|fields| fields.account = tenancy.account_in_status())
     }
 
     async fn act(
-        context: &Context,
-        object: &Object<Self>,
+        &self,
+        object: &Object<Sandbox>,
         notes: &mut Notes,
         action: &Action,
-        ticket: Ticket<'_>,
+        permit: Permit,
     ) -> Result<(), Failure> {
-        if let Action::Create(new) = action
-            && let Some(nonce) = new.tags.get(lizard_crds::names::tag::START)
-            && let Err(error) = context.history.record(nonce).await
-        {
-            return Err(Failure {
-                may_have_happened: false,
-                ..error.failure("record the start in the operator's Lease")
-            });
-        }
-        act::act(context, object, notes, action, ticket).await
+        self.actor.act(object, notes, action, permit).await
     }
 
-    fn lane(object: &Object<Self>) -> Lane {
+    /// The bill has stopped, and recording that can wait behind the deletes of others.
+    fn can_yield_after(action: &Action) -> bool {
+        matches!(action, Action::Delete(_))
+    }
+
+    fn lane(&self, object: &Object<Sandbox>) -> Lane {
         let status = &object.status;
-        let is_due = object.is_edited() || status.expiration_time.is_some_and(|expiry| expiry <= Timestamp::now());
+        let is_due = object.is_edited() || status.expiration_time.is_some_and(|expiry| expiry <= self.clock.now());
         let is_at_work = status.sandbox_id.is_some()
             && status.pause_time.or(status.completion_time).is_none()
-            && object.spec.as_ref().is_ok_and(desired::has_steps);
+            && object.spec.as_ref().is_ok_and(has_steps);
         if is_at_work && !is_due { Lane::Guests } else { Lane::starts_if(status.sandbox_id.is_none()) }
     }
 
-    fn changed(context: &Context, old: Option<&Object<Self>>, new: Option<&Object<Self>>) {
-        let [was_bound, is_bound] = [old, new].map(|object| object?.bound_id(&context.settings));
-        context.bindings.lock().change(was_bound, is_bound);
-        let handover = context.handovers.lock().change(old, new);
+    fn changed(&self, old: Option<&Object<Sandbox>>, new: Option<&Object<Sandbox>>) {
+        let [was_bound, is_bound] = [old, new].map(|object| object?.bound_id(&self.settings));
+        self.actor.bindings.change(was_bound, is_bound);
+        let handover = self.handovers.borrow_mut().change(old, new);
         if let Some((change, object)) = handover.zip(new.or(old)) {
-            context.policies.keep_room(context, object, change == handovers::Change::Began);
-            if let handovers::Change::Ended(Some(volume)) = change {
-                context.topics.announce(&Topic::Volume(volume));
+            self.quotas.keep_room(object, change == Change::Began);
+            if let Change::Ended(Some(volume)) = change {
+                self.topics.announce(&Topic::Volume(volume));
             }
         }
-        context.metrics.fleet.sandbox_changed(old, new);
-        new.filter(|_| old.is_none()).inspect(|object| context.policies.expect(context, object));
-        new.or(old).inspect(|object| context.policies.stir(object.namespace()));
+        self.metrics.sandbox_changed(old, new);
+        if let (None, Some(object)) = (old, new) {
+            self.quotas.expect(object);
+        }
+        if let Some(object) = new.or(old) {
+            self.quotas.stir(object.namespace());
+        }
         for object in old.into_iter().chain(new) {
             let key = |name: &str| Key::new(object.namespace(), name);
-            context.topics.announce(&Topic::Sandbox(key(object.name())));
-            if let Some(volume) = object.volume_in_use(&context.settings) {
-                context.topics.announce(&Topic::UsersOfVolume(key(&volume)));
+            self.topics.announce(&Topic::Sandbox(key(object.name())));
+            if let Some(volume) = object.volume_in_use(&self.settings) {
+                self.topics.announce(&Topic::UsersOfVolume(key(&volume)));
             }
         }
     }
-}
-
-impl Object<Sandbox> {
-    /// The Volume that its spec names.
-    pub fn volume_name(&self) -> Option<&str> {
-        self.spec.as_ref().ok()?.volume_ref.as_ref().map(|volume| volume.name.as_str())
-    }
-}
-
-/// Lists the project's sandboxes, and reads the tags of those that no object here has bound.
-pub async fn search(context: &Context, account: &Account, call: Call) -> Result<(), Failure> {
-    account.search_sandboxes(call, |id| context.bindings.lock().has(id)).await
 }

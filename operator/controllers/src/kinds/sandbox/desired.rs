@@ -2,56 +2,9 @@
 
 use lizard_client as lizard;
 use lizard_crds::{Egress, Lifetime, Network, Reason, RestartPolicy, SandboxSpec};
+use lizard_guest::WorkStep;
 
-use super::guest::WorkStep;
-use crate::{
-    naming::digest,
-    runner::Cause,
-    settings::{Defaults, Settings},
-};
-
-/// A hash of the fields that are fixed at the start, as the user wrote them.
-///
-/// It is stored, so it must not change between versions: unset fields are left out, and keys are sorted. Lists whose
-/// order the schema ignores are sorted too, since an edit may reorder them.
-pub fn spec_hash(spec: &SandboxSpec) -> String {
-    let mut fixed = SandboxSpec {
-        lifetime: None,
-        on_expiry: None,
-        paused: None,
-        keep_paused_for: None,
-        ttl_after_finished: None,
-        restart_policy: None,
-        update_policy: None,
-        ..spec.clone()
-    };
-    fixed.env.sort_by(|a, b| a.name.cmp(&b.name));
-    fixed.files.sort_by(|a, b| a.path.cmp(&b.path));
-    fixed.network.iter_mut().for_each(|network| network.allowed_hosts.sort());
-    let mut json = serde_json::json!(fixed);
-    json.sort_all_objects();
-    digest(&[&json.to_string()], 16)
-}
-
-/// Whether `spec` is the one with this hash, but for fields that have since been set to the defaults in force.
-pub fn has_hash(spec: &SandboxSpec, defaults: &Defaults, region: Option<&String>, hash: &str) -> bool {
-    (0..8).any(|unset: u8| {
-        let mut earlier = spec.clone();
-        let fields = [
-            (&mut earlier.template, Some(default_template(spec, defaults))),
-            (&mut earlier.size, Some(defaults.size.as_str())),
-            (&mut earlier.region, region.map(String::as_str)),
-        ];
-        for (bit, (field, default)) in fields.into_iter().enumerate() {
-            field.take_if(|value| unset >> bit & 1 == 1 && Some(value.as_str()) == default);
-        }
-        spec_hash(&earlier) == hash
-    })
-}
-
-fn default_template<'a>(spec: &SandboxSpec, defaults: &'a Defaults) -> &'a str {
-    if spec.desktop.is_some() { "desktop" } else { &defaults.template }
-}
+use crate::{admission::EffectiveSettings, object::Cause, ownership::sandbox::default_template, settings::Defaults};
 
 pub fn template_of<'a>(spec: Option<&'a SandboxSpec>, defaults: &'a Defaults) -> &'a str {
     spec.map_or(&defaults.template, |spec| spec.template.as_deref().unwrap_or(default_template(spec, defaults)))
@@ -97,7 +50,7 @@ pub fn limits_are_confirmed(network: Option<&Network>, sandbox: &lizard::Sandbox
 }
 
 /// Why `lifetime` cannot be had, if so.
-pub fn lifetime_obstacle(lifetime: Lifetime, settings: &Settings) -> Option<Cause> {
+pub fn lifetime_obstacle(lifetime: Lifetime, settings: &EffectiveSettings) -> Option<Cause> {
     let most = settings.max_lifetime;
     (lifetime > most).then(|| {
         let message = format!("A lifetime of {lifetime} is over the operator's --max-lifetime: write at most {most}");
@@ -113,14 +66,6 @@ mod tests {
 
     fn spec(json: Value) -> SandboxSpec {
         serde_json::from_value(json).unwrap()
-    }
-
-    #[test]
-    fn the_hash_covers_the_fixed_fields_in_a_form_that_never_changes() {
-        let written =
-            json!({"size": "nano", "lifetime": "1h", "tags": {}, "env": [{"value": "2", "name": "B"}, {"name": "A"}]});
-        let canonical = r#"{"env":[{"name":"A"},{"name":"B","value":"2"}],"size":"nano"}"#;
-        assert_eq!(spec_hash(&spec(written)), digest(&[canonical], 16));
     }
 
     #[test]

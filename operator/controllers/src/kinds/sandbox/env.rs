@@ -7,10 +7,14 @@ use kube::{Api, ResourceExt};
 use lizard_client::EnvValue;
 use lizard_crds::{EnvFrom, EnvSource, EnvValueFrom, File, KeySelector, Reason, SandboxSpec, names::SHARE_LABEL};
 use lizard_daemon::cluster;
+use lizard_runtime::Key;
 use secrecy::ExposeSecret;
 
-use super::Obstacle;
-use crate::runner::{AsFailure, Cause, Failure, Key, State, Topic};
+use crate::{
+    kinds::common::Obstacle,
+    object::{AsFailure, Cause, Failure, State},
+    topic::Topic,
+};
 
 /// Lizard's limit.
 const MOST_VARIABLES: usize = 256;

@@ -2,62 +2,58 @@
 //!
 //! Each gives `None` if Lizard answered 404, which the inventory has then taken in.
 
-mod work;
-
 use lizard_crds::Reason;
-use lizard_guest::Answer;
-pub use lizard_guest::{Guest, InspectOptions, Probe, Progress, Report, Work, WorkStep};
+use lizard_guest::{Answer, Guest, InspectOptions, Report, Work, WorkStep};
 
-pub use self::work::work_of;
 use crate::{
-    account::{Account, Call, Ticket},
-    runner::{Cause, Failure},
+    object::{Cause, Failure},
+    remote::{Account, Call, CallPermit},
 };
 
 pub async fn inspect(
     guest: &Guest,
     account: &Account,
-    ticket: Ticket<'_>,
+    permit: CallPermit,
     options: &InspectOptions,
 ) -> Result<Option<Report>, Failure> {
-    run(guest, account, ticket, guest.inspect(&account.client, options, None)).await
+    run(guest, account, permit, guest.inspect(&account.client, options, None)).await
 }
 
-pub async fn install<'a>(
+pub async fn install(
     guest: &Guest,
-    account: &'a Account,
-    mut ticket: Ticket<'a>,
+    account: &Account,
+    mut permit: CallPermit,
     options: &InspectOptions,
     work: &Work,
 ) -> Result<Option<Report>, Failure> {
     let upload = guest.folder.new_upload();
     for (path, content) in work.uploads(&upload) {
-        let written = ticket.send("write_file", account.client.write_file(&guest.id, &path, &content)).await;
+        let written = permit.send("write_file", account.client.write_file(&guest.id, &path, &content)).await;
         if account.settle(&guest.id, written).await?.is_none() {
             return Ok(None);
         }
-        ticket = account.admit(Call::Upkeep)?;
+        permit = account.admit(Call::Upkeep)?;
     }
-    run(guest, account, ticket, guest.inspect(&account.client, options, Some(&upload))).await
+    run(guest, account, permit, guest.inspect(&account.client, options, Some(&upload))).await
 }
 
 /// The last 64 KiB that a step has written.
 pub async fn output(
     guest: &Guest,
     account: &Account,
-    ticket: Ticket<'_>,
+    permit: CallPermit,
     step: WorkStep,
 ) -> Result<Option<Vec<u8>>, Failure> {
-    run(guest, account, ticket, guest.output(&account.client, step)).await
+    run(guest, account, permit, guest.output(&account.client, step)).await
 }
 
 async fn run<T>(
     guest: &Guest,
     account: &Account,
-    ticket: Ticket<'_>,
+    permit: CallPermit,
     call: impl Future<Output = Answer<T>>,
 ) -> Result<Option<T>, Failure> {
-    let sent = ticket.send("exec", call).await;
+    let sent = permit.send("exec", call).await;
     account.settle(&guest.id, sent).await?.transpose().map_err(|error| {
         let cause = Cause::new(Reason::LizardBusy, format!("Sandbox {} {error}", guest.id));
         Failure { cause, may_have_happened: true, retry_at: None }

@@ -6,8 +6,9 @@
 use std::collections::HashMap;
 
 use lizard_crds::{Reason, Sandbox, names::condition};
+use lizard_runtime::Key;
 
-use crate::runner::{Key, Object};
+use crate::{object::Object, ownership::sandbox::Intent};
 
 /// By UID, with the Sandbox's name and the Volume that it had, if it wants that again.
 #[derive(Default)]
@@ -37,7 +38,7 @@ impl Handovers {
         if reason != Some(Reason::Replacing) || !has_a_claim {
             return None;
         }
-        let had = super::record::Intent::read(object).ok().flatten().and_then(|intent| intent.detail.volume);
+        let had = Intent::read(object).ok().flatten().and_then(|intent| intent.detail.volume);
         let volume = object.volume_name().filter(|wanted| had.as_deref() == Some(wanted));
         let volume = volume.map(|name| Key::new(object.namespace(), name));
         self.0.insert(object.uid().to_owned(), (object.name().to_owned(), volume));

@@ -1,4 +1,4 @@
-//! The metrics that follow from the cached objects: counts of their states, and of the changes between them.
+//! The metrics that follow from the changes of Sandboxes: starts, ends and cost.
 
 use std::collections::HashMap;
 
@@ -7,25 +7,22 @@ use lizard_crds::{
     Sandbox,
     names::{OWN_ACCOUNT, condition},
 };
-use lizard_daemon::time::Moment;
-use parking_lot::Mutex;
-use prometheus::{
-    CounterVec, GaugeVec, Histogram, HistogramOpts, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+use lizard_daemon::{
+    metrics::{counters, register},
+    time::Moment,
 };
+use parking_lot::Mutex;
+use prometheus::{CounterVec, Histogram, HistogramOpts, IntCounterVec, Opts, Registry};
 use tokio::time::Instant;
 
-use super::{counters, gauges, register};
-use crate::{
-    context::Context,
-    runner::{Cache, Kind, Object, Status},
-};
+use crate::object::Object;
 
 const START_SECONDS: [f64; 13] = [0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0];
 
-pub struct Fleet {
+pub struct SandboxMetrics {
     start_duration: Histogram,
-    pub(super) finished: IntCounterVec,
-    pub(super) cost: CounterVec,
+    pub finished: IntCounterVec,
+    pub cost: CounterVec,
     /// When each Sandbox that has not started was created, more exactly than its whole-second timestamp says.
     waiting_since: Mutex<HashMap<String, Timestamp>>,
     meters: Mutex<HashMap<[String; 3], Meter>>,
@@ -38,8 +35,8 @@ struct Meter {
     read_at: Instant,
 }
 
-impl Fleet {
-    pub(super) fn new(registry: &Registry) -> Self {
+impl SandboxMetrics {
+    pub fn new(registry: &Registry) -> Self {
         let start =
             HistogramOpts::new("lizard_sandbox_start_duration_seconds", "From creating a Sandbox to its binding.");
         let cost = Opts::new("lizard_sandbox_estimated_cost_usd_total", "Lizard's price times running time.");
@@ -108,66 +105,8 @@ impl Fleet {
         self.cost.with_label_values(labels).inc_by(meter.per_hour.max(0) as f64 / 1e9 * hours);
     }
 
-    /// The gauges of this moment. They are made anew for each scrape, so a state that nothing is in leaves no series.
-    pub(super) fn census(&self, context: &Context) -> Registry {
+    /// Brings the cost of what runs up to date, for a scrape.
+    pub fn read_meters(&self) {
         self.meters.lock().iter_mut().for_each(|(labels, meter)| self.read(labels, meter));
-
-        let registry = Registry::new();
-        let stalled =
-            gauges(&registry, "lizard_stalled", "Objects that need a person.", &["kind", "namespace", "reason"]);
-        let by_phase = |name| gauges(&registry, name, "Objects by phase.", &["namespace", "phase"]);
-        let deletions = [
-            count(&context.sandboxes, &by_phase("lizard_sandboxes"), &stalled),
-            count(&context.volumes, &by_phase("lizard_volumes"), &stalled),
-            count(&context.ports, &by_phase("lizard_exposed_ports"), &stalled),
-            count(&context.snapshots, &by_phase("lizard_sandbox_snapshots"), &stalled),
-        ];
-        let help = "When the oldest deletion that our finalizer still holds began, or 0 if there is none.";
-        let oldest = register(&registry, IntGauge::new("lizard_oldest_deletion_timestamp_seconds", help));
-        oldest.set(deletions.into_iter().flatten().min().map_or(0, Timestamp::as_second));
-
-        count_paused(&context.sandboxes, &registry);
-
-        let by_policy = |name, help| {
-            register(&registry, GaugeVec::new(Opts::new(name, help), &["namespace", "policy", "resource"]))
-        };
-        let used = by_policy("lizard_policy_used", "What the namespace of a SandboxPolicy has.");
-        let limits = by_policy("lizard_policy_limit", "A SandboxPolicy's limit or budget.");
-        for policy in context.sandbox_policies.all() {
-            for (resource, amount, limit) in policy.gauges(context) {
-                let labels = [policy.namespace(), policy.name(), &resource];
-                used.with_label_values(&labels).set(amount);
-                limit.inspect(|limit| limits.with_label_values(&labels).set(*limit));
-            }
-        }
-        registry
-    }
-}
-
-/// Counts a kind's objects, and says when its oldest open deletion began.
-fn count<K: Kind>(cache: &Cache<K>, by_phase: &IntGaugeVec, stalled: &IntGaugeVec) -> Option<Timestamp> {
-    let objects = cache.all();
-    for object in &objects {
-        let phase = object.status.phase().unwrap_or(lizard_crds::names::phase::PENDING);
-        by_phase.with_label_values(&[object.namespace(), phase]).inc();
-        if let Some(cause) = object.cause(condition::STALLED) {
-            stalled.with_label_values(&[&K::kind(&()), object.namespace(), cause.reason.into()]).inc();
-        }
-    }
-    objects.iter().filter(|it| it.has_finalizer()).filter_map(|it| Some(it.meta.deletion_timestamp.as_ref()?.0)).min()
-}
-
-/// A paused disk bills and has no deadline, so its age is what tells a forgotten one.
-fn count_paused(sandboxes: &Cache<Sandbox>, registry: &Registry) {
-    let disks = gauges(registry, "lizard_paused_disks", "Paused sandboxes, whose disks bill.", &["namespace"]);
-    let help = "When the sandbox that has been paused for longest was paused.";
-    let oldest = gauges(registry, "lizard_oldest_pause_timestamp_seconds", help, &["namespace"]);
-    for sandbox in sandboxes.all() {
-        let Some(since) = sandbox.status.paused_since() else { continue };
-        let [disks, oldest] = [&disks, &oldest].map(|gauge| gauge.with_label_values(&[sandbox.namespace()]));
-        if disks.get() == 0 || since.as_second() < oldest.get() {
-            oldest.set(since.as_second());
-        }
-        disks.inc();
     }
 }

@@ -1,58 +1,36 @@
 //! Gathers all that the Sandbox planner may know. It reads only what it is handed.
 
 use jiff::Timestamp;
-use lizard_crds::{OnExpiry, Sandbox, SandboxSnapshot, SandboxSpec, SandboxStatus, Volume, names::condition};
+use lizard_crds::{OnExpiry, Sandbox, SandboxSpec, SandboxStatus, Volume, names::condition};
 use lizard_daemon::time::{Moment, seconds};
 
 use super::{
-    Notes, Record, Sources,
+    Neighbours, Notes, Sources,
     env::Source,
-    record::Intent,
     source::{CopyState, Disk, SnapshotState},
 };
 use crate::{
-    account::{Holdings, Known, Remote, Search, Sighting, Tags},
-    runner::{Cause, Object},
-    settings::Settings,
+    admission::EffectiveSettings,
+    kinds::common::{Occasion, OpenCreate},
+    object::{Cause, Object},
+    ownership::sandbox::{Intent, Record},
+    remote::{Inventory, Remote, RemoteSandbox, Search, Sighting},
 };
-
-/// When a plan is made, and the one random thing that it may need.
-#[derive(Clone, Copy, Debug)]
-pub struct Occasion {
-    pub now: Timestamp,
-    /// When the pass began. A search from before then may have missed what this pass has to know.
-    pub began: Timestamp,
-    pub nonce: u128,
-}
-
-/// The cached objects that a Sandbox names, where they exist.
-#[derive(Clone, Copy, Default)]
-pub struct Neighbours<'a> {
-    pub volume: Option<&'a Object<Volume>>,
-    /// Another Sandbox that is being replaced, and is about to mount that Volume again.
-    pub volume_reserved_by: Option<&'a str>,
-    /// By [`Object::snapshot_name`].
-    pub snapshot: Option<&'a Object<SandboxSnapshot>>,
-    /// By [`Object::copy_name`], whatever the spec says now.
-    pub copy: Option<&'a Object<SandboxSnapshot>>,
-    /// By [`Object::original_name`].
-    pub original: Option<&'a Object<Sandbox>>,
-}
 
 #[derive(Clone)]
 pub struct Observed<'a> {
     pub object: &'a Object<Sandbox>,
-    pub settings: &'a Settings,
+    pub settings: &'a EffectiveSettings,
     pub notes: &'a Notes,
     pub occasion: Occasion,
     pub record: Record,
     /// The sandbox whose id the record has.
-    pub bound: Option<Sighting<Known>>,
+    pub bound: Option<Sighting<RemoteSandbox>>,
     /// The others that carry this object's tags and its nonce, oldest first.
-    pub others: Vec<Sighting<Known>>,
+    pub others: Vec<Sighting<RemoteSandbox>>,
     pub search: Search,
     /// The same two for the start that is to replace this one.
-    pub successors: Vec<Sighting<Known>>,
+    pub successors: Vec<Sighting<RemoteSandbox>>,
     pub successor_search: Search,
     /// The Volume that the spec names, if it exists.
     pub volume: Option<VolumeState>,
@@ -79,31 +57,46 @@ pub enum VolumeState {
 }
 
 impl<'a> Observed<'a> {
+    /// The creates that `intent` records.
+    pub fn open_create(&self, intent: &Intent) -> OpenCreate<'a, Sandbox> {
+        OpenCreate {
+            object: self.object,
+            noun: "sandbox",
+            attempts: intent.attempts,
+            attempted_at: intent.attempted_at,
+            window_end: intent.attempted_at.plus(self.settings.create_window),
+            is_restored: !intent.is_for(self.object),
+            search: self.search,
+            began: self.occasion.began,
+            now: self.occasion.now,
+        }
+    }
+
     pub fn gather(
         object: &'a Object<Sandbox>,
-        settings: &'a Settings,
-        holdings: &Holdings,
+        settings: &'a EffectiveSettings,
+        inventory: &Inventory,
         neighbours: Neighbours<'a>,
         notes: &'a Notes,
         occasion: Occasion,
     ) -> Self {
-        let record = unbarred(Record::read(object, settings), object, settings, holdings);
+        let record = unbarred(Record::read(object, settings), object, settings, inventory);
         let bound =
-            record.id().map(|id| holdings.sandboxes.sighting(id, believable_from(object, settings, holdings, id)));
+            record.id().map(|id| inventory.sandboxes.sighting(id, believable_from(object, settings, inventory, id)));
 
         let made_by = |intent: Option<&Intent>| {
             let window_end = intent.map_or(occasion.began, |intent| intent.attempted_at.plus(settings.create_window));
             let since = intent.map_or(occasion.now, |intent| intent.detail.since);
             let mut made =
-                intent.map_or_else(Vec::new, |intent| holdings.sandboxes.find(&intent.detail.nonce, window_end));
+                intent.map_or_else(Vec::new, |intent| inventory.sandboxes.find(&intent.detail.nonce, window_end));
             made.retain(|sandbox| {
-                let tags = sandbox.last.as_ref().and_then(Known::tags);
+                let tags = sandbox.last.as_ref().and_then(RemoteSandbox::tags);
                 Some(sandbox.id.as_str()) != record.id() && tags.is_some_and(|tags| object.is_named_by(tags, settings))
             });
             made.sort_by_key(|sandbox| {
                 sandbox.last.as_ref().and_then(|known| known.sandbox.started_at).unwrap_or(Timestamp::MAX)
             });
-            (made, holdings.sandbox_search(since, window_end))
+            (made, inventory.sandbox_search(since, window_end))
         };
         let (mut others, search) = made_by(record.intent());
         // The sandbox that it finished with has been judged gone already, and counts again only if it turns up.
@@ -113,12 +106,12 @@ impl<'a> Observed<'a> {
         let (successors, successor_search) = successor.map(|next| made_by(Some(&next))).unwrap_or_default();
 
         let volume = neighbours.volume.map(|volume| {
-            match (VolumeState::of(volume, settings, holdings), neighbours.volume_reserved_by) {
+            match (VolumeState::of(volume, settings, inventory), neighbours.volume_reserved_by) {
                 (VolumeState::Free { .. }, Some(other)) => VolumeState::Taken(other.to_owned()),
                 (state, _) => state,
             }
         });
-        let snapshot = neighbours.snapshot.map(|snapshot| SnapshotState::of(snapshot, settings, holdings));
+        let snapshot = neighbours.snapshot.map(|snapshot| SnapshotState::of(snapshot, settings, inventory));
         let copy = CopyState::of(neighbours.copy, object);
         let original = neighbours.original.filter(|_| neighbours.copy.is_none()).map(|original| &original.status);
         let mismatch = super::account::mismatch(object, neighbours, settings);
@@ -155,10 +148,10 @@ impl<'a> Observed<'a> {
 
 /// An annotation that says "not yours" must not put a sandbox beyond a budget's reach. If Lizard's tags say that the one in
 /// the status is this object's, the intent counts as lost.
-fn unbarred(record: Record, object: &Object<Sandbox>, settings: &Settings, holdings: &Holdings) -> Record {
+fn unbarred(record: Record, object: &Object<Sandbox>, settings: &EffectiveSettings, inventory: &Inventory) -> Record {
     let is_in_project = object.status.project_id.as_ref() == Some(&settings.project);
     let id = object.status.sandbox_id.as_ref().filter(|_| is_in_project && record.barrier().is_some());
-    let tags = id.and_then(|id| holdings.sandboxes.trace(id)?.item.tags());
+    let tags = id.and_then(|id| inventory.sandboxes.trace(id)?.item.tags());
     if tags.is_some_and(|tags| object.is_named_by(tags, settings)) {
         return Record::Inherited { intent: None, id: id.cloned() };
     }
@@ -168,7 +161,12 @@ fn unbarred(record: Record, object: &Object<Sandbox>, settings: &Settings, holdi
 /// From when a 404 counts for a bound sandbox that no list has shown: once the create window is over, or else once
 /// Lizard's own deadline has surely passed. That is later than the expiry in the status if the create landed late, and
 /// is not known while an edit of the lifetime is on its way.
-fn believable_from(object: &Object<Sandbox>, settings: &Settings, holdings: &Holdings, id: &str) -> Timestamp {
+fn believable_from(
+    object: &Object<Sandbox>,
+    settings: &EffectiveSettings,
+    inventory: &Inventory,
+    id: &str,
+) -> Timestamp {
     let status = &object.status;
     let settled = status.start_time.map_or(Timestamp::MIN, |start| start.plus(settings.create_window));
     let spec = object.spec.as_ref().ok();
@@ -177,7 +175,7 @@ fn believable_from(object: &Object<Sandbox>, settings: &Settings, holdings: &Hol
     let has_later_deadline = spec
         .is_none_or(|spec| spec.on_expiry == Some(OnExpiry::Pause) || spec.paused == Some(true))
         || status.overridden_lifetime.is_some();
-    match holdings.sandboxes.sighting(id, settled).last {
+    match inventory.sandboxes.sighting(id, settled).last {
         Some(known) => known.deadline().map_or(settled, |held| held.max(expiry).min(settled)),
         None if has_later_deadline => settled,
         // It ended before this process had heard of it. The status has Lizard's deadline, cut to whole seconds.
@@ -186,24 +184,16 @@ fn believable_from(object: &Object<Sandbox>, settings: &Settings, holdings: &Hol
 }
 
 impl VolumeState {
-    fn of(volume: &Object<Volume>, settings: &Settings, holdings: &Holdings) -> Self {
+    fn of(volume: &Object<Volume>, settings: &EffectiveSettings, inventory: &Inventory) -> Self {
         match volume.bound_id(settings) {
             _ if volume.is_deleting() => Self::Deleting,
             _ if volume.cause(condition::FINISHED).is_some() => Self::Lost,
             None => Self::NotReady,
-            Some(id) if holdings.volumes.seems_gone(id) => Self::NotReady,
-            Some(id) => match holdings.holder(id) {
+            Some(id) if inventory.volumes.seems_gone(id) => Self::NotReady,
+            Some(id) => match inventory.holder(id) {
                 Some(holder) => Self::Taken(volume.status.attached_to.clone().unwrap_or(holder)),
                 None => Self::Free { id: id.to_owned(), region: volume.status.region.clone() },
             },
         }
-    }
-}
-
-impl Object<Sandbox> {
-    /// Whether Lizard's tags name this cluster and this object's real namespace and name. Nothing is adopted or
-    /// deleted on an annotation's word alone.
-    pub fn is_named_by(&self, tags: &Tags, settings: &Settings) -> bool {
-        tags.cluster == settings.cluster_id && tags.namespace == self.namespace() && tags.name == self.name()
     }
 }

@@ -12,15 +12,12 @@ use kube::{Api, ResourceExt, api::Patch};
 use lizard_crds::{
     Sandbox,
     names::{CREATED_BY_ANNOTATION, KEEP_ANNOTATION},
+    naming::is_object_name,
 };
 use lizard_daemon::cluster;
 use serde_json::json;
 
-use crate::{
-    naming::is_object_name,
-    runner::{AsFailure, Failure, Object},
-    switch::Switch,
-};
+use crate::object::{AsFailure, Failure, Object, Switch};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PodState {

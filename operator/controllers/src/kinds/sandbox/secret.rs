@@ -2,13 +2,16 @@
 
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, ResourceExt};
-use lizard_crds::{Reason, Sandbox, names::OUTPUT_KEY};
+use lizard_crds::{
+    Reason, Sandbox,
+    names::OUTPUT_KEY,
+    naming::{digest, with_suffix},
+};
 use lizard_daemon::cluster;
 
 use crate::{
-    naming::{digest, with_suffix},
-    owned,
-    runner::{AsFailure, Failure, Object},
+    object::{AsFailure, Failure, Object},
+    ownership::owned,
 };
 
 /// Names the Sandbox that something was made for.

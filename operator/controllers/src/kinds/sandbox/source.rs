@@ -4,19 +4,19 @@
 //! kind's guarantees against leaks and twins, and anyone can see how far it is.
 
 use kube::{Api, ResourceExt};
-use lizard_crds::{Reference, Sandbox, SandboxSnapshot, SandboxSnapshotSpec, names::condition};
+use lizard_crds::{
+    Reference, Sandbox, SandboxSnapshot, SandboxSnapshotSpec,
+    names::condition,
+    naming::{digest, with_suffix},
+};
 use lizard_daemon::cluster;
 
-use super::{
-    desired::spec_hash,
-    secret::{OWNER_ANNOTATION, STAMP_ANNOTATION},
-};
+use super::secret::{OWNER_ANNOTATION, STAMP_ANNOTATION};
 use crate::{
-    account::Holdings,
-    naming::{digest, with_suffix},
-    owned,
-    runner::{AsFailure, Cause, Failure, Object},
-    settings::Settings,
+    admission::EffectiveSettings,
+    object::{AsFailure, Cause, Failure, Object},
+    ownership::{owned, sandbox::spec_hash},
+    remote::Inventory,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,9 +52,9 @@ pub enum CopyState {
 }
 
 impl SnapshotState {
-    pub fn of(snapshot: &Object<SandboxSnapshot>, settings: &Settings, holdings: &Holdings) -> Self {
+    pub fn of(snapshot: &Object<SandboxSnapshot>, settings: &EffectiveSettings, inventory: &Inventory) -> Self {
         let status = &snapshot.status;
-        let id = snapshot.bound_id(settings).filter(|id| !holdings.snapshots.seems_gone(id));
+        let id = snapshot.bound_id(settings).filter(|id| !inventory.snapshots.seems_gone(id));
         match (id, snapshot.cause(condition::STALLED)) {
             _ if snapshot.is_deleting() => Self::Deleting,
             (_, Some(cause)) => Self::Unusable(cause),

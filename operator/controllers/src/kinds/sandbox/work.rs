@@ -5,9 +5,10 @@ use lizard_crds::{Reason, SandboxSpec};
 use lizard_guest::{File, Work, restoring_variables};
 use secrecy::ExposeSecret;
 
+use super::{Sources, env::LONGEST_STRING};
 use crate::{
-    runner::{Cause, State},
-    sandbox::{Obstacle, Sources, env::LONGEST_STRING},
+    kinds::common::Obstacle,
+    object::{Cause, State},
 };
 
 /// With the most that variables may hold, this stays within the 2 MiB that Linux passes to a program.

@@ -2,60 +2,91 @@
 //!
 //! The deletion is only tidying. The gateway reads the same clock, and refuses a session that is over whether or not it is there.
 
-mod output;
-
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use kube::{Api, ResourceExt, core::DeserializeGuard, runtime::watcher::Event};
-use lizard_crds::SandboxSession;
-use lizard_daemon::{
-    cluster::{self, Scope},
-    time::Moment,
+use kube::Api;
+use lizard_crds::{PinnedReference, SandboxSessionStatus};
+use lizard_daemon::cluster;
+use lizard_runtime::{Clock, Controller, Managed, Unrestricted};
+
+use super::{object::Session, output};
+use crate::{
+    object::{AsFailure, Failure},
+    topic::Topic,
 };
-use tokio::time::{sleep, timeout};
-use tokio_util::task::AbortOnDropHandle;
 
-use crate::{context::Context, runner::watch};
+type Plan = lizard_runtime::Plan<Session, Action>;
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-
-pub fn serve(context: &Arc<Context>, scope: &Scope) -> impl Future<Output = ()> + use<> {
-    let (kube, mut timers) = (context.kube.clone(), HashMap::new());
-    let api = scope.api::<DeserializeGuard<SandboxSession>>(&kube);
-    watch(api, context.health.probe("sandboxsessions", scope), move |event| match event {
-        Event::Init => timers.clear(),
-        // The timer of one that a finalizer holds would otherwise delete it again at each change.
-        Event::Apply(session) | Event::InitApply(session) => {
-            timers
-                .entry(session.uid())
-                .or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(serve_until_over(kube.clone(), session))));
-        }
-        Event::Delete(session) => drop(timers.remove(&session.uid())),
-        Event::InitDone => {}
-    })
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Read what a Sandbox's job has written, and seal it with this public key.
+    ReadOutput { sandbox: PinnedReference, key: String },
+    /// Delete the SandboxSession.
+    Delete,
 }
 
-async fn serve_until_over(kube: kube::Client, session: DeserializeGuard<SandboxSession>) {
+/// What actions have found out in this pass.
+#[derive(Default)]
+pub struct Notes {
+    answer: Option<SandboxSessionStatus>,
+    has_deleted: bool,
+}
+
+pub struct SessionController {
+    pub kube: kube::Client,
+    pub clock: Arc<dyn Clock>,
+}
+
+impl Controller for SessionController {
+    type Object = Session;
+    type Action = Action;
+    type Notes = Notes;
+    type Admission = Unrestricted<Topic>;
+
+    fn topics(&self, _: &Session) -> Vec<Topic> {
+        Vec::new()
+    }
+
+    fn plan(&self, (): &(), object: &Session, notes: &Notes, _: Timestamp) -> Plan {
+        plan(object, notes, self.clock.now())
+    }
+
+    async fn act(&self, object: &Session, notes: &mut Notes, action: &Action, (): ()) -> Result<(), Failure> {
+        match action {
+            Action::ReadOutput { sandbox, key } => {
+                let answer = output::answer(&self.kube, object.namespace(), sandbox, key).await;
+                notes.answer =
+                    Some(answer.map_err(|error| error.failure("read the output that a SandboxSession asks for"))?);
+            }
+            Action::Delete => {
+                let api = Api::<Session>::namespaced(self.kube.clone(), object.namespace());
+                let same = cluster::only_if(Some(object.uid().to_owned()), None);
+                match cluster::request(api.delete(object.name(), &same)).await {
+                    Ok(_) | Err(cluster::Error { code: Some(404 | 409), .. }) => notes.has_deleted = true,
+                    Err(error) => return Err(error.failure("delete a SandboxSession that is over")),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn plan(object: &Session, notes: &Notes, now: Timestamp) -> Plan {
+    // Someone else's finalizer may hold it.
+    if object.is_deleting() || notes.has_deleted {
+        return Plan::rest();
+    }
     // One that cannot be read opens nothing.
-    if let Ok(readable) = &session.0 {
-        let left = || Timestamp::now().wait_until(readable.end());
-        if !left().is_zero() {
-            // Whatever came of it, the session lasts until its end.
-            let _ = timeout(left(), output::deliver(&kube, readable)).await;
+    let Some(session) = object.read().filter(|session| now < session.end()) else {
+        return Plan::act(Action::Delete, ());
+    };
+    let plan = match (&session.spec.output_key, object.status(), &notes.answer) {
+        (None, ..) | (_, Some(_), _) => Plan::rest(),
+        (Some(_), None, Some(answer)) => Plan { verdict: Some(answer.clone()), ..Plan::rest() },
+        (Some(key), None, None) => {
+            Plan::act(Action::ReadOutput { sandbox: session.spec.sandbox_ref.clone(), key: key.clone() }, ())
         }
-        sleep(left()).await;
-    }
-    let (namespace, name) = (session.namespace().unwrap_or_default(), session.name_any());
-    let api = Api::<DeserializeGuard<SandboxSession>>::namespaced(kube, &namespace);
-    let params = cluster::only_if(session.uid(), None);
-    let mut pause = Duration::from_secs(1);
-    loop {
-        match cluster::request(api.delete(&name, &params)).await {
-            Ok(_) | Err(cluster::Error { code: Some(404 | 409), .. }) => return,
-            Err(error) => tracing::warn!(%error, namespace, name, "cannot delete a SandboxSession that is over"),
-        }
-        sleep(pause).await;
-        pause = LONGEST_PAUSE.min(pause * 2);
-    }
+    };
+    plan.until(session.end())
 }

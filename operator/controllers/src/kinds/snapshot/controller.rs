@@ -1,115 +1,100 @@
-//! The SandboxSnapshot controller.
+//! What a SandboxSnapshot waits for, and how its actions are taken.
 
-mod deletion;
-mod observe;
-mod plan;
-pub mod record;
-#[cfg(test)]
-mod tests;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use lizard_client::Class;
-use lizard_crds::{
-    Reason, SandboxSnapshot, SandboxSnapshotSpec, SandboxSnapshotStatus,
-    names::{OWN_ACCOUNT, phase},
-};
+use lizard_crds::{Reason, Sandbox, SandboxSnapshot, SandboxSnapshotStatus, names::phase};
+use lizard_runtime::{Cache, Clock, Controller, Key, Lane};
 
-pub use self::{
-    observe::Observed,
-    plan::{Action, Plan, plan},
-    record::Record,
-};
+use super::{Action, Observed, Plan, plan::plan};
 use crate::{
-    account::{Call, Ticket},
-    context::Context,
-    runner::{Cause, Controlled, Failure, Key, Kind, Lane, Object, State, Status, Topic, Verdict},
-    sandbox::Occasion,
-    tenancy::{Membership, Tenancy},
+    admission::{AccountAdmission, Permit, Tenancy},
+    kinds::common::{Occasion, PlanExt},
+    object::{Cause, Failure, Object, State, Status, Verdict},
+    ownership::snapshot::Record,
+    quota::Quotas,
+    remote::Call,
+    settings::Settings,
+    topic::{Topic, Topics},
 };
 
-impl Kind for SandboxSnapshot {
-    type Spec = SandboxSnapshotSpec;
-    type Status = SandboxSnapshotStatus;
-    type Action = Action;
+pub struct SnapshotController {
+    pub settings: Settings,
+    pub clock: Arc<dyn Clock>,
+    pub quotas: Arc<Quotas>,
+    pub topics: Arc<Topics>,
+    pub sandboxes: Cache<Object<Sandbox>>,
 }
 
-impl Controlled for SandboxSnapshot {
+impl Controller for SnapshotController {
+    type Object = Object<SandboxSnapshot>;
+    type Action = Action;
     type Notes = ();
+    type Admission = AccountAdmission;
 
-    fn topics(context: &Context, object: &Object<Self>) -> Vec<Topic> {
-        let record = Record::read(object, &context.settings);
+    fn topics(&self, object: &Object<SandboxSnapshot>) -> Vec<Topic> {
+        let record = Record::read(object, &self.settings);
         let sandbox = object.sandbox_name().filter(|_| record.id().is_none());
-        let remote = record.id().map(str::to_owned).into_iter().chain(record.remote_name(object, &context.settings));
+        let remote = record.id().map(str::to_owned).into_iter().chain(record.remote_name(object, &self.settings));
         remote
             .map(Topic::Remote)
             .chain(sandbox.map(|name| Topic::Sandbox(Key::new(object.namespace(), name))))
             .collect()
     }
 
-    fn membership(context: &Context, object: &Object<Self>) -> Membership {
-        Membership::of(object, object.status.account.as_deref(), object.status.snapshot_id.is_some(), |_| {
-            let sandbox = object.sandbox_name().and_then(|name| context.sandboxes.get(object.namespace(), name));
-            sandbox.and_then(|it| it.status.account.clone()).unwrap_or_else(|| OWN_ACCOUNT.to_owned())
-        })
-    }
-
-    fn plan(context: &Context, tenancy: &Tenancy, object: &Object<Self>, (): &(), began: Timestamp) -> Plan {
-        let sandbox = object.sandbox_name().and_then(|name| context.sandboxes.get(object.namespace(), name));
-        let occasion = Occasion { now: Timestamp::now(), began, nonce: fastrand::u128(..) };
-        let observed =
-            Observed::gather(object, &tenancy.settings, &tenancy.account.holdings(), sandbox.as_deref(), occasion);
-        plan(&observed).with_fields(|fields| fields.account = tenancy.shown())
+    fn plan(&self, tenancy: &Tenancy, object: &Object<SandboxSnapshot>, (): &(), began: Timestamp) -> Plan {
+        let sandbox = object.sandbox_name().and_then(|name| self.sandboxes.get(object.namespace(), name));
+        let occasion = Occasion::new(&*self.clock, began);
+        let observed = tenancy.with_inventory(|inventory| {
+            Observed::gather(object, &tenancy.settings, inventory, sandbox.as_deref(), occasion)
+        });
+        plan(&observed).with_fields(|fields| fields.account = tenancy.account_in_status())
     }
 
     async fn act(
-        _: &Context,
-        _: &Object<Self>,
+        &self,
+        _: &Object<SandboxSnapshot>,
         (): &mut (),
         action: &Action,
-        ticket: Ticket<'_>,
+        permit: Permit,
     ) -> Result<(), Failure> {
-        let account = ticket.account;
+        let (account, permit) = permit.for_lizard()?;
         match action {
             Action::Create { sandbox_id, name } => {
                 let made =
-                    ticket.send("create_snapshot", account.client.create_snapshot(&sandbox_id.into(), name)).await;
+                    permit.send("create_snapshot", account.client.create_snapshot(&sandbox_id.into(), name)).await;
                 if made.as_ref().is_err_and(|it| matches!(it.error.class, Class::Busy | Class::NotFound)) {
                     account.reread_sandbox(sandbox_id).await;
                 }
                 // The answer is to our request, even if it leaves the name out.
                 let made = lizard_client::Snapshot { name: name.clone(), ..made? };
-                account.holdings().snapshots.heard(made, Timestamp::now());
+                account.inventory().snapshots.heard(made, Timestamp::now());
                 Ok(())
             }
             Action::Look => account.list_snapshots(Call::Upkeep).await,
-            Action::Get(id) => account.read_snapshot(ticket, id).await,
+            Action::Get(id) => account.read_snapshot(permit, id).await,
             Action::Delete(id) => {
-                let answer = ticket.send("delete_snapshot", account.client.delete_snapshot(&id.into())).await;
+                let answer = permit.send("delete_snapshot", account.client.delete_snapshot(&id.into())).await;
                 account.learn(|it| &mut it.snapshots, id, answer.map(|()| None))
             }
         }
     }
 
-    fn progress(object: &Object<Self>, action: &Action) -> Option<Verdict<SandboxSnapshotStatus>> {
+    fn progress(object: &Object<SandboxSnapshot>, action: &Action) -> Option<Verdict<SandboxSnapshotStatus>> {
         let Action::Create { sandbox_id, .. } = action else { return None };
         let cause = Cause::new(Reason::Building, format!("Lizard is copying the files of sandbox {sandbox_id}"));
         Some(Verdict { state: State::Progressing, cause, fields: object.status.clone().in_phase(phase::BUILDING) })
     }
 
-    fn lane(object: &Object<Self>) -> Lane {
+    fn lane(&self, object: &Object<SandboxSnapshot>) -> Lane {
         Lane::starts_if(object.status.snapshot_id.is_none())
     }
 
-    fn changed(context: &Context, old: Option<&Object<Self>>, new: Option<&Object<Self>>) {
+    fn changed(&self, old: Option<&Object<SandboxSnapshot>>, new: Option<&Object<SandboxSnapshot>>) {
         if let Some(object) = new.or(old) {
-            context.policies.stir(object.namespace());
-            context.topics.announce(&Topic::Snapshot(Key::new(object.namespace(), object.name())));
+            self.quotas.stir(object.namespace());
+            self.topics.announce(&Topic::Snapshot(Key::new(object.namespace(), object.name())));
         }
-    }
-}
-
-impl Object<SandboxSnapshot> {
-    pub fn sandbox_name(&self) -> Option<&str> {
-        self.spec.as_ref().ok().map(|spec| spec.sandbox_ref.name.as_str())
     }
 }

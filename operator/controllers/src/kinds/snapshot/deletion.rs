@@ -4,13 +4,14 @@ use lizard_client::Snapshot;
 use lizard_crds::{DeletionPolicy, Reason, names::phase};
 
 use super::{
-    Action, Observed, Plan, Record,
-    plan::{bind, found},
-    record::Intent,
+    Action, Observed, Plan,
+    binding::{bind, found},
 };
 use crate::{
-    account::{Inquiry, Sighting},
-    runner::{Cause, OnFailure, Status},
+    kinds::common::PlanExt,
+    object::{Cause, OnFailure, Status},
+    ownership::snapshot::{Intent, Record},
+    remote::{Inquiry, Sighting},
 };
 
 pub fn plan(observed: &Observed) -> Plan {
@@ -56,8 +57,7 @@ pub(super) fn fresh(mut plan: Plan) -> Plan {
     plan
 }
 
-/// The next step towards leaving neither `bound` nor a twin, or `None` once that is sure. Each attempt that Lizard did
-/// not refuse may have made a snapshot, so until as many have been seen, the search goes on to the end of the window.
+/// The next step towards leaving neither `bound` nor a twin, or `None` once that is sure.
 pub(super) fn leftovers(
     observed: &Observed,
     intent: &Intent,
@@ -66,13 +66,8 @@ pub(super) fn leftovers(
     if let Some(step) = removal(observed, bound.into_iter().chain(&observed.others)) {
         return Some(step);
     }
-    if observed.others.len() + observed.bound.iter().len() >= intent.attempts as usize {
-        return None;
-    }
-    Some((
-        observed.search.continue_until(intent.attempted_at, observed.window_end, observed.occasion.now)?,
-        Action::Look,
-    ))
+    let seen = observed.others.len() + observed.bound.iter().len();
+    Some((observed.open_create(intent).search_for_leftovers(seen)?, Action::Look))
 }
 
 /// The next step towards deleting `snapshots`.

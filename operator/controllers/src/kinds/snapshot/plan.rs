@@ -7,59 +7,32 @@
 use jiff::SignedDuration;
 use lizard_client::{Snapshot, SnapshotState};
 use lizard_crds::{
-    Reason, SandboxSnapshot, SandboxSnapshotStatus,
+    Reason, SandboxSnapshotStatus,
     names::{condition, phase},
+    naming::fit,
 };
-use lizard_daemon::time::{Moment, doubled, pace, seconds};
+use lizard_daemon::time::{Moment, pace, seconds};
+use lizard_runtime::FinalizerAndIntent;
 
 use super::{
-    Observed, Record,
+    Action, Observed, Plan,
+    binding::{bind, found},
     deletion::{self, fresh, leftovers, removal},
-    record::{Ending, Intent, Take},
+    guard,
 };
 use crate::{
-    account::{Call, Inquiry, Remote, Sighting},
-    naming::fit,
-    provenance::guard,
-    runner::{self, Cause, Listing, Marks, OnFailure, State, Status},
+    kinds::common::{PlanExt, Recovery, Retry},
+    object::{Cause, OnFailure, State, Status},
+    ownership::snapshot::{Ending, Intent, Record, SnapshotIntent},
+    remote::{Inquiry, Remote, Sighting},
 };
 
-const FIRST_PAUSE: SignedDuration = seconds(5);
 const LONGEST_PAUSE: SignedDuration = seconds(120);
 const SLOWEST_POLL: SignedDuration = seconds(30);
 const TO_TAKE_ANOTHER: &str = "To take another, delete this SandboxSnapshot and apply its original manifest";
 
-pub type Plan = runner::Plan<SandboxSnapshot>;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Action {
-    Create {
-        sandbox_id: String,
-        name: String,
-    },
-    /// List the project's snapshots.
-    Look,
-    Get(String),
-    Delete(String),
-}
-
-impl runner::Action for Action {
-    fn call(&self) -> Call {
-        match self {
-            Self::Create { .. } => Call::Snapshot,
-            Self::Get(_) => Call::Upkeep,
-            Self::Delete(id) => Call::Delete(id.clone()),
-            Self::Look => Call::None,
-        }
-    }
-}
-
-impl Listing for Action {
-    const LOOK: Self = Self::Look;
-}
-
 pub fn plan(observed: &Observed) -> Plan {
-    guard::snapshot(observed, by_record(observed))
+    guard::apply(observed, by_record(observed))
 }
 
 fn by_record(observed: &Observed) -> Plan {
@@ -84,7 +57,7 @@ fn take(observed: &Observed, earlier: Option<&Intent>) -> Plan {
             Err(cause) => return Plan::pending(State::Stalled, cause),
         };
     // Until its Sandbox names an account it has the operator's own, which need not exist.
-    if let Some((state, cause)) = settings.standing.start_obstacle().filter(|_| settings.account.is_some()) {
+    if let Some((state, cause)) = settings.access.start_obstacle().filter(|_| settings.account.is_some()) {
         return Plan::pending(state, cause);
     }
     let original = match &observed.original {
@@ -98,79 +71,35 @@ fn take(observed: &Observed, earlier: Option<&Intent>) -> Plan {
         return Plan::pending(State::Stalled, cause);
     }
     let mut intent = earlier.map(|intent| intent.with_another_attempt(occasion.now)).unwrap_or_else(|| {
-        let take =
-            Take { nonce: format!("{:016x}", occasion.nonce as u64), sandbox: sandbox.clone(), ..Take::default() };
+        let take = SnapshotIntent {
+            nonce: format!("{:016x}", occasion.nonce as u64),
+            sandbox: sandbox.clone(),
+            ..SnapshotIntent::default()
+        };
         Intent::new(object, settings, take, occasion.now)
     });
     (intent.detail.template, intent.detail.size) = (original.template.clone(), original.size.clone());
     let create =
         Action::Create { sandbox_id: original.id.clone(), name: object.remote_name(settings, &intent.detail.nonce) };
     let claim = settings.rules.govern().then(|| object.claim(&intent, settings));
-    Plan::create(intent.held(), earlier.map_or_else(Marks::default, Intent::held), create).claiming(claim)
+    Plan::create(intent.held(), earlier.map_or_else(FinalizerAndIntent::default, Intent::held), create).claiming(claim)
 }
 
 /// An open create: bind what it made, or look for that, and only then send another.
 fn find(observed: &Observed, intent: &Intent) -> Plan {
-    let Observed { object, occasion, window_end, .. } = *observed;
-    let pending = || OnFailure::Report(SandboxSnapshotStatus::default().in_phase(phase::PENDING));
-    // Lizard's own words on why there is no answer tell more than ours.
-    let unanswered = object.cause(condition::RECONCILING).filter(|cause| cause.reason == Reason::LizardUnavailable);
-    let cause = unanswered.filter(|_| intent.is_for(object)).unwrap_or_else(|| match intent.is_for(object) {
-        true => Cause::new(
-            Reason::CreateUnconfirmed,
-            "A create got no answer. Looking for its snapshot before sending another",
-        ),
-        false => Cause::new(Reason::Restoring, "This object was restored. Looking for the snapshot that it had"),
-    });
-    // The status is the only memory of a refusal.
-    let follow = |inquiry, ask| match object.refusal() {
-        Some(_) => Plan::follow(inquiry, ask, OnFailure::Retry, Plan::rest()),
-        None => Plan::follow(inquiry, ask, pending(), Plan::pending(State::Progressing, cause.clone())),
-    };
+    let open = observed.open_create(intent);
     // What was asked for before an edit is a copy of another Sandbox than the one that is wanted now.
-    if object.sandbox_name().is_some_and(|name| name != intent.detail.sandbox) {
+    if observed.object.sandbox_name().is_some_and(|name| name != intent.detail.sandbox) {
         return match leftovers(observed, intent, None) {
-            Some((inquiry, ask)) => fresh(follow(inquiry, ask)),
-            None => Plan::mark(Marks::default()),
+            Some((inquiry, ask)) => fresh(open.follow(inquiry, ask)),
+            None => Plan::record(FinalizerAndIntent::default()),
         };
     }
-    if let Some(found) = found(observed) {
-        return bind(observed, intent, &found.id);
-    }
-
-    let pause_end = intent.attempted_at.plus(doubled(FIRST_PAUSE, intent.attempts.saturating_sub(1), LONGEST_PAUSE));
-    let recent_enough = match intent.is_for(object) {
-        true => pause_end.max(occasion.began.min(window_end)),
-        false => occasion.began.max(window_end),
-    };
-    match observed.search.continue_until(intent.attempted_at, recent_enough, occasion.now) {
-        Some(inquiry) => follow(inquiry, Action::Look),
-        None if !intent.is_for(object) => lost(observed),
-        None => match take(observed, Some(intent)) {
-            plan if plan.attempt.is_some() => plan,
-            waiting if observed.search.at >= Some(window_end) => Plan { marks: Some(Marks::default()), ..waiting },
-            waiting => waiting.until(window_end),
-        },
-    }
-}
-
-/// The best of what its creates have made.
-pub(super) fn found<'a>(observed: &'a Observed) -> Option<&'a Snapshot> {
-    let rank = |snapshot: &&Snapshot| {
-        (snapshot.state != SnapshotState::Ready, matches!(snapshot.state, SnapshotState::Failed(_)))
-    };
-    observed.others.iter().filter_map(Sighting::live).min_by_key(rank)
-}
-
-/// The id goes into the intent before the status, so that no backup has a snapshot and no record of it.
-pub(super) fn bind(observed: &Observed, intent: &Intent, id: &str) -> Plan {
-    let mut own = intent.taken_over_by(observed.object);
-    own.detail.snapshot_id = Some(id.to_owned());
-    let plan = Plan::mark(own.held());
-    if intent.is_for(observed.object) {
-        plan
-    } else {
-        plan.noting(Reason::Restored, format!("Took back snapshot {id}"))
+    let (retry, take_again) = (Retry::AfterSearch(LONGEST_PAUSE), || take(observed, Some(intent)));
+    match open.find_or_create(found(observed), retry, take_again, FinalizerAndIntent::default()) {
+        Recovery::Found(found) => bind(observed, intent, &found.id),
+        Recovery::Lost => lost(observed),
+        Recovery::Plan(plan) => plan,
     }
 }
 
@@ -186,7 +115,7 @@ fn tend(observed: &Observed, intent: &Intent, bound: &Sighting<Snapshot>) -> Pla
         (Remote::Present, Some(snapshot)) => snapshot,
         _ => return lost(observed),
     };
-    if object.marks() != intent.taken_over_by(object).held() {
+    if object.finalizer_and_intent() != intent.taken_over_by(object).held() {
         return bind(observed, intent, id);
     }
     // The status fixes `sandboxRef`, and an edit came before it. It stays unbound, so that the edit can be undone.
@@ -266,6 +195,6 @@ fn over(observed: &Observed, intent: &Intent, ending: Ending) -> Plan {
         Some((inquiry, ask)) => {
             Plan { verdict: report.verdict, ..Plan::follow(inquiry, ask, OnFailure::Retry, Plan::rest()) }
         }
-        None => Plan { marks: Some(intent.released()), ..report },
+        None => Plan { metadata: Some(intent.released()), ..report },
     }
 }

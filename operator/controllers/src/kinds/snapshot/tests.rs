@@ -1,17 +1,23 @@
 //! The SandboxSnapshot planner, case by case. A case is a situation and the chain of plans that it leads to.
 
-use lizard_client::{Class, Snapshot, SnapshotState, SnapshotState::*};
+use lizard_client::{
+    Class, Snapshot,
+    SnapshotState::{self, *},
+};
 use lizard_crds::{
     Reason, SandboxSnapshot,
     names::{ABANDON_ANNOTATION, INTENT_ANNOTATION},
 };
+use lizard_runtime::FinalizerAndIntent;
 use serde_json::{Value, json};
 
-use super::{Action, Observed, Plan, observe::Original, plan};
 use crate::{
-    account::Holdings,
-    runner::{Cause, Failure, Marks, Object},
-    sandbox::Occasion,
+    kinds::{
+        common::Occasion,
+        snapshot::{Action, Observed, Plan, observe::Original, plan},
+    },
+    object::{Cause, Failure, Object},
+    remote::Inventory,
     testing::{self, at},
 };
 
@@ -22,7 +28,7 @@ const LOST: &str = "Lost/Failed/Lost, release, rest";
 struct Case {
     object: Object<SandboxSnapshot>,
     original: Result<Original, &'static str>,
-    holdings: Holdings,
+    inventory: Inventory,
     second: i64,
     last: Option<Plan>,
     /// The name that the last create asked for.
@@ -34,7 +40,7 @@ impl Case {
         Self {
             object: testing::object("s", json!({"sandboxRef": {"name": "a"}})),
             original: Ok(Original { id: "sb".into(), template: Some("base".into()), size: Some("nano".into()) }),
-            holdings: Holdings::new(testing::settings().create_window),
+            inventory: Inventory::new(testing::settings().create_window),
             second: 0,
             last: None,
             name: String::new(),
@@ -55,7 +61,7 @@ impl Case {
         let (settings, now) = (testing::settings(), at(second));
         let occasion = Occasion { now, began: now, nonce: second as u128 };
         let (words, last) = self.object.follow_all(now, |object| {
-            let observed = Observed::gather(object, &settings, &self.holdings, None, occasion);
+            let observed = Observed::gather(object, &settings, &self.inventory, None, occasion);
             plan(&Observed { original: self.original.clone(), ..observed })
         });
         assert_eq!(words, plans, "at second {second}");
@@ -77,17 +83,17 @@ impl Case {
 
     fn lists(&mut self, second: i64, rows: &[(&str, SnapshotState)]) -> &mut Self {
         let rows = rows.iter().map(|(id, state)| self.snapshot(id, state.clone())).collect();
-        self.holdings.snapshots.take_list(rows, at(second), at(second));
+        self.inventory.snapshots.take_list(rows, at(second), at(second));
         self
     }
 
     fn hears(&mut self, second: i64, state: SnapshotState) -> &mut Self {
-        self.holdings.snapshots.heard(self.snapshot("snap", state), at(second));
+        self.inventory.snapshots.heard(self.snapshot("snap", state), at(second));
         self
     }
 
     fn answers_404(&mut self) -> &mut Self {
-        self.holdings.snapshots.learn("snap", Err((Class::NotFound, ())), at(self.second)).unwrap();
+        self.inventory.snapshots.learn("snap", Err((Class::NotFound, ())), at(self.second)).unwrap();
         self
     }
 
@@ -95,12 +101,12 @@ impl Case {
     #[track_caller]
     fn deletes(&mut self, id: &str) -> &mut Self {
         assert_eq!(self.last.take().unwrap().attempt.unwrap().action, Action::Delete(id.into()));
-        self.holdings.snapshots.learn::<()>(id, Ok(None), at(self.second)).unwrap();
+        self.inventory.snapshots.learn::<()>(id, Ok(None), at(self.second)).unwrap();
         self
     }
 
     fn restarts(&mut self) -> &mut Self {
-        self.holdings = Self::applied().holdings;
+        self.inventory = Self::applied().inventory;
         self
     }
 }
@@ -108,7 +114,10 @@ impl Case {
 #[test]
 fn it_waits_for_its_sandbox_is_built_and_then_outlives_that() {
     let mut case = Case { original: Err("is not Ready"), ..Case::applied() };
-    assert_eq!(case.expect(0, "Pending/Progressing/WaitingForSandbox, rest").object.marks(), Marks::default());
+    assert_eq!(
+        case.expect(0, "Pending/Progressing/WaitingForSandbox, rest").object.finalizer_and_intent(),
+        FinalizerAndIntent::default()
+    );
     case.original = Case::applied().original;
     case.expect(0, "hold Create").hears(50, Building).expect(50, "hold, Building/Progressing/Building, until 55");
     case.original = Err("does not exist");
@@ -129,7 +138,7 @@ fn the_stored_intent_keeps_its_format() {
         "attempts": 1, "attemptedAt": "2027-01-15T08:00:00Z", "nonce": "0".repeat(16), "sandbox": "a",
         "template": "base", "size": "nano", "snapshotID": "snap", "outcome": "Failed",
     });
-    assert_eq!(serde_json::from_str::<Value>(&case.object.marks().intent.unwrap()).unwrap(), stored);
+    assert_eq!(serde_json::from_str::<Value>(&case.object.finalizer_and_intent().intent.unwrap()).unwrap(), stored);
     case.edit(Object::restore).restarts().expect(900, "Failed/Failed/SnapshotFailed, rest");
 }
 
@@ -147,9 +156,9 @@ fn an_unanswered_create_is_looked_for_and_of_twins_the_built_one_stays() {
 fn a_refusal_leaves_no_marks_and_waits_for_an_edit() {
     let mut case = Case::creating();
     let failure = Failure { cause: Cause::new(Reason::Refused, "no"), may_have_happened: false, retry_at: None };
-    let (verdict, marks) = case.last.take().unwrap().attempt.unwrap().aftermath(&failure);
-    case.object.follow(&Plan { verdict, marks, ..Plan::rest() }, at(0));
-    assert_eq!(case.expect(900, "rest").object.marks(), Marks::default());
+    let (verdict, metadata) = case.last.take().unwrap().attempt.unwrap().aftermath(&failure);
+    case.object.follow(&Plan { verdict, metadata, ..Plan::rest() }, at(0));
+    assert_eq!(case.expect(900, "rest").object.finalizer_and_intent(), FinalizerAndIntent::default());
     case.edit(|it| it.set("deletionPolicy", json!("Delete"))).expect(901, "hold Create");
 }
 
@@ -209,7 +218,7 @@ fn a_restore_takes_back_what_it_had_and_never_takes_another() {
 #[test]
 fn stripped_marks_are_put_back_from_the_status() {
     let mut case = Case::available();
-    case.edit(|it| it.set_marks(&Marks::default())).expect(2, "hold, rest");
+    case.edit(|it| it.set_metadata(&FinalizerAndIntent::default())).expect(2, "hold, rest");
     case.edit(Object::delete).expect(3, "Delete").deletes("snap");
 }
 
@@ -221,7 +230,7 @@ fn a_copied_manifest_or_a_forged_id_reaches_nothing_of_another_object() {
     copy.edit(Object::delete).expect(2, "release");
 
     let mut forged = Case::available();
-    let intent = forged.object.marks().intent.unwrap().replace("\"snap\"", "\"theirs\"");
+    let intent = forged.object.finalizer_and_intent().intent.unwrap().replace("\"snap\"", "\"theirs\"");
     forged.edit(Object::restore).edit(|it| it.annotate(INTENT_ANNOTATION, &intent)).restarts();
     forged.edit(Object::delete).expect(900, "Get");
     forged.name = "by-hand".into();

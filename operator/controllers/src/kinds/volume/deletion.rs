@@ -2,15 +2,16 @@
 
 use lizard_client as lizard;
 use lizard_crds::{Reason, names::phase};
-use lizard_daemon::time::Moment;
 
 use super::{
-    Action, Observed, Plan, Record,
-    plan::{bind, region_obstacle},
+    Action, Observed, Plan,
+    binding::{bind, region_obstacle},
 };
 use crate::{
-    account::{Inquiry, Remote, Sighting},
-    runner::{Cause, OnFailure, Status},
+    kinds::common::PlanExt,
+    object::{Cause, OnFailure, Status},
+    ownership::volume::Record,
+    remote::{Inquiry, Remote, Sighting},
 };
 
 pub fn plan(observed: &Observed) -> Plan {
@@ -44,7 +45,7 @@ pub fn plan(observed: &Observed) -> Plan {
 
 /// `None` once nothing is left.
 fn destroy(observed: &Observed) -> Option<Plan> {
-    let Observed { record, bound, namesake, now, .. } = observed;
+    let Observed { record, bound, namesake, .. } = observed;
     // What was last seen before the create was sent may be an earlier volume of that name, and not its result.
     if let (Record::Creating(intent), Some(found)) = (record, namesake)
         && found.remote == Remote::Present
@@ -63,8 +64,7 @@ fn destroy(observed: &Observed) -> Option<Plan> {
     if let Some(plan) = namesake.as_ref().and_then(|late| remove(observed, late)) {
         return Some(plan);
     }
-    let window_end = intent.attempted_at.plus(observed.settings.create_window);
-    let inquiry = observed.search.continue_until(intent.attempted_at, window_end, *now)?;
+    let inquiry = observed.open_create(intent).search_for_leftovers(bound.iter().len())?;
     Some(terminate(observed, inquiry, Action::Look))
 }
 

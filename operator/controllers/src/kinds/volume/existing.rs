@@ -8,11 +8,12 @@ use lizard_crds::{Reason, Volume, VolumeSpec, VolumeStatus, names::phase};
 
 use super::{
     Action, Observed, Plan,
-    plan::{breach, region_obstacle},
+    binding::{breach, region_obstacle},
 };
 use crate::{
-    account::Remote,
-    runner::{Cause, Object, OnFailure, State, Status},
+    kinds::common::PlanExt,
+    object::{Cause, Object, OnFailure, State, Status},
+    remote::Remote,
 };
 
 /// The volume that each Volume has been told to bind, by UID. It covers the time until the cache shows the binding.
@@ -53,7 +54,7 @@ pub fn adopt(observed: &Observed, spec: &VolumeSpec) -> Plan {
     if let Some(cause) = breach(observed, spec, 0, spec.region.as_deref()) {
         return Plan::pending(State::Stalled, cause);
     }
-    if let Some((state, cause)) = settings.standing.start_obstacle() {
+    if let Some((state, cause)) = settings.access.start_obstacle() {
         return Plan::pending(state, cause);
     }
     let plan = by_last_list(observed, spec);

@@ -5,16 +5,17 @@ use lizard_client as lizard;
 use lizard_crds::{Sandbox, Volume};
 use lizard_daemon::time::Moment;
 
-use super::Record;
 use crate::{
-    account::{Holdings, Remote, Search, Sighting},
-    runner::Object,
-    settings::Settings,
+    admission::EffectiveSettings,
+    kinds::common::OpenCreate,
+    object::Object,
+    ownership::volume::{Intent, Record},
+    remote::{Inventory, Remote, Search, Sighting},
 };
 
 pub struct Observed<'a> {
     pub object: &'a Object<Volume>,
-    pub settings: &'a Settings,
+    pub settings: &'a EffectiveSettings,
     pub now: Timestamp,
     /// When the pass began.
     pub began: Timestamp,
@@ -35,6 +36,21 @@ pub struct Observed<'a> {
 }
 
 impl<'a> Observed<'a> {
+    /// The creates that `intent` records.
+    pub fn open_create(&self, intent: &Intent) -> OpenCreate<'a, Volume> {
+        OpenCreate {
+            object: self.object,
+            noun: "volume",
+            attempts: intent.attempts,
+            attempted_at: intent.attempted_at,
+            window_end: intent.attempted_at.plus(self.settings.create_window),
+            is_restored: !intent.is_for(self.object),
+            search: self.search,
+            began: self.began,
+            now: self.now,
+        }
+    }
+
     /// Whether an agent made the object, and its volume is the retained one of an earlier Volume.
     pub fn is_inherited(&self) -> bool {
         let id = self.bound.as_ref().or(self.namesake.as_ref()).map(|volume| &volume.id);
@@ -46,8 +62,8 @@ impl<'a> Observed<'a> {
     /// `users` are the Sandboxes whose [`Object::volume_in_use`] is this one.
     pub fn gather(
         object: &'a Object<Volume>,
-        settings: &'a Settings,
-        holdings: &Holdings,
+        settings: &'a EffectiveSettings,
+        inventory: &Inventory,
         users: &[impl AsRef<Object<Sandbox>>],
         began: Timestamp,
         now: Timestamp,
@@ -56,17 +72,17 @@ impl<'a> Observed<'a> {
         let window_end = record.intent().map_or(Timestamp::MIN, |it| it.attempted_at.plus(settings.create_window));
         let id = if let Record::Bound { id, .. } = &record { Some(id) } else { None };
 
-        let bound = id.map(|id| holdings.volumes.sighting(id, window_end)).map(|sighting| match &sighting.last {
+        let bound = id.map(|id| inventory.volumes.sighting(id, window_end)).map(|sighting| match &sighting.last {
             Some(volume) if volume.name != name => Sighting { remote: Remote::Gone, last: None, ..sighting },
             _ => sighting,
         });
-        let namesakes = holdings.volumes.find(&name, window_end).into_iter();
+        let namesakes = inventory.volumes.find(&name, window_end).into_iter();
         let namesake = namesakes.filter(|it| Some(&it.id) != id && it.live().is_some()).max_by_key(|it| it.heard_at);
 
         let users = || users.iter().map(AsRef::as_ref);
-        let holder = id.and_then(|id| holdings.holder(id)).map(|holder| {
+        let holder = id.and_then(|id| inventory.holder(id)).map(|holder| {
             // A sandbox whose create is still open is known only by its tags.
-            let known = holdings.sandboxes.sighting(&holder, now).last;
+            let known = inventory.sandboxes.sighting(&holder, now).last;
             let tags = known.as_ref().and_then(|known| known.tags());
             let has_it = |user: &&Object<Sandbox>| {
                 user.status.sandbox_id.as_ref() == Some(&holder)
@@ -84,7 +100,7 @@ impl<'a> Observed<'a> {
             name,
             bound,
             namesake,
-            search: holdings.volume_search(),
+            search: inventory.volume_search(),
             holder,
             user,
             is_taken: false,

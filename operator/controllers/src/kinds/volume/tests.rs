@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use lizard_client::{self as lizard, Class};
+use lizard_client as lizard;
+use lizard_client::Class;
 use lizard_crds::{DeletionPolicy, Sandbox, Volume, names::CREATED_BY_ANNOTATION};
+use lizard_runtime::FinalizerAndIntent;
 use serde_json::{Value, json};
 
-use super::{Observed, plan};
 use crate::{
-    account::{Holdings, Known},
-    runner::{Marks, Object},
-    settings::Settings,
+    admission::EffectiveSettings,
+    kinds::volume::{Observed, plan},
+    object::Object,
+    remote::{Inventory, RemoteSandbox},
     testing::{self, at},
 };
 
@@ -18,23 +20,23 @@ use crate::{
 struct Case {
     object: Object<Volume>,
     users: Vec<Arc<Object<Sandbox>>>,
-    settings: Settings,
-    holdings: Holdings,
+    settings: EffectiveSettings,
+    inventory: Inventory,
 }
 
 impl Case {
     /// Its create was sent at second 0, and nothing has been heard of it.
     fn creating(spec: Value) -> Self {
         let settings = testing::settings();
-        let holdings = Holdings::new(settings.create_window);
-        let mut case = Self { object: testing::object("v", spec), users: Vec::new(), settings, holdings };
+        let inventory = Inventory::new(settings.create_window);
+        let mut case = Self { object: testing::object("v", spec), users: Vec::new(), settings, inventory };
         case.expect(0, "hold Create");
         case
     }
 
     fn available() -> Self {
         let mut case = Self::creating(json!({}));
-        case.holdings.volumes.heard(case.volume(), at(0));
+        case.inventory.volumes.heard(case.volume(), at(0));
         case.expect(0, "hold, Available/Ready/Available, rest");
         case
     }
@@ -48,7 +50,7 @@ impl Case {
     fn expect(&mut self, second: i64, plans: &str) -> &mut Self {
         let now = at(second);
         let next = |object: &Object<Volume>| {
-            plan(&Observed::gather(object, &self.settings, &self.holdings, &self.users, now, now))
+            plan(&Observed::gather(object, &self.settings, &self.inventory, &self.users, now, now))
         };
         assert_eq!(self.object.follow_all(now, next).0, plans, "at second {second}");
         self
@@ -60,17 +62,17 @@ impl Case {
     }
 
     fn lists(&mut self, second: i64, rows: &[lizard::Volume]) -> &mut Self {
-        self.holdings.volumes.take_list(rows.to_vec(), at(second), at(second));
+        self.inventory.volumes.take_list(rows.to_vec(), at(second), at(second));
         self
     }
 
     fn hears(&mut self, second: i64, answer: Result<Option<lizard::Volume>, Class>) -> &mut Self {
-        self.holdings.volumes.learn("vol", answer.map_err(|class| (class, ())), at(second)).unwrap();
+        self.inventory.volumes.learn("vol", answer.map_err(|class| (class, ())), at(second)).unwrap();
         self
     }
 
     fn restarts(&mut self) -> &mut Self {
-        self.holdings = Holdings::new(self.settings.create_window);
+        self.inventory = Inventory::new(self.settings.create_window);
         self
     }
 }
@@ -81,7 +83,10 @@ fn the_stored_intent_keeps_its_format() {
         "version": 1, "cluster": "here", "namespace": "team", "name": "v", "uid": "uid-v", "project": "project",
         "attempts": 1, "attemptedAt": "2027-01-15T08:00:00Z", "volumeID": "vol",
     });
-    assert_eq!(serde_json::from_str::<Value>(&Case::available().object.marks().intent.unwrap()).unwrap(), stored);
+    assert_eq!(
+        serde_json::from_str::<Value>(&Case::available().object.finalizer_and_intent().intent.unwrap()).unwrap(),
+        stored
+    );
 }
 
 #[test]
@@ -99,7 +104,7 @@ fn one_that_vanished_is_lost_for_good() {
     let namesake = [lizard::Volume { id: "empty".into(), ..case.volume() }];
     case.lists(200, &[]).expect(200, "Get").hears(201, Err(Class::NotFound)).expect(201, "Look");
     case.lists(202, &namesake).expect(202, "Lost/Failed/Lost, release, rest");
-    case.edit(|it| it.set_marks(&Marks::default())).expect(203, "release, rest");
+    case.edit(|it| it.set_metadata(&FinalizerAndIntent::default())).expect(203, "release, rest");
     case.edit(Object::restore).expect(300, "Lost/Failed/Lost, rest");
 }
 
@@ -136,7 +141,7 @@ fn an_agents_volume_destroys_only_the_data_that_it_made() {
     {
         let mut case = case.clone();
         case.lists(11, &listed).expect(11, "hold Create");
-        case.holdings.volumes.heard(made.clone(), at(12));
+        case.inventory.volumes.heard(made.clone(), at(12));
         case.expect(12, "hold, Available/Ready/Available, rest");
         assert_eq!(case.object.status.inherited, inherited);
         case.edit(Object::delete).expect(13, deletion);
@@ -185,7 +190,7 @@ fn a_copy_gets_a_volume_of_its_own_and_stripped_marks_come_back() {
     Case::available().edit(|it| it.meta.name = Some("copy".into())).expect(1, "hold Create");
 
     let mut case = Case::available();
-    case.edit(|it| it.set_marks(&Marks::default())).expect(1, "hold, rest");
+    case.edit(|it| it.set_metadata(&FinalizerAndIntent::default())).expect(1, "hold, rest");
     assert!(case.object.intent.as_ref().unwrap().contains(r#""volumeID":"vol""#));
 }
 
@@ -193,10 +198,10 @@ fn a_copy_gets_a_volume_of_its_own_and_stripped_marks_come_back() {
 fn a_holder_whose_404_may_be_lag_has_not_let_go() {
     let mut case = Case::available();
     let attached = [lizard::Volume { attached_to: Some("new".into()), ..case.volume() }];
-    case.holdings.sandboxes.learn("new", Err((Class::NotFound, ())), at(1)).unwrap();
-    case.holdings.sandboxes.take_list(Vec::new(), at(2), at(2));
+    case.inventory.sandboxes.learn("new", Err((Class::NotFound, ())), at(1)).unwrap();
+    case.inventory.sandboxes.take_list(Vec::new(), at(2), at(2));
     case.lists(2, &attached).expect(2, "Attached/Ready/Attached, rest");
-    case.holdings.sandboxes.learn::<()>("new", Ok(None), at(3)).unwrap();
+    case.inventory.sandboxes.learn::<()>("new", Ok(None), at(3)).unwrap();
     case.expect(3, "Available/Ready/Available, rest");
 }
 
@@ -206,12 +211,12 @@ fn a_holder_that_has_crashed_is_gone_only_by_a_404_from_after_it_was_listed() {
         let mut case = Case::available();
         let attached = [lizard::Volume { attached_to: Some("new".into()), ..case.volume() }];
         let state = lizard::State::Ended("crashed".into());
-        let rows = vec![Known::row(lizard::Sandbox { id: "new".into(), state, ..Default::default() })];
-        case.holdings.sandboxes.take_list(rows.clone(), at(1), at(5));
-        case.holdings.sandboxes.learn("new", Err((Class::NotFound, ())), at(missed)).unwrap();
-        case.holdings.sandboxes.take_list(rows, at(6), at(6));
+        let rows = vec![RemoteSandbox::row(lizard::Sandbox { id: "new".into(), state, ..Default::default() })];
+        case.inventory.sandboxes.take_list(rows.clone(), at(1), at(5));
+        case.inventory.sandboxes.learn("new", Err((Class::NotFound, ())), at(missed)).unwrap();
+        case.inventory.sandboxes.take_list(rows, at(6), at(6));
         case.lists(6, &attached).expect(6, if is_left { "Attached/Ready/Attached, rest" } else { "rest" });
-        assert_eq!(case.holdings.sandboxes.listed().count(), usize::from(is_left), "the sweeper's view, at {missed}");
+        assert_eq!(case.inventory.sandboxes.listed().count(), usize::from(is_left), "the sweeper's view, at {missed}");
     }
 }
 
@@ -225,9 +230,9 @@ fn a_namesake_from_before_the_create_does_not_account_for_it() {
 
 fn existing(spec: Value) -> Case {
     let rules = testing::rules(&[json!({"allowed": {"existingVolumes": ["*"]}})]).into();
-    let settings = Settings { rules, ..testing::settings() };
-    let holdings = Holdings::new(settings.create_window);
-    Case { object: testing::object("v", spec), users: Vec::new(), settings, holdings }
+    let settings = EffectiveSettings { rules, ..testing::settings() };
+    let inventory = Inventory::new(settings.create_window);
+    Case { object: testing::object("v", spec), users: Vec::new(), settings, inventory }
 }
 
 #[test]
@@ -261,6 +266,6 @@ fn neither_an_intent_nor_a_name_of_ours_gives_an_existing_volume() {
     ours.lists(0, &rows).expect(0, "Pending/Stalled/InvalidSpec, rest");
 
     let mut forged = existing(json!({"existingName": "models", "deletionPolicy": "Delete"}));
-    let (rows, marks) = ([forged.volume()], Case::available().object.marks());
-    forged.lists(0, &rows).edit(|it| it.set_marks(&marks)).edit(Object::delete).expect(0, "release");
+    let (rows, metadata) = ([forged.volume()], Case::available().object.finalizer_and_intent());
+    forged.lists(0, &rows).edit(|it| it.set_metadata(&metadata)).edit(Object::delete).expect(0, "release");
 }

@@ -6,10 +6,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use lizard_crds::naming::digest;
 use serde::{Deserialize, Serialize};
 
 use super::{LeaderTerm, OtherCluster, stamp::Stamp};
-use crate::naming::digest;
 
 /// How many terms, and how many single nonces, are kept. Forgetting one only keeps the sweeper from deleting its orphans.
 const MOST_ENTRIES: usize = 200;

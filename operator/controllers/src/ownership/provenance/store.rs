@@ -8,11 +8,10 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Api, ResourceExt};
-use lizard_daemon::cluster;
+use lizard_daemon::{cluster, leader::Leadership};
 use parking_lot::Mutex;
 
 use super::{History, LeaderTerm, OtherCluster, Provenance, Survey};
-use crate::leader::Leadership;
 
 const LEASE: &str = "lizard-operator-history";
 const ANNOTATION: &str = "sandbox.lizard.build/history";

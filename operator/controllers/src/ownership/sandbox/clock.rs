@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 /// The fields of the same names in the status. The intent repeats them, because backups leave the status out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Clock {
+pub struct LifetimeClock {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     running_time: Option<Duration>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -19,7 +19,7 @@ pub struct Clock {
     pub resume_time: Option<Timestamp>,
 }
 
-impl Clock {
+impl LifetimeClock {
     pub fn of(status: &SandboxStatus) -> Self {
         let SandboxStatus { running_time, pause_time, requested_pause_time, resume_time, .. } = *status;
         Self { running_time, pause_time, requested_pause_time, resume_time }

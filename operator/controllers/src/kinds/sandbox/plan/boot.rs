@@ -5,25 +5,28 @@ use lizard_crds::{
     Reason, RestartPolicy, SandboxSpec, SandboxStatus,
     names::{condition, phase},
 };
-use lizard_daemon::time::{Moment, seconds};
+use lizard_daemon::time::{Moment, pace, seconds};
+use lizard_guest::{Guest, InspectOptions, Probe, Progress, Report, WorkStep};
 
 use super::{
-    Action, Plan, pace,
+    lifetime::LifetimeState,
     report::{Draft, enter},
     secrets,
-    term::Term,
 };
 use crate::{
-    account::Call,
-    runner::{Cause, State},
-    sandbox::{
-        Observed,
-        desired::{describe_step, has_steps},
-        env::Source,
-        guest::{Guest, InspectOptions, Probe, Progress, Report, WorkStep, work_of},
-        record::Intent,
-        secret::{Purpose, SecretState},
+    kinds::{
+        common::PlanExt,
+        sandbox::{
+            Action, Observed, Plan,
+            desired::{describe_step, has_steps},
+            env::Source,
+            secret::{Purpose, SecretState},
+            work::work_of,
+        },
     },
+    object::{Cause, State},
+    ownership::sandbox::Intent,
+    remote::Call,
 };
 
 /// A job bills until its exit is seen. A server restarts by itself, and only its status waits for a look.
@@ -35,7 +38,7 @@ const LAST_LOOK: SignedDuration = seconds(3);
 const WIPED_CODE: i32 = 125;
 
 /// Records an exit code as soon as it is seen, since the sandbox may not last until its output has been saved.
-pub fn result(observed: &Observed, term: &Term) -> Option<Plan> {
+pub fn result(observed: &Observed, term: &LifetimeState) -> Option<Plan> {
     let (object, status) = (observed.object, &observed.object.status);
     let is_news = |id: &String| status.sandbox_id.as_ref() == Some(id) && status.exit_code.is_none();
     let (id, report) = observed.notes.report.as_ref().filter(|(id, _)| is_news(id))?;

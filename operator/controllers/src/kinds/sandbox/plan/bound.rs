@@ -3,23 +3,31 @@
 use lizard_client::State as Power;
 use lizard_crds::{Reason, names::condition};
 use lizard_daemon::time::Moment;
+use lizard_runtime::Attempt;
 
 use super::{
-    Action, Plan, Step, boot, cleanup, deadline, ending, power, replacement,
+    boot, cleanup, deadline, ending,
+    lifetime::{LifetimeState, recorded_clock},
+    power, replacement,
     report::Draft,
-    restore, secrets, successor,
-    term::{Term, recorded_clock},
+    restore, secrets,
+    step::Step,
+    successor,
 };
 use crate::{
-    account::{Doubt, Known, RECHECK, Remote, Sighting},
-    runner::{Attempt, Cause, OnFailure, State},
-    sandbox::{Observed, record::Intent},
+    kinds::{
+        common::PlanExt,
+        sandbox::{Action, Observed, Plan},
+    },
+    object::{Cause, OnFailure, State},
+    ownership::sandbox::Intent,
+    remote::{Doubt, RECHECK, Remote, RemoteSandbox, Sighting},
 };
 
 pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
     let (object, now) = (observed.object, observed.occasion.now);
     let Some(bound) = &observed.bound else { return Plan::rest() };
-    let term = Term::of(observed, intent);
+    let term = LifetimeState::of(observed, intent);
     if intent.detail.cancelled {
         return replacement::of_cancelled(observed, intent);
     }
@@ -33,7 +41,7 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
     if !object.has_finalizer() || intent.detail.clock != clock {
         let mut current = intent.clone();
         current.detail.clock = clock;
-        return Plan::mark(current.held());
+        return Plan::record(current.held());
     }
 
     // An outage shows on a running sandbox only if it keeps an edit from taking effect.
@@ -52,7 +60,13 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
     plan.until(term.end().or(term.expiry()).filter(|due| now < *due))
 }
 
-fn tend(observed: &Observed, intent: &Intent, term: &Term, bound: &Sighting<Known>, known: &Known) -> Plan {
+fn tend(
+    observed: &Observed,
+    intent: &Intent,
+    term: &LifetimeState,
+    bound: &Sighting<RemoteSandbox>,
+    known: &RemoteSandbox,
+) -> Plan {
     let (status, now) = (&observed.object.status, observed.occasion.now);
     // A paused sandbox's deadline stands still.
     let is_ticking = matches!(known.sandbox.state, Power::Running | Power::Other(_)) && !term.clock.is_paused();
@@ -77,10 +91,10 @@ fn tend(observed: &Observed, intent: &Intent, term: &Term, bound: &Sighting<Know
     let lifetime = draft.fields.lifetime.filter(|lifetime| status.lifetime != Some(*lifetime));
     let plan = run(&draft, intent, bound).until(renewal.filter(|due| now < *due));
     if let Some(lifetime) = lifetime {
-        return Plan { attempt: None, marks: None, ..plan }
+        return Plan { attempt: None, metadata: None, ..plan }
             .noting(Reason::LifetimeChanged, format!("The lifetime is now {lifetime}"));
     }
-    if plan.attempt.is_some() || plan.marks.is_some() {
+    if plan.attempt.is_some() || plan.metadata.is_some() {
         return plan;
     }
     // A twin that cannot be deleted must not hold up the real sandbox.
@@ -94,11 +108,11 @@ fn tend(observed: &Observed, intent: &Intent, term: &Term, bound: &Sighting<Know
 }
 
 /// Replacement, power and boot, which decide what the status shows.
-pub fn run(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Plan {
+pub fn run(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> Plan {
     successor::plan(draft, intent, bound, || power_and_boot(draft, intent, bound))
 }
 
-fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Plan {
+fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> Plan {
     if let Some(plan) = secrets::retry(draft) {
         return plan;
     }
@@ -123,7 +137,7 @@ fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Pl
 }
 
 /// Deletes what the start has left over: twins, a successor that was called off, and the copy that it came from.
-fn tidy(observed: &Observed, intent: &Intent, known: &Known) -> Option<Plan> {
+fn tidy(observed: &Observed, intent: &Intent, known: &RemoteSandbox) -> Option<Plan> {
     let Some(step) = cleanup::of(observed, &observed.others) else {
         // Both are the next start's.
         if observed.object.replacement_asked_for(intent).is_some() {

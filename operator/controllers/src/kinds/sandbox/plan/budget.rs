@@ -8,14 +8,17 @@ use lizard_crds::{
     names::{condition, phase},
 };
 
-use super::{Plan, term::Term};
+use super::lifetime::LifetimeState;
 use crate::{
-    runner::{Cause, State, Status},
-    sandbox::Observed,
+    kinds::{
+        common::PlanExt,
+        sandbox::{Observed, Plan},
+    },
+    object::{Cause, State, Status},
 };
 
 /// The plan that puts the end on record, if a budget asks for one.
-pub fn sentence(observed: &Observed, term: &Term) -> Option<Plan> {
+pub fn sentence(observed: &Observed, term: &LifetimeState) -> Option<Plan> {
     let spent = observed.settings.rules.orders(OnExceeded::Delete).filter(|_| !term.clock.is_paused())?;
     let cause = Cause::new(Reason::DeletedByBudget, format!("{}. It has onExceeded: Delete", spent.message));
     Some(Plan::report(State::Progressing, cause, observed.object.status.clone().in_phase(phase::TERMINATING)))

@@ -1,15 +1,17 @@
 //! Ending sandboxes, and knowing when none is left.
 
-use lizard_daemon::time::Moment;
-
-use super::{Action, Step};
+use super::step::Step;
 use crate::{
-    account::{Known, Search, Sighting},
-    sandbox::{Observed, Record, record::Intent, source::CopyState},
+    kinds::{
+        common::OpenCreate,
+        sandbox::{Action, Observed, source::CopyState},
+    },
+    ownership::sandbox::{Intent, Record},
+    remote::{RemoteSandbox, Search, Sighting},
 };
 
 /// The next step towards deleting `sandboxes`, or `None` once all are gone.
-pub fn of<'a>(observed: &Observed, sandboxes: impl IntoIterator<Item = &'a Sighting<Known>>) -> Option<Step> {
+pub fn of<'a>(observed: &Observed, sandboxes: impl IntoIterator<Item = &'a Sighting<RemoteSandbox>>) -> Option<Step> {
     let (inquiry, sandbox) = Sighting::next_removal(sandboxes, observed.occasion.now)?;
     Some(Step::of(inquiry, Action::Delete(sandbox.id.clone())))
 }
@@ -21,9 +23,6 @@ pub fn of_copy(observed: &Observed) -> Option<Step> {
 }
 
 /// The next step towards leaving nothing of a start, or `None` once that is sure.
-///
-/// Each attempt that Lizard did not refuse may have made a sandbox. Until as many have been seen as were attempted,
-/// another may yet appear, so the search goes on to the end of the create window.
 pub fn of_start(observed: &Observed, intent: &Intent) -> Option<Step> {
     if let Some(step) = of(observed, observed.bound.iter().chain(&observed.others)) {
         return Some(step);
@@ -46,11 +45,7 @@ pub fn of_both_starts(observed: &Observed, intent: &Intent) -> Option<Step> {
     Step::soonest([of_start(observed, intent), of_successor(observed, intent)])
 }
 
-fn search(observed: &Observed, intent: &Intent, seen: usize, so_far: Search) -> Option<Step> {
-    if seen >= intent.attempts as usize {
-        return None;
-    }
-    let window_end = intent.attempted_at.plus(observed.settings.create_window);
-    let inquiry = so_far.continue_until(intent.attempted_at, window_end, observed.occasion.now)?;
+fn search(observed: &Observed, intent: &Intent, seen: usize, search: Search) -> Option<Step> {
+    let inquiry = OpenCreate { search, ..observed.open_create(intent) }.search_for_leftovers(seen)?;
     Some(Step::of(inquiry, Action::Look))
 }

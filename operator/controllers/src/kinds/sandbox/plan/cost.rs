@@ -3,11 +3,11 @@
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::SandboxStatus;
 
-use crate::sandbox::Clock;
+use crate::{ownership::sandbox::LifetimeClock, quota::dollars};
 
 /// The `estimatedCost` at `at`. It is never less than the status has shown.
 pub fn total(status: &SandboxStatus, at: Timestamp) -> Option<String> {
-    let spent = status.start_time.map(|start| Clock::of(status).spent(start, at));
+    let spent = status.start_time.map(|start| LifetimeClock::of(status).spent(start, at));
     let own = spent.and_then(|spent| price_of(status, spent));
     let sum = own.map(|own| own + amount(&status.earlier_cost).unwrap_or(0.0));
     sum.into_iter().chain(amount(&status.estimated_cost)).reduce(f64::max).map(dollars)
@@ -15,7 +15,7 @@ pub fn total(status: &SandboxStatus, at: Timestamp) -> Option<String> {
 
 /// The `earlierCost` of a sandbox that has just been bound. After a loss its clock runs on, and has that part already.
 pub fn earlier(status: &SandboxStatus) -> Option<String> {
-    let on_the_clock = price_of(status, Clock::of(status).banked()).unwrap_or(0.0);
+    let on_the_clock = price_of(status, LifetimeClock::of(status).banked()).unwrap_or(0.0);
     let rest = amount(&status.estimated_cost)? - on_the_clock;
     (rest > 0.0).then(|| dollars(rest))
 }
@@ -26,9 +26,4 @@ fn price_of(status: &SandboxStatus, time: SignedDuration) -> Option<f64> {
 
 fn amount(text: &Option<String>) -> Option<f64> {
     text.as_ref()?.parse().ok()
-}
-
-/// To a hundred-millionth, since a second of the smallest size costs about a millionth.
-pub fn dollars(amount: f64) -> String {
-    format!("{amount:.8}").trim_end_matches('0').trim_end_matches('.').to_owned()
 }

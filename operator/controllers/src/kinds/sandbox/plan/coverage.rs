@@ -8,25 +8,28 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_client::{NewSandbox, sizes};
 use lizard_crds::{Lifetime, OnExpiry, names::condition};
 use lizard_daemon::time::Moment;
+use lizard_runtime::Attempt;
 
 use super::{
-    Action, FURTHEST_DEADLINE, Plan,
-    deadline::TOLERANCE,
+    deadline::{FURTHEST_DEADLINE, TOLERANCE},
+    lifetime::{LifetimeState, limit},
     report::Draft,
-    term::{Term, limit},
 };
 use crate::{
-    account::Known,
-    policy::{Amounts, Charge, Claim, Subject, Wish},
-    runner::{Attempt, Cause, OnFailure},
-    sandbox::{
-        Observed,
-        record::{DeadlineRequest, Intent},
-    },
+    kinds::sandbox::{Action, Observed, Plan},
+    object::{Cause, Object, OnFailure},
+    ownership::sandbox::{DeadlineRequest, Intent},
+    quota::{Amounts, Charge, Claim, SandboxRequest, Subject},
+    remote::RemoteSandbox,
 };
 
 /// Cuts the timeout of a create to what is covered, and records it in `intent`. Gives the room that the create needs.
-pub fn claim_start(observed: &Observed, term: &Term, intent: &mut Intent, new: &mut NewSandbox) -> Option<Claim> {
+pub fn claim_start(
+    observed: &Observed,
+    term: &LifetimeState,
+    intent: &mut Intent,
+    new: &mut NewSandbox,
+) -> Option<Claim> {
     let Observed { object, settings, occasion, .. } = *observed;
     let (rules, now) = (&settings.rules, occasion.now);
     if !rules.has_budget() {
@@ -60,7 +63,7 @@ pub fn claim_resume(draft: &Draft, intent: &mut Intent) -> Option<Claim> {
 }
 
 /// The move that has to come before a resume, if the deadline that stood still is more than is needed or covered.
-pub fn shorten_before_resume(draft: &Draft, intent: &Intent) -> Option<Attempt<lizard_crds::Sandbox>> {
+pub fn shorten_before_resume(draft: &Draft, intent: &Intent) -> Option<Attempt<Object<lizard_crds::Sandbox>, Action>> {
     let Draft { observed, term, known, .. } = *draft;
     let (settings, now) = (observed.settings, observed.occasion.now);
     let (needed, revived) = (needed(observed, left(term, now), term.pauses_at_expiry), revived(draft, intent));
@@ -91,7 +94,7 @@ pub fn extension_obstacle(observed: &Observed, wanted: Lifetime, spent: SignedDu
 }
 
 /// Why no budget would cover a successor, even with what the old sandbox gives back when it is paused, if so.
-pub fn successor_obstacle(observed: &Observed, wish: &Wish) -> Option<Cause> {
+pub fn successor_obstacle(observed: &Observed, wish: &SandboxRequest) -> Option<Cause> {
     let rules = &observed.settings.rules;
     if let Some(cause) = rules.shortage() {
         return Some(cause.clone());
@@ -104,7 +107,7 @@ pub fn successor_obstacle(observed: &Observed, wish: &Wish) -> Option<Cause> {
 }
 
 /// Where the budgets let the deadline of a running sandbox be, when `wanted` is where it would be without them.
-pub fn deadline(observed: &Observed, term: &Term, known: &Known, wanted: Timestamp) -> Timestamp {
+pub fn deadline(observed: &Observed, term: &LifetimeState, known: &RemoteSandbox, wanted: Timestamp) -> Timestamp {
     let (settings, now) = (observed.settings, observed.occasion.now);
     let time_to_pause = now.plus(settings.pause_margin());
     let Some(held) = known.deadline() else {
@@ -121,8 +124,8 @@ pub fn deadline(observed: &Observed, term: &Term, known: &Known, wanted: Timesta
 /// When the deadline next has to be moved or looked at, given that without a budget it would be moved at `due`.
 pub fn renewal(
     observed: &Observed,
-    term: &Term,
-    known: &Known,
+    term: &LifetimeState,
+    known: &RemoteSandbox,
     wanted: Timestamp,
     due: Option<Timestamp>,
 ) -> Option<Timestamp> {
@@ -139,7 +142,7 @@ pub fn renewal(
 }
 
 /// Has `plan`, which moves the deadline to `deadline`, commit the money first, and leave a record for the next leader.
-pub fn commit(observed: &Observed, known: &Known, deadline: Timestamp, plan: Plan) -> Plan {
+pub fn commit(observed: &Observed, known: &RemoteSandbox, deadline: Timestamp, plan: Plan) -> Plan {
     let Some(intent) = observed.record.intent().filter(|_| observed.settings.rules.has_budget()) else { return plan };
     let recorded = Some(with_request(observed, intent, known, deadline).held());
     if known.deadline().is_none_or(|held| deadline <= held) {
@@ -147,7 +150,7 @@ pub fn commit(observed: &Observed, known: &Known, deadline: Timestamp, plan: Pla
     }
     let claim = Some(claim(observed, known, false, deadline, deadline));
     let attempt = plan.attempt.map(|attempt| Attempt { claim, undo: Some(intent.held()), ..attempt });
-    Plan { marks: recorded, attempt, ..plan }
+    Plan { metadata: recorded, attempt, ..plan }
 }
 
 /// Why a budget has it paused, or keeps it so, if one does.
@@ -173,8 +176,8 @@ pub fn lapse(draft: &Draft) -> Option<Cause> {
 /// The latest covered deadline up to `wanted`, if the move from `held` is worth a call.
 fn later_deadline(
     observed: &Observed,
-    term: &Term,
-    known: &Known,
+    term: &LifetimeState,
+    known: &RemoteSandbox,
     held: Timestamp,
     wanted: Timestamp,
 ) -> Result<Timestamp, Cause> {
@@ -189,7 +192,7 @@ fn later_deadline(
 }
 
 /// What is left of its lifetime, if that is limited.
-fn left(term: &Term, now: Timestamp) -> Option<SignedDuration> {
+fn left(term: &LifetimeState, now: Timestamp) -> Option<SignedDuration> {
     let by_the_clock = || limit(term.lifetime).map(|limit| limit.saturating_sub(term.spent(now)));
     term.expiry().map(|expiry| expiry.duration_since(now.whole())).or_else(by_the_clock)
 }
@@ -224,7 +227,7 @@ fn revived(draft: &Draft, intent: &Intent) -> Timestamp {
     now.plus(frozen)
 }
 
-fn price(observed: &Observed, known: &Known) -> f64 {
+fn price(observed: &Observed, known: &RemoteSandbox) -> f64 {
     let status = &observed.object.status;
     let shown = || status.price_per_hour.as_ref()?.parse().ok();
     let likely = || sizes::likely_price(status.size.as_deref().unwrap_or_default());
@@ -232,7 +235,13 @@ fn price(observed: &Observed, known: &Known) -> f64 {
 }
 
 /// The claim of a resume, or else of a later deadline.
-fn claim(observed: &Observed, known: &Known, is_resume: bool, earliest: Timestamp, deadline: Timestamp) -> Claim {
+fn claim(
+    observed: &Observed,
+    known: &RemoteSandbox,
+    is_resume: bool,
+    earliest: Timestamp,
+    deadline: Timestamp,
+) -> Claim {
     let Observed { object, settings, occasion, .. } = *observed;
     let id = known.sandbox.id.clone();
     let (subject, amounts) = if is_resume {
@@ -244,7 +253,7 @@ fn claim(observed: &Observed, known: &Known, is_resume: bool, earliest: Timestam
     Claim { charge, ..Claim::new(object, subject, amounts, occasion.now, settings.create_window) }
 }
 
-fn with_request(observed: &Observed, intent: &Intent, known: &Known, deadline: Timestamp) -> Intent {
+fn with_request(observed: &Observed, intent: &Intent, known: &RemoteSandbox, deadline: Timestamp) -> Intent {
     let request = DeadlineRequest { at: observed.occasion.now, deadline, usd_per_hour: price(observed, known) };
     let mut recorded = intent.clone();
     recorded.detail.deadline_asked = Some(request);

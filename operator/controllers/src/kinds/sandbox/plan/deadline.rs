@@ -3,13 +3,14 @@
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Lifetime, Reason, SandboxStatus};
 use lizard_daemon::time::{Moment, seconds};
+use lizard_runtime::Attempt;
 
-use super::{Action, Plan, coverage, term::Term};
+use super::{coverage, lifetime::LifetimeState};
 use crate::{
-    account::Known,
-    runner::{Attempt, Cause, OnFailure, State, Verdict},
-    sandbox::Observed,
-    settings::Settings,
+    admission::EffectiveSettings,
+    kinds::sandbox::{Action, Observed, Plan},
+    object::{Cause, OnFailure, State, Verdict},
+    remote::RemoteSandbox,
 };
 
 /// How far Lizard's deadline may be from ours before it is moved: our times are whole seconds, and calls take a while.
@@ -21,22 +22,22 @@ pub const FURTHEST_DEADLINE: SignedDuration = seconds(24 * 86_400);
 const OTHERS_FIRST: SignedDuration = seconds(90);
 
 /// How far ahead a deadline is put when its place is further off than that, or nowhere.
-fn reach(term: &Term, settings: &Settings) -> SignedDuration {
+fn reach(term: &LifetimeState, settings: &EffectiveSettings) -> SignedDuration {
     if term.lifetime == Lifetime::Unlimited { settings.deadline_horizon } else { FURTHEST_DEADLINE }
 }
 
 /// Where the deadline can stay. Lizard deletes at its deadline, so a sandbox that is to be paused needs a later one.
-pub fn place(term: &Term, settings: &Settings) -> Option<Timestamp> {
+pub fn place(term: &LifetimeState, settings: &EffectiveSettings) -> Option<Timestamp> {
     term.expiry().map(|expiry| if term.pauses_at_expiry { expiry.plus(settings.deadline_horizon) } else { expiry })
 }
 
 /// Where to put Lizard's deadline now.
-pub fn target(term: &Term, settings: &Settings, now: Timestamp) -> Timestamp {
+pub fn target(term: &LifetimeState, settings: &EffectiveSettings, now: Timestamp) -> Timestamp {
     place(term, settings).unwrap_or(Timestamp::MAX).min(now.plus(reach(term, settings)))
 }
 
 /// When Lizard's deadline next has to be moved. `None` if it can stay.
-pub fn renewal(observed: &Observed, term: &Term, known: &Known) -> Option<Timestamp> {
+pub fn renewal(observed: &Observed, term: &LifetimeState, known: &RemoteSandbox) -> Option<Timestamp> {
     let (settings, now) = (observed.settings, observed.occasion.now);
     let (target, place, reach) = (target(term, settings, now), place(term, settings), reach(term, settings));
     // It may be the slack that was refused.
@@ -52,13 +53,13 @@ pub fn renewal(observed: &Observed, term: &Term, known: &Known) -> Option<Timest
 }
 
 /// Whether a move has just failed. Trying it first on every pass would starve the boot, and any pause.
-pub fn has_just_failed(observed: &Observed, known: &Known) -> bool {
+pub fn has_just_failed(observed: &Observed, known: &RemoteSandbox) -> bool {
     known.deadline_tried.is_some_and(|(generation, at)| {
         generation == observed.object.generation() && observed.occasion.now < at.plus(OTHERS_FIRST)
     })
 }
 
-pub fn move_it(observed: &Observed, term: &Term, known: &Known) -> Plan {
+pub fn move_it(observed: &Observed, term: &LifetimeState, known: &RemoteSandbox) -> Plan {
     let deadline = coverage::deadline(observed, term, known, target(term, observed.settings, observed.occasion.now));
     let action = Action::SetDeadline { id: known.sandbox.id.to_string(), deadline };
     // Only growth can be refused for good. Renewing and shortening are what the guarantees rest on.
@@ -85,7 +86,12 @@ pub fn move_it(observed: &Observed, term: &Term, known: &Known) -> Plan {
 }
 
 /// Lizard does not make up for a pause, as on its trial. The sandbox then expires when Lizard says.
-fn cut_short(term: &Term, known: &Known, held: Timestamp, status: SandboxStatus) -> Verdict<SandboxStatus> {
+fn cut_short(
+    term: &LifetimeState,
+    known: &RemoteSandbox,
+    held: Timestamp,
+    status: SandboxStatus,
+) -> Verdict<SandboxStatus> {
     let (id, held) = (&known.sandbox.id, held.whole());
     let message =
         format!("Lizard refuses a later deadline, so sandbox {id} ends at {held}, before its lifetime is over");

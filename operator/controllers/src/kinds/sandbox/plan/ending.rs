@@ -4,23 +4,33 @@ use jiff::Timestamp;
 use lizard_client::State as Power;
 use lizard_crds::SandboxStatus;
 use lizard_daemon::time::Moment;
+use lizard_guest::WorkStep;
 
-use super::{Plan, Step, budget, cleanup, deadline::TOLERANCE, power, replacement, report::enter, term::Term};
+use super::{
+    budget, cleanup, deadline::TOLERANCE, lifetime::LifetimeState, power, replacement, report::enter, step::Step,
+};
 use crate::{
-    account::{Item, Known, Remote, Sighting},
-    runner::Cause,
-    sandbox::{
-        Observed,
-        desired::{describe_step, is_job},
-        guest::WorkStep,
-        record::{Ending, Intent},
+    kinds::{
+        common::PlanExt,
+        sandbox::{
+            Observed, Plan,
+            desired::{describe_step, is_job},
+        },
     },
+    object::Cause,
+    ownership::sandbox::{Ending, Intent},
+    remote::{Item, Remote, RemoteSandbox, Sighting},
 };
 
 pub const TO_START_AFRESH: &str = "For another run, give the annotation sandbox.lizard.build/restart a new value";
 
 /// `None` while it is to live on.
-pub fn plan(observed: &Observed, intent: &Intent, term: &Term, bound: &Sighting<Known>) -> Option<Plan> {
+pub fn plan(
+    observed: &Observed,
+    intent: &Intent,
+    term: &LifetimeState,
+    bound: &Sighting<RemoteSandbox>,
+) -> Option<Plan> {
     let (object, now) = (observed.object, observed.occasion.now);
     let is_gone = bound.remote == Remote::Gone || bound.last.as_ref().is_some_and(Item::has_ended);
     // A pause or a resume that is not on record yet moves the end.
@@ -35,7 +45,7 @@ pub fn plan(observed: &Observed, intent: &Intent, term: &Term, bound: &Sighting<
     if let Some(why) = object.replacement_asked_for(intent)
         && replacement::refusal(observed, intent).is_none()
     {
-        return Some(replacement::begin(observed, &replacement::afresh(intent), why));
+        return Some(replacement::begin(observed, &replacement::intent_for_restart(intent), why));
     }
     if let Some(next) = replacement::after_loss(observed, intent, term) {
         return Some(replacement::begin(observed, &next, "was lost, and restartPolicy is Always"));
@@ -46,7 +56,7 @@ pub fn plan(observed: &Observed, intent: &Intent, term: &Term, bound: &Sighting<
     })
 }
 
-fn retire(observed: &Observed, term: &Term, step: Step) -> Plan {
+fn retire(observed: &Observed, term: &LifetimeState, step: Step) -> Plan {
     let (object, now) = (observed.object, observed.occasion.now);
     // Forgetting a refusal would bring back the lifetime that was refused, and the status is all the record of a sentence.
     let must_stay = object.refusal().or(budget::sentenced(observed)).is_some();
@@ -60,7 +70,7 @@ fn retire(observed: &Observed, term: &Term, step: Step) -> Plan {
 }
 
 /// How a sandbox that is gone has ended.
-pub fn judge(observed: &Observed, term: &Term) -> Ending {
+pub fn judge(observed: &Observed, term: &LifetimeState) -> Ending {
     let status = &observed.object.status;
     let times = [term.expiry(), term.end(), held_expiry(status, term)];
     match status.exit_code {
@@ -73,7 +83,7 @@ pub fn judge(observed: &Observed, term: &Term) -> Ending {
 }
 
 /// Lizard holds the deadline in the status, which a longer lifetime may not have reached yet.
-fn held_expiry(status: &SandboxStatus, term: &Term) -> Option<Timestamp> {
+fn held_expiry(status: &SandboxStatus, term: &LifetimeState) -> Option<Timestamp> {
     status.expiration_time.or(term.expiry().filter(|_| status.start_time.is_none()))
 }
 
@@ -82,7 +92,7 @@ fn has_come(observed: &Observed, time: Option<Timestamp>) -> bool {
 }
 
 /// The status of a sandbox that is gone.
-pub fn finish(observed: &Observed, term: &Term, last: Option<&Known>) -> Plan {
+pub fn finish(observed: &Observed, term: &LifetimeState, last: Option<&RemoteSandbox>) -> Plan {
     let (object, now) = (observed.object, observed.occasion.now.whole());
     let (status, ending, held) = (&object.status, judge(observed, term), held_expiry(&object.status, term));
     let (lifetime, expiration_time) = match ending {

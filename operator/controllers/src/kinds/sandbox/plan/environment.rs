@@ -4,14 +4,15 @@ use lizard_client as lizard;
 use lizard_crds::{Reason, SandboxSpec};
 
 use crate::{
-    account::Choice,
-    runner::{Cause, State},
-    sandbox::{Obstacle, record::Intent},
-    settings::Settings,
+    admission::EffectiveSettings,
+    kinds::common::Obstacle,
+    object::{Cause, State},
+    ownership::sandbox::Intent,
+    remote::Choice,
 };
 
 /// `None` while the project's environments have yet to be read.
-pub fn choose(spec: &SandboxSpec, settings: &Settings) -> Result<Option<Choice>, Obstacle> {
+pub fn choose(spec: &SandboxSpec, settings: &EffectiveSettings) -> Result<Option<Choice>, Obstacle> {
     let named = spec.project_environment.as_deref();
     // As Lizard's own tools read it.
     if named.is_some_and(|name| name.trim().eq_ignore_ascii_case("default")) {

@@ -1,17 +1,17 @@
 //! A finished Sandbox: it stays finished until the user asks for more, gives up its finalizer, and goes when its `ttlAfterFinished` is over.
 
-use lizard_crds::{Reason, Sandbox, SandboxStatus, names::condition};
+use lizard_crds::{Reason, Sandbox, SandboxStatus, names::condition, naming::fit};
 use lizard_daemon::time::Moment;
+use lizard_guest::WorkStep;
 
-use super::{Action, Plan, Step, cleanup, ending::TO_START_AFRESH, replacement, restore::rebuild};
+use super::{cleanup, ending::TO_START_AFRESH, replacement, restore::rebuild, step::Step};
 use crate::{
-    naming::fit,
-    runner::{Cause, Object, OnFailure, Status},
-    sandbox::{
-        Observed,
-        guest::WorkStep,
-        record::{Ending, Intent, Outcome},
+    kinds::{
+        common::PlanExt,
+        sandbox::{Action, Observed, Plan},
     },
+    object::{Cause, Object, OnFailure, Status},
+    ownership::sandbox::{Ending, Intent, Outcome},
 };
 
 const TTL_IGNORED: &str = "ttlAfterFinished is not honoured, since Argo CD or Flux would create this object again, \
@@ -29,7 +29,8 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
     };
     // Until the next start shows, the status stays as it is: this end is not the result of the new spec.
     if object.replacement_asked_for(&last).is_some() && !object.is_deleting() {
-        return left.map_or_else(|| replacement::vacate(observed, &replacement::afresh(&last)), Step::quietly);
+        return left
+            .map_or_else(|| replacement::vacate(observed, &replacement::intent_for_restart(&last)), Step::quietly);
     }
 
     let ttl = object.spec.as_ref().ok().and_then(|spec| spec.ttl_after_finished);
@@ -47,7 +48,7 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
     match Some(last).filter(|_| !is_foreign) {
         Some(mut closed) if object.has_finalizer() || closed.detail.outcome.is_none() => {
             closed.detail.outcome = Some(outcome.clone());
-            return Plan::mark(closed.released());
+            return Plan::record(closed.released());
         }
         None if object.has_finalizer() => return Plan::release(object),
         _ => {}

@@ -6,17 +6,17 @@ use lizard_daemon::time::Moment;
 
 use super::coverage;
 use crate::{
-    runner::Cause,
-    sandbox::{Clock, Observed, desired::lifetime_obstacle, record::Intent},
-    settings::Settings,
+    kinds::sandbox::{Observed, desired::lifetime_obstacle},
+    object::Cause,
+    ownership::sandbox::{Intent, LifetimeClock},
 };
 
 #[derive(Clone)]
-pub struct Term {
+pub struct LifetimeState {
     /// The lifetime in force.
     pub lifetime: Lifetime,
     pub start: Timestamp,
-    pub clock: Clock,
+    pub clock: LifetimeClock,
     pub pauses_at_expiry: bool,
     /// The spec's lifetime, if `lifetime` stands in for it.
     pub overridden: Option<Lifetime>,
@@ -32,7 +32,7 @@ pub struct Term {
     pub obstacle: Option<Cause>,
 }
 
-impl Term {
+impl LifetimeState {
     pub fn of(observed: &Observed, intent: &Intent) -> Self {
         let Observed { object, settings, occasion, .. } = *observed;
         let (status, spec) = (&object.status, object.spec.as_ref().ok());
@@ -62,7 +62,7 @@ impl Term {
         let refusal = object.refusal().filter(|cause| cause.reason != moot);
         // A lower --max-lifetime holds back growth only.
         let obstacle = refusal.or_else(|| lifetime_obstacle(wanted, settings).filter(|_| wanted > granted));
-        let obstacle = obstacle.or_else(|| settings.standing.growth_obstacle().filter(|_| wanted > granted));
+        let obstacle = obstacle.or_else(|| settings.access.growth_obstacle().filter(|_| wanted > granted));
         let by_policy = || {
             let by_budget = || coverage::extension_obstacle(observed, wanted, clock.spent(start, occasion.now));
             let cause = object.breach(intent, wanted, settings).or_else(by_budget)?;
@@ -96,7 +96,7 @@ impl Term {
 
     /// `keepPausedFor` counts only while the owner asks for the pause, so a budget or an unpaid invoice costs no disk.
     #[must_use]
-    pub fn with_clock(self, mut clock: Clock, now: Timestamp) -> Self {
+    pub fn with_clock(self, mut clock: LifetimeClock, now: Timestamp) -> Self {
         let is_spent = self.obstacle.is_none() && limit(self.lifetime).is_some_and(|limit| clock.banked() >= limit);
         let is_requested = clock.is_paused() && (self.asks_for_pause || (self.asks_for_pause_at_expiry && is_spent));
         let is_counted = is_requested && self.keep_paused_for != Lifetime::Unlimited;
@@ -138,10 +138,10 @@ impl Term {
 }
 
 /// The clock in the status, or in the intent until there is a status.
-pub fn recorded_clock(observed: &Observed, intent: &Intent) -> Clock {
+pub fn recorded_clock(observed: &Observed, intent: &Intent) -> LifetimeClock {
     let status = &observed.object.status;
     if status.start_time.is_some() {
-        Clock::of(status)
+        LifetimeClock::of(status)
     } else {
         intent.detail.clock.no_later_than(observed.occasion.now)
     }
@@ -151,7 +151,7 @@ pub fn recorded_clock(observed: &Observed, intent: &Intent) -> Clock {
 fn keep_paused_for(observed: &Observed, intent: &Intent) -> (Lifetime, Option<Cause>) {
     let Ok(spec) = &observed.object.spec else { return (Lifetime::Unlimited, None) };
     let granted = observed.object.status.keep_paused_for.unwrap_or(Lifetime::Unlimited);
-    let Settings { rules, defaults, .. } = observed.settings;
+    let (rules, defaults) = (&observed.settings.rules, &observed.settings.defaults);
     // A default that has grown since the start counts, so that correcting a policy saves the disks that exist.
     let default = |pinned: Lifetime| {
         let present = rules.defaults(defaults).keep_paused_for.unwrap_or(Lifetime::Unlimited);

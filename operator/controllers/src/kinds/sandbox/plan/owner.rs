@@ -7,11 +7,13 @@ use lizard_crds::{
 };
 use lizard_daemon::time::{Moment, seconds};
 
-use super::{Action, Plan};
 use crate::{
-    runner::{Cause, OnFailure, State},
-    sandbox::{Observed, Record, pod::PodLife},
-    switch::Switch,
+    kinds::{
+        common::PlanExt,
+        sandbox::{Action, Observed, Plan, pod::PodLife},
+    },
+    object::{Cause, OnFailure, State, Switch},
+    ownership::sandbox::Record,
 };
 
 const REREAD: SignedDuration = seconds(10);

@@ -3,18 +3,23 @@
 use jiff::SignedDuration;
 use lizard_client::State as Power;
 use lizard_crds::{OnExceeded, Reason, names::condition};
-use lizard_daemon::time::{Moment, doubled, seconds};
+use lizard_daemon::time::{Moment, doubled, pace, seconds};
+use lizard_runtime::Attempt;
 
 use super::{
-    Action, Plan, coverage, pace,
+    coverage,
+    lifetime::{LifetimeState, limit},
     report::Draft,
     secrets,
-    term::{Term, limit},
 };
 use crate::{
-    account::{Known, PowerRequest, Sighting},
-    runner::{Attempt, Cause, OnFailure, State, Verdict},
-    sandbox::{Observed, record::Intent},
+    kinds::{
+        common::PlanExt,
+        sandbox::{Action, Observed, Plan},
+    },
+    object::{Cause, OnFailure, State, Verdict},
+    ownership::sandbox::Intent,
+    remote::{PowerRequest, RemoteSandbox, Sighting},
 };
 
 /// How long an accepted pause may leave a sandbox running, with no error, before it counts as failed.
@@ -26,7 +31,7 @@ const SLOWEST_POLL: SignedDuration = seconds(30);
 const TIME_FOR_OUTPUT: SignedDuration = seconds(300);
 
 /// Whether it was paused or resumed, and the status does not say so yet.
-pub fn is_news(term: &Term, known: &Known) -> bool {
+pub fn is_news(term: &LifetimeState, known: &RemoteSandbox) -> bool {
     match known.sandbox.state {
         Power::Paused | Power::Resuming => !term.clock.is_paused(),
         Power::Running | Power::Pausing => term.clock.is_paused(),
@@ -35,7 +40,7 @@ pub fn is_news(term: &Term, known: &Known) -> bool {
 }
 
 /// Stops or starts the clock.
-pub fn record(observed: &Observed, intent: &Intent, term: &Term, known: &Known) -> Plan {
+pub fn record(observed: &Observed, intent: &Intent, term: &LifetimeState, known: &RemoteSandbox) -> Plan {
     let (status, now, id) = (&observed.object.status, observed.occasion.now, &known.sandbox.id);
     let spent = match limit(term.lifetime) {
         Some(limit) if term.is_used_up(now) && status.exit_code.is_some() => limit.saturating_sub(TIME_FOR_OUTPUT),
@@ -43,10 +48,10 @@ pub fn record(observed: &Observed, intent: &Intent, term: &Term, known: &Known) 
     };
     let clock = if term.clock.is_paused() { term.clock.resumed(now) } else { term.clock.paused(spent, now) };
     let obstacle = term.obstacle.clone().filter(|it| !matches!(it.reason, Reason::PauseFailed | Reason::ResumeFailed));
-    let term =
-        Term { obstacle, lifetime: status.lifetime.unwrap_or(term.lifetime), ..term.clone() }.with_clock(clock, now);
+    let term = LifetimeState { obstacle, lifetime: status.lifetime.unwrap_or(term.lifetime), ..term.clone() }
+        .with_clock(clock, now);
     let is_kept = clock.is_paused() && term.is_used_up(now);
-    let term = Term { pauses_at_expiry: term.pauses_at_expiry || is_kept, ..term };
+    let term = LifetimeState { pauses_at_expiry: term.pauses_at_expiry || is_kept, ..term };
     let mut draft = Draft::new(observed, intent, &term, known, status.clone());
     draft.fields.overridden_lifetime = status.overridden_lifetime;
     match wanted_pause(&draft, intent) {
@@ -62,7 +67,7 @@ pub fn record(observed: &Observed, intent: &Intent, term: &Term, known: &Known) 
 }
 
 /// `None` if it runs, and nothing is to be done about that.
-pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Option<Plan> {
+pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> Option<Plan> {
     let Draft { observed, term, known, .. } = draft;
     let (id, now, wanted) = (&bound.id, observed.occasion.now, wanted_pause(draft, intent));
     // An edit asks anew.
@@ -87,7 +92,7 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Option<P
 
         (Power::Paused, Some(cause), _) => draft.show(State::Paused, cause),
         (Power::Paused, None, _) if term.is_held_by(Reason::ResumeFailed) => draft.show(State::Progressing, failed),
-        (Power::Paused, None, _) if let Some(cause) = observed.settings.standing.growth_obstacle() => {
+        (Power::Paused, None, _) if let Some(cause) = observed.settings.access.growth_obstacle() => {
             draft.show(State::Stalled, cause)
         }
         (Power::Paused, None, _)
@@ -117,7 +122,7 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<Known>) -> Option<P
 
 /// Pauses a sandbox that is to be replaced. `None` once it is paused, or cannot be: a broken sandbox is just what one
 /// wants to restart.
-pub fn make_way(draft: &Draft, bound: &Sighting<Known>, cause: Cause) -> Option<Plan> {
+pub fn make_way(draft: &Draft, bound: &Sighting<RemoteSandbox>, cause: Cause) -> Option<Plan> {
     let Draft { observed: Observed { object, occasion, .. }, known, .. } = draft;
     let shown = object.refusal().or_else(|| object.cause(condition::RECONCILING));
     let asked = known.request.filter(|request| request.is_pause);
@@ -143,7 +148,7 @@ pub fn make_way(draft: &Draft, bound: &Sighting<Known>, cause: Cause) -> Option<
 }
 
 /// `plan`, while asking Lizard ever more slowly how far a pause or a resume is.
-fn poll(draft: &Draft, bound: &Sighting<Known>, plan: Plan) -> Plan {
+fn poll(draft: &Draft, bound: &Sighting<RemoteSandbox>, plan: Plan) -> Plan {
     let since = draft.known.request.map_or(draft.term.booted(), |request| request.at);
     match bound.heard_at.map(|at| at.plus(pace(since, at, SLOWEST_POLL))) {
         Some(due) if draft.observed.occasion.now < due => plan.until(due),
@@ -166,7 +171,7 @@ fn resume(draft: &Draft, intent: &Intent, request: PowerRequest) -> Plan {
     asking.detail.resume_asked = Some(request.at);
     let claim = coverage::claim_resume(draft, &mut asking);
     let attempt = plan.attempt.map(|attempt| Attempt { undo: Some(intent.held()), ..attempt });
-    Plan { marks: Some(asking.held()), attempt, ..plan }.claiming(claim)
+    Plan { metadata: Some(asking.held()), attempt, ..plan }.claiming(claim)
 }
 
 fn retry_at(asked: PowerRequest) -> jiff::Timestamp {

@@ -10,16 +10,17 @@
 use jiff::SignedDuration;
 use lizard_crds::{Reason, RestartPolicy, SandboxStatus, names::phase};
 use lizard_daemon::time::{Moment, doubled, seconds};
+use lizard_runtime::FinalizerAndIntent;
 
-use super::{Plan, cleanup, cost, coverage, ending, start, successor, term::Term};
+use super::{cleanup, cost, coverage, ending, lifetime::LifetimeState, start, successor};
 use crate::{
-    policy::Wish,
-    runner::{Cause, Marks, OnFailure, State, Status},
-    sandbox::{
-        Clock, Observed,
-        desired::spec_hash,
-        record::{Ending, Intent, Succession},
+    kinds::{
+        common::PlanExt,
+        sandbox::{Observed, Plan},
     },
+    object::{Cause, OnFailure, State, Status},
+    ownership::sandbox::{Ending, Intent, LifetimeClock, Succession, spec_hash},
+    quota::SandboxRequest,
 };
 
 /// A sandbox that lasted this long is replaced at once. After a shorter life the pause grows.
@@ -28,14 +29,14 @@ const FIRST_PAUSE: SignedDuration = seconds(5);
 const LONGEST_PAUSE: SignedDuration = seconds(300);
 
 /// What the next start inherits when it has a new clock: only the pinned defaults.
-pub fn afresh(intent: &Intent) -> Intent {
+pub fn intent_for_restart(intent: &Intent) -> Intent {
     let mut next = intent.clone();
-    (next.detail.clock, next.detail.succession) = (Clock::default(), Some(Succession::default()));
+    (next.detail.clock, next.detail.succession) = (LifetimeClock::default(), Some(Succession::default()));
     next
 }
 
 /// What the next start inherits, if a sandbox that is gone is to be replaced. Its clock runs on.
-pub fn after_loss(observed: &Observed, intent: &Intent, term: &Term) -> Option<Intent> {
+pub fn after_loss(observed: &Observed, intent: &Intent, term: &LifetimeState) -> Option<Intent> {
     let (object, now) = (observed.object, observed.occasion.now);
     let spec = object.spec.as_ref().ok().filter(|spec| spec.restart_policy == Some(RestartPolicy::Always))?;
     if ending::judge(observed, term) != Ending::Lost || term.is_used_up(now) || object.is_deleting() {
@@ -45,7 +46,7 @@ pub fn after_loss(observed: &Observed, intent: &Intent, term: &Term) -> Option<I
     let restarts = object.status.restart_count.map_or(intent.detail.restarts(), i32::unsigned_abs);
     let mut next = intent.clone();
     next.detail.spec_hash = spec_hash(spec);
-    next.detail.clock = Clock::from_spent(term.spent(now));
+    next.detail.clock = LifetimeClock::from_spent(term.spent(now));
     next.detail.succession = Some(Succession {
         restarts: restarts.saturating_add(1),
         losses: earlier.saturating_add(1),
@@ -60,7 +61,7 @@ pub fn refusal(observed: &Observed, intent: &Intent) -> Option<Cause> {
     let spec =
         observed.object.spec.as_ref().ok().filter(|_| observed.object.replacement_asked_for(intent).is_some())?;
     let lifetime = spec.lifetime.unwrap_or(intent.detail.defaults.lifetime);
-    let wish = Wish { lifetime, ..start::wish(observed, spec, intent) };
+    let wish = SandboxRequest { lifetime, ..start::wish(observed, spec, intent) };
     rules.judge_sandbox(&wish).err().or_else(|| coverage::successor_obstacle(observed, &wish))
 }
 
@@ -78,7 +79,7 @@ pub fn begin(observed: &Observed, next: &Intent, why: &str) -> Plan {
     cancelled.detail.cancelled = true;
     let id = observed.record.id().unwrap_or_default();
     let cause = Cause::new(Reason::Replacing, format!("Sandbox {id} {why}. Another takes its place once it is gone"));
-    Plan { marks: Some(cancelled.held()), ..Plan::report(State::Progressing, cause, leaving(observed)) }
+    Plan { metadata: Some(cancelled.held()), ..Plan::report(State::Progressing, cause, leaving(observed)) }
 }
 
 fn leaving(observed: &Observed) -> SandboxStatus {
@@ -89,19 +90,19 @@ fn leaving(observed: &Observed) -> SandboxStatus {
 pub fn vacate(observed: &Observed, next: &Intent) -> Plan {
     let plan = Plan::pending(State::Progressing, Cause::new(Reason::Replacing, "Starting another sandbox"));
     let plan = plan.with_fields(|fields| remember(observed, Some(next), fields));
-    Plan { marks: Some(vacant(next)), ..plan }
+    Plan { metadata: Some(vacant(next)), ..plan }
 }
 
 /// The marks once nothing is left of the start of `intent`. An intent stays only if the next start has a create open,
 /// or inherits from it.
-pub fn vacant(intent: &Intent) -> Marks {
+pub fn vacant(intent: &Intent) -> FinalizerAndIntent {
     if let Some(mut next) = intent.successor().filter(|next| next.attempts > 0) {
         next.detail.cancelled |= successor::is_trial(intent, next.detail.volume.as_deref());
         return next.held();
     }
     let mut vacant = intent.with_successor(None);
     (vacant.attempts, vacant.detail.cancelled, vacant.detail.outcome) = (0, false, None);
-    if intent.detail.succession.is_some() { vacant.released() } else { Marks::default() }
+    if intent.detail.succession.is_some() { vacant.released() } else { FinalizerAndIntent::default() }
 }
 
 /// Adds what the status says between two sandboxes.

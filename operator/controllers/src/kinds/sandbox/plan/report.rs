@@ -6,35 +6,46 @@ use lizard_client::State as Power;
 use lizard_crds::{
     Duration, Lifetime, Reason, SandboxSpec, SandboxStatus,
     names::{condition, phase},
+    naming::fit,
 };
 use lizard_daemon::time::Moment;
+use lizard_guest::WorkStep;
+use lizard_runtime::Attempt;
 
 use super::{
-    Action, Plan, bound,
-    cost::{self, dollars},
+    bound, cost,
     deadline::{self, TOLERANCE},
+    lifetime::LifetimeState,
     secrets, successor,
-    term::Term,
 };
 use crate::{
-    account::{CLOCK_ALLOWANCE, Known, Owner, Sighting},
-    naming::fit,
-    runner::{Attempt, Cause, OnFailure, State, Status},
-    sandbox::{
-        Observed, Obstacle, Record,
-        desired::{has_hash, has_steps, template_of},
-        guest::WorkStep,
-        record::Intent,
+    admission::EffectiveSettings,
+    kinds::{
+        common::{Obstacle, PlanExt},
+        sandbox::{
+            Action, Observed, Plan,
+            desired::{has_steps, template_of},
+        },
     },
-    settings::Settings,
+    object::{Cause, Object, OnFailure, State, Status},
+    ownership::sandbox::{Intent, Record, has_hash},
+    quota::dollars,
+    remote::{CLOCK_ALLOWANCE, Owner, RemoteSandbox, Sighting},
 };
 
 /// The status that binds `found`. Nothing is done in a sandbox until that is written.
-pub fn bind(observed: &Observed, intent: &Intent, found: &Sighting<Known>, known: &Known, lifetime: Lifetime) -> Plan {
+pub fn bind(
+    observed: &Observed,
+    intent: &Intent,
+    found: &Sighting<RemoteSandbox>,
+    known: &RemoteSandbox,
+    lifetime: Lifetime,
+) -> Plan {
     let Observed { object, settings, occasion, .. } = *observed;
     let spec = object.spec.as_ref().ok();
     let defaults = &intent.detail.defaults;
-    let asked = Term { start: intent.attempted_at, lifetime, obstacle: None, ..Term::of(observed, intent) };
+    let asked =
+        LifetimeState { start: intent.attempted_at, lifetime, obstacle: None, ..LifetimeState::of(observed, intent) };
     // The answer to a create has no start time, but its deadline shows how late the request arrived.
     let delay = known.deadline().map(|held| held.duration_since(deadline::target(&asked, settings, asked.start)));
     let arrived = asked.start.plus(delay.unwrap_or_default()).max(asked.start);
@@ -60,9 +71,9 @@ pub fn bind(observed: &Observed, intent: &Intent, found: &Sighting<Known>, known
         estimated_cost: object.status.estimated_cost.clone(),
         ..SandboxStatus::default()
     };
-    let term = Term { start, ..asked };
+    let term = LifetimeState { start, ..asked };
     let lifetime = lifetime.min(settings.max_lifetime).min(credible_lifetime(settings, &term, known));
-    let term = Term { lifetime, ..term };
+    let term = LifetimeState { lifetime, ..term };
     let mut draft = Draft::new(observed, intent, &term, known, fields);
     draft.fields.earlier_cost = cost::earlier(&draft.fields);
     Plan { verdict: bound::run(&draft, intent, found).verdict, ..Plan::rest() }
@@ -70,7 +81,7 @@ pub fn bind(observed: &Observed, intent: &Intent, found: &Sighting<Known>, known
 
 /// An annotation can claim any lifetime. Beyond what the policies would grant now, only what Lizard's deadline bears out
 /// counts.
-fn credible_lifetime(settings: &Settings, term: &Term, known: &Known) -> Lifetime {
+fn credible_lifetime(settings: &EffectiveSettings, term: &LifetimeState, known: &RemoteSandbox) -> Lifetime {
     let Some(deadline) = known.deadline() else { return settings.rules.max_lifetime() };
     let held = term.start.wait_until(deadline.plus(term.clock.banked()).plus(TOLERANCE)).as_secs();
     let held = Lifetime::Limited(Duration::from_secs(held.try_into().unwrap_or(u32::MAX)));
@@ -81,8 +92,8 @@ fn credible_lifetime(settings: &Settings, term: &Term, known: &Known) -> Lifetim
 #[derive(Clone)]
 pub struct Draft<'a> {
     pub observed: &'a Observed<'a>,
-    pub term: &'a Term,
-    pub known: &'a Known,
+    pub term: &'a LifetimeState,
+    pub known: &'a RemoteSandbox,
     /// The spec, if it is the one that the sandbox was started from.
     pub spec: Option<&'a SandboxSpec>,
     pub fields: SandboxStatus,
@@ -94,8 +105,8 @@ impl<'a> Draft<'a> {
     pub fn new(
         observed: &'a Observed,
         intent: &Intent,
-        term: &'a Term,
-        known: &'a Known,
+        term: &'a LifetimeState,
+        known: &'a RemoteSandbox,
         fields: SandboxStatus,
     ) -> Self {
         let (sandbox, start) = (&known.sandbox, &intent.detail);
@@ -230,7 +241,7 @@ impl<'a> Draft<'a> {
 
     /// `cause` is shown only if the fields have to be written anyway, or else it would take turns with the cause of a
     /// failure for as long as that lasts.
-    fn meanwhile(&self, cause: Cause, attempt: Attempt<lizard_crds::Sandbox>) -> Plan {
+    fn meanwhile(&self, cause: Cause, attempt: Attempt<Object<lizard_crds::Sandbox>, Action>) -> Plan {
         let has_news = self.stall.is_some() || self.has_news();
         Plan { verdict: self.show(State::Progressing, cause).verdict.filter(|_| has_news), ..Plan::attempt(attempt) }
     }

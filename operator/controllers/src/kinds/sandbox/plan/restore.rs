@@ -8,18 +8,22 @@ use lizard_crds::{
 use lizard_daemon::time::{Moment, seconds};
 
 use super::{
-    Action, Plan, Step, deadline, ending, replacement, report,
-    term::{Term, limit},
+    deadline, ending,
+    lifetime::{LifetimeState, limit},
+    replacement, report,
+    step::Step,
 };
 use crate::{
-    account::{Doubt, Known, Owner, Remote, Sighting, Tags},
-    intent::Barrier,
-    runner::{Cause, OnFailure, State, Status},
-    sandbox::{
-        Clock, Observed,
-        desired::{limits_are_confirmed, spec_hash},
-        record::{Intent, Start},
+    kinds::{
+        common::PlanExt,
+        sandbox::{Action, Observed, Plan, desired::limits_are_confirmed},
     },
+    object::{Cause, OnFailure, State, Status},
+    ownership::{
+        Barrier,
+        sandbox::{Intent, LifetimeClock, Start, spec_hash},
+    },
+    remote::{Doubt, Owner, Remote, RemoteSandbox, Sighting, Tags},
     settings::Defaults,
 };
 
@@ -43,9 +47,9 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
         || found.is_some_and(|(_, known)| !is_confined(observed, intent.detail.defaults.network.as_ref(), known))
     {
         // As an open create it is cleaned up like any other that must not be bound.
-        return Plan::mark(intent.taken_over_by(object).held());
+        return Plan::record(intent.taken_over_by(object).held());
     }
-    let term = Term::of(observed, intent);
+    let term = LifetimeState::of(observed, intent);
     if let Some((found, known)) = found {
         return report::bind(observed, intent, found, known, term.lifetime);
     }
@@ -57,7 +61,7 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
 }
 
 /// The status has an id, but may be a copy of another object's.
-fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<Known>) -> Plan {
+fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<RemoteSandbox>) -> Plan {
     let Observed { object, settings, occasion, .. } = *observed;
     let known = match (bound.remote, &bound.last) {
         (Remote::Gone, last) => return gone(observed, &rebuild(observed, String::new()), last.as_ref()),
@@ -85,7 +89,7 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<Known>)
             {
                 return plan;
             }
-            Plan::mark(own.held()).noting(Reason::Restored, format!("Took back sandbox {}", bound.id))
+            Plan::record(own.held()).noting(Reason::Restored, format!("Took back sandbox {}", bound.id))
         }
         Some(Tags { cluster, namespace, name, .. })
             if *cluster != settings.cluster_id && namespace == object.namespace() && name == object.name() =>
@@ -105,7 +109,7 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<Known>)
 
 /// The same for a restore of etcd, which keeps UIDs. `Ready` is written only while Lizard's deadline is where the spec
 /// wants it, so a later one that this process did not see being set is from after the backup.
-pub fn after_rewind(observed: &Observed, intent: &Intent, bound: &Sighting<Known>) -> Option<Plan> {
+pub fn after_rewind(observed: &Observed, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> Option<Plan> {
     let object = observed.object;
     let was_settled = !object.is_edited() && object.status.summary.holding(condition::READY).is_some();
     let known = bound.live().filter(|known| was_settled && !known.has_seen_deadline_set)?;
@@ -113,11 +117,12 @@ pub fn after_rewind(observed: &Observed, intent: &Intent, bound: &Sighting<Known
 }
 
 /// The status for a sandbox whose lifetime was extended after the backup. The backup's lifetime might end it at once.
-fn later_deadline(observed: &Observed, intent: &Intent, known: &Known) -> Option<Plan> {
-    let (status, settings, term) = (&observed.object.status, observed.settings, Term::of(observed, intent));
+fn later_deadline(observed: &Observed, intent: &Intent, known: &RemoteSandbox) -> Option<Plan> {
+    let (status, settings, term) = (&observed.object.status, observed.settings, LifetimeState::of(observed, intent));
     // It may have been paused in the backup, and resumed since.
     let was_resumed = term.clock.is_paused() && known.sandbox.state == lizard_client::State::Running;
-    let term = if was_resumed { Term { clock: term.clock.resumed(observed.occasion.now), ..term } } else { term };
+    let term =
+        if was_resumed { LifetimeState { clock: term.clock.resumed(observed.occasion.now), ..term } } else { term };
     let skew = known.sandbox.started_at.map(|started| started.duration_since(term.start)).unwrap_or_default();
     let extension = known.deadline()?.minus(skew).duration_since(deadline::place(&term, settings)?);
     let held = Lifetime::Limited(Duration::saturating_from(limit(term.lifetime)?.saturating_add(extension)));
@@ -128,7 +133,7 @@ fn later_deadline(observed: &Observed, intent: &Intent, known: &Known) -> Option
     let fields = SandboxStatus {
         lifetime: Some(lifetime),
         overridden_lifetime: term.overridden.or(Some(term.lifetime)),
-        expiration_time: if was_resumed { None } else { Term { lifetime, cutoff: None, ..term }.expiry() },
+        expiration_time: if was_resumed { None } else { LifetimeState { lifetime, cutoff: None, ..term }.expiry() },
         ..status.clone()
     };
     let message = format!("Lizard holds a later deadline than lifetime gives, so the lifetime in force is {lifetime}");
@@ -136,15 +141,15 @@ fn later_deadline(observed: &Observed, intent: &Intent, known: &Known) -> Option
 }
 
 /// What it had is no more. Only `restartPolicy: Always` has another started.
-fn gone(observed: &Observed, intent: &Intent, last: Option<&Known>) -> Plan {
-    let term = Term::of(observed, intent);
+fn gone(observed: &Observed, intent: &Intent, last: Option<&RemoteSandbox>) -> Plan {
+    let term = LifetimeState::of(observed, intent);
     match replacement::after_loss(observed, intent, &term) {
         Some(next) => replacement::vacate(observed, &next),
         None => ending::finish(observed, &term, last),
     }
 }
 
-fn is_confined(observed: &Observed, default: Option<&Network>, known: &Known) -> bool {
+fn is_confined(observed: &Observed, default: Option<&Network>, known: &RemoteSandbox) -> bool {
     observed.object.spec.iter().all(|spec| limits_are_confirmed(spec.network.as_ref().or(default), &known.sandbox))
 }
 
@@ -169,7 +174,7 @@ pub fn rebuild(observed: &Observed, nonce: String) -> Intent {
         // The same write that lost the intent may have edited the spec, or the restart annotation.
         spec_hash: status.spec_hash.clone().or(spec.map(spec_hash)).unwrap_or_default(),
         restart: if status.spec_hash.is_some() { status.observed_restart.clone() } else { object.restart() },
-        clock: Clock::of(status),
+        clock: LifetimeClock::of(status),
         succession: None,
         size: None,
         resume_asked: None,

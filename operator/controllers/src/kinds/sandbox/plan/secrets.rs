@@ -5,14 +5,18 @@
 
 use lizard_client::State as Power;
 use lizard_crds::{Reason, names::condition};
+use lizard_runtime::Attempt;
 
-use super::{Action, Plan, report::Draft};
+use super::report::Draft;
 use crate::{
-    runner::{Attempt, Cause, OnFailure, State},
-    sandbox::{
-        Observed, Obstacle,
-        secret::{Purpose, SecretState},
+    kinds::{
+        common::{Obstacle, PlanExt},
+        sandbox::{
+            Action, Observed, Plan,
+            secret::{Purpose, SecretState},
+        },
     },
+    object::{Cause, OnFailure, State},
 };
 
 /// The Secret that the sandbox cannot go on without, and what the status says of it.

@@ -7,20 +7,24 @@ use lizard_crds::{
 };
 use lizard_daemon::time::Moment;
 
-use super::{Action, Plan, Step, cleanup, coverage, deadline, environment, replacement, term::Term};
+use super::{cleanup, coverage, deadline, environment, lifetime::LifetimeState, replacement, step::Step};
 use crate::{
-    account::Tags,
-    policy::Wish,
-    runner::{Action as _, Cause, OnFailure, State, Status},
-    sandbox::{
-        Clock, Observed, Obstacle,
-        desired::{allowed_hosts, lifetime_obstacle, network_of, spec_hash, template_of},
-        env::Source,
-        guest::work_of,
-        observe::VolumeState,
-        record::{Intent, Start, Succession},
-        source::{CopyState, SnapshotState},
+    admission::LizardAction as _,
+    kinds::{
+        common::{Obstacle, PlanExt},
+        sandbox::{
+            Action, Observed, Plan,
+            desired::{allowed_hosts, lifetime_obstacle, network_of, template_of},
+            env::Source,
+            observe::VolumeState,
+            source::{CopyState, SnapshotState},
+            work::work_of,
+        },
     },
+    object::{Cause, OnFailure, State, Status},
+    ownership::sandbox::{Intent, LifetimeClock, Start, Succession, spec_hash},
+    quota::SandboxRequest,
+    remote::Tags,
     settings::Defaults,
 };
 
@@ -58,7 +62,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
         nonce: nonce.clone(),
     };
     let (now, disk) = (observed.occasion.now, observed.disk());
-    let term = Term { lifetime: *lifetime, start: now, ..Term::of(observed, &intent) };
+    let term = LifetimeState { lifetime: *lifetime, start: now, ..LifetimeState::of(observed, &intent) };
     let mut new = Box::new(NewSandbox {
         project_id: settings.project.as_str().into(),
         template: disk.and_then(|it| it.template.as_deref()).unwrap_or(template_of(Some(spec), defaults)).to_owned(),
@@ -89,7 +93,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
         return Ok(plan);
     }
     let (template, size, region) = (Some(new.template.as_str()), Some(new.size.as_str()), new.region.as_deref());
-    judge(observed, &Wish { template, size, region, ..wish(observed, spec, &intent) })?;
+    judge(observed, &SandboxRequest { template, size, region, ..wish(observed, spec, &intent) })?;
 
     let previous = earlier.map_or_else(|| replacement::vacant(&intent), Intent::held);
     intent.detail.environment = if environment.needs_echo { environment.name } else { None };
@@ -112,13 +116,13 @@ fn region(
 }
 
 /// What is known of its values before its volume and its disk are there.
-pub fn wish<'a>(observed: &'a Observed<'a>, spec: &'a SandboxSpec, intent: &'a Intent) -> Wish<'a> {
+pub fn wish<'a>(observed: &'a Observed<'a>, spec: &'a SandboxSpec, intent: &'a Intent) -> SandboxRequest<'a> {
     let Start { defaults, lifetime, .. } = &intent.detail;
     let own = (template_of(Some(spec), defaults), spec.size.as_deref().unwrap_or(&defaults.size));
     let original = observed.original.map(|it| (it.template.as_deref(), it.size.as_deref())).unwrap_or_default();
     let source = observed.disk().map_or(original, |it| (it.template.as_deref(), it.size.as_deref()));
     let (template, size) = if spec.source.is_some() { source } else { (Some(own.0), Some(own.1)) };
-    Wish {
+    SandboxRequest {
         namespace: observed.object.namespace(),
         template,
         size,
@@ -130,7 +134,7 @@ pub fn wish<'a>(observed: &'a Observed<'a>, spec: &'a SandboxSpec, intent: &'a I
     }
 }
 
-fn judge(observed: &Observed, wish: &Wish) -> Result<(), Obstacle> {
+fn judge(observed: &Observed, wish: &SandboxRequest) -> Result<(), Obstacle> {
     observed.settings.rules.judge_sandbox(wish).map_err(|cause| (State::Stalled, cause))
 }
 
@@ -167,7 +171,7 @@ fn hold_back(observed: &Observed, spec: &SandboxSpec, intent: &Intent) -> Result
         return Err((State::Stalled, cause));
     }
     let mismatch = observed.mismatch.clone().map(|cause| (State::Stalled, cause));
-    if let Some(obstacle) = settings.standing.start_obstacle().or(mismatch) {
+    if let Some(obstacle) = settings.access.start_obstacle().or(mismatch) {
         return Err(obstacle);
     }
     let not_before = intent.detail.succession.and_then(|it| it.not_before).filter(|time| occasion.now < *time);
@@ -194,7 +198,7 @@ fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> 
             clock: continued
                 .map(|it| it.clock)
                 .filter(|it| !it.banked().is_zero())
-                .map_or_else(Clock::default, |it| Clock::from_spent(it.banked())),
+                .map_or_else(LifetimeClock::default, |it| LifetimeClock::from_spent(it.banked())),
             succession: continued.and_then(|it| it.succession).or(last.as_ref().map(|_| Succession::default())),
             spec_hash: hash,
             size: None,

@@ -12,25 +12,30 @@
 use lizard_client::{NewSandbox, State as Power, sizes};
 use lizard_crds::{Reason, SandboxStatus, Summary};
 use lizard_daemon::time::Moment;
+use lizard_runtime::FinalizerAndIntent;
 
-use super::{Action, Plan, binding, cleanup, power, replacement, report::Draft, start};
+use super::{binding, cleanup, power, replacement, report::Draft, start};
 use crate::{
-    account::{Call, Known, RECHECK, Sighting},
-    runner::{Cause, Marks, State},
-    sandbox::{Observed, Obstacle, Record, observe::VolumeState, record::Intent},
+    kinds::{
+        common::{Obstacle, PlanExt},
+        sandbox::{Action, Observed, Plan, observe::VolumeState},
+    },
+    object::{Cause, State},
+    ownership::sandbox::{Intent, Record},
+    remote::{Call, RECHECK, RemoteSandbox, Sighting},
 };
 
 /// `otherwise` is the plan for the old sandbox, for as long as there is nothing to do for a next one.
-pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<Known>, otherwise: impl FnOnce() -> Plan) -> Plan {
+pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>, otherwise: impl FnOnce() -> Plan) -> Plan {
     let observed = draft.observed;
     let Some(why) = observed.object.replacement_asked_for(intent) else {
         return call_off(draft, intent).unwrap_or_else(otherwise);
     };
     let next = next_step(observed, intent);
     if next.verdict.as_ref().is_some_and(|verdict| verdict.fields.sandbox_id.is_some()) {
-        return replacement::begin(observed, &replacement::afresh(intent), why);
+        return replacement::begin(observed, &replacement::intent_for_restart(intent), why);
     }
-    if next.attempt.is_none() && next.marks.is_none() {
+    if next.attempt.is_none() && next.metadata.is_none() {
         return otherwise().until(next.wake_at);
     }
 
@@ -41,14 +46,14 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<Known>, otherwise: 
     if let Some(create) = create.filter(|_| intent.detail.successor.is_none()) {
         // The two never run side by side, and the next gets the old one's room under any limit. A successor on record
         // says that the pause is done with, even if it failed.
-        let recorded = Plan { marks: create.undo.as_ref().map(|marks| nest(intent, marks)), ..showing };
+        let recorded = Plan { metadata: create.undo.as_ref().map(|metadata| nest(intent, metadata)), ..showing };
         return power::make_way(draft, bound, replacing).unwrap_or(recorded);
     }
 
     let mut plan = next.with_fields(|fields| *fields = draft.phased());
-    plan.marks = plan.marks.map(|marks| nest(intent, &marks));
+    plan.metadata = plan.metadata.map(|metadata| nest(intent, &metadata));
     if let Some(attempt) = &mut plan.attempt {
-        attempt.undo = attempt.undo.take().map(|marks| nest(intent, &marks));
+        attempt.undo = attempt.undo.take().map(|metadata| nest(intent, &metadata));
     }
     if plan.verdict.is_none() && draft.has_news() {
         plan.verdict = draft.show(State::Progressing, replacing).verdict;
@@ -94,8 +99,10 @@ fn next_step(observed: &Observed, intent: &Intent) -> Plan {
 
     let is_its_summary = was_refused(observed, intent) || (next.is_some() && object.refusal().is_none());
     let mut vacated = object.clone();
-    vacated.intent =
-        next.as_ref().map_or_else(|| replacement::vacant(&replacement::afresh(intent)), Intent::held).intent;
+    vacated.intent = next
+        .as_ref()
+        .map_or_else(|| replacement::vacant(&replacement::intent_for_restart(intent)), Intent::held)
+        .intent;
     vacated.status = SandboxStatus {
         observed_restart: next.and_then(|next| next.detail.restart),
         summary: if is_its_summary { object.status.summary.clone() } else { Summary::default() },
@@ -174,8 +181,8 @@ fn volume_mismatch(observed: &Observed, new: &NewSandbox) -> Option<Cause> {
 }
 
 /// The marks that record `marks` as those of the successor of `intent`.
-fn nest(intent: &Intent, marks: &Marks) -> Marks {
-    let next = marks.intent.as_deref().and_then(|text| serde_json::from_str(text).ok());
+fn nest(intent: &Intent, metadata: &FinalizerAndIntent) -> FinalizerAndIntent {
+    let next = metadata.intent.as_deref().and_then(|text| serde_json::from_str(text).ok());
     intent.with_successor(next).held()
 }
 
@@ -184,11 +191,11 @@ fn call_off(draft: &Draft, intent: &Intent) -> Option<Plan> {
     let mut next = intent.successor()?;
     if next.attempts > 0 && !next.detail.cancelled {
         next.detail.cancelled = true;
-        let marks = intent.with_successor(Some(next)).held();
-        return Some(Plan { marks: Some(marks), ..kept(draft) });
+        let metadata = intent.with_successor(Some(next)).held();
+        return Some(Plan { metadata: Some(metadata), ..kept(draft) });
     }
     let is_gone = cleanup::of_successor(draft.observed, intent).is_none();
-    is_gone.then(|| Plan { marks: Some(intent.with_successor(None).held()), ..kept(draft) })
+    is_gone.then(|| Plan { metadata: Some(intent.with_successor(None).held()), ..kept(draft) })
 }
 
 /// This write also ends the memory of a refusal of the successor.

@@ -1,7 +1,7 @@
 use lizard_crds::{Reason, names::EMPTY_ENVIRONMENT};
 
 use super::*;
-use crate::{account::Isolation, tenancy::Standing};
+use crate::{remote::Isolation, settings::AccountAccess};
 
 const STALLED: &str = "Pending/Stalled/AccountUnavailable, rest";
 
@@ -14,11 +14,11 @@ fn a_create_pins_the_account_and_carries_the_environment() {
     let mut case = Case::applied(json!({"projectEnvironment": "staging"}));
     case.settings.rules = testing::rules(&[json!({"allowed": {"projectEnvironments": ["staging"]}})]).into();
     case.settings.account = Some("a".into());
-    case.settings.standing = Standing::Waiting(Cause::new(Reason::WaitingForAccount, "soon"));
-    case.expect(0, "Pending/Progressing/WaitingForAccount, rest").settings.standing = Standing::Open;
+    case.settings.access = AccountAccess::Waiting(Cause::new(Reason::WaitingForAccount, "soon"));
+    case.expect(0, "Pending/Progressing/WaitingForAccount, rest").settings.access = AccountAccess::Open;
     case.expect(0, "hold Create");
     assert_eq!(case.sent.environment.as_deref(), Some("staging"));
-    assert!(case.object.marks().intent.unwrap().contains(r#""account":"a""#));
+    assert!(case.object.finalizer_and_intent().intent.unwrap().contains(r#""account":"a""#));
 }
 
 #[test]
@@ -53,7 +53,7 @@ fn a_create_names_an_environment_that_keeps_the_default_one_away_or_is_not_sent(
 #[test]
 fn one_that_is_shut_out_shrinks_pauses_and_expires_but_does_not_grow() {
     let mut case = Case::running(json!({"lifetime": "10m"}));
-    case.settings.standing = Standing::ShutOut(cause());
+    case.settings.access = AccountAccess::ShutOut(cause());
     case.expect(10, "until 600");
     case.clone().set_lifetime("1h").expect(10, "Running/Stalled/AccountUnavailable, until 600");
     case.clone().set_lifetime("5m").expect(10, "SetDeadline");
@@ -66,7 +66,7 @@ fn one_that_is_shut_out_shrinks_pauses_and_expires_but_does_not_grow() {
 fn an_open_create_without_a_grant_asks_nothing_and_holds_back_no_deletion() {
     for (may_own, deletion) in [(false, "release"), (true, "Terminating/Stalled/AccountUnavailable, rest")] {
         let mut case = Case::creating(json!({}));
-        case.settings.standing = Standing::Cut { cause: cause(), may_own };
+        case.settings.access = AccountAccess::Cut { cause: cause(), may_own };
         case.expect(30, STALLED).edit(Object::delete).expect(30, deletion);
     }
 }
@@ -74,7 +74,8 @@ fn an_open_create_without_a_grant_asks_nothing_and_holds_back_no_deletion() {
 #[test]
 fn another_accounts_settings_read_its_claim_as_it_stands() {
     let case = Case::running(json!({}));
-    let other = Settings { account: Some("b".into()), project: "another".into(), ..testing::settings() };
-    let tags = crate::account::Tags::read(&case.sent.tags).unwrap();
+    let mut other = testing::settings();
+    (other.account, other.project) = (Some("b".into()), "another".into());
+    let tags = crate::remote::Tags::read(&case.sent.tags).unwrap();
     assert!(case.object.claims(&other, "sb", &tags) && !case.object.claims(&other, "twin", &tags));
 }

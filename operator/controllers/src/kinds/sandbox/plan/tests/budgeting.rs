@@ -3,7 +3,7 @@
 use lizard_crds::names::OWN_ACCOUNT;
 
 use super::*;
-use crate::policy::{Books, Inventory, Objects, Spend, Survey};
+use crate::quota::{AccountInventory, NamespaceQuota, Objects, RemoteUsage, Spend};
 
 const USD_PER_SECOND: f64 = 0.0162 / 3600.0;
 
@@ -12,12 +12,12 @@ impl Case {
     /// Lizard's lateness.
     fn can_pay(&mut self, second: i64, seconds: u32, on_exceeded: &str) -> &mut Self {
         let usd = format!("{:.9}", f64::from(seconds) * USD_PER_SECOND);
-        let mut books = Books::default();
+        let mut books = NamespaceQuota::default();
         books.set_rules(testing::rules(&[json!({"budget": {"usd": usd, "period": "Day", "onExceeded": on_exceeded}})]));
         books.open(Spend::nothing(at(second)));
-        let inventories = [Inventory { account: OWN_ACCOUNT, holdings: &self.holdings }];
+        let inventories = [AccountInventory { account: OWN_ACCOUNT, inventory: &self.inventory }];
         let objects = Objects { sandboxes: vec![&self.object], ..Objects::default() };
-        books.count(&Survey::new(&self.settings, &inventories, at(second)), "team", &objects);
+        books.count(&RemoteUsage::new(&self.settings, &inventories, at(second)), "team", &objects);
         self.settings.rules = books.rules().clone();
         self
     }
@@ -27,12 +27,12 @@ impl Case {
         let attempt = self.last.as_ref().unwrap().attempt.clone().unwrap();
         let Action::SetDeadline { id, deadline } = attempt.action else { panic!("{attempt:?}") };
         assert_eq!(deadline, at(second));
-        attempt.then.inspect(|marks| self.object.set_marks(marks));
+        attempt.then.inspect(|metadata| self.object.set_metadata(metadata));
         let moved = lizard::Sandbox {
             deadline: Some(deadline),
-            ..self.holdings.sandboxes.trace(&id).unwrap().item.sandbox.clone()
+            ..self.inventory.sandboxes.trace(&id).unwrap().item.sandbox.clone()
         };
-        self.holdings.sandboxes.heard(Known::with_deadline(moved, deadline), at(self.second));
+        self.inventory.sandboxes.heard(RemoteSandbox::with_deadline(moved, deadline), at(self.second));
         self
     }
 

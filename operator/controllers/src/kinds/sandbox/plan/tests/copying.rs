@@ -1,7 +1,7 @@
 use lizard_crds::{Reason, SandboxSnapshotStatus};
 
 use super::*;
-use crate::runner::{self, State};
+use crate::{kinds::common::PlanExt, object::State};
 
 const WAITING: &str = "Pending/Progressing/WaitingForSnapshot, rest";
 const UNUSABLE: &str = "Pending/Stalled/SnapshotUnusable, rest";
@@ -17,7 +17,7 @@ impl Case {
             size: Some("large".into()),
             ..Default::default()
         };
-        snapshot.follow(&runner::Plan::report(state, Cause::new(reason, ""), fields), at(0));
+        snapshot.follow(&crate::kinds::snapshot::Plan::report(state, Cause::new(reason, ""), fields), at(0));
         self
     }
 }
@@ -43,7 +43,7 @@ fn only_an_available_snapshot_is_started_from_and_it_is_never_deleted() {
     let (mut leaving, mut missed) = (case.clone(), case.clone());
     leaving.snapshot.as_mut().unwrap().delete();
     leaving.expect(3, WAITING);
-    missed.holdings.snapshots.learn("snap", Err((Class::NotFound, ())), at(3)).unwrap();
+    missed.inventory.snapshots.learn("snap", Err((Class::NotFound, ())), at(3)).unwrap();
     missed.expect(3, WAITING);
 
     case.expect(3, "hold Create").is_made("sb").expect(3, "Running/Ready/Running, until 3603");

@@ -94,7 +94,7 @@ fn a_clock_that_disagrees_costs_one_call() {
     let mut case = Case::running(json!({}));
     let skewed = [lizard::Sandbox { deadline: Some(at(3_900)), ..case.sandbox("sb") }];
     case.finds(1, &skewed).expect(1, "SetDeadline");
-    case.holdings.sandboxes.heard(Known::with_deadline(skewed[0].clone(), at(3_600)), at(1));
+    case.inventory.sandboxes.heard(RemoteSandbox::with_deadline(skewed[0].clone(), at(3_600)), at(1));
     case.finds(31, &skewed).expect(31, "until 3600");
 }
 
@@ -138,7 +138,7 @@ fn an_ended_row_that_stays_in_the_list_is_gone_once_it_answers_404() {
     let mut case = Case::running(json!({}));
     let row = [lizard::Sandbox { state: Power::Ended("deleted".into()), ..case.sandbox("sb") }];
     case.finds(9, &row).expect(9, "Delete").answers_404().finds(10, &row).expect(10, "Lost/Failed/Lost, release, rest");
-    assert_eq!(case.holdings.sandboxes.listed().count(), 0);
+    assert_eq!(case.inventory.sandboxes.listed().count(), 0);
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn a_failed_delete_at_expiry_does_not_bring_back_a_refused_lifetime() {
 fn a_404_at_expiry_counts_only_from_lizards_own_deadline() {
     let mut case = Case::creating(json!({"lifetime": "10s"}));
     let landed_late = lizard::Sandbox { started_at: None, deadline: Some(at(12)), ..case.sandbox("sb") };
-    case.holdings.made(&case.sent, landed_late, at(2));
+    case.inventory.made(&case.sent, landed_late, at(2));
     case.expect(2, "Running/Ready/Running, until 12");
     case.clone().finds(10, &[]).expect(11, "Get").answers_404().finds(11, &[]).expect(11, "until 12");
     case.clone().expect(12, "Delete").answers_404().finds(13, &[]).expect(13, EXPIRED);

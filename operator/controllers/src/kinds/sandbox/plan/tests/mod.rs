@@ -2,23 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use lizard_client::{self as lizard, Class, NewSandbox, State as Power};
+use lizard_client as lizard;
+use lizard_client::{Class, NewSandbox, State as Power};
 use lizard_crds::{
     Reason, Sandbox, SandboxSnapshot, Volume,
     names::{ABANDON_ANNOTATION, INTENT_ANNOTATION, RESTART_ANNOTATION},
 };
+use lizard_guest::{Progress, Report, WorkStep};
+use lizard_runtime::FinalizerAndIntent;
 use serde_json::{Value, json};
 
-use super::{Action, plan};
+use super::plan;
 use crate::{
-    account::{Holdings, Known},
-    runner::{Cause, Failure, Marks, Object},
-    sandbox::{
-        Neighbours, Notes, Observed, Occasion,
-        guest::{Progress, Report, WorkStep},
-        secret::{Purpose, SecretState},
+    admission::EffectiveSettings,
+    kinds::{
+        common::Occasion,
+        sandbox::{
+            Action, Neighbours, Notes, Observed,
+            secret::{Purpose, SecretState},
+        },
     },
-    settings::Settings,
+    object::{Cause, Failure, Object},
+    remote::{Inventory, RemoteSandbox},
     testing::{self, at, lifetime},
 };
 
@@ -31,17 +36,17 @@ struct Case {
     /// What the pass has found out. A new second is a new pass.
     report: Option<(String, Report)>,
     secrets: BTreeMap<Purpose, SecretState>,
-    settings: Settings,
-    holdings: Holdings,
+    settings: EffectiveSettings,
+    inventory: Inventory,
     second: i64,
-    last: Option<super::Plan>,
+    last: Option<crate::kinds::sandbox::Plan>,
     sent: NewSandbox,
 }
 
 impl Case {
     fn applied(spec: Value) -> Self {
         let settings = testing::settings();
-        let (object, holdings) = (testing::object("a", spec), Holdings::new(settings.create_window));
+        let (object, inventory) = (testing::object("a", spec), Inventory::new(settings.create_window));
         Self {
             object,
             volume: None,
@@ -49,7 +54,7 @@ impl Case {
             report: None,
             secrets: BTreeMap::new(),
             settings,
-            holdings,
+            inventory,
             second: 0,
             last: None,
             sent: NewSandbox::default(),
@@ -65,7 +70,7 @@ impl Case {
 
     fn running(spec: Value) -> Self {
         let mut case = Self::creating(spec);
-        case.holdings.made(&case.sent, case.sandbox("sb"), at(0));
+        case.inventory.made(&case.sent, case.sandbox("sb"), at(0));
         case.plans();
         assert_eq!(case.object.status.phase.as_deref(), Some("Running"));
         case
@@ -91,7 +96,7 @@ impl Case {
         let occasion = Occasion { now, began: now, nonce: self.second as u128 };
         let neighbours = Neighbours { volume: self.volume.as_ref(), snapshot, copy, ..Neighbours::default() };
         let (words, last) = self.object.follow_all(now, |object| {
-            plan(&Observed::gather(object, &self.settings, &self.holdings, neighbours, &notes, occasion))
+            plan(&Observed::gather(object, &self.settings, &self.inventory, neighbours, &notes, occasion))
         });
         if let Some(Action::Create(new)) = last.attempt.as_ref().map(|it| &it.action) {
             self.sent = (**new).clone();
@@ -130,16 +135,16 @@ impl Case {
     fn is_made(&mut self, id: &str) -> &mut Self {
         let (now, sent) = (at(self.second), &self.sent);
         let made = lizard::Sandbox { started_at: Some(now), deadline: Some(now + sent.timeout), ..self.sandbox(id) };
-        self.holdings.made(sent, made, now);
+        self.inventory.made(sent, made, now);
         self
     }
 
     /// Lizard answers for the sandbox with what it said last, but for `change`.
     fn hears(&mut self, second: i64, change: impl FnOnce(&mut lizard::Sandbox)) -> &mut Self {
-        let last = self.holdings.sandboxes.sighting("sb", at(second)).last;
+        let last = self.inventory.sandboxes.sighting("sb", at(second)).last;
         let mut sandbox = last.map_or_else(|| self.sandbox("sb"), |known| known.sandbox);
         change(&mut sandbox);
-        self.holdings.sandboxes.heard(Known::row(sandbox), at(second));
+        self.inventory.sandboxes.heard(RemoteSandbox::row(sandbox), at(second));
         self
     }
 
@@ -150,8 +155,8 @@ impl Case {
     /// It answers 404, and a later list lacks it.
     fn vanishes(&mut self, second: i64) -> &mut Self {
         let (id, listed) = (self.object.status.sandbox_id.clone().unwrap(), at(second));
-        self.holdings.sandboxes.take_list(vec![Known::row(self.sandbox(&id))], listed, listed);
-        self.holdings.sandboxes.learn(&id, Err((Class::NotFound, ())), listed).unwrap();
+        self.inventory.sandboxes.take_list(vec![RemoteSandbox::row(self.sandbox(&id))], listed, listed);
+        self.inventory.sandboxes.learn(&id, Err((Class::NotFound, ())), listed).unwrap();
         self.finds(second, &[])
     }
 
@@ -163,8 +168,12 @@ impl Case {
 
     /// A thorough search finds exactly these.
     fn finds(&mut self, second: i64, found: &[lizard::Sandbox]) -> &mut Self {
-        self.holdings.sandboxes.take_list(found.iter().cloned().map(Known::record).collect(), at(second), at(second));
-        self.holdings.finish_search(at(second), |_| false);
+        self.inventory.sandboxes.take_list(
+            found.iter().cloned().map(RemoteSandbox::record).collect(),
+            at(second),
+            at(second),
+        );
+        self.inventory.finish_search(at(second), |_| false);
         self
     }
 
@@ -172,14 +181,14 @@ impl Case {
     fn succeeds(&mut self) -> &mut Self {
         let now = at(self.second);
         match self.last.take().unwrap().attempt.unwrap().action {
-            Action::Delete(id) => self.holdings.sandboxes.learn::<()>(&id, Ok(None), now).unwrap(),
+            Action::Delete(id) => self.inventory.sandboxes.learn::<()>(&id, Ok(None), now).unwrap(),
             Action::SetDeadline { id, deadline } => {
                 let moved = lizard::Sandbox { deadline: Some(deadline), ..self.sandbox(&id) };
-                self.holdings.sandboxes.heard(Known::with_deadline(moved, deadline), now);
+                self.inventory.sandboxes.heard(RemoteSandbox::with_deadline(moved, deadline), now);
             }
-            Action::Get(id) => self.holdings.sandboxes.heard(Known::record(self.sandbox(&id)), now),
+            Action::Get(id) => self.inventory.sandboxes.heard(RemoteSandbox::record(self.sandbox(&id)), now),
             Action::Pause { id, request } | Action::Resume { id, request, .. } => {
-                self.holdings.sandboxes.heard(Known::asked(&id, request), now);
+                self.inventory.sandboxes.heard(RemoteSandbox::asked(&id, request), now);
             }
             Action::ReadSecret(purpose) | Action::ReserveSecret(purpose) => {
                 drop(self.secrets.insert(purpose, SecretState::Writable))
@@ -199,7 +208,7 @@ impl Case {
     }
 
     fn answers_404(&mut self) -> &mut Self {
-        self.holdings.sandboxes.learn("sb", Err((Class::NotFound, ())), at(self.second)).unwrap();
+        self.inventory.sandboxes.learn("sb", Err((Class::NotFound, ())), at(self.second)).unwrap();
         self
     }
 
@@ -213,16 +222,16 @@ impl Case {
             self.last.as_ref().and_then(|plan| plan.attempt.as_ref()).map(|attempt| &attempt.action)
         {
             let tried = Some((self.object.generation(), at(self.second)));
-            self.holdings.sandboxes.amend(id, |known| known.deadline_tried = tried);
+            self.inventory.sandboxes.amend(id, |known| known.deadline_tried = tried);
         }
         let failure = Failure { cause, may_have_happened: false, retry_at: None };
-        let (verdict, marks) = self.last.take().unwrap().attempt.unwrap().aftermath(&failure);
-        self.object.follow(&super::Plan { verdict, marks, ..super::Plan::rest() }, at(self.second));
+        let (verdict, metadata) = self.last.take().unwrap().attempt.unwrap().aftermath(&failure);
+        self.object.follow(&super::Plan { verdict, metadata, ..super::Plan::rest() }, at(self.second));
         self
     }
 
     fn restarts(&mut self) -> &mut Self {
-        self.holdings = Holdings::new(self.settings.create_window);
+        self.inventory = Inventory::new(self.settings.create_window);
         self
     }
 }

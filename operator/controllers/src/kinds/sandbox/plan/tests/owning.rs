@@ -54,13 +54,13 @@ fn a_forged_nonce_finds_nothing_of_another_object() {
 #[test]
 fn stripped_marks_are_put_back_once_the_tags_agree() {
     let mut case = Case::running(json!({}));
-    let marks = case.object.marks();
-    case.edit(|it| it.set_marks(&Marks::default()))
+    let metadata = case.object.finalizer_and_intent();
+    case.edit(|it| it.set_metadata(&FinalizerAndIntent::default()))
         .restarts()
         .expect(1, "Get")
         .succeeds()
         .expect(1, "hold, until 3600");
-    assert_eq!(case.object.marks(), marks);
+    assert_eq!(case.object.finalizer_and_intent(), metadata);
 }
 
 #[test]
@@ -110,7 +110,7 @@ fn no_intent_that_a_tenant_writes_makes_the_planner_panic_spin_or_start_twice() 
     for _ in 0..1_000 {
         let spec = json!({"lifetime": "9999d", "ttlAfterFinished": "9999d"});
         let mut case = if rng.bool() { Case::creating(spec) } else { Case::running(spec) };
-        let mut intent: Value = serde_json::from_str(&case.object.marks().intent.unwrap()).unwrap();
+        let mut intent: Value = serde_json::from_str(&case.object.finalizer_and_intent().intent.unwrap()).unwrap();
         for _ in 0..rng.u8(1..4) {
             let value = rng.choice(&extremes).unwrap().clone();
             match rng.choice(fields).unwrap() {
@@ -133,17 +133,18 @@ fn no_intent_that_a_tenant_writes_makes_the_planner_panic_spin_or_start_twice() 
 fn a_finished_object_gets_its_outcome_back_on_record() {
     let mut case = Case::running(json!({}));
     case.expect(3_600, "Delete").succeeds().plans();
-    case.edit(|it| it.set_marks(&Marks::default())).expect(3_601, "release, rest");
+    case.edit(|it| it.set_metadata(&FinalizerAndIntent::default())).expect(3_601, "release, rest");
     case.edit(Object::restore).expect(3_602, "Expired/Finished/Expired, rest");
 }
 
 #[test]
 fn a_restored_intent_cannot_restart_the_clock() {
     let mut case = Case::running(json!({}));
-    let (found, forged) = ([case.sandbox("sb")], case.object.marks().intent.unwrap().replace("T08:00", "T08:50"));
+    let (found, forged) =
+        ([case.sandbox("sb")], case.object.finalizer_and_intent().intent.unwrap().replace("T08:00", "T08:50"));
     case.edit(Object::restore).edit(|it| it.annotate(INTENT_ANNOTATION, &forged)).restarts();
     case.finds(3_000, &found).expect(3_000, "Running/Ready/Running, hold, SetDeadline");
-    assert_eq!(case.object.status.start_time, Some(at(0) + crate::account::CLOCK_ALLOWANCE));
+    assert_eq!(case.object.status.start_time, Some(at(0) + crate::remote::CLOCK_ALLOWANCE));
 }
 
 #[test]

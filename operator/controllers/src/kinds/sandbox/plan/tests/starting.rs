@@ -8,7 +8,7 @@ fn a_start_is_one_intent_one_create_and_one_status() {
         "metadata": {"team": "search", "k8s-cluster": "here", "k8s-namespace": "team", "k8s-name": "a", "k8s-start": "0".repeat(32)},
     });
     assert_eq!(json!(case.sent), expected);
-    case.holdings.made(&case.sent, case.sandbox("sb"), at(0));
+    case.inventory.made(&case.sent, case.sandbox("sb"), at(0));
     case.expect(0, "Running/Ready/Running, until 3600").expect(1_000, "until 3600");
 }
 
@@ -20,7 +20,7 @@ fn the_stored_intent_keeps_its_format() {
         "defaults": {"template": "interpreter", "size": "small", "lifetime": "1h"}, "lifetime": "1h",
         "specHash": "44136fa355b3678a",
     });
-    let written = Case::creating(json!({})).object.marks().intent.unwrap();
+    let written = Case::creating(json!({})).object.finalizer_and_intent().intent.unwrap();
     assert_eq!(serde_json::from_str::<Value>(&written).unwrap(), stored);
 }
 
@@ -42,7 +42,7 @@ fn what_keeps_it_from_starting_is_said_and_costs_no_finalizer() {
     ] {
         let mut case = Case::applied(spec);
         case.settings.max_lifetime = lifetime("2h");
-        assert_eq!(case.expect(0, plans).object.marks(), Marks::default());
+        assert_eq!(case.expect(0, plans).object.finalizer_and_intent(), FinalizerAndIntent::default());
     }
 }
 
@@ -53,12 +53,12 @@ fn a_sandbox_waits_for_its_volume_to_be_free_and_then_runs_beside_it() {
     volume.status.name = Some(volume.remote_name(&case.settings));
     (volume.status.volume_id, volume.status.region) = (Some("vol".into()), Some("eu".into()));
     case.volume = Some(volume);
-    case.holdings
+    case.inventory
         .volumes
         .heard(lizard::Volume { id: "vol".into(), attached_to: Some("other".into()), ..Default::default() }, at(0));
     case.expect(0, "Pending/Progressing/VolumeInUse, rest");
 
-    case.holdings.sandboxes.learn::<()>("other", Ok(None), at(1)).unwrap();
+    case.inventory.sandboxes.learn::<()>("other", Ok(None), at(1)).unwrap();
     case.expect(1, "hold Create");
     assert_eq!((case.sent.volume_id.as_deref(), case.sent.region.as_deref()), (Some("vol"), Some("eu")));
 }
@@ -66,7 +66,7 @@ fn a_sandbox_waits_for_its_volume_to_be_free_and_then_runs_beside_it() {
 #[test]
 fn a_refusal_leaves_no_marks_and_waits_for_an_edit() {
     let mut case = Case::creating(json!({"size": "huge"}));
-    assert_eq!(case.is_refused().object.marks(), Marks::default());
+    assert_eq!(case.is_refused().object.finalizer_and_intent(), FinalizerAndIntent::default());
     case.restarts().expect(9_000, "rest").edit(|it| it.edit(|spec| spec.size = None)).expect(9_001, "hold Create");
 }
 
@@ -87,9 +87,9 @@ fn an_unanswered_create_is_looked_for_before_each_further_attempt() {
 fn a_search_that_could_not_read_a_new_sandbox_allows_no_further_attempt() {
     for (started, plans) in [(1, "Pending/Progressing/CreateUnconfirmed, until 9"), (-900, "hold Create")] {
         let mut case = Case::creating(json!({}));
-        let unread = Known::row(lizard::Sandbox { started_at: Some(at(started)), ..case.sandbox("x") });
-        case.holdings.sandboxes.take_list(vec![unread], at(6), at(6));
-        case.holdings.finish_search(at(6), |_| false);
+        let unread = RemoteSandbox::row(lizard::Sandbox { started_at: Some(at(started)), ..case.sandbox("x") });
+        case.inventory.sandboxes.take_list(vec![unread], at(6), at(6));
+        case.inventory.finish_search(at(6), |_| false);
         case.expect(6, plans);
     }
 }
@@ -100,13 +100,13 @@ fn the_oldest_match_is_bound_and_its_twin_deleted() {
     let found = [lizard::Sandbox { started_at: Some(at(5)), ..case.sandbox("a-twin") }, case.sandbox("sb")];
     case.finds(9, &found).expect(9, "Running/Ready/Running, Delete").succeeds().expect(9, "until 3600");
     assert_eq!(case.object.status.sandbox_id.as_deref(), Some("sb"));
-    assert_eq!(case.holdings.sandboxes.listed().count(), 1);
+    assert_eq!(case.inventory.sandboxes.listed().count(), 1);
 }
 
 #[test]
 fn an_edit_during_the_create_cancels_it_and_starts_afresh() {
     let mut case = Case::creating(json!({"size": "nano"}));
-    case.holdings.made(&case.sent, case.sandbox("sb"), at(0));
+    case.inventory.made(&case.sent, case.sandbox("sb"), at(0));
     case.edit(|it| it.edit(|spec| spec.size = Some("large".into())));
     case.expect(1, "hold, Delete").succeeds().expect(2, "release, hold Create");
     assert_eq!((case.sent.size.as_str(), &case.sent.tags["k8s-start"][31..]), ("large", "2"));
@@ -115,7 +115,7 @@ fn an_edit_during_the_create_cancels_it_and_starts_afresh() {
 #[test]
 fn unconfirmed_network_limits_fail_closed() {
     let mut case = Case::creating(json!({"network": {"egress": "None"}}));
-    case.holdings.made(&case.sent, case.sandbox("sb"), at(0));
+    case.inventory.made(&case.sent, case.sandbox("sb"), at(0));
     case.expect(0, "Pending/Stalled/NetworkNotEnforced, hold, Delete").succeeds().expect(0, "release, rest");
     assert_eq!(case.object.status.sandbox_id, None);
 }
@@ -133,7 +133,10 @@ fn an_open_create_that_cannot_be_repeated_is_closed_after_the_window() {
     let mut case = Case::creating(json!({}));
     case.settings.max_lifetime = lifetime("1m");
     case.finds(9, &[]).expect(9, "Pending/Stalled/LifetimeTooLong, until 120").expect(120, "Look");
-    assert_eq!(case.finds(120, &[]).expect(120, "release, rest").object.marks(), Marks::default());
+    assert_eq!(
+        case.finds(120, &[]).expect(120, "release, rest").object.finalizer_and_intent(),
+        FinalizerAndIntent::default()
+    );
 }
 
 #[test]
@@ -141,9 +144,9 @@ fn a_row_that_can_never_be_read_holds_no_finalizer_for_ever() {
     for (started, second) in [(Some(at(5_000)), 5_001), (None, 801)] {
         let mut case = Case::creating(json!({}));
         for second in [200, second] {
-            let unread = Known::row(lizard::Sandbox { started_at: started, ..case.sandbox("x") });
-            case.holdings.sandboxes.take_list(vec![unread], at(second), at(second));
-            case.holdings.finish_search(at(second), |_| false);
+            let unread = RemoteSandbox::row(lizard::Sandbox { started_at: started, ..case.sandbox("x") });
+            case.inventory.sandboxes.take_list(vec![unread], at(second), at(second));
+            case.inventory.finish_search(at(second), |_| false);
         }
         case.edit(Object::delete).expect(second, "release");
     }

@@ -1,5 +1,5 @@
 use super::*;
-use crate::sandbox::record::Intent;
+use crate::ownership::sandbox::Intent;
 
 /// Clusters and backups hold these, so no field may be renamed or change its form.
 #[test]
@@ -27,10 +27,10 @@ fn an_intent_with_every_field_is_read_and_written_back_whole() {
 #[test]
 fn a_copy_keeps_its_name_and_its_stamp() {
     let copy = Case::applied(json!({"source": {"sandboxRef": {"name": "original"}}})).object.copy_of("original");
-    let hash = crate::naming::digest(&[r#"{"source":{"sandboxRef":{"name":"original"}}}"#], 16);
+    let hash = lizard_crds::naming::digest(&[r#"{"source":{"sandboxRef":{"name":"original"}}}"#], 16);
     let annotations = json!({
         "sandbox.lizard.build/sandbox": "a",
-        "sandbox.lizard.build/written-for": crate::naming::digest(&["uid-a", &hash, ""], 16),
+        "sandbox.lizard.build/written-for": lizard_crds::naming::digest(&["uid-a", &hash, ""], 16),
     });
     assert_eq!((copy.metadata.name.as_deref(), json!(copy.metadata.annotations)), (Some("a-source"), annotations));
 }

@@ -1,17 +1,21 @@
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
 use lizard_daemon::time::seconds;
 use serde_json::json;
 
-use super::*;
 use crate::{
-    account::{Holdings, Known, Tags},
-    intent::Intent,
-    runner::Object,
-    sandbox::Occasion,
-    settings::Settings,
-    snapshot,
+    admission::EffectiveSettings,
+    kinds::{common::Occasion, snapshot, volume},
+    object::Object,
+    ownership::{
+        TaggedSandbox,
+        intent::Intent,
+        provenance::{History, OtherCluster, Provenance, Survey},
+    },
+    remote::{Inventory, RemoteSandbox, Tags},
     testing::{self, at},
-    volume,
 };
 
 const MEMORY: SignedDuration = seconds(1_000);
@@ -32,9 +36,9 @@ fn start(leader: &mut Provenance, second: i64) -> String {
     nonce
 }
 
-fn unclaimed(nonce: &str, is_running: bool) -> Candidate {
+fn unclaimed(nonce: &str, is_running: bool) -> TaggedSandbox {
     let tags = Tags { cluster: "here".into(), namespace: "team".into(), name: "a".into(), nonce: nonce.into() };
-    Candidate { id: "x".into(), tags, started_at: None, is_running }
+    TaggedSandbox { id: "x".into(), tags, started_at: None, is_running }
 }
 
 #[test]
@@ -102,15 +106,15 @@ fn merging_loses_no_start_but_those_of_the_oldest_terms() {
     assert!(kept.iter().all(|nonce| all.has(nonce)) && !forgotten.iter().any(|nonce| all.has(nonce)));
 }
 
-/// Settings of a leader that began at second 100, after one that started the nonce which is given too.
-fn knowing(survey: Survey) -> (Settings, String) {
+/// EffectiveSettings of a leader that began at second 100, after one that started the nonce which is given too.
+fn knowing(survey: Survey) -> (EffectiveSettings, String) {
     let mut earlier = leader(&History::default(), 1, 0);
     let nonce = start(&mut earlier, 10);
     let mut provenance = leader(&earlier.history, 2, 100);
     if let Survey::Found(other @ OtherCluster { proved_until: Some(_), .. }) = &survey {
         Arc::make_mut(&mut provenance.history).note(other.clone());
     }
-    (Settings { provenance: Provenance { survey, ..provenance }, ..testing::settings() }, nonce)
+    (EffectiveSettings { provenance: Provenance { survey, ..provenance }, ..testing::settings() }, nonce)
 }
 
 fn found(is_clone: bool, proved_until: Option<Timestamp>) -> Survey {
@@ -143,18 +147,25 @@ fn a_deleted_sandbox_waits_only_if_the_other_cluster_may_have_it() {
         let mut object = testing::object::<Sandbox>("a", json!({}));
         let start =
             json!({"nonce": nonce, "since": at(0), "defaults": settings.defaults, "lifetime": "1h", "specHash": ""});
-        let start: crate::sandbox::record::Start = serde_json::from_value(start).unwrap();
-        object.set_marks(&Intent::new(&object, &settings, start, at(0)).held());
+        let start: crate::ownership::sandbox::Start = serde_json::from_value(start).unwrap();
+        object.set_metadata(&Intent::new(&object, &settings, start, at(0)).held());
         object.status.sandbox_id = Some("x".into());
         object.delete();
-        let mut holdings = Holdings::new(settings.create_window);
-        let row = is_listed.then(|| Known::row(lizard_client::Sandbox { id: "x".into(), ..Default::default() }));
-        holdings.sandboxes.take_list(row.into_iter().collect(), at(190), at(190));
+        let mut inventory = Inventory::new(settings.create_window);
+        let row =
+            is_listed.then(|| RemoteSandbox::row(lizard_client::Sandbox { id: "x".into(), ..Default::default() }));
+        inventory.sandboxes.take_list(row.into_iter().collect(), at(190), at(190));
 
         let notes = Default::default();
-        let observed =
-            crate::sandbox::Observed::gather(&object, &settings, &holdings, Default::default(), &notes, OCCASION());
-        let plan = crate::sandbox::plan(&observed);
+        let observed = crate::kinds::sandbox::Observed::gather(
+            &object,
+            &settings,
+            &inventory,
+            Default::default(),
+            &notes,
+            OCCASION(),
+        );
+        let plan = crate::kinds::sandbox::plan(&observed);
         assert_eq!(object.follow(&plan, at(200)), expected, "made by {made_by}, with {survey:?}");
     }
 }
@@ -169,26 +180,26 @@ fn deleted_storage_waits_for_the_first_list_and_on_any_sign() {
         (found(true, Some(at(900))), 150, HELD, "Delete"),
     ] {
         let (settings, _) = knowing(survey.clone());
-        let mut holdings = Holdings::new(settings.create_window);
+        let mut inventory = Inventory::new(settings.create_window);
 
         let mut object = testing::object::<Volume>("data", json!({}));
-        let claim = volume::record::Claim { volume_id: Some("v".into()), ..Default::default() };
-        object.set_marks(&Intent::new(&object, &settings, claim, at(taken_at)).held());
+        let claim = crate::ownership::volume::VolumeIntent { volume_id: Some("v".into()), ..Default::default() };
+        object.set_metadata(&Intent::new(&object, &settings, claim, at(taken_at)).held());
         object.delete();
         let remote =
             lizard_client::Volume { id: "v".into(), name: object.remote_name(&settings), ..Default::default() };
-        holdings.volumes.heard(remote, at(190));
+        inventory.volumes.heard(remote, at(190));
         let users: [Arc<Object<Sandbox>>; 0] = [];
-        let plan = volume::plan(&volume::Observed::gather(&object, &settings, &holdings, &users, at(200), at(200)));
+        let plan = volume::plan(&volume::Observed::gather(&object, &settings, &inventory, &users, at(200), at(200)));
         assert_eq!(object.follow(&plan, at(200)), of_volume, "{survey:?}");
 
         let mut object = testing::object::<SandboxSnapshot>("saved", json!({"sandboxRef": {"name": "a"}}));
-        let take = snapshot::record::Take { snapshot_id: Some("s".into()), ..Default::default() };
-        object.set_marks(&Intent::new(&object, &settings, take, at(taken_at)).held());
+        let take = crate::ownership::snapshot::SnapshotIntent { snapshot_id: Some("s".into()), ..Default::default() };
+        object.set_metadata(&Intent::new(&object, &settings, take, at(taken_at)).held());
         object.delete();
         let name = object.remote_name(&settings, "");
-        holdings.snapshots.heard(lizard_client::Snapshot { id: "s".into(), name, ..Default::default() }, at(190));
-        let plan = snapshot::plan(&snapshot::Observed::gather(&object, &settings, &holdings, None, OCCASION()));
+        inventory.snapshots.heard(lizard_client::Snapshot { id: "s".into(), name, ..Default::default() }, at(190));
+        let plan = snapshot::plan(&snapshot::Observed::gather(&object, &settings, &inventory, None, OCCASION()));
         assert_eq!(object.follow(&plan, at(200)), of_snapshot, "{survey:?}");
     }
 }

@@ -1,0 +1,120 @@
+//! The side effects that the planner of a Sandbox can ask for.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use lizard_client::NewSandbox;
+use lizard_crds::{Desktop, Sandbox, names::tag};
+use lizard_guest::{Guest, InspectOptions, Work, WorkStep};
+
+use super::{env::Source, secret::Purpose};
+use crate::{
+    admission::LizardAction,
+    kinds::common::{KindPlan, Listing},
+    remote::{Call, PowerRequest},
+};
+
+pub type Plan = KindPlan<Sandbox, Action>;
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    /// Read the Secrets and ConfigMaps. For a create, it waits for the account as that would, so that a queue
+    /// does not read them over and over.
+    ReadSources {
+        sources: BTreeSet<Source>,
+        create: Call,
+    },
+    /// Find out what the project would give to a sandbox, and make the empty environment if it is missing.
+    ReadEnvironments,
+    /// Read the Pod that owns it.
+    ReadPod,
+    /// Remove that Pod from its owners.
+    Disown,
+    Create(Box<NewSandbox>),
+    /// List the project, and read the tags of what is new.
+    Look,
+    Get(String),
+    SetDeadline {
+        id: String,
+        deadline: Timestamp,
+    },
+    Pause {
+        id: String,
+        request: PowerRequest,
+    },
+    Resume {
+        id: String,
+        request: PowerRequest,
+        namespace: String,
+        size: String,
+        region: Option<String>,
+    },
+    /// Ask the guest how far its work is, which also launches that after a resume.
+    Inspect {
+        guest: Guest,
+        orders: InspectOptions,
+    },
+    /// Upload the work, and inspect.
+    Install {
+        guest: Guest,
+        orders: InspectOptions,
+        work: Work,
+    },
+    ReadSecret(Purpose),
+    /// Write that Secret with no values, to see whether the cluster takes it.
+    ReserveSecret(Purpose),
+    /// Copy a step's output into its Secret, with `stamp` to say which it is.
+    SaveOutput {
+        guest: Guest,
+        step: WorkStep,
+        stamp: String,
+    },
+    /// Start the desktop, and write its URLs into their Secret.
+    StartDesktop {
+        guest: Guest,
+        screen: Desktop,
+        stamp: String,
+    },
+    /// Create the SandboxSnapshot for a copy of the Sandbox with this name.
+    MakeCopy(String),
+    /// Delete it again, by its UID.
+    DeleteCopy(String),
+    Delete(String),
+    /// Delete the Sandbox object itself.
+    DeleteObject,
+}
+
+impl LizardAction for Action {
+    fn call(&self) -> Call {
+        match self {
+            Self::ReadSources { create, .. } => create.clone(),
+            Self::Create(new) => Call::Start {
+                namespace: new.tags.get(tag::NAMESPACE).cloned().unwrap_or_default(),
+                size: new.size.clone(),
+                region: new.region.clone(),
+                volume_id: new.volume_id.clone().map(Into::into),
+                has_disk: new.snapshot_id.is_some(),
+            },
+            Self::Resume { namespace, size, region, .. } => Call::Start {
+                namespace: namespace.clone(),
+                size: size.clone(),
+                region: region.clone(),
+                volume_id: None,
+                has_disk: true,
+            },
+            Self::Get(_) | Self::SetDeadline { .. } | Self::Pause { .. } => Call::Upkeep,
+            Self::Inspect { .. } | Self::Install { .. } | Self::SaveOutput { .. } | Self::StartDesktop { .. } => {
+                Call::Upkeep
+            }
+            Self::Delete(id) => Call::Delete(id.clone()),
+            // A list is shared, and admitted by whoever takes it.
+            Self::Look | Self::ReadEnvironments => Call::None,
+            Self::ReadPod | Self::Disown | Self::DeleteObject => Call::None,
+            Self::ReadSecret(_) | Self::ReserveSecret(_) | Self::MakeCopy(_) | Self::DeleteCopy(_) => Call::None,
+        }
+    }
+}
+
+impl Listing for Action {
+    const LOOK: Self = Self::Look;
+}

@@ -1,0 +1,33 @@
+//! The Sandbox controller: `observe` gathers, `plan` decides, and `act` carries out.
+
+mod account;
+mod act;
+mod action;
+mod controller;
+pub mod desired;
+mod env;
+mod guest;
+mod handovers;
+mod metrics;
+mod neighbours;
+mod notes;
+mod observe;
+mod plan;
+mod pod;
+mod policy;
+pub mod secret;
+pub mod source;
+pub mod work;
+
+pub use self::{
+    act::Actor,
+    action::{Action, Plan},
+    controller::SandboxController,
+    env::Sources,
+    handovers::Handovers,
+    metrics::SandboxMetrics,
+    neighbours::Neighbours,
+    notes::Notes,
+    observe::Observed,
+    plan::{FURTHEST_DEADLINE, plan},
+};

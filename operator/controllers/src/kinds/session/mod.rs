@@ -1,0 +1,7 @@
+//! The SandboxSession controller.
+
+mod controller;
+mod object;
+mod output;
+
+pub use self::controller::SessionController;

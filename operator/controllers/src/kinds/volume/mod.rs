@@ -1,0 +1,20 @@
+//! The Volume controller.
+
+mod action;
+mod binding;
+mod controller;
+mod deletion;
+mod existing;
+mod guard;
+mod observe;
+mod plan;
+#[cfg(test)]
+mod tests;
+
+pub use self::{
+    action::{Action, Plan},
+    controller::VolumeController,
+    existing::Adoptions,
+    observe::Observed,
+    plan::plan,
+};

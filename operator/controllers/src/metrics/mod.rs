@@ -1,0 +1,7 @@
+//! The operator's Prometheus metrics. Labels come from closed sets and namespaces, never from an object's name.
+
+mod registry;
+mod retention;
+mod scrape;
+
+pub use self::{registry::Metrics, scrape::Scraper};

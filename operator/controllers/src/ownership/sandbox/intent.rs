@@ -1,0 +1,175 @@
+//! A Sandbox's part of the intent annotation. It is stored, so fields may only be added.
+
+use jiff::{SignedDuration, Timestamp};
+use lizard_crds::{Lifetime, Reason, names::phase};
+use lizard_guest::WorkStep;
+use serde::{Deserialize, Serialize};
+
+use super::LifetimeClock;
+use crate::{object::State, ownership::intent, settings::Defaults};
+
+pub type Intent = intent::Intent<Start>;
+
+/// A Sandbox's own part of its intent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Start {
+    /// The value of the `k8s-start` tag, the same for every attempt.
+    pub nonce: String,
+    /// When the first attempt was about to be sent.
+    pub since: Timestamp,
+    pub defaults: Defaults,
+    /// The lifetime that the last attempt asked for.
+    pub lifetime: Lifetime,
+    /// Of the fields that are fixed at the start.
+    pub spec_hash: String,
+    /// The size that it asked for, and when a resume was last about to be sent. They are recorded only under a policy,
+    /// for the next leader to count.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub size: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resume_asked: Option<Timestamp>,
+    /// Recorded only under a budget, for the same reason.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline_asked: Option<DeadlineRequest>,
+    /// The project environment that the create names, if Lizard has to confirm it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
+    /// The Volume that the create names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub volume: Option<String>,
+    /// The value of the restart annotation that this start answers.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart: Option<String>,
+    /// Once it is cancelled, this and `succession` are what the next start inherits.
+    #[serde(flatten)]
+    pub clock: LifetimeClock,
+    /// Present if an earlier start came before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub succession: Option<Succession>,
+    /// The start that is to replace this one. Its creates are sent while this one's sandbox is still there, paused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub successor: Option<Box<Successor>>,
+    /// Nothing of this start may be bound, or stay so. It is recorded before anything is deleted, so that no other
+    /// replica can bind what this one is deleting.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cancelled: bool,
+    /// Here as well as in the status, because backups leave the status out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<Outcome>,
+}
+
+/// The parts in which the intent of the next start differs from this one's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Successor {
+    attempts: u32,
+    attempted_at: Timestamp,
+    start: Start,
+}
+
+impl Intent {
+    pub fn successor(&self) -> Option<Self> {
+        let Successor { attempts, attempted_at, start } = self.detail.successor.as_deref()?.clone();
+        let mut next = self.clone();
+        (next.attempts, next.attempted_at, next.detail) = (attempts, attempted_at, Start { successor: None, ..start });
+        Some(next)
+    }
+
+    pub fn with_successor(&self, next: Option<Self>) -> Self {
+        let successor =
+            next.map(|next| Successor { attempts: next.attempts, attempted_at: next.attempted_at, start: next.detail });
+        let mut intent = self.clone();
+        intent.detail.successor = successor.map(Box::new);
+        intent
+    }
+
+    /// The nonce of this start, and that of its successor.
+    pub fn nonces(&self) -> impl Iterator<Item = &str> {
+        let next = self.detail.successor.as_ref().map(|successor| successor.start.nonce.as_str());
+        [self.detail.nonce.as_str()].into_iter().chain(next)
+    }
+}
+
+/// The last create, resume or move that set Lizard's deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DeadlineRequest {
+    pub at: Timestamp,
+    pub deadline: Timestamp,
+    /// The price at which the budgets let it in.
+    #[serde(rename = "pricePerHour")]
+    pub usd_per_hour: f64,
+}
+
+impl DeadlineRequest {
+    pub fn timeout(self) -> SignedDuration {
+        self.deadline.duration_since(self.at)
+    }
+}
+
+/// What `restartPolicy: Always` has done since the object last started afresh.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Succession {
+    /// The `restartCount` that this start begins with.
+    pub restarts: u32,
+    /// How many sandboxes in a row were lost soon after their start.
+    pub losses: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_before: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outcome {
+    pub result: Ending,
+    /// It expired before its work had ended.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timed_out: bool,
+    #[serde(rename = "sandboxID", default, skip_serializing_if = "Option::is_none")]
+    pub sandbox_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Timestamp>,
+    pub completion_time: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Succeeded,
+    Failed,
+    Expired,
+    Lost,
+    OverBudget,
+}
+
+impl Start {
+    pub fn restarts(&self) -> u32 {
+        self.succession.map_or(0, |it| it.restarts)
+    }
+
+    /// The same, as the status has it.
+    pub fn restart_count(&self) -> Option<i32> {
+        Some(self.restarts().try_into().unwrap_or(i32::MAX)).filter(|count| *count > 0)
+    }
+}
+
+impl Ending {
+    /// Its state, phase and reason, for work that was last at `step`.
+    pub fn shown(self, step: Option<WorkStep>, timed_out: bool) -> (State, &'static str, Reason) {
+        match self {
+            Self::Succeeded => (State::Finished, phase::SUCCEEDED, Reason::Succeeded),
+            Self::Failed if step == Some(WorkStep::Command) => (State::Failed, phase::FAILED, Reason::CommandFailed),
+            Self::Failed => (State::Failed, phase::FAILED, Reason::SetupFailed),
+            Self::Expired if timed_out => (State::Failed, phase::EXPIRED, Reason::DeadlineExceeded),
+            Self::Expired => (State::Finished, phase::EXPIRED, Reason::Expired),
+            Self::Lost => (State::Failed, phase::LOST, Reason::Lost),
+            Self::OverBudget => (State::Failed, phase::FAILED, Reason::DeletedByBudget),
+        }
+    }
+}

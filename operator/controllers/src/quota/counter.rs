@@ -1,0 +1,82 @@
+//! Counts what each namespace uses whenever that may have changed, and wakes the objects whose turn has come.
+
+use std::{sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
+use lizard_daemon::{health::Health, time::Moment};
+use lizard_runtime::Cache;
+use tokio::time::Instant;
+
+use super::{AccountInventory, NamespaceQuota, Objects, Quotas, RemoteUsage};
+use crate::{
+    accounts::Accounts,
+    object::Object,
+    settings::Settings,
+    topic::{Topic, Topics},
+};
+
+/// Counting takes at most a tenth of a core, however fast things change.
+const LEAST_REST: Duration = Duration::from_millis(25);
+const REST_PER_WORK: u32 = 9;
+
+pub struct UsageCounter {
+    pub settings: Settings,
+    pub quotas: Arc<Quotas>,
+    pub accounts: Arc<Accounts>,
+    pub sandboxes: Cache<Object<Sandbox>>,
+    pub volumes: Cache<Object<Volume>>,
+    pub snapshots: Cache<Object<SandboxSnapshot>>,
+    pub topics: Arc<Topics>,
+}
+
+impl UsageCounter {
+    /// Counts whenever something has changed. It never returns.
+    pub async fn run(self, health: Arc<Health>) {
+        // An empty cache would look as if nothing were in use.
+        health.settled().await;
+        loop {
+            let began = Instant::now();
+            let due = self.count(Timestamp::now());
+            tokio::time::sleep(LEAST_REST.max(began.elapsed() * REST_PER_WORK)).await;
+            let patience = due.map_or(Duration::MAX, |due| Timestamp::now().wait_until(due));
+            let _ = tokio::time::timeout(patience, self.quotas.count_again.notified()).await;
+        }
+    }
+
+    /// Counts each namespace that needs it, and says when the next will.
+    pub fn count(&self, now: Timestamp) -> Option<Timestamp> {
+        let accounts = self.accounts.all();
+        let mut namespaces = self.quotas.namespaces.lock();
+        let mut stale: Vec<_> = namespaces.iter_mut().collect();
+        stale.retain(|(_, entry)| entry.is_stale || entry.due.is_some_and(|due| due <= now));
+        let (mut news, mut overruled) = (Vec::new(), Vec::new());
+        if !stale.is_empty() {
+            let cached = (self.sandboxes.all(), self.volumes.all(), self.snapshots.all());
+            let mut objects = Objects::by_namespace(&cached.0, &cached.1, &cached.2);
+            let inventory: Vec<_> = accounts.iter().map(|account| (&account.name, account.inventory())).collect();
+            let inventories: Vec<_> =
+                inventory.iter().map(|(account, inventory)| AccountInventory { account, inventory }).collect();
+            let survey = RemoteUsage::new(&self.settings, &inventories, now);
+            for (namespace, entry) in stale {
+                let objects = objects.remove(namespace.as_str()).unwrap_or_default();
+                if entry.quota.count(&survey, namespace, &objects) {
+                    overruled.push(namespace.clone());
+                }
+                let due = entry.quota.queue.due(entry.quota.rules(), now);
+                news.extend(due.into_iter().map(|place| Topic::Turn(place.uid.clone())));
+                news.extend(entry.show(now).then(|| Topic::Usage(namespace.clone())));
+            }
+            self.quotas.store_again.notify_one();
+        }
+        let is_known = |quota: &NamespaceQuota| !quota.has_budget() || quota.meter.is_some() || quota.trouble.is_some();
+        if namespaces.values().all(|entry| is_known(&entry.quota)) {
+            self.quotas.are_known.set();
+        }
+        let due = namespaces.values().filter_map(|entry| entry.due).min();
+        drop(namespaces);
+        overruled.iter().for_each(|namespace| self.quotas.announce_rules(namespace, &self.sandboxes, &self.topics));
+        news.iter().for_each(|topic| self.topics.announce(topic));
+        due
+    }
+}

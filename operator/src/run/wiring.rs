@@ -1,0 +1,366 @@
+//! Builds the controllers of a leader, and gives each just what it uses.
+
+use std::{rc::Rc, sync::Arc, time::Duration};
+
+use k8s_openapi::api::core::v1::{ConfigMap, Pod, Secret};
+use lizard_client::Credentials;
+use lizard_controllers::{
+    accounts::{Accounts, KeyCopies, follow_own_key, own_entry},
+    admission::AccountAdmission,
+    certificate::{Publisher, SecretController},
+    kinds::{
+        account::{AccountController, Supervisor, watch_keys, watch_namespaces},
+        policy::PolicyController,
+        port::{PortController, named_sandbox},
+        sandbox::{Actor, SandboxController},
+        session::SessionController,
+        snapshot::SnapshotController,
+        volume::VolumeController,
+    },
+    metrics::Scraper,
+    object::Object,
+    ownership::{Bindings, provenance::HistoryStore, sandbox::possible_volumes},
+    quota::{Ledgers, Quotas, UsageCounter},
+    remote::{Account, Reporting},
+    settings::Settings,
+    sweeper::{Owners, Resync, SweepRules},
+    topic::Topic,
+};
+use lizard_crds::{ExposedPort, Sandbox, SandboxPolicy, SandboxSnapshot, Volume, names::OWN_ACCOUNT};
+use lizard_daemon::{cluster::Scope, latch::Latch, leader::Leadership};
+use lizard_runtime::{Cache, CacheWriter, Events, Manager, Process, SystemClock, Task};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::endpoints::Endpoints;
+use crate::{flags, preflight::Identity};
+
+/// The longest call, and several of any other, so that only a bug reaches it.
+const LONGEST_PASS: Duration = lizard_client::LONGEST_SNAPSHOT.saturating_add(Duration::from_secs(300));
+
+/// What start-up has found out, and what the process has made before it leads.
+pub struct Leader<'a> {
+    pub flags: &'a flags::Run,
+    /// Of the operator's own account.
+    pub credentials: Option<&'a Credentials>,
+    pub serves_accounts: bool,
+    pub kube: &'a kube::Client,
+    pub identity: &'a Identity,
+    pub endpoints: &'a Endpoints,
+    pub events: Events,
+    pub leadership: Leadership,
+    pub stopping: CancellationToken,
+    pub passes: TaskTracker,
+}
+
+/// The tasks of all controllers. None of them ends.
+pub fn tasks(leader: Leader) -> Vec<Task> {
+    let writers = CacheWriters {
+        sandboxes: CacheWriter::indexed(possible_volumes),
+        volumes: CacheWriter::default(),
+        ports: CacheWriter::indexed(named_sandbox),
+        snapshots: CacheWriter::default(),
+        policies: CacheWriter::default(),
+    };
+    let wiring = Wiring::new(leader, &writers);
+    let mut manager = wiring.manager();
+    wiring.add_kinds(&mut manager, writers);
+    wiring.add_quotas(&mut manager);
+    let resync = Rc::new(wiring.resync());
+    wiring.add_own_account(&mut manager, resync.clone());
+    if wiring.leader.serves_accounts {
+        wiring.add_declared_accounts(&mut manager, resync);
+    }
+    wiring.add_gateway_certificate(&mut manager);
+    wiring.add_readiness(&mut manager);
+    manager.into_tasks()
+}
+
+struct CacheWriters {
+    sandboxes: CacheWriter<Object<Sandbox>>,
+    volumes: CacheWriter<Object<Volume>>,
+    ports: CacheWriter<Object<ExposedPort>>,
+    snapshots: CacheWriter<Object<SandboxSnapshot>>,
+    policies: CacheWriter<Object<SandboxPolicy>>,
+}
+
+/// The parts that more than one controller needs. It lasts only until they have all been built.
+struct Wiring<'a> {
+    leader: Leader<'a>,
+    scopes: Vec<Scope>,
+    home: &'a str,
+    settings: Settings,
+    reporting: Reporting,
+    accounts: Arc<Accounts>,
+    key_copies: Arc<KeyCopies>,
+    quotas: Arc<Quotas>,
+    history: Arc<HistoryStore>,
+    bindings: Arc<Bindings>,
+    sandboxes: Cache<Object<Sandbox>>,
+    volumes: Cache<Object<Volume>>,
+    ports: Cache<Object<ExposedPort>>,
+    snapshots: Cache<Object<SandboxSnapshot>>,
+    policies: Cache<Object<SandboxPolicy>>,
+    /// Set once the caches are full.
+    started: Latch,
+}
+
+impl<'a> Wiring<'a> {
+    fn new(leader: Leader<'a>, writers: &CacheWriters) -> Self {
+        let Leader { flags, credentials, kube, .. } = leader;
+        let home = flags.placement.home(kube);
+        let project = credentials.map(|credentials| credentials.project.to_string()).unwrap_or_default();
+        let settings = flags.settings(leader.identity.id.clone(), project);
+        let metrics = leader.endpoints.metrics.calls.clone();
+        let reporting = Reporting { topics: Arc::default(), metrics, clock: Arc::new(SystemClock) };
+        let own = credentials.map(|Credentials { client, project, .. }| {
+            Account::new(OWN_ACCOUNT, client.clone(), project, settings.create_window, reporting.clone())
+        });
+        Self {
+            scopes: flags.placement.scopes(),
+            home,
+            reporting,
+            accounts: Arc::new(Accounts::new(own, leader.serves_accounts)),
+            key_copies: Arc::new(KeyCopies::new(kube, home, flags.key_copies.as_deref())),
+            quotas: Arc::new(Quotas::new(flags.require_policy, &flags.require_policy_in, settings.defaults.clone())),
+            history: Arc::new(HistoryStore::new(kube, home, leader.leadership.clone())),
+            bindings: Arc::default(),
+            sandboxes: writers.sandboxes.reader(),
+            volumes: writers.volumes.reader(),
+            ports: writers.ports.reader(),
+            snapshots: writers.snapshots.reader(),
+            policies: writers.policies.reader(),
+            started: Latch::default(),
+            settings,
+            leader,
+        }
+    }
+
+    fn manager(&self) -> Manager<Topic> {
+        let leader = &self.leader;
+        let process = Process {
+            kube: leader.kube.clone(),
+            topics: self.reporting.topics.clone(),
+            events: leader.events.clone(),
+            leadership: leader.leadership.clone(),
+            metrics: leader.endpoints.metrics.passes.clone(),
+            stopping: leader.stopping.clone(),
+            passes: leader.passes.clone(),
+            longest_pass: LONGEST_PASS,
+        };
+        Manager::new(process, leader.endpoints.health.clone(), self.started.clone())
+    }
+
+    /// The kinds that live in the watched namespaces.
+    fn add_kinds(&self, manager: &mut Manager<Topic>, writers: CacheWriters) {
+        let Self { leader, scopes, settings, quotas, sandboxes, reporting: Reporting { topics, clock, .. }, .. } = self;
+        let history = self.history.clone();
+        let admission = Rc::new(AccountAdmission {
+            settings: settings.clone(),
+            accounts: self.accounts.clone(),
+            quotas: quotas.clone(),
+            provenance: Box::new(move |account| history.provenance(account)),
+            sandboxes: sandboxes.clone(),
+            topics: topics.clone(),
+        });
+
+        let sandbox = SandboxController {
+            settings: settings.clone(),
+            clock: clock.clone(),
+            sandboxes: sandboxes.clone(),
+            volumes: self.volumes.clone(),
+            snapshots: self.snapshots.clone(),
+            handovers: Default::default(),
+            quotas: quotas.clone(),
+            topics: topics.clone(),
+            metrics: leader.endpoints.metrics.sandboxes.clone(),
+            actor: Actor {
+                kube: leader.kube.clone(),
+                events: leader.events.clone(),
+                history: self.history.clone(),
+                bindings: self.bindings.clone(),
+            },
+        };
+        manager.control(sandbox, admission.clone(), writers.sandboxes, scopes);
+
+        let volume = VolumeController {
+            settings: settings.clone(),
+            clock: clock.clone(),
+            accounts: self.accounts.clone(),
+            quotas: quotas.clone(),
+            topics: topics.clone(),
+            volumes: self.volumes.clone(),
+            sandboxes: sandboxes.clone(),
+            adoptions: Default::default(),
+        };
+        manager.control(volume, admission.clone(), writers.volumes, scopes);
+
+        let port = PortController {
+            kube: leader.kube.clone(),
+            topics: topics.clone(),
+            ports: self.ports.clone(),
+            sandboxes: sandboxes.clone(),
+        };
+        manager.control(port, admission.clone(), writers.ports, scopes);
+
+        let snapshot = SnapshotController {
+            settings: settings.clone(),
+            clock: clock.clone(),
+            quotas: quotas.clone(),
+            topics: topics.clone(),
+            sandboxes: sandboxes.clone(),
+        };
+        manager.control(snapshot, admission.clone(), writers.snapshots, scopes);
+
+        let policy = PolicyController {
+            quotas: quotas.clone(),
+            topics: topics.clone(),
+            policies: self.policies.clone(),
+            sandboxes: sandboxes.clone(),
+        };
+        manager.control(policy, admission, writers.policies, scopes);
+
+        let session = SessionController { kube: leader.kube.clone(), clock: clock.clone() };
+        manager.control(session, Rc::default(), CacheWriter::default(), scopes);
+
+        for scope in scopes {
+            manager.announce_changes::<Secret>(scope, Topic::Secret);
+            manager.announce_changes::<ConfigMap>(scope, Topic::ConfigMap);
+            manager.announce_changes::<Pod>(scope, Topic::Pod);
+        }
+    }
+
+    fn add_quotas(&self, manager: &mut Manager<Topic>) {
+        let Leader { kube, leadership, endpoints, .. } = &self.leader;
+        let counter = UsageCounter {
+            settings: self.settings.clone(),
+            quotas: self.quotas.clone(),
+            accounts: self.accounts.clone(),
+            sandboxes: self.sandboxes.clone(),
+            volumes: self.volumes.clone(),
+            snapshots: self.snapshots.clone(),
+            topics: self.reporting.topics.clone(),
+        };
+        manager.add(counter.run(endpoints.health.clone()));
+        let ledgers =
+            Ledgers::new(kube, self.quotas.clone(), leadership.clone(), self.home.to_owned(), self.scopes.clone());
+        manager.add(ledgers.run(endpoints.health.clone()));
+    }
+
+    fn resync(&self) -> Resync {
+        let Leader { flags, identity, .. } = self.leader;
+        Resync {
+            interval: flags.resync_interval.signed().unsigned_abs(),
+            rules: SweepRules {
+                policy: flags.orphans,
+                grace: flags.orphan_grace.signed(),
+                cluster_id: identity.id.clone(),
+                cluster_created: identity.created,
+                scopes: self.scopes.clone(),
+            },
+            owners: Owners {
+                kube: self.leader.kube.clone(),
+                settings: self.settings.clone(),
+                accounts: self.accounts.clone(),
+                sandboxes: self.sandboxes.clone(),
+                volumes: self.volumes.clone(),
+                snapshots: self.snapshots.clone(),
+                bindings: self.bindings.clone(),
+                history: self.history.clone(),
+            },
+            quotas: self.quotas.clone(),
+            metrics: self.leader.endpoints.metrics.orphans.clone(),
+            leadership: self.leader.leadership.clone(),
+            started: self.started.clone(),
+        }
+    }
+
+    fn add_own_account(&self, manager: &mut Manager<Topic>, resync: Rc<Resync>) {
+        let Some((credentials, own)) = self.leader.credentials.zip(self.accounts.own.clone()) else { return };
+        if let Some(file) = credentials.key_file.clone() {
+            if self.leader.flags.key_copies.is_some() {
+                let (accounts, copies, topics) =
+                    (self.accounts.clone(), self.key_copies.clone(), self.reporting.topics.clone());
+                manager.add(follow_own_key(accounts, copies, topics, file.clone(), own_entry(credentials)));
+            }
+            let own = own.clone();
+            manager.add(async move { own.follow_key_file(&file).await });
+        }
+        manager.add(async move { resync.run(&own, drop).await });
+    }
+
+    fn add_declared_accounts(&self, manager: &mut Manager<Topic>, resync: Rc<Resync>) {
+        let (Leader { flags, kube, endpoints, leadership, .. }, topics) = (&self.leader, &self.reporting.topics);
+        let (arrivals, arrived) = tokio::sync::mpsc::unbounded_channel();
+        let controller = AccountController {
+            kube: kube::Client::clone(kube),
+            accounts: self.accounts.clone(),
+            key_copies: self.key_copies.clone(),
+            reporting: self.reporting.clone(),
+            arrivals,
+            home: self.home.to_owned(),
+            scopes: self.scopes.clone(),
+            create_window: self.settings.create_window,
+            resync_interval: flags.resync_interval.signed(),
+            memories: Default::default(),
+        };
+        manager.control(controller, Rc::default(), CacheWriter::default(), &[Scope::Cluster]);
+        manager.add(watch_namespaces(kube, &endpoints.health, self.accounts.clone(), topics.clone()));
+        manager.add(watch_keys(kube, &endpoints.health, self.accounts.clone(), topics.clone(), self.home));
+        let supervisor = Supervisor {
+            resync,
+            key_copies: self.key_copies.clone(),
+            topics: topics.clone(),
+            leadership: leadership.clone(),
+        };
+        manager.add(supervisor.run(arrived));
+    }
+
+    fn add_gateway_certificate(&self, manager: &mut Manager<Topic>) {
+        let leader = &self.leader;
+        let Some(name) = leader.flags.gateway_secret.clone() else { return };
+        let (bundle, bundles) = tokio::sync::watch::channel(None);
+        let secret = SecretController {
+            kube: leader.kube.clone(),
+            leadership: leader.leadership.clone(),
+            metrics: leader.endpoints.metrics.certificate.clone(),
+            namespace: self.home.to_owned(),
+            name,
+            hosts: leader.flags.gateway_hosts.clone(),
+            bundle,
+        };
+        manager.add(secret.run());
+        let publisher = Publisher {
+            kube: leader.kube.clone(),
+            topics: self.reporting.topics.clone(),
+            events: leader.events.clone(),
+            leadership: leader.leadership.clone(),
+            metrics: leader.endpoints.metrics.certificate.clone(),
+            bundles,
+        };
+        manager.add(publisher.run(&self.scopes, &leader.endpoints.health));
+    }
+
+    /// Starts the controllers once the caches are full, and then reports ready. No LizardAccount delays that.
+    fn add_readiness(self, manager: &mut Manager<Topic>) {
+        let Self { leader, accounts, quotas, history, sandboxes, volumes, ports, snapshots, policies, started, .. } =
+            self;
+        let (Endpoints { metrics, health, scraper: slot }, kube) = (leader.endpoints.clone(), leader.kube.clone());
+        let (own, stopping) = (accounts.own.clone(), leader.stopping);
+        let retentions = Default::default();
+        let scraper =
+            Scraper { metrics, accounts, quotas, history, sandboxes, volumes, ports, snapshots, policies, retentions };
+        manager.add(async move {
+            let start = async {
+                tokio::join!(health.settled(), scraper.history.begin_term());
+                started.set();
+                slot.get_or_init(|| scraper);
+                if let Some(own) = own {
+                    own.warm.wait().await;
+                }
+                health.set_serving(!stopping.is_cancelled());
+                tracing::info!("the controllers have started");
+            };
+            tokio::join!(start, health.follow_deletions(&kube));
+        });
+    }
+}
