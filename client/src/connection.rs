@@ -69,7 +69,7 @@ pub struct BaseUrl(Url);
 impl BaseUrl {
     /// The URL of a route, with each segment escaped. `None` if a segment would vanish and so name another route.
     pub(crate) fn route(&self, segments: &[&str]) -> Option<Url> {
-        if segments.iter().any(|it| matches!(*it, "" | "." | "..") || it.contains(['\t', '\n', '\r'])) {
+        if segments.iter().any(|segment| matches!(*segment, "" | "." | "..") || segment.contains(['\t', '\n', '\r'])) {
             return None;
         }
         let mut url = self.0.clone();

@@ -68,7 +68,7 @@ impl Credentials {
     pub fn project_from_env() -> anyhow::Result<String> {
         let project = variable("LIZARD_PROJECT_ID")?
             .context("no Lizard project: set LIZARD_PROJECT_ID to one of the ids that `lizard-operator check` lists")?;
-        if project.len() > 255 || project.starts_with("liz_") || !project.bytes().all(|it| it.is_ascii_graphic()) {
+        if project.len() > 255 || project.starts_with("liz_") || !project.bytes().all(|byte| byte.is_ascii_graphic()) {
             bail!("LIZARD_PROJECT_ID is not a project id: set it to one of those that `lizard-operator check` lists");
         }
         Ok(project)

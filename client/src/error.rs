@@ -111,7 +111,9 @@ impl Error {
             None if status.is_server_error() => "a proxy answered in Lizard's place".to_owned(),
             None => "the reply is not Lizard's, so a proxy answered or the URL is wrong".to_owned(),
         };
-        for list in ["availableTemplates", "templates", "allowedSizes"].iter().filter_map(|it| body[it].as_array()) {
+        for list in
+            ["availableTemplates", "templates", "allowedSizes"].iter().filter_map(|field| body[field].as_array())
+        {
             let choices: Vec<&str> = list.iter().filter_map(Value::as_str).collect();
             message = clean(&format!("{message} [allowed: {}]", choices.join(", ")));
         }
@@ -190,7 +192,7 @@ fn classify(status: u16, code: Option<&str>, words: Option<&str>, quota_unit: Op
         (404, _) => Class::NotFound,
         (409, "volume_too_full_to_shrink" | "SCHEDULE_ONLY_AT_CREATE" | "TRIAL_ACTIVE") => Class::Refused,
         // Neither a dying project nor a taken name has a code.
-        (409, _) if words.is_some_and(|it| it.contains("being deleted") || it.contains("already exists")) => {
+        (409, _) if words.is_some_and(|words| words.contains("being deleted") || words.contains("already exists")) => {
             Class::Refused
         }
         (409, _) => Class::Busy,

@@ -35,7 +35,7 @@ pub(crate) fn amount<'de, D: Deserializer<'de>>(field: D) -> Result<Option<f64>,
 
 /// A time as ISO 8601 or as Unix milliseconds, where 0 means none.
 pub(crate) fn time<'de, D: Deserializer<'de>>(field: D) -> Result<Option<Timestamp>, D::Error> {
-    let from_millis = |millis: f64| Timestamp::from_millisecond(millis as i64).ok().filter(|_| millis > 0.0);
+    let from_millis = |millis: f64| if millis > 0.0 { Timestamp::from_millisecond(millis as i64).ok() } else { None };
     Ok(match Value::deserialize(field)? {
         Value::String(text) => text.parse().ok().or_else(|| text.parse().ok().and_then(from_millis)),
         other => other.as_f64().and_then(from_millis),

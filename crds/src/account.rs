@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Summary, common::rule, definitions::fixed_once, names::OWN_ACCOUNT};
+use crate::{Summary, common::rule, immutability::fixed_once, names::OWN_ACCOUNT};
 
 /// A key, a project, and the namespaces that may use them.
 // It is not in the category `lizard`: `kubectl get lizard` would fail for tenants, and `kubectl delete lizard --all` in

@@ -28,31 +28,6 @@ pub fn to_yaml(definition: &CustomResourceDefinition) -> String {
     format!("---\n{}", serde_saphyr::to_string(definition).expect("a definition is plain data"))
 }
 
-/// A root rule under which `spec.<field>` can be neither changed, added nor removed once `started` holds.
-pub(crate) fn fixed_once(started: &str, field: &str, remedy: &str) -> Value {
-    fixed_unless(started, &[], field, remedy)
-}
-
-/// The same, unless one of `exceptions` holds.
-///
-/// Every write runs every rule, and each field that a rule looks up costs the API server a copy of its parent's schema.
-/// So the test that settles nearly every write, that the field is as it was, comes first.
-pub(crate) fn fixed_unless(started: &str, exceptions: &[&str], field: &str, remedy: &str) -> Value {
-    let (new, old) = (format!("self.spec.{field}"), format!("oldSelf.spec.{field}"));
-    let exceptions: String = exceptions.iter().map(|it| format!(" || ({it})")).collect();
-    json!({
-        "rule": format!("(has({new}) ? has({old}) && {new} == {old} : !has({old})) || !({started}){exceptions}"),
-        "fieldPath": format!(".spec.{field}"),
-        "message": format!("{field} {remedy}"),
-    })
-}
-
-/// The exception by which an unset field may be set to the default in force, which `status.<field>` has.
-pub(crate) fn names_default(field: &str) -> String {
-    let (new, status) = (format!("self.spec.{field}"), format!("oldSelf.status.{field}"));
-    format!("!has(oldSelf.spec.{field}) && has({new}) && has({status}) && {new} == {status}")
-}
-
 fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> CustomResourceDefinition {
     let mut definition = json!(derived);
     let version = &mut definition["spec"]["versions"][0];
@@ -60,7 +35,7 @@ fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> Custom
 
     // `Ready` is the one condition that is ever False, so these two are filled just when something is amiss.
     let amiss = |field| format!(r#".status.conditions[?(@.status=="False")].{field}"#);
-    if let Some(columns) = version["additionalPrinterColumns"].as_array_mut().filter(|_| has_conditions) {
+    if has_conditions && let Some(columns) = version["additionalPrinterColumns"].as_array_mut() {
         columns.extend([
             json!({"name": "Reason", "type": "string", "jsonPath": amiss("reason")}),
             json!({"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}),

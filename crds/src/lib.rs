@@ -25,6 +25,7 @@ mod duration;
 mod env;
 pub mod envelope;
 pub mod generated;
+mod immutability;
 mod last_error;
 pub mod names;
 pub mod naming;

@@ -20,7 +20,7 @@ pub fn shorten(name: &str, length: usize) -> &str {
 /// Whether it can be an object's name, and so can go into the path of a request as it is.
 pub fn is_object_name(text: &str) -> bool {
     text.starts_with(|first: char| first.is_ascii_alphanumeric())
-        && text.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'-' || it == b'.')
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'.')
 }
 
 /// `<name>-<suffix>`, with a hash in place of the end of a name that leaves no room.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::{
     Reference, Summary,
     common::{object_name_rule, rule},
-    definitions::fixed_once,
+    immutability::fixed_once,
 };
 
 /// What to publish. None of it can be edited.

@@ -11,7 +11,7 @@ use crate::{
     AccountReference, Desktop, Duration, EnvFrom, EnvVar, File, Lifetime, Network, ReadinessProbe, Reference,
     SandboxStatus, Source,
     common::{rule, ruled_string},
-    definitions::{fixed_unless, names_default},
+    immutability::{fixed_unless, names_default},
 };
 
 /// What to start. Every field is optional. `lifetime`, `onExpiry`, `paused`, `keepPausedFor`, `ttlAfterFinished` and

@@ -162,7 +162,7 @@ impl SandboxStatus {
 
     /// How much of its lifetime a sandbox that has not finished has used by `now`.
     pub fn time_run(&self, now: Timestamp) -> std::time::Duration {
-        let since = self.resume_time.max(self.start_time).filter(|_| self.pause_time.is_none());
+        let since = if self.pause_time.is_some() { None } else { self.resume_time.max(self.start_time) };
         let stretch = since.and_then(|since| now.duration_since(since).try_into().ok()).unwrap_or_default();
         self.running_time.map(|time| time.signed().unsigned_abs()).unwrap_or_default().saturating_add(stretch)
     }

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     Duration,
     common::{object_name_rule, rule, ruled_string},
-    definitions::fixed_once,
+    immutability::fixed_once,
     naming::{digest, is_object_name},
 };
 
@@ -102,7 +102,10 @@ impl SandboxSession {
 
     /// When it is over. One that is being deleted already is.
     pub fn end(&self) -> Timestamp {
-        let created = self.metadata.creation_timestamp.as_ref().filter(|_| self.metadata.deletion_timestamp.is_none());
+        if self.metadata.deletion_timestamp.is_some() {
+            return Timestamp::UNIX_EPOCH;
+        }
+        let created = self.metadata.creation_timestamp.as_ref();
         let lifetime = self.spec.lifetime.min(Self::LONGEST).signed();
         created.and_then(|created| created.0.checked_add(lifetime).ok()).unwrap_or(Timestamp::UNIX_EPOCH)
     }
@@ -116,7 +119,7 @@ impl SandboxSession {
     pub fn named_by(token: &str) -> Option<(&str, &str)> {
         let (namespace, rest) = token.split_once('/')?;
         let (name, _secret) = rest.split_once('/')?;
-        [namespace, name].iter().all(|it| it.len() <= 253 && is_object_name(it)).then_some((namespace, name))
+        [namespace, name].iter().all(|part| part.len() <= 253 && is_object_name(part)).then_some((namespace, name))
     }
 
     /// What `tokenSHA256` has for a token.

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{DeletionPolicy, Reference, Summary, definitions::fixed_once};
+use crate::{DeletionPolicy, Reference, Summary, immutability::fixed_once};
 
 /// What to copy.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     AccountReference, Summary, account,
     common::rule,
-    definitions::{fixed_once, fixed_unless, names_default},
+    immutability::{fixed_once, fixed_unless, names_default},
 };
 
 /// What to keep. Every field is optional.

@@ -1,4 +1,4 @@
-//! Decides which scripted faults strike a call, and carries them out.
+//! Decides which scripted faults apply to a call, and carries them out.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,7 +12,6 @@ use axum::{Extension, Json};
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::api::Request;
 use crate::control::{Action, Call, Fault, FaultStatus, Progress, When};
 
 /// Marks a response that must not be sent: the server closes the connection instead.
@@ -27,8 +26,8 @@ pub struct Faults {
 
 struct Script {
     fault: Fault,
-    harm: Harm,
-    dice: fastrand::Rng,
+    action: CheckedAction,
+    rng: fastrand::Rng,
     struck: u64,
     waiting: Arc<AtomicU64>,
     /// Never sent on: dropping it is what releases the waiting calls.
@@ -37,7 +36,7 @@ struct Script {
 
 /// An [`Action`] that has been checked.
 #[derive(Clone)]
-enum Harm {
+enum CheckedAction {
     Reply(StatusCode, HeaderMap, String),
     Echo(StatusCode),
     Disconnect,
@@ -45,10 +44,10 @@ enum Harm {
     Hold,
 }
 
-/// One fault's claim on one call.
-pub struct Strike {
+/// One fault, as it is to be applied to one call.
+pub struct Injection {
     pub when: When,
-    harm: Harm,
+    action: CheckedAction,
     waiting: Arc<AtomicU64>,
     alive: watch::Receiver<()>,
 }
@@ -59,8 +58,8 @@ impl Faults {
             return Err("probability must be from 0 to 1".into());
         }
         let script = Script {
-            harm: Harm::of(&fault.action)?,
-            dice: fastrand::Rng::with_seed(fault.chance.map_or(0, |chance| chance.seed)),
+            action: CheckedAction::of(&fault.action)?,
+            rng: fastrand::Rng::with_seed(fault.chance.map_or(0, |chance| chance.seed)),
             fault,
             struck: 0,
             waiting: Arc::default(),
@@ -82,16 +81,16 @@ impl Faults {
         self.scripts.clear();
     }
 
-    pub fn strike(&mut self, call: &Call) -> Vec<Strike> {
-        let mut strikes = Vec::new();
-        for strike in self.scripts.values_mut().filter_map(|script| script.strike(call)) {
-            let replaces_reply = !matches!(strike.harm, Harm::Delay(_) | Harm::Hold);
-            strikes.push(strike);
+    pub fn trigger(&mut self, call: &Call) -> Vec<Injection> {
+        let mut injections = Vec::new();
+        for injection in self.scripts.values_mut().filter_map(|script| script.trigger(call)) {
+            let replaces_reply = !matches!(injection.action, CheckedAction::Delay(_) | CheckedAction::Hold);
+            injections.push(injection);
             if replaces_reply {
                 break;
             }
         }
-        strikes
+        injections
     }
 }
 
@@ -100,23 +99,23 @@ impl Script {
         FaultStatus { id, fault: self.fault.clone(), struck: self.struck, waiting: self.waiting.load(Ordering::SeqCst) }
     }
 
-    fn strike(&mut self, call: &Call) -> Option<Strike> {
+    fn trigger(&mut self, call: &Call) -> Option<Injection> {
         let fault = &self.fault;
-        let strikes = (fault.operations.is_empty() || fault.operations.contains(&call.operation))
+        let is_triggered = (fault.operations.is_empty() || fault.operations.contains(&call.operation))
             && (fault.target.is_none() || fault.target == call.target)
             && fault.tags.iter().all(|(key, value)| call.tags.get(key) == Some(value))
             && fault.times.is_none_or(|times| self.struck < times)
             // Last, so that other traffic does not change what a seed does.
-            && fault.chance.is_none_or(|chance| self.dice.f64() < chance.probability);
-        strikes.then(|| {
+            && fault.chance.is_none_or(|chance| self.rng.f64() < chance.probability);
+        is_triggered.then(|| {
             self.struck += 1;
-            let (harm, waiting, alive) = (self.harm.clone(), self.waiting.clone(), self.alive.subscribe());
-            Strike { when: fault.when, harm, waiting, alive }
+            let (action, waiting, alive) = (self.action.clone(), self.waiting.clone(), self.alive.subscribe());
+            Injection { when: fault.when, action, waiting, alive }
         })
     }
 }
 
-impl Harm {
+impl CheckedAction {
     fn of(action: &Action) -> Result<Self, String> {
         Ok(match action {
             Action::Reply { status, body, headers } => {
@@ -131,7 +130,7 @@ impl Harm {
 }
 
 fn status_code(status: u16) -> Result<StatusCode, String> {
-    let code = StatusCode::from_u16(status).ok().filter(|_| (200..600).contains(&status));
+    let code = StatusCode::from_u16(status).ok().filter(|code| (200..600).contains(&code.as_u16()));
     code.ok_or_else(|| format!("status must be from 200 to 599, not {status}"))
 }
 
@@ -155,21 +154,21 @@ fn reply_headers(body: &str, given: &[(String, String)]) -> Result<HeaderMap, St
     Ok(headers)
 }
 
-impl Strike {
-    /// Does the harm, and returns what takes the place of the reply, if anything does.
-    pub async fn land(self, request: &Request, report: impl Fn(Progress)) -> Option<Response> {
-        match self.harm {
-            Harm::Reply(status, headers, body) => Some((status, headers, body).into_response()),
-            Harm::Echo(status) => {
-                let message = format!("Could not process {}", request.transcript());
+impl Injection {
+    /// Returns what takes the place of the reply, if anything does. `transcript` gives the whole request as text.
+    pub async fn apply(self, transcript: impl FnOnce() -> String, report: impl Fn(Progress)) -> Option<Response> {
+        match self.action {
+            CheckedAction::Reply(status, headers, body) => Some((status, headers, body).into_response()),
+            CheckedAction::Echo(status) => {
+                let message = format!("Could not process {}", transcript());
                 Some((status, Json(json!({ "error": message }))).into_response())
             }
-            Harm::Disconnect => Some(Extension(HangUp).into_response()),
-            Harm::Delay(delay) => {
+            CheckedAction::Disconnect => Some(Extension(HangUp).into_response()),
+            CheckedAction::Delay(delay) => {
                 self.wait(tokio::time::sleep(delay)).await;
                 None
             }
-            Harm::Hold => {
+            CheckedAction::Hold => {
                 report(Progress::Held);
                 self.wait(std::future::pending()).await;
                 report(Progress::InFlight);

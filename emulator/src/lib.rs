@@ -21,6 +21,7 @@ mod service;
 mod steering;
 mod world;
 
+pub use control::ControlError;
 pub use isolation::Tools;
 pub use server::Emulator;
-pub use service::{ControlError, Service};
+pub use service::Service;

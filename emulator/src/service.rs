@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::Notify;
 
-use crate::control::{Calls, Fault, FaultStatus, Meddle, Settings, State};
+use crate::control::{Calls, ControlError, Fault, FaultStatus, Meddle, Settings, State};
 use crate::faults::Faults;
 use crate::isolation::Tools;
 use crate::journal::Journal;
@@ -22,22 +22,6 @@ pub struct Service {
     world: Mutex<World>,
     /// Tells [`Service::keep_time`] that something may fall due sooner.
     touched: Notify,
-}
-
-/// Why the emulator could not be steered as asked.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ControlError {
-    /// The request makes no sense; the text says why.
-    #[error("{0}")]
-    Invalid(String),
-    /// The sandbox, volume, snapshot or fault does not exist.
-    #[error("there is no {kind} {id:?}")]
-    NotFound {
-        /// `sandbox`, `volume`, `snapshot` or `fault`.
-        kind: &'static str,
-        /// The id that was asked for.
-        id: String,
-    },
 }
 
 impl Service {

@@ -1,7 +1,5 @@
 //! A pod that calls the gateway: its ServiceAccount, its rights and its tokens. With no kubelet, it never runs.
 
-use std::fs;
-
 use anyhow::{Context, Result};
 use k8s_openapi::api::authentication::v1::TokenRequest;
 use k8s_openapi::api::authorization::v1::SubjectAccessReview;
@@ -9,8 +7,8 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::Api;
 use serde_json::{Value, from_value, json};
 
+use crate::cluster::agent_manifests;
 use crate::poll::Probe;
-use crate::programs::repository;
 use crate::{Kind, Namespace, Object};
 
 pub const POD: Kind = Kind { group: "", version: "v1", name: "Pod", plural: "pods" };
@@ -31,12 +29,7 @@ pub struct Agent {
 impl Agent {
     /// With the rules of `lizard-agent`.
     pub async fn create(namespace: &Namespace) -> Result<Self> {
-        Self::with_rules(namespace, Self::manifests()?[0]["rules"].clone()).await
-    }
-
-    /// The ClusterRole `lizard-agent`, and then the admission policy that goes with it.
-    pub(crate) fn manifests() -> Result<Vec<Value>> {
-        Ok(serde_saphyr::from_multiple(&fs::read_to_string(repository("deploy/agent-rbac.yaml"))?)?)
+        Self::with_rules(namespace, agent_manifests()?[0]["rules"].clone()).await
     }
 
     /// With these RBAC rules, which are in force when this returns.

@@ -24,6 +24,9 @@ use crate::versions;
 
 const CONTROLLERS: &str = "clusterrole-aggregation,garbagecollector,namespace,serviceaccount";
 
+/// The name in the certificate of a `Person`.
+pub(crate) const USER: &str = "person";
+
 /// It holds no client, since a client belongs to one runtime and every test has its own.
 pub struct Cluster {
     // Fields drop in this order: each process before what it depends on.
@@ -89,7 +92,7 @@ impl Cluster {
         cluster.apply(&repository("deploy/rbac.yaml")).await?;
         cluster.apply(&repository("deploy/gateway-rbac.yaml")).await?;
         // Without the ClusterRole, whose name is for the tests of Helm to take.
-        let agent_policy: String = crate::Agent::manifests()?[1..].iter().map(ToString::to_string).collect();
+        let agent_policy: String = agent_manifests()?[1..].iter().map(ToString::to_string).collect();
         cluster.kubectl("default").apply(&agent_policy).await?;
         Ok(Arc::new(cluster))
     }
@@ -216,7 +219,7 @@ impl Cluster {
 
         // It vouches for itself, which spares an authority.
         let (key, mut person) = (KeyPair::generate()?, rcgen::CertificateParams::default());
-        person.distinguished_name.push(rcgen::DnType::CommonName, crate::person::USER);
+        person.distinguished_name.push(rcgen::DnType::CommonName, USER);
         fs::write(self.file("person.crt"), person.self_signed(&key)?.pem())?;
         fs::write(self.file("person.key"), key.serialize_pem())?;
 
@@ -264,4 +267,9 @@ fn etcd(directory: &Path, url: &str) -> Result<Command> {
     // etcd 3.4 starts on Arm only when told to, and ignores this elsewhere.
     command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
     Ok(command)
+}
+
+/// The ClusterRole `lizard-agent`, and then the admission policy that goes with it.
+pub(crate) fn agent_manifests() -> Result<Vec<serde_json::Value>> {
+    Ok(serde_saphyr::from_multiple(&fs::read_to_string(repository("deploy/agent-rbac.yaml"))?)?)
 }

@@ -10,12 +10,10 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 
+use crate::cluster::USER;
 use crate::poll::DEADLINE;
 use crate::process::Process;
 use crate::{GatewayFixture, Kubectl, programs};
-
-/// The name in the certificate.
-pub(crate) const USER: &str = "person";
 
 #[derive(Clone)]
 pub struct Person {

@@ -100,7 +100,7 @@ async fn a_page_from_a_proxy_is_not_a_delete() {
     for body in ["\n<html>Sign in</html>", "Please sign in"] {
         lizard.next(Fault::reply(200, body));
         assert_eq!(
-            lizard.client.delete_sandbox(&"a".into()).await.map_err(|it| it.class),
+            lizard.client.delete_sandbox(&"a".into()).await.map_err(|error| error.class),
             Err(Class::OutcomeUnknown),
             "{body}"
         );

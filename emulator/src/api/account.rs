@@ -13,8 +13,8 @@ pub const WORKSPACE: &str = "emulator-workspace";
 const BILLING_URL: &str = "https://lizard.example/billing";
 
 pub fn list_projects(world: &mut World, request: &Request) -> Outcome {
-    let projects = world.settings.projects.iter().filter(|_| covers_workspace(request));
-    Ok(Reply::ok(projects.map(|id| describe_project(id)).collect()))
+    let projects = if covers_workspace(request) { world.settings.projects.as_slice() } else { &[] };
+    Ok(Reply::ok(projects.iter().map(|id| describe_project(id)).collect()))
 }
 
 pub fn get_project(world: &mut World, request: &Request) -> Outcome {

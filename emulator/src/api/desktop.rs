@@ -26,7 +26,9 @@ pub fn start(world: &mut World, request: &Request) -> Outcome {
 
 pub fn stop(world: &mut World, request: &Request) -> Outcome {
     let (id, known) = find(world, request)?;
-    world.sandboxes.update_guest(&id, |guest| guest.desktop = known.map(|it| Desktop { running: false, ..it }));
+    world
+        .sandboxes
+        .update_guest(&id, |guest| guest.desktop = known.map(|desktop| Desktop { running: false, ..desktop }));
     get(world, request)
 }
 

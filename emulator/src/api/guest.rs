@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 
 use super::{Outcome, Refusal, Reply, Request, sandboxes};
 use crate::control::Sandbox;
-use crate::isolation::{Boot, Error, Ticket};
+use crate::isolation::{Boot, Error, MachinePermit};
 use crate::world::{RUNNING, World};
 
 /// The sandbox in the path, which must be running.
@@ -18,9 +18,9 @@ pub fn running<'a>(world: &'a World, request: &Request) -> Result<&'a Sandbox, R
     Ok(sandbox)
 }
 
-pub fn ticket(world: &mut World, request: &Request) -> Result<Ticket, Refusal> {
+pub fn permit(world: &mut World, request: &Request) -> Result<MachinePermit, Refusal> {
     let id = running(world, request)?.id.clone();
-    Ok(world.machine(&id).ok_or_else(|| Refusal::not_found("Sandbox"))?.ticket())
+    Ok(world.machine(&id).ok_or_else(|| Refusal::not_found("Sandbox"))?.permit())
 }
 
 /// Does the rest of a call in the sandbox, once the world's lock is released and the sandbox has booted.
@@ -28,8 +28,8 @@ pub fn inside<F>(world: &mut World, request: &Request, work: impl FnOnce(Arc<Boo
 where
     F: Future<Output = Outcome> + Send + 'static,
 {
-    let ticket = ticket(world, request)?;
-    Ok(Reply::later(move |_| async move { work(ticket.boot().await?).await }))
+    let permit = permit(world, request)?;
+    Ok(Reply::later(move |_| async move { work(permit.boot().await?).await }))
 }
 
 impl From<Error> for Refusal {

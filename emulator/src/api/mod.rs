@@ -17,6 +17,7 @@ mod ports;
 mod power;
 mod reply;
 mod request;
+mod route;
 mod routes;
 mod sandboxes;
 mod snapshots;
@@ -31,23 +32,28 @@ use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
-use self::reply::{Refusal, Reply};
+use self::reply::{Outcome, Refusal, Reply};
 pub use self::request::{Request, bears_key};
-use self::routes::Route;
+use self::routes::Handler;
 use crate::Service;
 use crate::control::{Call, Operation, Progress, Tags, When};
-use crate::faults::{HangUp, Strike};
+use crate::faults::{HangUp, Injection};
 
 /// Serves traffic to a sandbox's port, whatever its path, and passes other requests on.
 pub async fn divert_traffic(service: State<Arc<Service>>, request: axum::extract::Request, next: Next) -> Response {
-    if Route::of_traffic(request.headers()).is_some() { serve(service, request).await } else { next.run(request).await }
+    if routes::traffic_route(request.headers()).is_some() {
+        serve(service, request).await
+    } else {
+        next.run(request).await
+    }
 }
 
 pub async fn serve(State(service): State<Arc<Service>>, request: axum::extract::Request) -> Response {
-    let request = Request::read(request).await;
+    let (route, handler) = routes::find(&request);
+    let request = Request::read(request, route).await;
     let (target, tags) = subject(&service, &request);
     let call = service.journal.lock().arrive(request.route.operation, target, tags);
-    let exchange = Exchange { service: &service, request, call };
+    let exchange = Exchange { service: &service, request, handler, call };
 
     let response = exchange.run().await;
     let progress = match response.extensions().get::<HangUp>() {
@@ -76,23 +82,27 @@ fn subject(service: &Service, request: &Request) -> (Option<String>, Tags) {
 struct Exchange<'a> {
     service: &'a Arc<Service>,
     request: Request,
+    /// Unset if there is no such route.
+    handler: Option<Handler>,
     call: Call,
 }
 
 impl Exchange<'_> {
     async fn run(&self) -> Response {
-        let strikes = self.service.faults.lock().strike(&self.call);
-        let (before, after) = strikes.into_iter().partition(|strike| strike.when == When::BeforeEffect);
-        if let Some(replacement) = self.suffer(before).await {
+        let injections = self.service.faults.lock().trigger(&self.call);
+        let (before, after) = injections.into_iter().partition(|injection| injection.when == When::BeforeEffect);
+        if let Some(replacement) = self.inject(before).await {
             return replacement;
         }
         let response = self.carry_out().await;
-        self.suffer(after).await.unwrap_or(response)
+        self.inject(after).await.unwrap_or(response)
     }
 
-    async fn suffer(&self, strikes: Vec<Strike>) -> Option<Response> {
-        for strike in strikes {
-            if let Some(replacement) = strike.land(&self.request, |progress| self.report(progress)).await {
+    async fn inject(&self, injections: Vec<Injection>) -> Option<Response> {
+        for injection in injections {
+            if let Some(replacement) =
+                injection.apply(|| self.request.transcript(), |progress| self.report(progress)).await
+            {
                 return Some(replacement);
             }
         }
@@ -100,7 +110,7 @@ impl Exchange<'_> {
     }
 
     async fn carry_out(&self) -> Response {
-        let Some(handler) = self.request.route.handler else {
+        let Some(handler) = self.handler else {
             // Not JSON, like the answer of whatever else a wrong URL may lead to.
             return (StatusCode::NOT_FOUND, "404 Not Found").into_response();
         };
@@ -126,5 +136,3 @@ impl Exchange<'_> {
         self.service.journal.lock().amend(self.call.number, |call| call.progress = progress);
     }
 }
-
-type Outcome = Result<Reply, Refusal>;

@@ -106,7 +106,7 @@ pub fn stream(running: Running, limit: Duration, pid_event: bool) -> Reply {
         send(Event::default().event("exit").data(ascii(&json!({ "exitCode": code }))));
     });
     let events =
-        futures::stream::poll_fn(move |context| events.poll_recv(context).map(|it| it.map(Ok::<_, Infallible>)));
+        futures::stream::poll_fn(move |context| events.poll_recv(context).map(|event| event.map(Ok::<_, Infallible>)));
     Reply::raw(Sse::new(events).keep_alive(KeepAlive::default()))
 }
 

@@ -10,9 +10,10 @@ use futures::future::BoxFuture;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Outcome;
 use crate::Service;
 use crate::control::{Settings, TimestampFormat};
+
+pub type Outcome = Result<Reply, Refusal>;
 
 pub struct Reply {
     content: Content,

@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::Refusal;
-use super::routes::Route;
+use super::route::Route;
 use crate::control::Operation;
 
 /// Room for 256 variables of 32 KB, the most that a create is known to carry.
@@ -31,12 +31,11 @@ pub struct Request {
 }
 
 impl Request {
-    pub async fn read(request: axum::extract::Request) -> Self {
+    pub async fn read(request: axum::extract::Request, route: Route) -> Self {
         let (head, body) = request.into_parts();
-        if let Some(route) = Route::of_traffic(&head.headers) {
+        if route.operation == Operation::PortTraffic {
             return Self { route, head, body: Some(Bytes::new()), fields: None, stream: Mutex::new(body) };
         }
-        let route = Route::of(head.method.as_str(), head.uri.path());
         let body = axum::body::to_bytes(body, body_limit_mib(&route) << 20).await.ok();
         let fields = body.as_deref().and_then(|body| serde_json::from_slice(body).ok());
         let mut request = Self { route, head, body, fields, stream: Mutex::default() };

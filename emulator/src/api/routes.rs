@@ -4,6 +4,7 @@ use axum::http::HeaderMap;
 use axum::http::header::HOST;
 use percent_encoding::percent_decode_str;
 
+use super::route::{Params, Route};
 use super::{
     Outcome, Refusal, Request, account, create, desktop, environments, exec, files, plan, ports, power, sandboxes,
     snapshots, terminal, traffic, volumes,
@@ -11,7 +12,7 @@ use super::{
 use crate::control::Operation::{self, *};
 use crate::world::World;
 
-type Handler = fn(&mut World, &Request) -> Outcome;
+pub type Handler = fn(&mut World, &Request) -> Outcome;
 
 /// The first that matches wins: `limits` and `terminal` are not sandbox ids.
 const MODELLED: &[(&str, &str, Operation, Handler)] = &[
@@ -71,55 +72,35 @@ const NOT_MODELLED: &[(&str, &str)] = &[
     ("/api", "apps builds github notifications repos session user users"),
 ];
 
-type Params = Vec<(&'static str, String)>;
-
-pub struct Route {
-    pub operation: Operation,
-    /// Unset if there is no such route.
-    pub handler: Option<Handler>,
-    params: Params,
+/// A request's route, and its handler unless there is no such route.
+pub fn find(request: &axum::extract::Request) -> (Route, Option<Handler>) {
+    if let Some(route) = traffic_route(request.headers()) {
+        return (route, Some(traffic::serve));
+    }
+    // Split before decoding, so that `%2F` stays inside its segment.
+    let segments: Vec<&str> = request.uri().path().split('/').collect();
+    for &(method, pattern, operation, handler) in MODELLED {
+        if method == request.method()
+            && let Some((params, [])) = strip(pattern, &segments)
+        {
+            return (Route::new(operation, params), Some(handler));
+        }
+    }
+    for &(pattern, names) in NOT_MODELLED {
+        if let Some((params, [next, ..])) = strip(pattern, &segments)
+            && names.split(' ').any(|name| name == *next)
+        {
+            return (Route::new(NotModelled, params), Some(not_modelled));
+        }
+    }
+    (Route::new(NoSuchRoute, Params::new()), None)
 }
 
-impl Route {
-    pub fn of(method: &str, path: &str) -> Self {
-        // Split before decoding, so that `%2F` stays inside its segment.
-        let segments: Vec<&str> = path.split('/').collect();
-        let modelled =
-            MODELLED.iter().filter(|route| route.0 == method).find_map(|&(_, pattern, operation, handler)| {
-                let (params, rest) = strip(pattern, &segments)?;
-                rest.is_empty().then_some(Self { operation, handler: Some(handler), params })
-            });
-        let known = || {
-            NOT_MODELLED.iter().find_map(|&(pattern, names)| {
-                let (params, rest) = strip(pattern, &segments)?;
-                let known = names.split(' ').any(|name| rest.first() == Some(&name));
-                known.then_some(Self { operation: NotModelled, handler: Some(not_modelled), params })
-            })
-        };
-        modelled.or_else(known).unwrap_or(Self { operation: NoSuchRoute, handler: None, params: Params::new() })
-    }
-
-    /// The route of a request whose `Host` is that of a sandbox's port.
-    pub fn of_traffic(headers: &HeaderMap) -> Option<Self> {
-        let host = headers.get(HOST)?.to_str().ok()?.to_ascii_lowercase();
-        let (sandbox, port) = ports::parse_hostname(&host)?;
-        let params = vec![("sandbox", sandbox.into()), ("port", port.into())];
-        Some(Self { operation: PortTraffic, handler: Some(traffic::serve), params })
-    }
-
-    pub fn add_param(&mut self, name: &'static str, value: String) {
-        self.params.push((name, value));
-    }
-
-    /// The decoded segment in the place of `{name}`, if the route has one.
-    pub fn find(&self, name: &str) -> Option<&str> {
-        self.params.iter().find(|(key, _)| *key == name).map(|(_, value)| value.as_str())
-    }
-
-    /// Like [`Route::find`], for a handler that knows its route. Nothing has an empty id.
-    pub fn param(&self, name: &str) -> &str {
-        self.find(name).unwrap_or_default()
-    }
+/// The route of a request whose `Host` is that of a sandbox's port.
+pub fn traffic_route(headers: &HeaderMap) -> Option<Route> {
+    let host = headers.get(HOST)?.to_str().ok()?.to_ascii_lowercase();
+    let (sandbox, port) = ports::parse_hostname(&host)?;
+    Some(Route::new(PortTraffic, vec![("sandbox", sandbox.into()), ("port", port.into())]))
 }
 
 /// Matches the start of a path, and returns the parameters and what is left.

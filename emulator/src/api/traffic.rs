@@ -80,7 +80,9 @@ async fn forward(stream: TcpStream, mut head: Parts, body: Body) -> hyper::Resul
     let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
     tokio::spawn(connection.with_upgrades());
     let mut response = sender.send_request(hyper::Request::from_parts(head, body)).await?;
-    if let Some(caller) = caller.filter(|_| response.status() == StatusCode::SWITCHING_PROTOCOLS) {
+    if response.status() == StatusCode::SWITCHING_PROTOCOLS
+        && let Some(caller) = caller
+    {
         let server = hyper::upgrade::on(&mut response);
         tokio::spawn(async move {
             let (caller, server) = tokio::try_join!(caller, server).ok()?;

@@ -5,12 +5,14 @@
 //! `{"error": "sentence"}`. Durations are strings such as `250ms` or `1h`.
 
 mod calls;
+mod error;
 mod fault;
 mod guest;
 mod settings;
 mod state;
 
 pub use calls::{Call, Calls, Operation, Progress};
+pub use error::ControlError;
 pub use fault::{Action, Chance, Fault, FaultStatus, When};
 pub use guest::{Desktop, Guest};
 pub use settings::{DeadlineField, EnvironmentAccess, Plan, Settings, TimestampFormat};

@@ -15,8 +15,8 @@ use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::{oneshot, watch};
 
-use super::command::Commands;
-use super::host::{Kit, NAMESPACES};
+use super::command_table::Commands;
+use super::host::{NAMESPACES, Toolset};
 use super::scratch::Folder;
 use super::{Error, Result, blocking, complaint, enter, layout};
 
@@ -39,10 +39,15 @@ pub struct Boot {
 }
 
 impl Boot {
-    pub(super) async fn start(kit: &Kit, template: &str, root: Arc<Folder>, workspace: Arc<Folder>) -> Result<Self> {
+    pub(super) async fn start(
+        toolset: &Toolset,
+        template: &str,
+        root: Arc<Folder>,
+        workspace: Arc<Folder>,
+    ) -> Result<Self> {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", LAUNCH, "launch"]).arg(&kit.bubblewrap).args(NAMESPACES);
-        layout::mount(&mut command, kit, template, root.path(), workspace.path());
+        command.args(["-c", LAUNCH, "launch"]).arg(&toolset.bubblewrap).args(NAMESPACES);
+        layout::mount(&mut command, toolset, template, root.path(), workspace.path());
         command
             .args(["--perms", "0444", "--ro-bind-data", "4", "/proc/sys/kernel/random/boot_id", "--info-fd", "3"])
             .args(["--as-pid-1", "--die-with-parent", "--new-session", "--clearenv", "--cap-drop", "ALL"])

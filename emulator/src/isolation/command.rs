@@ -1,6 +1,6 @@
 //! Starting commands in a boot, reading what they print, and signalling them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, OwnedFd};
@@ -9,32 +9,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use parking_lot::Mutex;
 use rustix::fs::{Dir, Mode, OFlags, openat};
 use rustix::process::{Signal, pidfd_send_signal};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Child;
 
 use super::enter::Entrance;
-use super::{Boot, Error, Result, User};
+use super::{Boot, Command, Error, MAX_COMMANDS, Result};
 
-pub const MAX_COMMANDS: usize = 32;
 const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
-
-/// What to run.
-#[derive(Clone, Default)]
-pub struct Command {
-    /// The program is looked for on the guest's `PATH`.
-    pub argv: Vec<String>,
-    /// Besides the user's own, which they override.
-    pub envs: BTreeMap<String, String>,
-    pub user: User,
-    /// An absolute path.
-    pub directory: String,
-}
-
-/// The commands that [`Boot::run`] has started and that still run, by their ids in the guest.
-pub(super) type Commands = Mutex<BTreeMap<i32, (Command, Timestamp)>>;
 
 #[derive(Clone, Copy)]
 pub enum Stream {
@@ -129,8 +112,9 @@ impl Boot {
         }
         let all = self.processes().map_err(|error| self.blame(error))?;
         let mut tree = BTreeSet::new();
-        while let Some(next) =
-            all.iter().find(|it| !tree.contains(&it.pid) && (it.session == pid || tree.contains(&it.parent)))
+        while let Some(next) = all
+            .iter()
+            .find(|process| !tree.contains(&process.pid) && (process.session == pid || tree.contains(&process.parent)))
         {
             tree.insert(next.pid);
         }

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
-use super::host::{Host, Kit, SYSTEM_PATH};
+use super::SYSTEM_PATH;
+use super::host::{Host, Toolset};
 use super::scratch::Folder;
 use super::{Result, blocking, complaint};
 
@@ -31,15 +32,15 @@ impl Disk {
     /// Its directory, which at first use is copied from its origin, or else filled by `format`.
     pub(super) async fn open(
         &self,
-        kit: &Arc<Kit>,
-        format: impl FnOnce(&Kit, &Path) -> io::Result<()> + Send + 'static,
+        toolset: &Arc<Toolset>,
+        format: impl FnOnce(&Toolset, &Path) -> io::Result<()> + Send + 'static,
     ) -> Result<Arc<Folder>> {
-        let (kit, origin) = (kit.clone(), self.origin.clone());
+        let (toolset, origin) = (toolset.clone(), self.origin.clone());
         let make = move || match origin {
-            Some(origin) => copy(&kit, &origin),
+            Some(origin) => copy(&toolset, &origin),
             None => {
-                let folder = kit.scratch.folder()?;
-                format(&kit, folder.path())?;
+                let folder = toolset.scratch.folder()?;
+                format(&toolset, folder.path())?;
                 Ok(Arc::new(folder))
             }
         };
@@ -48,20 +49,20 @@ impl Disk {
 
     pub(super) async fn freeze(&self, host: &Host) -> Result<Frozen> {
         let Some(own) = self.own.get().cloned() else { return Ok(self.origin.clone()) };
-        let kit = host.kit().await?.clone();
-        blocking(move || copy(&kit, &own).map(Some)).await
+        let toolset = host.toolset().await?.clone();
+        blocking(move || copy(&toolset, &own).map(Some)).await
     }
 }
 
-fn copy(kit: &Kit, source: &Folder) -> Result<Arc<Folder>> {
+fn copy(toolset: &Toolset, source: &Folder) -> Result<Arc<Folder>> {
     // `cp` gives up on a file that the guest replaces just as it is opened.
-    (1..COPY_ATTEMPTS).find_map(|_| try_copy(kit, source).ok()).map_or_else(|| try_copy(kit, source), Ok)
+    (1..COPY_ATTEMPTS).find_map(|_| try_copy(toolset, source).ok()).map_or_else(|| try_copy(toolset, source), Ok)
 }
 
-fn try_copy(kit: &Kit, source: &Folder) -> Result<Arc<Folder>> {
-    let target = kit.scratch.folder()?;
+fn try_copy(toolset: &Toolset, source: &Folder) -> Result<Arc<Folder>> {
+    let target = toolset.scratch.folder()?;
     // As the root of a user namespace, which like the guest's can read a file of any mode.
-    let output = Command::new(&kit.bubblewrap)
+    let output = Command::new(&toolset.bubblewrap)
         .args(["--unshare-user", "--uid", "0", "--gid", "0", "--cap-add", "CAP_DAC_OVERRIDE", "--die-with-parent"])
         .args(["--ro-bind", "/", "/", "--bind"])
         .args([target.path(), target.path()])

@@ -162,7 +162,7 @@ fn fork() -> io::Result<Option<Pid>> {
 fn wait(child: Pid) -> i32 {
     let status = retry_on_intr(|| process::waitpid(Some(child), WaitOptions::empty())).ok().flatten();
     status
-        .and_then(|(_, status)| status.exit_status().or(status.terminating_signal().map(|it| 128 + it)))
+        .and_then(|(_, status)| status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)))
         .unwrap_or(255)
 }
 

@@ -13,8 +13,8 @@ use rustix::fs::{Dir, Mode, OFlags, ResolveFlags, openat, openat2, readlinkat};
 use rustix::io::Errno;
 use tokio::io::AsyncWriteExt;
 
+use super::SYSTEM_PATH;
 use super::command::{Spawned, Wiring};
-use super::host::SYSTEM_PATH;
 use super::{Boot, Command, Error, Result, complaint};
 
 /// Reached only by a path that blocks, such as a named pipe.

@@ -6,15 +6,13 @@ use std::sync::Arc;
 
 use tokio::sync::OnceCell;
 
+use super::SYSTEM_PATH;
 use super::scratch::Scratch;
 use super::{Error, Result, blocking, complaint};
 
 /// The flags that give a boot namespaces of its own, with the host's user as their root.
 pub(super) const NAMESPACES: [&str; 9] =
     ["--unshare-user", "--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--uid", "0", "--gid", "0"];
-
-/// Where the system's own programs are, whatever the user has put on `PATH`.
-pub(super) const SYSTEM_PATH: &str = "/usr/bin:/bin";
 
 /// The programs from which sandboxes are made. The default looks for each in its usual place.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -52,11 +50,11 @@ fn on_path(name: &str) -> Option<PathBuf> {
 
 pub struct Host {
     tools: Tools,
-    kit: OnceCell<Arc<Kit>>,
+    toolset: OnceCell<Arc<Toolset>>,
 }
 
 /// The tools, found and tried.
-pub(super) struct Kit {
+pub(super) struct Toolset {
     pub bubblewrap: PathBuf,
     pub busybox: Option<Busybox>,
     pub python: Option<PathBuf>,
@@ -70,27 +68,27 @@ pub(super) struct Busybox {
 
 impl Host {
     pub fn new(tools: Tools) -> Self {
-        Self { tools, kit: OnceCell::new() }
+        Self { tools, toolset: OnceCell::new() }
     }
 
     /// A failure is not remembered, so installing what was missing needs no restart.
-    pub(super) async fn kit(&self) -> Result<&Arc<Kit>> {
+    pub(super) async fn toolset(&self) -> Result<&Arc<Toolset>> {
         let assemble = || {
             let tools = self.tools.clone();
-            blocking(move || Kit::assemble(tools).map(Arc::new).map_err(Error::Unavailable))
+            blocking(move || Toolset::assemble(tools).map(Arc::new).map_err(Error::Unavailable))
         };
-        self.kit.get_or_try_init(assemble).await
+        self.toolset.get_or_try_init(assemble).await
     }
 
     /// Removes every file, and waits until they are gone.
     pub fn clean_up(&self) {
-        if let Some(kit) = self.kit.get() {
-            kit.scratch.remove();
+        if let Some(toolset) = self.toolset.get() {
+            toolset.scratch.remove();
         }
     }
 }
 
-impl Kit {
+impl Toolset {
     fn assemble(tools: Tools) -> Result<Self, String> {
         let bubblewrap = (tools.bubblewrap.or_else(|| on_path("bwrap")))
             .ok_or("bubblewrap is missing: put bwrap on PATH, or name it with --bubblewrap")?;
@@ -102,7 +100,7 @@ impl Kit {
         if busybox.is_none() {
             tracing::warn!("found no busybox, so the template base has the host's shell and tools");
         }
-        let system_python = || ["/usr", "/usr/local"].map(PathBuf::from).into_iter().find(|it| has_python(it));
+        let system_python = || ["/usr", "/usr/local"].map(PathBuf::from).into_iter().find(|prefix| has_python(prefix));
         let scratch = Scratch::new().map_err(|error| format!("cannot keep files in TMPDIR: {error}"))?;
         Ok(Self { bubblewrap, busybox, python: tools.python.or_else(system_python), scratch })
     }

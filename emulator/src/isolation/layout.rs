@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, io};
 
-use super::host::{Busybox, Kit};
+use super::host::{Busybox, Toolset};
 use super::scratch::make_directory;
 
 const BUSYBOX: &str = "/.emulator/busybox";
@@ -66,12 +66,12 @@ impl User {
 }
 
 /// Lizard's `base` is Alpine.
-fn busybox<'a>(kit: &'a Kit, template: &str) -> Option<&'a Busybox> {
-    kit.busybox.as_ref().filter(|_| template == "base")
+fn busybox<'a>(toolset: &'a Toolset, template: &str) -> Option<&'a Busybox> {
+    if template == "base" { toolset.busybox.as_ref() } else { None }
 }
 
 /// Fills a new root directory.
-pub fn format(kit: &Kit, template: &str, root: &Path) -> io::Result<()> {
+pub fn format(toolset: &Toolset, template: &str, root: &Path) -> io::Result<()> {
     let inside = |path: &str| root.join(path.trim_start_matches('/'));
     let write = |path: &str, mode: u32, content: &str| {
         fs::write(inside(path), content)?;
@@ -84,11 +84,11 @@ pub fn format(kit: &Kit, template: &str, root: &Path) -> io::Result<()> {
 
     let link_as_on_host = |path: &&str| fs::read_link(path).map_or(Ok(()), |target| symlink(target, inside(path)));
     LIBRARIES.iter().try_for_each(link_as_on_host)?;
-    match busybox(kit, template) {
+    match busybox(toolset, template) {
         Some(busybox) => link_applets(busybox, root)?,
         None => PROGRAMS.iter().try_for_each(link_as_on_host)?,
     }
-    if kit.python.is_some() {
+    if toolset.python.is_some() {
         // Not a link: a virtual environment looks for the standard library beside the path that Python was run by.
         let python = format!("#!/bin/sh\nexec {PYTHON}/bin/python3 \"$@\"\n");
         for version in ["", "3"] {
@@ -110,7 +110,7 @@ fn link_applets(busybox: &Busybox, root: &Path) -> io::Result<()> {
 }
 
 /// Tells bubblewrap what to mount.
-pub fn mount(bubblewrap: &mut Command, kit: &Kit, template: &str, root: &Path, workspace: &Path) {
+pub fn mount(bubblewrap: &mut Command, toolset: &Toolset, template: &str, root: &Path, workspace: &Path) {
     let mut bind = |flag: &str, source: &Path, target: &str| {
         bubblewrap.arg(flag).arg(source).arg(target);
     };
@@ -120,7 +120,7 @@ pub fn mount(bubblewrap: &mut Command, kit: &Kit, template: &str, root: &Path, w
 
     bind("--bind", root, "/");
     bind("--bind", workspace, "/workspace");
-    if let Some(busybox) = busybox(kit, template) {
+    if let Some(busybox) = busybox(toolset, template) {
         bind("--ro-bind", &busybox.path, BUSYBOX);
         bind("--ro-bind", "/usr".as_ref(), HOST_USR);
         shared.extend(["/usr/lib", "/usr/lib64"]);
@@ -132,7 +132,7 @@ pub fn mount(bubblewrap: &mut Command, kit: &Kit, template: &str, root: &Path, w
     for path in shared {
         bind("--ro-bind-try", path.as_ref(), path);
     }
-    if let Some(prefix) = &kit.python {
+    if let Some(prefix) = &toolset.python {
         bind("--ro-bind", prefix, PYTHON);
     }
     // The kernel would let the guest of an emulator that runs as root change the host's settings in /proc/sys.

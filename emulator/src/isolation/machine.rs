@@ -34,7 +34,7 @@ pub struct Image {
 
 /// The right to use a machine, which lapses when it is powered off. So a call that found its sandbox running cannot
 /// boot it after a pause.
-pub struct Ticket {
+pub struct MachinePermit {
     machine: Arc<Machine>,
     times_cut: u64,
 }
@@ -46,8 +46,8 @@ impl Machine {
         Self { host, template, root: Disk::starting_from(image.root), workspace, power, starting }
     }
 
-    pub fn ticket(self: &Arc<Self>) -> Ticket {
-        Ticket { machine: self.clone(), times_cut: self.power.lock().times_cut }
+    pub fn permit(self: &Arc<Self>) -> MachinePermit {
+        MachinePermit { machine: self.clone(), times_cut: self.power.lock().times_cut }
     }
 
     /// Kills every process.
@@ -69,7 +69,7 @@ impl Machine {
     }
 }
 
-impl Ticket {
+impl MachinePermit {
     /// The running boot, which is started if there is none.
     pub async fn boot(&self) -> Result<Arc<Boot>> {
         let Machine { host, template, root, workspace, starting, .. } = &*self.machine;
@@ -80,10 +80,10 @@ impl Ticket {
             Some(boot) => boot.gone().await,
             None => {}
         }
-        let (kit, name) = (host.kit().await?, template.clone());
-        let root = root.open(kit, move |kit, path| layout::format(kit, &name, path)).await?;
-        let workspace = workspace.open(kit, |_, _| Ok(())).await?;
-        let boot = Arc::new(Boot::start(kit, template, root, workspace).await?);
+        let (toolset, name) = (host.toolset().await?, template.clone());
+        let root = root.open(toolset, move |toolset, path| layout::format(toolset, &name, path)).await?;
+        let workspace = workspace.open(toolset, |_, _| Ok(())).await?;
+        let boot = Arc::new(Boot::start(toolset, template, root, workspace).await?);
         self.power()?.boot = Some(boot.clone());
         Ok(boot)
     }

@@ -10,6 +10,7 @@
 
 mod boot;
 mod command;
+mod command_table;
 mod disk;
 mod enter;
 mod files;
@@ -22,13 +23,17 @@ mod terminal;
 use std::io;
 
 pub use self::boot::Boot;
-pub use self::command::{Command, Ending, MAX_COMMANDS, Running, Stream};
+pub use self::command::{Ending, Running, Stream};
+pub use self::command_table::{Command, MAX_COMMANDS};
 pub use self::disk::Disk;
 pub use self::files::Entry;
 pub use self::host::{Host, Tools};
 pub use self::layout::User;
-pub use self::machine::{Image, Machine, Ticket};
+pub use self::machine::{Image, Machine, MachinePermit};
 pub use self::terminal::Terminal;
+
+/// Where the system's own programs are, whatever the user has put on `PATH`.
+const SYSTEM_PATH: &str = "/usr/bin:/bin";
 
 /// Why something could not be done in a sandbox.
 #[derive(Debug, thiserror::Error)]

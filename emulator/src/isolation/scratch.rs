@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use super::host::SYSTEM_PATH;
+use super::SYSTEM_PATH;
 
 /// A guest may have taken our own rights away, and a process that is still dying can write one more file.
 const JANITOR: &str = r#"

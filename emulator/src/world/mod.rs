@@ -2,9 +2,12 @@
 //!
 //! A volume's `attached_to` names a sandbox that exists. Only a listing costs time in proportion to the fleet.
 
+mod history;
 mod power;
+mod queue;
 mod sandboxes;
 mod snapshots;
+mod status;
 mod volumes;
 
 use std::collections::VecDeque;
@@ -13,20 +16,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use self::power::Queue;
+use self::queue::Queue;
 pub use self::sandboxes::Sandboxes;
-use self::snapshots::Snapshots;
 pub use self::snapshots::{BUILDING, READY};
+use self::snapshots::{FAILED, Snapshots};
+pub use self::status::{PAUSED, PAUSING, RESUMING, RUNNING};
 use self::volumes::Volumes;
-use crate::ControlError;
-use crate::control::{EndCause, Ended, Meddle, Sandbox, Settings, State};
+use crate::control::{ControlError, EndCause, Meddle, Sandbox, Settings, Snapshot, State};
 use crate::isolation::{Host, Tools};
-
-/// The status in which a sandbox serves.
-pub const RUNNING: &str = "running";
-pub const PAUSING: &str = "pausing";
-pub const PAUSED: &str = "paused";
-pub const RESUMING: &str = "resuming";
 
 pub struct World {
     pub settings: Settings,
@@ -123,6 +120,23 @@ impl World {
         true
     }
 
+    /// Ends the builds that have taken long enough.
+    pub fn settle_snapshots(&mut self) {
+        let is_due = |snapshot: &&Snapshot| self.age(snapshot.created) >= self.settings.snapshot_time;
+        let settling = self.snapshots.settling();
+        for id in settling.filter(is_due).map(|snapshot| snapshot.id.clone()).collect::<Vec<_>>() {
+            let error = self.settings.snapshot_error.clone();
+            self.snapshots.set_status(&id, if error.is_some() { FAILED } else { READY }.into(), error);
+        }
+    }
+
+    /// Has a new sandbox start with a snapshot's files, which it keeps even if the snapshot goes.
+    pub fn restore(&mut self, sandbox: &str, snapshot: &str) {
+        let image = self.snapshots.image(snapshot).unwrap_or_default();
+        self.machine_from(sandbox, image);
+        self.sandboxes.update_guest(sandbox, |guest| guest.restored_from = Some(snapshot.into()));
+    }
+
     pub fn meddle(&mut self, meddle: Meddle) -> Result<(), ControlError> {
         let now = self.now;
         let (found, kind, id) = match meddle {
@@ -175,13 +189,6 @@ impl World {
             ended_snapshots: self.snapshots.ended().cloned().collect(),
         }
     }
-}
-
-/// Appends to a history, which forgets its oldest entry when it is full. Returns what it forgot.
-fn remember<T>(history: &mut VecDeque<Ended<T>>, ended: Ended<T>) -> Option<Ended<T>> {
-    let forgotten = if history.len() == State::HISTORY_LIMIT { history.pop_front() } else { None };
-    history.push_back(ended);
-    forgotten
 }
 
 /// Lowercase letters and digits. Not fit for real secrets, of which the emulator has none.

@@ -1,29 +1,9 @@
 //! Pausing and resuming, which Lizard queues, and the machines in which sandboxes run.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Duration;
-
-use jiff::Timestamp;
 
 use super::{PAUSED, PAUSING, RESUMING, RUNNING, World};
 use crate::isolation::{Image, Machine};
-
-/// Sandboxes that wait for a pause or for a resume, each with the time at which it was asked for.
-#[derive(Default)]
-pub(super) struct Queue(VecDeque<(Timestamp, String)>);
-
-impl Queue {
-    pub fn next_due(&self, wait: Duration) -> Option<Timestamp> {
-        self.0.front()?.0.checked_add(wait).ok()
-    }
-
-    /// Forgets an earlier wait of the same sandbox, which meddling may have cut short.
-    fn join(&mut self, now: Timestamp, id: &str) {
-        self.0.retain(|(_, waiting)| waiting != id);
-        self.0.push_back((now, id.into()));
-    }
-}
 
 impl World {
     pub fn queue_pause(&mut self, id: &str) {
@@ -38,14 +18,14 @@ impl World {
     }
 
     pub(super) fn finish_next_pause(&mut self) {
-        let Some((_, id)) = self.pauses.0.pop_front().filter(|(_, id)| self.has_status(id, PAUSING)) else { return };
+        let Some(id) = self.pauses.pop().filter(|id| self.has_status(id, PAUSING)) else { return };
         let error = self.settings.pause_error.clone();
         self.set_status(&id, if error.is_some() { RUNNING } else { PAUSED });
         self.sandboxes.update_guest(&id, |guest| guest.pause_error = error);
     }
 
     pub(super) fn finish_next_resume(&mut self) {
-        let Some((_, id)) = self.resumes.0.pop_front().filter(|(_, id)| self.has_status(id, RESUMING)) else { return };
+        let Some(id) = self.resumes.pop().filter(|id| self.has_status(id, RESUMING)) else { return };
         if self.settings.resume_fails { self.set_status(&id, PAUSED) } else { self.wake(&id) }
     }
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::{PAUSED, PAUSING, RESUMING, RUNNING, remember};
+use super::history::remember;
+use super::status::{PAUSED, PAUSING, RESUMING, RUNNING};
 use crate::catalog;
 use crate::control::{EndCause, Ended, Guest, Sandbox};
 use crate::isolation::Machine;
@@ -56,7 +57,10 @@ struct Record {
 impl Record {
     /// What it has cost since it last changed.
     fn cost(&self, now: Timestamp) -> f64 {
-        let size = catalog::size(&self.sandbox.size).filter(|_| !is_off(&self.sandbox));
+        if is_off(&self.sandbox) {
+            return 0.0;
+        }
+        let size = catalog::size(&self.sandbox.size);
         size.map_or(0.0, |size| size.usd_per_hour * now.duration_since(self.changed_at).as_secs_f64() / 3600.0)
     }
 
@@ -130,7 +134,10 @@ impl Sandboxes {
         self.index.remove(sandbox);
         let (old_deadline, was_off) = (sandbox.deadline, is_off(sandbox));
         change(sandbox);
-        let since = frozen_at.take().filter(|_| sandbox.deadline == old_deadline).unwrap_or(now);
+        if sandbox.deadline != old_deadline {
+            *frozen_at = None;
+        }
+        let since = frozen_at.take().unwrap_or(now);
         if is_frozen(sandbox) {
             *frozen_at = Some(since);
         } else if let Some(deadline) = &mut sandbox.deadline {

@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 
 use jiff::Timestamp;
 
-use super::{World, remember};
+use super::history::remember;
 use crate::control::{EndCause, Ended, Snapshot};
 use crate::isolation::Image;
 
 pub const BUILDING: &str = "building";
 pub const READY: &str = "ready";
-const FAILED: &str = "failed";
+pub const FAILED: &str = "failed";
 
 #[derive(Default)]
 pub struct Snapshots {
@@ -69,26 +69,16 @@ impl Snapshots {
         self.records.iter().map(|record| &record.snapshot)
     }
 
+    /// Those that have their files and are still `building`.
+    pub(super) fn settling(&self) -> impl Iterator<Item = &Snapshot> {
+        self.settling.iter().filter_map(|id| self.get(id))
+    }
+
+    pub(super) fn image(&self, id: &str) -> Option<Image> {
+        self.records.iter().find(|record| record.snapshot.id == id).map(|record| record.image.clone())
+    }
+
     pub(super) fn ended(&self) -> impl Iterator<Item = &Ended<Snapshot>> {
         self.ended.iter()
-    }
-}
-
-impl World {
-    /// Ends the builds that have taken long enough.
-    pub fn settle_snapshots(&mut self) {
-        let is_due = |snapshot: &&Snapshot| self.age(snapshot.created) >= self.settings.snapshot_time;
-        let settling = self.snapshots.settling.iter().filter_map(|id| self.snapshots.get(id));
-        for id in settling.filter(is_due).map(|snapshot| snapshot.id.clone()).collect::<Vec<_>>() {
-            let error = self.settings.snapshot_error.clone();
-            self.snapshots.set_status(&id, if error.is_some() { FAILED } else { READY }.into(), error);
-        }
-    }
-
-    /// Has a new sandbox start with a snapshot's files, which it keeps even if the snapshot goes.
-    pub fn restore(&mut self, sandbox: &str, snapshot: &str) {
-        let image = self.snapshots.record(snapshot).map(|record| record.image.clone()).unwrap_or_default();
-        self.machine_from(sandbox, image);
-        self.sandboxes.update_guest(sandbox, |guest| guest.restored_from = Some(snapshot.into()));
     }
 }

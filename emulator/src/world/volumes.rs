@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::remember;
+use super::history::remember;
 use crate::control::{EndCause, Ended, Volume};
 use crate::isolation::Disk;
 

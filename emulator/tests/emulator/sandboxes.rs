@@ -119,7 +119,8 @@ async fn a_moved_deadline_replaces_the_old_one_which_may_be_enforced_late() {
     lizard.configure(|settings| settings.deadline_lag = HOUR);
     let (kept, lapsed) =
         (lizard.create(json!({ "timeoutMs": 1 })).await, lizard.create(json!({ "timeoutMs": 1 })).await);
-    let overdue = || lizard.state().sandboxes.iter().filter(|it| it.deadline < Some(Timestamp::now())).count();
+    let overdue =
+        || lizard.state().sandboxes.iter().filter(|sandbox| sandbox.deadline < Some(Timestamp::now())).count();
     until("both are overdue", || overdue() == 2).await;
 
     let timeout = path(&kept) + "/timeout";

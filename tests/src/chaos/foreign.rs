@@ -6,7 +6,7 @@ use lizard_emulator::control::{Meddle, State};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::script::sandbox_name;
+use super::story::sandbox_name;
 use crate::Emulator;
 
 /// Fills an empty project, and returns it as it must stay.

@@ -13,6 +13,7 @@ mod ledger;
 mod report;
 mod script;
 mod storm;
+mod story;
 mod users;
 mod work;
 
@@ -32,13 +33,12 @@ pub use self::audit::{Check, Evidence, Finding};
 pub use self::history::History;
 use self::history::Journal;
 pub use self::report::{Comparison, Report, Tally};
-use self::script::{Script, Step};
+use self::script::Script;
 use self::storm::{CLUSTER_ID, Storm};
-use self::users::{KINDS, Users};
+use self::story::Step;
+use self::users::{KINDS, SETTLING_TIME, Users};
 use crate::{Cluster, Fixture};
 
-/// The operator's longest backoff, and the five create windows for which it looks for a snapshot, with room to spare.
-const SETTLING_TIME: Duration = Duration::from_secs(240);
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 /// The deletes at the end are spread over this long, so that kills fall among them.
 const TEARDOWN_MS: u64 = 5_000;

@@ -8,8 +8,9 @@ use lizard_crds::names::tag;
 use lizard_emulator::control::{Operation, Progress};
 
 use super::audit::{Check, Evidence, Finding};
-use super::storm::FAULTY_SHARE;
 
+/// The share of calls that the storm has fail or get lost.
+pub const FAULTY_SHARE: f64 = 0.2;
 const EXAMPLES_PER_CHECK: usize = 5;
 
 /// Counted from what was observed, not from what was planned.

@@ -8,14 +8,13 @@ use kube::api::ListParams;
 use lizard_emulator::control::{Fault, Operation};
 use tokio::time::{Instant, sleep};
 
-use super::report::Tally;
-use super::script::Step;
+use super::report::{FAULTY_SHARE, Tally};
+use super::story::Step;
 use super::users::Users;
 use crate::poll::{Probe, poll};
 use crate::{Fixture, Operator, SANDBOX};
 
 pub const CLUSTER_ID: &str = "chaos";
-pub const FAULTY_SHARE: f64 = 0.2;
 
 /// Longer than the operator waits before it repeats an unanswered create, so that there are twins.
 const LAG: Duration = Duration::from_secs(10);

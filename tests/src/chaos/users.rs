@@ -11,12 +11,14 @@ use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
-use super::script::{Milestone, Step};
-use super::{History, SETTLING_TIME};
+use super::History;
+use super::story::{Milestone, Step};
 use crate::poll::{Probe, poll};
 use crate::{EXPOSED_PORT, Kind, Namespace, Object, SANDBOX, SNAPSHOT, VOLUME};
 
 pub const KINDS: [Kind; 4] = [SANDBOX, VOLUME, EXPOSED_PORT, SNAPSHOT];
+/// The operator's longest backoff, and the five create windows for which it looks for a snapshot, with room to spare.
+pub const SETTLING_TIME: Duration = Duration::from_secs(240);
 const STORIES_AT_ONCE: usize = 200;
 /// Each needs a connection, and hundreds of handshakes at once would starve the watches.
 const WRITES_AT_ONCE: usize = 8;

@@ -6,7 +6,7 @@
 use lizard_crds::names::phase;
 use serde_json::{Value, json};
 
-use super::script::{Author, LONG, Milestone, Step};
+use super::story::{Author, LONG, Milestone, Step};
 use crate::{EXPOSED_PORT, SANDBOX, SNAPSHOT, VOLUME};
 
 const BOOT: &str = "$(cat /proc/sys/kernel/random/boot_id)";

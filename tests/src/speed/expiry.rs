@@ -9,7 +9,8 @@ use lizard_emulator::control::Operation;
 use tokio::time::sleep;
 
 use super::observer::Seen;
-use super::trial::{AT_ONCE, Contender, Trial, all, names};
+use super::requests::AT_ONCE;
+use super::trial::{Contender, Trial, all, names};
 use super::{Options, Round, in_turn};
 
 /// How long before the expiry the other burst begins, so that it is in full swing.

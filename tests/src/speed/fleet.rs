@@ -9,7 +9,8 @@ use reqwest::Method;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
-use super::trial::{Contender, Trial, names, operator, sandboxes};
+use super::requests::sandboxes;
+use super::trial::{Contender, Trial, names, operator};
 use super::{Options, Round, in_turn, usage};
 use crate::process::{Process, Signal};
 

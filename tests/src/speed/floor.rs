@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::trial::{AT_ONCE, sandboxes};
+use super::requests::{AT_ONCE, sandboxes};
 use crate::Fixture;
 
 pub struct Floor {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::Scenario::{self, Burst, Expiry, Fleet, Gateway, Steady};
+use super::round::number;
 use super::{Round, percentile};
 
 #[derive(Clone, Copy)]
@@ -111,14 +112,4 @@ fn spread(values: &mut [f64]) -> String {
     }
     let [median, least, most] = [median(values), percentile(values, 0.0), percentile(values, 1.0)].map(number);
     if least == most { median } else { format!("{median} ({least} to {most})") }
-}
-
-/// With no more digits than a measurement has.
-pub(super) fn number(value: f64) -> String {
-    let decimals = match value.abs() {
-        size if size >= 100.0 || size.fract() == 0.0 => 0,
-        10.0.. => 1,
-        _ => 2,
-    };
-    format!("{value:.decimals$}")
 }

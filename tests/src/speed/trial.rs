@@ -8,7 +8,6 @@ use futures::TryStreamExt;
 use futures::stream::FuturesUnordered;
 use kube::Resource;
 use kube::api::{Patch, PatchParams};
-use kube::core::Request;
 use lizard_crds::Sandbox;
 use lizard_emulator::control::Operation;
 use serde_json::json;
@@ -17,14 +16,13 @@ use tokio::time::{Instant, sleep};
 
 use super::floor::Floor;
 use super::observer::Observer;
+use super::requests::{AT_ONCE, sandboxes};
 use crate::poll::Probe;
 use crate::process::Process;
 use crate::{Cluster, Fixture, OperatorCommand, programs};
 
 /// How long the emulator takes over a create.
 pub const CREATE_TIME: Duration = Duration::from_millis(300);
-/// How many requests a client has under way. It is enough to keep the API server busy.
-pub const AT_ONCE: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Contender {
@@ -144,10 +142,6 @@ pub fn names(prefix: &str, count: usize) -> Vec<String> {
 
 pub async fn all(work: impl Iterator<Item: Future<Output = Result<()>>>) -> Result<()> {
     work.collect::<FuturesUnordered<_>>().try_collect().await
-}
-
-pub fn sandboxes(f: &Fixture) -> Request {
-    Request::new(Sandbox::url_path(&(), Some(&f.name)))
 }
 
 /// With the intervals of an installation, and not the short ones of the tests.

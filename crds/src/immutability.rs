@@ -1,0 +1,28 @@
+//! The validation rules that keep a field of a spec from being edited.
+
+use serde_json::{Value, json};
+
+/// A root rule under which `spec.<field>` can be neither changed, added nor removed once `started` holds.
+pub(crate) fn fixed_once(started: &str, field: &str, remedy: &str) -> Value {
+    fixed_unless(started, &[], field, remedy)
+}
+
+/// The same, unless one of `exceptions` holds.
+///
+/// Every write runs every rule, and each field that a rule looks up costs the API server a copy of its parent's schema.
+/// So the test that settles nearly every write, that the field is as it was, comes first.
+pub(crate) fn fixed_unless(started: &str, exceptions: &[&str], field: &str, remedy: &str) -> Value {
+    let (new, old) = (format!("self.spec.{field}"), format!("oldSelf.spec.{field}"));
+    let exceptions: String = exceptions.iter().map(|exception| format!(" || ({exception})")).collect();
+    json!({
+        "rule": format!("(has({new}) ? has({old}) && {new} == {old} : !has({old})) || !({started}){exceptions}"),
+        "fieldPath": format!(".spec.{field}"),
+        "message": format!("{field} {remedy}"),
+    })
+}
+
+/// The exception by which an unset field may be set to the default in force, which `status.<field>` has.
+pub(crate) fn names_default(field: &str) -> String {
+    let (new, status) = (format!("self.spec.{field}"), format!("oldSelf.status.{field}"));
+    format!("!has(oldSelf.spec.{field}) && has({new}) && has({status}) && {new} == {status}")
+}
