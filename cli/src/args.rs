@@ -53,7 +53,7 @@ pub struct Connection {
     #[arg(long, global = true, env = "LIZARD_PLAIN_HTTP", value_parser = clap::builder::BoolishValueParser::new())]
     pub plain_http: bool,
     /// How long to wait for the operator. It does not limit a command in a sandbox
-    #[arg(long, global = true, default_value = "15m", value_name = "DURATION", value_parser = patience)]
+    #[arg(long, global = true, default_value = "15m", value_name = "DURATION", value_parser = wait_limit)]
     pub timeout: Option<Lifetime>,
 }
 
@@ -247,20 +247,20 @@ impl std::error::Error for Usage {}
 
 /// One of our commands as a message suggests it, ready to be pasted.
 pub fn hint(words: &str, namespace: Option<&str>) -> String {
-    format!("kubectl lizard {}{}", words.trim_end(), namespace.map(|it| format!(" -n {it}")).unwrap_or_default())
+    format!("kubectl lizard {}{}", words.trim_end(), namespace.map(|name| format!(" -n {name}")).unwrap_or_default())
 }
 
-fn patience(text: &str) -> Result<Lifetime, &'static str> {
+fn wait_limit(text: &str) -> Result<Lifetime, &'static str> {
     text.parse().map_err(|_| "write how long to wait: at least 1s, such as 90s or 1h30m, or unlimited")
 }
 
 fn extension(text: &str) -> Result<Duration, &'static str> {
-    let more = text.parse().ok().filter(|it| *it > Duration::from_secs(0));
+    let more = text.parse().ok().filter(|more| *more > Duration::from_secs(0));
     more.ok_or("write how much to add: at least 1s, such as 30m or 1h30m")
 }
 
 fn object_name(text: &str) -> Result<String, &'static str> {
-    let is_name = text.len() <= 253 && is_object_name(text) && !text.bytes().any(|it| it.is_ascii_uppercase());
+    let is_name = text.len() <= 253 && is_object_name(text) && !text.bytes().any(|byte| byte.is_ascii_uppercase());
     is_name.then(|| text.to_owned()).ok_or("write a name of up to 253 lower-case letters, digits, '-' and '.'")
 }
 

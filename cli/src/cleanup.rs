@@ -8,7 +8,7 @@ use tokio::time::timeout;
 
 use crate::screen::{self, Progress};
 
-const PATIENCE: Duration = Duration::from_secs(15);
+const LONGEST_STEP: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 pub struct Cleanup(RefCell<Vec<Option<Step>>>);
@@ -17,7 +17,7 @@ struct Step {
     /// It completes "cannot …".
     what: String,
     /// Whether the command has failed if this does.
-    is_promised: bool,
+    is_required: bool,
     work: LocalBoxFuture<'static, Result<()>>,
 }
 
@@ -29,24 +29,25 @@ impl Cleanup {
     pub fn defer(
         &self,
         what: String,
-        is_promised: bool,
+        is_required: bool,
         work: impl Future<Output = Result<()>> + 'static,
     ) -> Deferred<'_> {
         let mut steps = self.0.borrow_mut();
-        steps.push(Some(Step { what, is_promised, work: work.boxed_local() }));
+        steps.push(Some(Step { what, is_required, work: work.boxed_local() }));
         Deferred(self, steps.len() - 1)
     }
 
-    /// Says whether all that was promised was done.
+    /// Says whether every required step succeeded.
     pub async fn run(&self) -> bool {
         let mut is_clean = true;
-        for Step { what, is_promised, work } in self.0.take().into_iter().flatten().rev() {
+        for Step { what, is_required, work } in self.0.take().into_iter().flatten().rev() {
             let progress = Progress::start(&format!("Cleaning up: {what}"));
-            let done = timeout(PATIENCE, work).await.unwrap_or_else(|_| Err(anyhow!("no answer in {PATIENCE:?}")));
+            let done =
+                timeout(LONGEST_STEP, work).await.unwrap_or_else(|_| Err(anyhow!("no answer in {LONGEST_STEP:?}")));
             drop(progress);
             if let Err(error) = done {
                 screen::warn(&format!("cannot {what}: {error:#}"));
-                is_clean &= !is_promised;
+                is_clean &= !is_required;
             }
         }
         is_clean

@@ -35,7 +35,7 @@ pub struct Cluster {
     pub gateway_url: Option<String>,
     pub allows_plain_http: bool,
     /// How long one wait for the operator may last.
-    pub patience: Lifetime,
+    pub wait_limit: Lifetime,
     /// The ClusterRole that has all that the command needs.
     role: &'static str,
 }
@@ -44,7 +44,8 @@ impl Connection {
     /// `None` if there is none in the usual places.
     pub fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {
         use kube::config::KubeconfigError::{FindPath, Parse, ReadConfig};
-        let mut paths = std::env::var_os("KUBECONFIG").map_or_else(Vec::new, |it| std::env::split_paths(&it).collect());
+        let mut paths =
+            std::env::var_os("KUBECONFIG").map_or_else(Vec::new, |list| std::env::split_paths(&list).collect());
         paths.retain(|path| !path.as_os_str().is_empty());
         let read = match &self.kubeconfig {
             Some(path) => Kubeconfig::read_from(path),
@@ -54,7 +55,9 @@ impl Connection {
                 .try_fold(Kubeconfig::default(), |merged, path| merged.merge(Kubeconfig::read_from(path)?)),
         };
         match read {
-            Ok(kubeconfig) => Ok(Some(kubeconfig).filter(|it| !it.clusters.is_empty() || self.kubeconfig.is_some())),
+            Ok(kubeconfig) => {
+                Ok(Some(kubeconfig).filter(|config| !config.clusters.is_empty() || self.kubeconfig.is_some()))
+            }
             Err(FindPath | ReadConfig(..)) if self.kubeconfig.is_none() && paths.is_empty() => Ok(None),
             // The parser's error would quote the file, and its credentials.
             Err(Parse(_)) => Err(anyhow!("the kubeconfig is not valid: `kubectl config view` says where")),
@@ -68,8 +71,10 @@ impl Connection {
         let mut config = match self.read_kubeconfig()? {
             Some(kubeconfig) => (Config::from_custom_kubeconfig(kubeconfig, &options).await)
                 .map_err(|error| anyhow!("cannot use the kubeconfig ({error}): see `kubectl config get-contexts`"))?,
-            None => (Config::incluster().ok().filter(|_| self.context.is_none()))
-                .context("there is no kubeconfig: set KUBECONFIG or --kubeconfig")?,
+            None => {
+                let in_cluster = if self.context.is_none() { Config::incluster().ok() } else { None };
+                in_cluster.context("there is no kubeconfig: set KUBECONFIG or --kubeconfig")?
+            }
         };
         if let Some(user) = &self.impersonate {
             config.auth_info.impersonate = Some(user.clone());
@@ -105,7 +110,7 @@ impl Cluster {
             kube: config.try_into().map_err(|error| anyhow!("cannot log in to the cluster: {}", cause(&error)))?,
             gateway_url: flags.gateway_url.clone().filter(|url| !url.is_empty()),
             allows_plain_http: flags.plain_http,
-            patience: flags.timeout.unwrap_or(Lifetime::Unlimited),
+            wait_limit: flags.timeout.unwrap_or(Lifetime::Unlimited),
             role,
         })
     }
@@ -119,7 +124,7 @@ impl Cluster {
         let reply = timeout(LONGEST_REQUEST, call).await;
         reply
             .map_err(|_| anyhow!("the API server did not answer in {LONGEST_REQUEST:?}"))?
-            .map_err(|it| self.explain(it))
+            .map_err(|error| self.explain(error))
     }
 
     pub fn explain(&self, error: kube::Error) -> anyhow::Error {
@@ -202,7 +207,7 @@ impl std::fmt::Display for Refused {
 impl std::error::Error for Refused {}
 
 pub fn status_of(error: &anyhow::Error) -> Option<u16> {
-    error.downcast_ref::<Refused>().map(|it| it.status)
+    error.downcast_ref::<Refused>().map(|refused| refused.status)
 }
 
 /// The innermost cause. kube's outer errors repeat it, wrapped in the names of its own types.

@@ -69,7 +69,7 @@ impl Gateway {
                 Err(error) if matches!(status_of(&error), Some(403 | 404)) => continue,
                 found => found?.data.unwrap_or_default(),
             };
-            let field = |key: &str| address.get(key).filter(|it| it.split(':').all(is_object_name));
+            let field = |key: &str| address.get(key).filter(|value| value.split(':').all(is_object_name));
             let (namespace, service) = (field("namespace").zip(field("service")))
                 .with_context(|| format!("the ConfigMap kube-public/{name} names no Service: upgrade the chart"))?;
             let prefix = format!("/api/v1/namespaces/{namespace}/services/{service}/proxy");
@@ -155,7 +155,7 @@ fn is_loopback(host: &str) -> bool {
 
 /// The gateway's errors have `error`, and the API server's `message`.
 fn explain(status: StatusCode, body: &Value) -> String {
-    match (body["error"].as_str(), body["message"].as_str()) {
+    match (lizard_client::error_words(body), body["message"].as_str()) {
         (Some(error), _) => error.to_owned(),
         (None, Some(message)) if status == StatusCode::FORBIDDEN => {
             format!("{message}\nAsk for your group in the chart's gateway.proxyGroups, which binds the Role for that")

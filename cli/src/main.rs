@@ -12,6 +12,7 @@ mod args;
 mod cleanup;
 mod cluster;
 mod commands;
+mod exit;
 mod gateway;
 mod guest;
 mod objects;
@@ -24,21 +25,16 @@ use std::io::ErrorKind;
 use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{args::Cli, cleanup::Cleanup};
-
-/// What the process exits with.
-type Code = u8;
-
-const FAILURE: Code = 1;
-const WRONG_USAGE: Code = 2;
-/// A shell reports a death by a signal as this plus the signal's number.
-const SIGNALLED: Code = 128;
-const SIGPIPE: Code = 13;
+use crate::{
+    args::Cli,
+    cleanup::Cleanup,
+    exit::{Code, FAILURE, SIGNALLED, SIGPIPE, WRONG_USAGE},
+};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
     lizard_client::install_crypto_provider();
-    let words: Vec<String> = std::env::args_os().skip(1).map(|it| it.to_string_lossy().into_owned()).collect();
+    let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let code = match words.split_first() {
         Some((first, typed)) if first == "__complete" => commands::complete(typed).await,
         _ => run(Cli::parse()).await.unwrap_or_else(|error| fail(&error)),
@@ -73,7 +69,8 @@ async fn run(cli: Cli) -> anyhow::Result<Code> {
 
 fn fail(error: &anyhow::Error) -> Code {
     // As in `| head`, which is nobody's mistake.
-    if error.downcast_ref::<output::Unwritable>().is_some_and(|it| it.0.kind() == ErrorKind::BrokenPipe) {
+    if error.downcast_ref::<output::Unwritable>().is_some_and(|unwritable| unwritable.0.kind() == ErrorKind::BrokenPipe)
+    {
         return SIGNALLED + SIGPIPE;
     }
     screen::error(&format!("{error:#}"));

@@ -1,8 +1,9 @@
 //! Our resources: what their conditions say, making them, and waiting for the operator.
 
-use std::{fmt, pin::pin};
+use std::{fmt, pin::pin, time::Duration};
 
 use anyhow::{Result, anyhow, bail};
+use backon::{ExponentialBuilder, Retryable};
 use futures::{FutureExt, StreamExt};
 use kube::{
     ResourceExt,
@@ -10,7 +11,7 @@ use kube::{
     runtime::{WatchStreamExt, watcher},
 };
 use lizard_crds::{
-    Condition, ExposedPort, Lifetime, Reason, Sandbox, SandboxSnapshot, Summary, Volume,
+    Condition, HasStatus, Lifetime, Reason, Sandbox,
     names::condition::{FINISHED, READY, RECONCILING, STALLED},
 };
 use serde::Serialize;
@@ -26,24 +27,18 @@ use crate::{
 pub const MANAGER: &str = "kubectl-lizard";
 /// A watch is started again after fewer failures in a row than this.
 const MOST_FAILURES: u32 = 3;
+/// The request's own deadline ends the tries.
+const QUOTA_CONFLICT_PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_millis(250))
+    .with_jitter()
+    .without_max_times();
 
-/// A kind that the operator reports on.
-pub trait Reported: Namespaced {
-    fn summary(&self) -> Option<&Summary>;
-
-    /// Whether the status describes the present spec.
-    fn is_observed(&self) -> bool {
-        self.summary().map(|summary| summary.observed_generation) == self.meta().generation
-    }
-
-    /// The condition of this type, if it holds for the present spec.
-    fn verdict(&self, type_: &str) -> Option<&Condition> {
-        self.summary()?.holding(type_).filter(|_| self.is_observed())
-    }
-
+/// What the plugin tells the user about a kind that the operator reports on.
+pub trait Reported: Namespaced + HasStatus {
     /// Why it is not as its spec asks, if it is not.
-    fn trouble(&self) -> Option<&Condition> {
-        self.verdict(STALLED).or(self.verdict(RECONCILING))
+    fn blocking_condition(&self) -> Option<&Condition> {
+        self.current_condition(STALLED).or(self.current_condition(RECONCILING))
     }
 
     fn title(&self) -> String {
@@ -56,20 +51,20 @@ pub trait Reported: Namespaced {
     }
 
     /// An error if waiting for it to be Ready is of no use.
-    fn ensure_hopeful(&self) -> Result<()> {
-        match self.verdict(FINISHED).or(self.verdict(STALLED)) {
-            Some(condition) => Err(self.complaint(condition)),
+    fn ensure_can_be_ready(&self) -> Result<()> {
+        match self.current_condition(FINISHED).or(self.current_condition(STALLED)) {
+            Some(condition) => Err(self.condition_error(condition)),
             None => Ok(()),
         }
     }
 
-    fn complaint(&self, condition: &Condition) -> anyhow::Error {
+    fn condition_error(&self, condition: &Condition) -> anyhow::Error {
         let what = format!("{}: {}: {}", self.title(), condition.reason, condition.message);
-        Complaint { what, reason: condition.reason.parse().ok(), remedy: self.remedy(condition) }.into()
+        ConditionError { what, reason: condition.known_reason(), remedy: self.remedy(condition) }.into()
     }
 
     fn remedy(&self, condition: &Condition) -> Option<String> {
-        Some(match condition.reason.parse().ok()? {
+        Some(match condition.known_reason()? {
             reason if Self::kind(&()) != "Sandbox" => Reason::get_message(&reason)?.to_owned(),
             Reason::CommandFailed | Reason::SetupFailed | Reason::CommandRestarting | Reason::DeadlineExceeded => {
                 format!("Read its output with `{}`.", self.hint("logs", ""))
@@ -84,20 +79,20 @@ pub trait Reported: Namespaced {
 
 /// What a condition says against an object.
 #[derive(Debug)]
-pub struct Complaint {
+pub struct ConditionError {
     what: String,
     pub reason: Option<Reason>,
     pub remedy: Option<String>,
 }
 
-impl fmt::Display for Complaint {
+impl fmt::Display for ConditionError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.what)?;
         self.remedy.iter().try_for_each(|remedy| write!(f, "\n{remedy}"))
     }
 }
 
-impl std::error::Error for Complaint {}
+impl std::error::Error for ConditionError {}
 
 #[derive(Debug)]
 struct TimedOut(String);
@@ -115,17 +110,7 @@ pub fn if_timed_out(error: anyhow::Error, what_stays: &str) -> anyhow::Error {
     if error.is::<TimedOut>() { anyhow!("{error}\n{what_stays}") } else { error }
 }
 
-macro_rules! reported {
-    ($($kind:ty),*) => {$(
-        impl Reported for $kind {
-            fn summary(&self) -> Option<&Summary> {
-                self.status.as_ref().map(|status| &status.summary)
-            }
-        }
-    )*};
-}
-
-reported!(Sandbox, Volume, ExposedPort, SandboxSnapshot);
+impl<K: Namespaced + HasStatus> Reported for K {}
 
 /// As kubectl names an object in what it prints.
 pub fn qualified<K: Namespaced>(object: &K) -> String {
@@ -139,37 +124,29 @@ pub fn random_word(length: usize) -> String {
 /// For an object that is to go when its Sandbox does.
 pub fn owned_by(sandbox: &Sandbox, name: String) -> ObjectMeta {
     let owner = kube::Resource::owner_ref(sandbox, &());
-    ObjectMeta { name: Some(name), owner_references: owner.map(|it| vec![it]), ..Default::default() }
+    ObjectMeta { name: Some(name), owner_references: owner.map(|owner| vec![owner]), ..Default::default() }
 }
 
 impl Cluster {
     pub async fn create<K: Namespaced + Serialize>(&self, object: &K, dry_run: bool) -> Result<K> {
         let (api, params) = (self.api(), PostParams { dry_run, field_manager: Some(MANAGER.to_owned()) });
-        self.request(async {
-            loop {
-                match api.create(&params, object).await {
-                    // The API server lost a race to write a ResourceQuota's status, and stored nothing.
-                    Err(kube::Error::Api(status)) if status.is_conflict() => {}
-                    other => return other,
-                }
-                tokio::time::sleep(std::time::Duration::from_millis(fastrand::u64(50..500))).await;
-            }
-        })
-        .await
+        // The API server lost a race to write a ResourceQuota's status, and stored nothing.
+        let is_conflict = |error: &kube::Error| matches!(error, kube::Error::Api(status) if status.is_conflict());
+        self.request((|| api.create(&params, object)).retry(QUOTA_CONFLICT_PAUSES).when(is_conflict)).await
     }
 
     /// Creates an object that the cleanup deletes. A signal during the request does not lose track of it, and one that
     /// already had the name is never touched.
-    pub async fn borrow<K>(&self, object: K, cleanup: &Cleanup, is_promised: bool) -> Result<K>
+    pub async fn create_temporary<K>(&self, object: K, cleanup: &Cleanup, is_required: bool) -> Result<K>
     where
         K: Namespaced + Serialize,
     {
         let (cluster, name) = (self.clone(), object.name_any());
         let creating =
-            async move { cluster.create(&object, false).await.map_err(|it| (status_of(&it), it.to_string())) };
+            async move { cluster.create(&object, false).await.map_err(|error| (status_of(&error), error.to_string())) };
         let (creating, cluster) = (creating.shared(), self.clone());
         let created = creating.clone();
-        cleanup.defer(format!("delete {} {name}", K::kind(&())), is_promised, async move {
+        cleanup.defer(format!("delete {} {name}", K::kind(&())), is_required, async move {
             let uid = match created.await {
                 Ok(object) => object.uid(),
                 Err((Some(400..500), _)) => return Ok(()),
@@ -185,18 +162,21 @@ impl Cluster {
     }
 
     pub async fn ready<K: Reported>(&self, object: K) -> Result<K> {
-        self.until(object, "to be ready", |it| it.ensure_hopeful().map(|()| it.verdict(READY).is_some())).await
+        self.until(object, "to be ready", |object| {
+            object.ensure_can_be_ready().map(|()| object.current_condition(READY).is_some())
+        })
+        .await
     }
 
     /// Waits until an object passes a test, and says meanwhile what the operator is waiting for. `goal` completes
     /// "Waiting for Sandbox web …".
     pub async fn until<K: Reported>(&self, object: K, goal: &str, test: impl Fn(&K) -> Result<bool>) -> Result<K> {
-        self.until_within(self.patience, object, goal, test).await
+        self.until_within(self.wait_limit, object, goal, test).await
     }
 
     pub async fn until_within<K: Reported>(
         &self,
-        patience: Lifetime,
+        wait_limit: Lifetime,
         mut object: K,
         goal: &str,
         test: impl Fn(&K) -> Result<bool>,
@@ -205,7 +185,7 @@ impl Cluster {
         let progress = Progress::start("");
         let mut changes = pin!(watcher::watch_object(self.api::<K>(), &object.name_any()).default_backoff());
         let mut time_is_up = pin!(async {
-            match patience {
+            match wait_limit {
                 Lifetime::Limited(duration) => tokio::time::sleep(duration.signed().unsigned_abs()).await,
                 Lifetime::Unlimited => std::future::pending().await,
             }
@@ -218,7 +198,7 @@ impl Cluster {
             if test(&object)? {
                 return Ok(object);
             }
-            let why = match object.trouble() {
+            let why = match object.blocking_condition() {
                 Some(condition) => format!(": {}", condition.message),
                 None if object.is_observed() => String::new(),
                 None => ": the operator has yet to see it".to_owned(),
@@ -226,7 +206,7 @@ impl Cluster {
             progress.say(format!("Waiting for {title} {goal}{why}"));
             let change = tokio::select! {
                 Some(change) = changes.next() => change,
-                () = &mut time_is_up => bail!(TimedOut(format!("waited {patience} for {title} {goal}{why}"))),
+                () = &mut time_is_up => bail!(TimedOut(format!("waited {wait_limit} for {title} {goal}{why}"))),
             };
             failures = if change.is_ok() { 0 } else { failures + 1 };
             match change {

@@ -34,8 +34,8 @@ impl std::error::Error for Unwritable {}
 impl Stream {
     pub async fn write(self, bytes: Vec<u8>) -> Result<()> {
         match self {
-            Self::Out => screen::mind(&io::stdout(), &bytes),
-            Self::Err => screen::mind(&io::stderr(), &bytes),
+            Self::Out => screen::track_output(&io::stdout(), &bytes),
+            Self::Err => screen::track_output(&io::stderr(), &bytes),
         }
         let written = tokio::task::spawn_blocking(move || match self {
             Self::Out => io::stdout().write_all(&bytes).and_then(|()| io::stdout().flush()),
@@ -48,7 +48,7 @@ impl Stream {
 /// Prints `object` in the format that was asked for, or else `text`.
 pub async fn print(format: Option<Format>, object: &impl Serialize, text: &str) -> Result<()> {
     let mut object = serde_json::to_value(object)?;
-    if let Some(metadata) = object.get_mut("metadata").and_then(|it| it.as_object_mut()) {
+    if let Some(metadata) = object.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()) {
         metadata.remove("managedFields");
     }
     let text = match format {

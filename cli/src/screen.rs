@@ -1,24 +1,29 @@
 //! What is said to the person on standard error. Only a terminal gets colour, or a line that is redrawn.
 
 use std::{
+    fmt,
     io::{IsTerminal, Write, stderr},
     sync::{
-        Arc,
+        LazyLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
 };
 
-use parking_lot::Mutex;
-use tokio::{
-    task::JoinHandle,
-    time::{Instant, sleep},
-};
+use console::Term;
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
+use tokio::{task::JoinHandle, time::sleep};
 
 const ERASE_LINE: &str = "\r\x1b[K";
-const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+const SPINNER: &str = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏ ";
+const TICK: Duration = Duration::from_millis(100);
 /// A wait that is shorter than this goes unmentioned in a log.
 const WORTH_A_LINE: Duration = Duration::from_secs(2);
+
+/// The lines that are being redrawn. indicatif's own target would draw nothing on a terminal without `TERM`.
+static PROGRESS_LINES: LazyLock<MultiProgress> = LazyLock::new(|| {
+    MultiProgress::with_draw_target(ProgressDrawTarget::term_like_with_hz(Box::new(Term::buffered_stderr()), 20))
+});
 
 /// Whether the terminal's last line is a command's output that has no newline yet, and so must not be erased.
 static IS_MID_LINE: AtomicBool = AtomicBool::new(false);
@@ -32,11 +37,11 @@ pub enum Colour {
 }
 
 fn is_rich(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|it| it != "dumb")
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
 pub fn paint(stream: &impl IsTerminal, colour: Colour, text: &str) -> String {
-    if is_rich(stream) && std::env::var_os("NO_COLOR").is_none_or(|it| it.is_empty()) {
+    if is_rich(stream) && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) {
         format!("\x1b[{}m{text}\x1b[0m", colour as u8)
     } else {
         text.to_owned()
@@ -45,25 +50,28 @@ pub fn paint(stream: &impl IsTerminal, colour: Colour, text: &str) -> String {
 
 /// Messages quote what others wrote, which must not steer the terminal.
 pub fn printable(text: &str) -> String {
-    text.chars().map(|it| if it.is_control() && it != '\n' { ' ' } else { it }).collect()
+    text.chars().map(|character| if character.is_control() && character != '\n' { ' ' } else { character }).collect()
 }
 
 /// To be told of all that is written to standard output or error from elsewhere.
-pub fn mind(stream: &impl IsTerminal, written: &[u8]) {
+pub fn track_output(stream: &impl IsTerminal, written: &[u8]) {
     if stream.is_terminal() && !written.is_empty() {
         IS_MID_LINE.store(!written.ends_with(b"\n"), Ordering::Relaxed);
     }
 }
 
-fn write(text: &str) {
+fn end_partial_line() {
     if stderr().is_terminal() && IS_MID_LINE.swap(false, Ordering::Relaxed) {
         let _ = stderr().write_all(b"\n");
     }
-    let _ = stderr().write_all(text.as_bytes());
 }
 
 fn say(label: &str, text: &str) {
-    write(&format!("{}{label}{}\n", if is_rich(&stderr()) { ERASE_LINE } else { "" }, printable(text)));
+    let line = format!("{}{label}{}\n", if is_rich(&stderr()) { ERASE_LINE } else { "" }, printable(text));
+    PROGRESS_LINES.suspend(|| {
+        end_partial_line();
+        let _ = stderr().write_all(line.as_bytes());
+    });
 }
 
 pub fn note(text: &str) {
@@ -80,74 +88,74 @@ pub fn error(text: &str) {
 
 /// A line that says what is being waited for, until it is dropped.
 pub struct Progress {
-    state: Arc<Mutex<State>>,
-    painter: JoinHandle<()>,
-}
-
-struct State {
-    text: String,
-    /// Bytes done, and bytes in all.
-    bytes: Option<(u64, u64)>,
-    /// The text that was last shown.
-    shown: Option<String>,
+    bar: ProgressBar,
+    task: JoinHandle<()>,
 }
 
 impl Progress {
     pub fn start(text: &str) -> Self {
-        let state = Arc::new(Mutex::new(State { text: text.to_owned(), bytes: None, shown: None }));
-        let (shared, began) = (state.clone(), Instant::now());
-        let painter = tokio::spawn(async move {
-            for spinner in SPINNER.into_iter().cycle() {
-                sleep(Duration::from_millis(100)).await;
-                shared.lock().draw(spinner, began.elapsed());
-            }
-        });
-        Self { state, painter }
+        let bar = ProgressBar::hidden().with_style(style("{spinner} {seconds}s {wide_msg}"));
+        let task = if is_rich(&stderr()) { tokio::spawn(draw(bar.clone())) } else { tokio::spawn(log(bar.clone())) };
+        let progress = Self { bar, task };
+        progress.say(text.to_owned());
+        progress
     }
 
     pub fn say(&self, text: String) {
-        self.state.lock().text = text;
+        let text = printable(&text);
+        self.bar.set_message(if is_rich(&stderr()) { text.replace('\n', " ") } else { text });
     }
 
+    /// Makes it a bar of bytes.
     pub fn count(&self, done: u64, total: u64) {
-        self.state.lock().bytes = Some((done, total));
+        if self.bar.length().is_none() {
+            self.bar.set_style(style("[{bar:20}] {percent:>3}% {mebibytes} MiB {wide_msg}"));
+            self.bar.set_length(total);
+        }
+        self.bar.set_position(done);
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.painter.abort();
-        if self.state.lock().shown.is_some() && is_rich(&stderr()) {
-            write(ERASE_LINE);
-        }
+        self.task.abort();
+        self.bar.finish_and_clear();
     }
 }
 
-impl State {
-    fn draw(&mut self, spinner: char, waited: Duration) {
-        if is_rich(&stderr()) {
-            let lead = self.bytes.map_or_else(|| format!("{spinner} {}s", waited.as_secs()), bar);
-            // A line that wrapped could not be erased.
-            let columns = rustix::termios::tcgetwinsize(stderr()).map_or(0, |size| size.ws_col);
-            let room = if columns == 0 { 79 } else { usize::from(columns) - 1 };
-            let line = printable(&format!("{lead} {}", self.text)).replace('\n', " ");
-            write(&format!("{ERASE_LINE}{}", line.chars().take(room).collect::<String>()));
-        } else if waited >= WORTH_A_LINE && self.shown.as_ref() != Some(&self.text) {
-            note(&self.text);
-        } else {
-            return;
-        }
-        self.shown = Some(self.text.clone());
+fn style(template: &'static str) -> ProgressStyle {
+    let seconds = |state: &ProgressState, out: &mut dyn fmt::Write| {
+        let _ = write!(out, "{}", state.elapsed().as_secs());
+    };
+    let mebibytes = |state: &ProgressState, out: &mut dyn fmt::Write| {
+        let [done, total] = [state.pos(), state.len().unwrap_or(0)].map(|bytes| bytes as f64 / f64::from(1 << 20));
+        let _ = write!(out, "{done:.1}/{total:.1}");
+    };
+    let style = ProgressStyle::with_template(template).expect("the templates are valid");
+    style.tick_chars(SPINNER).progress_chars("= ").with_key("seconds", seconds).with_key("mebibytes", mebibytes)
+}
+
+/// Shows the bar on a terminal, unless the wait is over at once.
+async fn draw(bar: ProgressBar) {
+    sleep(TICK).await;
+    end_partial_line();
+    let bar = PROGRESS_LINES.add(bar);
+    loop {
+        bar.tick();
+        sleep(TICK).await;
     }
 }
 
-fn bar((done, total): (u64, u64)) -> String {
-    let percent = done.min(total).saturating_mul(100).checked_div(total).unwrap_or(100);
-    let mebibytes = |bytes| bytes as f64 / f64::from(1 << 20);
-    format!(
-        "[{:<20}] {percent:>3}% {:.1}/{:.1} MiB",
-        "=".repeat(percent as usize / 5),
-        mebibytes(done),
-        mebibytes(total)
-    )
+/// Writes each new text of a long wait as a line of its own.
+async fn log(bar: ProgressBar) {
+    sleep(WORTH_A_LINE).await;
+    let mut logged = None;
+    loop {
+        let text = bar.message();
+        if logged.as_ref() != Some(&text) {
+            note(&text);
+            logged = Some(text);
+        }
+        sleep(TICK).await;
+    }
 }

@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Enough for another replica of the operator to take over.
-const OPERATOR_PATIENCE: Duration = Duration::from_secs(60);
+const LONGEST_HANDOVER: Duration = Duration::from_secs(60);
 
 /// Makes a session, which the cleanup deletes, and returns it with its token.
 pub async fn open(
@@ -35,7 +35,7 @@ pub async fn open(
         output_key,
     };
     let session = SandboxSession { metadata: owned_by(sandbox, name), spec, status: None };
-    Ok((cluster.borrow(session, cleanup, false).await?, token))
+    Ok((cluster.create_temporary(session, cleanup, false).await?, token))
 }
 
 /// What the operator kept of a Sandbox's output. This takes neither a gateway nor the right to read Secrets.
@@ -44,9 +44,9 @@ pub async fn saved_output(cluster: &Cluster, sandbox: &Sandbox, cleanup: &Cleanu
     let (session, _token) = open(cluster, sandbox, Some(key.public()), cleanup).await?;
     let (name, is_settled) =
         (session.name_any(), |seen: Option<&SandboxSession>| seen.is_none_or(|session| session.status.is_some()));
-    let Ok(answered) = timeout(OPERATOR_PATIENCE, await_condition(cluster.api(), &name, is_settled)).await else {
+    let Ok(answered) = timeout(LONGEST_HANDOVER, await_condition(cluster.api(), &name, is_settled)).await else {
         bail!(
-            "the operator did not hand over the output in {OPERATOR_PATIENCE:?}: check that it runs, and that it is no \
+            "the operator did not hand over the output in {LONGEST_HANDOVER:?}: check that it runs, and that it is no \
              older than this plugin"
         );
     };

@@ -104,7 +104,7 @@ impl Error {
         let body: Value = serde_json::from_slice(body).unwrap_or_default();
         let text = |field: &str| body[field].as_str();
         let code = text("code").or(text("error").filter(|error| is_code(error)));
-        let words = text("error").map(|error| text("message").unwrap_or(error));
+        let words = error_words(&body);
 
         let mut message = match words {
             Some(words) => clean(words),
@@ -135,6 +135,13 @@ impl Error {
             billing_url: link.map(clean_word),
         }
     }
+}
+
+/// The sentence in an error of either of Lizard's shapes, or `None` if the body has neither. Nothing is redacted, so
+/// this alone is only for what the gateway sends.
+pub fn error_words(body: &Value) -> Option<&str> {
+    let error = body["error"].as_str()?;
+    Some(body["message"].as_str().unwrap_or(error))
 }
 
 /// A text, a figure, or an object of figures. Anything else is left out.

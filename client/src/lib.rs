@@ -28,7 +28,7 @@ pub use client::{Client, Deadlines, LONGEST_SNAPSHOT, Project, install_crypto_pr
 pub use connection::{ApiKey, BaseUrl, DEFAULT_URL, SetupError};
 pub use credentials::{Credentials, KeyFile};
 pub use environment::{DefaultEnvironment, Environment, Environments};
-pub use error::{Class, Error};
+pub use error::{Class, Error, error_words};
 pub use guest::{Desktop, Output};
 pub use id::{ProjectId, SandboxId, SnapshotId, VolumeId};
 pub use port::Exposure;

@@ -21,7 +21,7 @@ lz_send() {
   lz_room=$((lz_room - lz_sent - 64))
   echo "from $1"
   # dd only seeks. The newline comes last, since fold leaves the last line without one.
-  { dd bs=1 skip="$3" count=0 2>/dev/null && head -c $lz_sent; } <"$2" | base64 | tr -d '\n' | fold -w 8000
+  { dd bs=1 skip="$3" count=0 2>/dev/null && head -c $lz_sent; } <"$2" | base64 | tr -d '\n' | fold -w @BASE64_LINE@
   echo
   # The pipe hides a failure, so the plugin counts too.
   echo "upto $(($3 + lz_sent))"
@@ -37,7 +37,7 @@ while [ $lz_idle -lt 120 ] && [ $lz_rounds -lt 300 ]; do
   fi
   read -r lz_code 2>/dev/null <"$lz_end"
   # For hold.sh, which waits only while someone reads.
-  case $lz_code:$lz_end in ?*:*.held) touch "$lz_end.wanted" ;; esac
+  case $lz_code:$lz_end in ?*:*@HELD@) touch "$lz_end@WANTED@" ;; esac
 
   lz_send 0 "$lz_file0" "$lz_at0"
   lz_at0=$((lz_at0 + lz_sent)) lz_news=$lz_sent

@@ -4,12 +4,9 @@ use std::time::Duration;
 
 use lizard_client::{Client, Error, SandboxId};
 
-use crate::{Progress, Report, Upload, WorkFolder, WorkStep};
+use crate::{Progress, Report, Upload, WorkFolder, WorkStep, call::flag, names::LONGEST_OUTPUT, scripts};
 
-const INSPECT: &str = include_str!("../scripts/inspect.sh");
-const OUTPUT: &str = include_str!("../scripts/output.sh");
 const LONGEST_CALL: Duration = Duration::from_secs(15);
-const LONGEST_OUTPUT: usize = 64 << 10;
 
 /// One start's sandbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,12 +69,11 @@ impl Guest {
     /// Asks how far the work has come, and launches its runner if this boot has had none. A finished `upload` becomes
     /// the work, unless there is one already.
     pub async fn inspect(&self, client: &Client, options: &InspectOptions, upload: Option<&Upload>) -> Answer<Report> {
-        let flag = |is_set| if is_set { "yes" } else { "" };
         let port = options.probe.as_ref().map(|probe| probe.port.to_string()).unwrap_or_default();
         let path = options.probe.as_ref().and_then(|probe| probe.path.as_deref()).unwrap_or_default();
         let arguments =
             [flag(options.reruns), flag(options.was_installed), &port, path, upload.map_or("", Upload::path)];
-        let printed = self.run(client, INSPECT, &arguments).await?;
+        let printed = self.run(client, &scripts::INSPECT, &arguments).await?;
         Ok(printed.and_then(|printed| match Report::read(&printed) {
             None => Err(ScriptError::UnreadableReport),
             Some(Report { progress: Progress::Empty, .. }) if upload.is_some() => Err(ScriptError::UploadLost),
@@ -87,7 +83,7 @@ impl Guest {
 
     /// The last 64 KiB that a step has written.
     pub async fn output(&self, client: &Client, step: WorkStep) -> Answer<Vec<u8>> {
-        let printed = self.run(client, OUTPUT, &[&step.in_guest()]).await?;
+        let printed = self.run(client, &scripts::OUTPUT, &[&step.in_guest()]).await?;
         Ok(printed.and_then(|hex| {
             let pairs = hex.split_ascii_whitespace().take(LONGEST_OUTPUT);
             pairs.map(|pair| u8::from_str_radix(pair, 16).or(Err(ScriptError::UnreadableOutput))).collect()

@@ -1,6 +1,8 @@
-//! Where things are kept in a sandbox. Running sandboxes hold these names, so none of them may change.
+//! The folder of a start. Running sandboxes hold its name, so that may not change.
 
 use sha2::{Digest, Sha256};
+
+use crate::names;
 
 const ROOT: &str = "/var/lib/lizard-operator";
 
@@ -19,14 +21,13 @@ impl WorkFolder {
         Self(format!("{ROOT}/{}", &hash[..16]))
     }
 
-    /// The absolute path.
-    pub fn path(&self) -> &str {
+    pub(crate) fn path(&self) -> &str {
         &self.0
     }
 
     /// A folder inside this one that no other upload has.
     pub fn new_upload(&self) -> Upload {
-        Upload(format!("{}/upload-{:016x}", self.0, fastrand::u64(..)))
+        Upload(format!("{}/{}{:016x}", self.0, names::UPLOAD, fastrand::u64(..)))
     }
 }
 

@@ -1,4 +1,12 @@
-//! What runs inside a sandbox, and typed calls to it. The guest needs only POSIX sh and its usual tools.
+//! All that runs inside a sandbox, and typed calls to it. The guest needs only POSIX sh and its usual tools.
+//!
+//! ```text
+//! scripts/steps   a Sandbox's files, setup and command   Work, Guest, WorkFolder
+//! scripts/exec    one command of any length, with input  ScratchFolder
+//! scripts/copy    files and folders of any size          ScratchFolder
+//! ```
+//!
+//! The operator installs and watches the steps:
 //!
 //! ```text
 //! inspect --> empty --> upload the files and the work --> inspect --> launches the runner, once in each boot
@@ -6,16 +14,29 @@
 //!                                                            +--- polls ---+ state, exit files, logs
 //! ```
 //!
-//! No call lasts longer than a few seconds, so steps outlive both Lizard's limit on a command and the operator. All that
-//! says whether a step has started is in the guest, beside the step. Root in the guest can say anything, so its answer
-//! is read as one of a few words and numbers, and none of its text reaches a status or a log.
+//! None of its calls lasts longer than a few seconds, so steps outlive both Lizard's limit on a command and the
+//! operator. All that says whether a step has started is in the guest, beside the step. Root in the guest can say
+//! anything, so its answer is read as one of a few words and numbers, and none of its text reaches a status or a log.
+//!
+//! The plugin has no key, so it is given each script as a [`Call`], to send through the gateway.
 
+mod call;
+mod follow;
 mod inspect;
 mod layout;
+mod logs;
+mod names;
 mod progress;
+mod scratch;
+mod scripts;
 mod work;
 
+pub use call::{Call, Unreadable};
+pub use follow::{Event, FULL_PIECE, Follow, FollowError, Next};
 pub use inspect::{Answer, Guest, InspectOptions, Probe, ScriptError};
 pub use layout::{Upload, WorkFolder};
+pub use logs::{HOLD_PATH, Released, hold_script};
+pub use names::LONGEST_OUTPUT;
 pub use progress::{Progress, Report, WorkStep};
-pub use work::{File, Work, restoring_variables};
+pub use scratch::{PART_SIZE, Packed, ScratchFolder, Stopped};
+pub use work::{File, Work, is_shell_name, restoring_variables};

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::names::COMMAND_STEP;
+
 /// The steps of a Sandbox's work, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WorkStep {
@@ -48,7 +50,7 @@ impl WorkStep {
     pub fn read(name: &str) -> Option<Self> {
         Some(match name {
             "files" => Self::Files,
-            "command" => Self::Command,
+            COMMAND_STEP => Self::Command,
             "done" => Self::Done,
             _ => Self::Setup(name.strip_prefix("setup")?.trim_matches(['-', '[', ']']).parse().ok()?),
         })
@@ -60,7 +62,7 @@ impl fmt::Display for WorkStep {
         match self {
             Self::Files => f.write_str("files"),
             Self::Setup(index) => write!(f, "setup[{index}]"),
-            Self::Command => f.write_str("command"),
+            Self::Command => f.write_str(COMMAND_STEP),
             Self::Done => f.write_str("done"),
         }
     }

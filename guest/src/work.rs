@@ -2,9 +2,8 @@
 
 use std::{borrow::Cow, fmt};
 
-use crate::{Upload, WorkStep};
+use crate::{Upload, WorkStep, names, scripts};
 
-const RUNNER: &str = include_str!("../scripts/runner.sh");
 /// Variables that a shell sets for itself, whatever it was given.
 const SHELLS_OWN: [&str; 6] = ["IFS", "OPTIND", "PPID", "PS1", "PS2", "PS4"];
 
@@ -43,7 +42,7 @@ impl Work {
     pub fn uploads(&self, upload: &Upload) -> Vec<(String, Cow<'_, [u8]>)> {
         let folder = upload.path();
         let staged = self.files.iter().enumerate().map(|(index, file)| (format!("{folder}/{index}"), &file.content));
-        let script = (format!("{folder}/work"), self.script(folder).into_bytes().into());
+        let script = (format!("{folder}/{}", names::WORK), self.script(folder).into_bytes().into());
         staged.map(|(path, content)| (path, content.into())).chain([script]).collect()
     }
 
@@ -57,14 +56,15 @@ impl Work {
             format!("lz_install {} && ", words([&format!("{folder}/{index}"), &file.path, &file.mode]))
         });
         let programs =
-            self.programs.iter().map(|(step, argv)| format!("{}) lz_exec {} ;;\n", step.in_guest(), words(argv)));
+            self.programs.iter().map(|(step, argv)| format!("{}) lz_start {} ;;\n", step.in_guest(), words(argv)));
         let steps: Vec<String> = self.steps().into_iter().map(WorkStep::in_guest).collect();
         format!(
-            "lz_steps={}\nlz_working_dir={}\nlz_perform() {{\ncase $1 in\nfiles) {}true ;;\n{}esac\n}}\n{RUNNER}",
+            "lz_steps={}\nlz_working_dir={}\nlz_perform() {{\ncase $1 in\nfiles) {}true ;;\n{}esac\n}}\n{}",
             quote(&steps.join(" ")),
             quote(&self.working_dir),
             installs.collect::<String>(),
             programs.collect::<String>(),
+            *scripts::STEP_RUNNER,
         )
     }
 }
@@ -93,10 +93,13 @@ pub fn restoring_variables<'a>(variables: impl Iterator<Item = (&'a str, &'a str
 }
 
 fn survives_a_shell(name: &str) -> bool {
+    is_shell_name(name) && !name.starts_with("lz_") && !SHELLS_OWN.contains(&name)
+}
+
+/// Whether a shell can have a variable of this name. It may drop any other from the environment.
+pub fn is_shell_name(name: &str) -> bool {
     name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
         && !name.starts_with(|first: char| first.is_ascii_digit())
-        && !name.starts_with("lz_")
-        && !SHELLS_OWN.contains(&name)
 }
 
 /// Between single quotes a POSIX shell gives no character a meaning, but the quote that ends them.

@@ -9,13 +9,13 @@ use kube::{Api, ResourceExt};
 use lizard_crds::{Sandbox, Volume};
 
 use crate::{
-    Code,
     args::{Cli, Connection},
     cluster::Cluster,
+    exit::Code,
     output::Stream,
 };
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const LONGEST_SEARCH: Duration = Duration::from_secs(3);
 /// The directives: offer files too, offer none, or offer none and put no space after the word.
 const FILES: u8 = 0;
 const NO_FILES: u8 = 4;
@@ -32,10 +32,14 @@ pub async fn complete(typed: &[String]) -> Code {
         }
         None => word,
     };
-    let found = tokio::time::timeout(PATIENCE, candidates(&before, word)).await;
+    let found = tokio::time::timeout(LONGEST_SEARCH, candidates(&before, word)).await;
     let (candidates, directive) = found.ok().and_then(Result::ok).unwrap_or((Vec::new(), NO_FILES));
-    let lines: String = candidates.into_iter().filter(|it| it.starts_with(word)).map(|it| it + "\n").collect();
-    Stream::Out.write(format!("{lines}:{directive}\n").into()).await.map_or(crate::FAILURE, |()| 0)
+    let lines: String = candidates
+        .into_iter()
+        .filter(|candidate| candidate.starts_with(word))
+        .map(|candidate| candidate + "\n")
+        .collect();
+    Stream::Out.write(format!("{lines}:{directive}\n").into()).await.map_or(crate::exit::FAILURE, |()| 0)
 }
 
 async fn candidates(before: &[String], word: &str) -> Result<(Vec<String>, u8)> {
@@ -49,9 +53,11 @@ async fn candidates(before: &[String], word: &str) -> Result<(Vec<String>, u8)> 
             );
         } else if typed == "--" {
             return Ok((Vec::new(), NO_FILES));
-        } else if let Some((flag, has_value)) = command.get_arguments().find_map(|it| Some((it, names(it, typed)?))) {
-            pending =
-                Some(flag).filter(|it| !has_value && it.get_action().takes_values() && !it.is_require_equals_set());
+        } else if let Some((flag, has_value)) =
+            command.get_arguments().find_map(|argument| Some((argument, names(argument, typed)?)))
+        {
+            pending = Some(flag)
+                .filter(|flag| !has_value && flag.get_action().takes_values() && !flag.is_require_equals_set());
             connection.extend((has_value && flag.is_global_set()).then(|| typed.clone()));
         } else if let Some(subcommand) = command.find_subcommand(typed) {
             command = subcommand;
@@ -64,15 +70,18 @@ async fn candidates(before: &[String], word: &str) -> Result<(Vec<String>, u8)> 
         format!("{name}\t{}", help.cloned().unwrap_or_default())
     };
     if pending.is_none() && word.starts_with('-') {
-        let flags = command.get_arguments().filter(|it| !it.is_hide_set());
+        let flags = command.get_arguments().filter(|flag| !flag.is_hide_set());
         return Ok((
-            flags.filter_map(|it| Some(described(format!("--{}", it.get_long()?), it.get_help()))).collect(),
+            flags.filter_map(|flag| Some(described(format!("--{}", flag.get_long()?), flag.get_help()))).collect(),
             NO_FILES,
         ));
     }
     let Some(argument) = pending.or_else(|| command.get_positionals().nth(position)) else {
         return Ok((
-            command.get_subcommands().map(|it| described(it.get_name().to_owned(), it.get_about())).collect(),
+            command
+                .get_subcommands()
+                .map(|command| described(command.get_name().to_owned(), command.get_about()))
+                .collect(),
             NO_FILES,
         ));
     };
@@ -103,14 +112,14 @@ async fn values(command: &str, argument: &Arg, word: &str, connection: &Connecti
         "kubeconfig" => return Ok((Vec::new(), FILES)),
         "volume" => names_of(cluster().await?.list::<Volume>(false).await?),
         "namespace" => names_of(Api::<Namespace>::all(cluster().await?.kube).list(&Default::default()).await?),
-        "context" => kubeconfig()?.contexts.into_iter().map(|it| it.name).collect(),
-        "cluster" => kubeconfig()?.clusters.into_iter().map(|it| it.name).collect(),
-        "user" => kubeconfig()?.auth_infos.into_iter().map(|it| it.name).collect(),
-        _ => argument.get_possible_values().iter().map(|it| it.get_name().to_owned()).collect(),
+        "context" => kubeconfig()?.contexts.into_iter().map(|context| context.name).collect(),
+        "cluster" => kubeconfig()?.clusters.into_iter().map(|cluster| cluster.name).collect(),
+        "user" => kubeconfig()?.auth_infos.into_iter().map(|user| user.name).collect(),
+        _ => argument.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect(),
     };
     Ok((values, NO_FILES))
 }
 
 fn names_of(objects: impl IntoIterator<Item: ResourceExt>) -> Vec<String> {
-    objects.into_iter().map(|it| it.name_any()).collect()
+    objects.into_iter().map(|object| object.name_any()).collect()
 }

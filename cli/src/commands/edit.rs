@@ -7,7 +7,7 @@ use kube::{
     api::{Patch, PatchParams},
 };
 use lizard_crds::{
-    Duration, Lifetime, Reason, Reference, Sandbox, SandboxSnapshot, SandboxSnapshotSpec,
+    Duration, HasStatus, Lifetime, Reason, Reference, Sandbox, SandboxSnapshot, SandboxSnapshotSpec,
     names::{
         INTENT_ANNOTATION, RESTART_ANNOTATION,
         condition::{FINISHED, PAUSED, READY, STALLED},
@@ -17,7 +17,7 @@ use lizard_crds::{
 };
 use serde_json::{Value, json};
 
-use super::ensure_will_run;
+use super::readiness::ensure_will_run;
 use crate::{
     args::Target,
     cluster::{Cluster, status_of},
@@ -37,7 +37,7 @@ async fn patch(cluster: &Cluster, sandbox: &Sandbox, mut edit: Value) -> Result<
 
 async fn unfinished(cluster: &Cluster, name: &str) -> Result<Sandbox> {
     let sandbox: Sandbox = cluster.get(name).await?;
-    if let Some(ending) = sandbox.verdict(FINISHED) {
+    if let Some(ending) = sandbox.current_condition(FINISHED) {
         bail!("Sandbox {name} has finished ({}): `{}` starts it afresh", ending.reason, sandbox.hint("restart", ""));
     }
     Ok(sandbox)
@@ -52,13 +52,14 @@ async fn settle(
     undo: Value,
     is_done: impl Fn(&Sandbox) -> bool,
 ) -> Result<Sandbox> {
-    let is_done = |it: &Sandbox| it.is_observed() && is_done(it);
+    let is_done = |sandbox: &Sandbox| sandbox.is_observed() && is_done(sandbox);
     let is_resume = undo["paused"] == true && edited.spec.paused.is_none();
     let way_back = if is_resume { format!(" `{}` takes it back.", edited.hint("pause", "")) } else { String::new() };
-    let sandbox = cluster.until(edited, goal, |it| Ok(is_done(it) || it.ensure_hopeful().is_err())).await;
-    let sandbox = sandbox.map_err(|it| if_timed_out(it, &format!("{IN_FORCE}{way_back}")))?;
-    match sandbox.ensure_hopeful() {
-        Err(refusal) if !is_done(&sandbox) && sandbox.verdict(FINISHED).is_none() => {
+    let sandbox =
+        cluster.until(edited, goal, |sandbox| Ok(is_done(sandbox) || sandbox.ensure_can_be_ready().is_err())).await;
+    let sandbox = sandbox.map_err(|error| if_timed_out(error, &format!("{IN_FORCE}{way_back}")))?;
+    match sandbox.ensure_can_be_ready() {
+        Err(refusal) if !is_done(&sandbox) && sandbox.current_condition(FINISHED).is_none() => {
             Err(match patch(cluster, &sandbox, json!({"spec": undo})).await {
                 Ok(_) => anyhow!("{refusal}\nThe edit was taken back."),
                 Err(error) => anyhow!("{refusal}\nThe edit could not be taken back: {error}"),
@@ -83,11 +84,12 @@ pub async fn extend(cluster: &Cluster, target: &Target, more: Duration) -> Resul
             Err(error) if status_of(&error) == Some(409) => continue,
             edited => edited?,
         };
-        let is_granted = |it: &Sandbox| {
-            let in_force = it.status.as_ref().and_then(|status| status.lifetime);
+        let is_granted = |sandbox: &Sandbox| {
+            let in_force = sandbox.status.as_ref().and_then(|status| status.lifetime);
             // One that is paused, or has not started, gets it when it runs.
-            let is_for_later = in_force.is_none() || (it.spec.paused == Some(true) && it.verdict(PAUSED).is_some());
-            in_force >= Some(lifetime) || (is_for_later && it.ensure_hopeful().is_ok())
+            let is_for_later = in_force.is_none()
+                || (sandbox.spec.paused == Some(true) && sandbox.current_condition(PAUSED).is_some());
+            in_force >= Some(lifetime) || (is_for_later && sandbox.ensure_can_be_ready().is_ok())
         };
         let undo = json!({"lifetime": before.spec.lifetime});
         let sandbox = settle(cluster, edited, "to be extended", undo, is_granted).await?;
@@ -102,7 +104,7 @@ fn longer(sandbox: &Sandbox, more: Duration) -> Result<Lifetime> {
     let (asked, in_force) = (sandbox.spec.lifetime, sandbox.status.as_ref().and_then(|status| status.lifetime));
     let status = sandbox.status.clone().unwrap_or_default();
     // What has been refused or overridden is not added to.
-    let present = if sandbox.verdict(STALLED).is_some() || status.overridden_lifetime.is_some() {
+    let present = if sandbox.current_condition(STALLED).is_some() || status.overridden_lifetime.is_some() {
         in_force.or(asked)
     } else {
         asked.or(in_force)
@@ -122,31 +124,36 @@ pub async fn pause(cluster: &Cluster, target: &Target) -> Result<()> {
     let before = unfinished(cluster, &target.name).await?;
     let edited = patch(cluster, &before, json!({"spec": {"paused": true}})).await?;
     // A stall over something else does not hold a pause back, and hides its condition.
-    let is_paused = |it: &Sandbox| it.status.as_ref().is_some_and(|it| it.phase.as_deref() == Some(phase::PAUSED));
-    let has_failed = |it: &Sandbox| {
-        let is_unbound = it.status.as_ref().is_none_or(|status| status.sandbox_id.is_none());
-        let stall = it.verdict(STALLED).filter(|stall| is_unbound || stall.reason.parse() == Ok(Reason::PauseFailed));
-        stall.or(it.verdict(FINISHED)).is_some()
+    let is_paused = |sandbox: &Sandbox| sandbox.phase() == Some(phase::PAUSED);
+    let has_failed = |sandbox: &Sandbox| {
+        let is_unbound = sandbox.status.as_ref().is_none_or(|status| status.sandbox_id.is_none());
+        let stall = sandbox
+            .current_condition(STALLED)
+            .filter(|stall| is_unbound || stall.known_reason() == Some(Reason::PauseFailed));
+        stall.or(sandbox.current_condition(FINISHED)).is_some()
     };
     let goal = "to pause";
-    let sandbox = cluster.until(edited, goal, |it| Ok((it.is_observed() && is_paused(it)) || has_failed(it))).await;
-    let sandbox = sandbox.map_err(|it| if_timed_out(it, IN_FORCE))?;
+    let sandbox = cluster
+        .until(edited, goal, |sandbox| Ok((sandbox.is_observed() && is_paused(sandbox)) || has_failed(sandbox)))
+        .await;
+    let sandbox = sandbox.map_err(|error| if_timed_out(error, IN_FORCE))?;
     let sandbox = settle(cluster, sandbox, goal, json!({"paused": before.spec.paused}), is_paused).await?;
     report(target, &sandbox, "paused").await
 }
 
 /// Whether it has come as far as it will: to Ready, or as a short job straight to its end.
 fn has_run(sandbox: &Sandbox) -> bool {
-    sandbox.verdict(READY).is_some() || (sandbox.verdict(FINISHED).is_some() && sandbox.verdict(STALLED).is_none())
+    sandbox.current_condition(READY).is_some()
+        || (sandbox.current_condition(FINISHED).is_some() && sandbox.current_condition(STALLED).is_none())
 }
 
 pub async fn resume(cluster: &Cluster, target: &Target) -> Result<()> {
     let before = unfinished(cluster, &target.name).await?;
     let edited = patch(cluster, &before, json!({"spec": {"paused": null}})).await?;
-    let is_settled = |it: &Sandbox| has_run(it) || it.verdict(PAUSED).is_some();
+    let is_settled = |sandbox: &Sandbox| has_run(sandbox) || sandbox.current_condition(PAUSED).is_some();
     let sandbox = settle(cluster, edited, "to resume", json!({"paused": before.spec.paused}), is_settled).await?;
-    if let Some(out_of_time) = sandbox.verdict(PAUSED) {
-        return Err(sandbox.complaint(out_of_time));
+    if let Some(out_of_time) = sandbox.current_condition(PAUSED) {
+        return Err(sandbox.condition_error(out_of_time));
     }
     report(target, &sandbox, "resumed").await
 }
@@ -170,13 +177,14 @@ pub async fn restart(cluster: &Cluster, target: &Target) -> Result<()> {
             return Ok(true);
         }
         let was_tried = sandbox.annotations().get(INTENT_ANNOTATION).is_some_and(|intent| intent.contains(&stamp));
-        let is_kept = (was_tried || stall(sandbox) != stall(&before)) && sandbox.verdict(FINISHED).is_none();
+        let is_kept = (was_tried || stall(sandbox) != stall(&before)) && sandbox.current_condition(FINISHED).is_none();
         if is_answered || is_kept {
-            sandbox.ensure_hopeful()?;
+            sandbox.ensure_can_be_ready()?;
         }
         Ok(false)
     };
-    let sandbox = cluster.until(edited, "to start afresh", is_done).await.map_err(|it| if_timed_out(it, IN_FORCE))?;
+    let sandbox =
+        cluster.until(edited, "to start afresh", is_done).await.map_err(|error| if_timed_out(error, IN_FORCE))?;
     report(target, &sandbox, "restarted").await
 }
 
@@ -186,7 +194,7 @@ pub async fn snapshot(cluster: &Cluster, target: &Target, name: Option<String>) 
         name.unwrap_or_else(|| with_suffix(&target.name, &Timestamp::now().strftime("%Y%m%d-%H%M%S").to_string()));
     let spec = SandboxSnapshotSpec { sandbox_ref: Reference { name: target.name.clone() }, deletion_policy: None };
     let snapshot = cluster.ready(cluster.create(&SandboxSnapshot::new(&name, spec), false).await?).await;
-    let snapshot =
-        snapshot.map_err(|it| if_timed_out(it, "The SandboxSnapshot stays, and is taken as soon as it can be."))?;
+    let snapshot = snapshot
+        .map_err(|error| if_timed_out(error, "The SandboxSnapshot stays, and is taken as soon as it can be."))?;
     output::print(target.output, &snapshot, &format!("{} is available", qualified(&snapshot))).await
 }

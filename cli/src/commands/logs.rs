@@ -3,18 +3,22 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::ResourceExt;
 use lizard_crds::{
-    Lifetime, Sandbox, SandboxStatus,
-    names::{INTENT_ANNOTATION, LONGEST_OUTPUT, OUTPUT_KEY, condition::FINISHED, phase},
+    HasStatus, Lifetime, Sandbox, SandboxStatus,
+    names::{INTENT_ANNOTATION, OUTPUT_KEY, condition::FINISHED, phase},
 };
+use lizard_guest::{Event, FULL_PIECE, LONGEST_OUTPUT, WorkFolder, WorkStep};
 use serde_json::Value;
 
-use super::{ensure_will_run, is_up, visit::is_out_of_time};
+use super::{
+    readiness::{ensure_will_run, is_up},
+    visit::is_out_of_time,
+};
 use crate::{
-    Code,
     cleanup::Cleanup,
     cluster::{Cluster, status_of},
+    exit::Code,
     gateway::{Gateway, NO_GATEWAY, Session},
-    guest::{self, Event, FULL_PIECE, Follower},
+    guest::Follower,
     objects::Reported,
     output::{Stream, Unwritable},
     screen, session,
@@ -61,11 +65,12 @@ fn status(sandbox: &Sandbox) -> SandboxStatus {
 
 /// Whether the sandbox has gone, or is about to.
 fn is_ending(sandbox: &Sandbox) -> bool {
-    sandbox.verdict(FINISHED).is_some() || status(sandbox).exit_code.is_some()
+    sandbox.current_condition(FINISHED).is_some() || status(sandbox).exit_code.is_some()
 }
 
 fn is_saved(sandbox: &Sandbox) -> bool {
-    sandbox.verdict(FINISHED).is_some() || (is_ending(sandbox) && status(sandbox).output_secret_name.is_some())
+    sandbox.current_condition(FINISHED).is_some()
+        || (is_ending(sandbox) && status(sandbox).output_secret_name.is_some())
 }
 
 impl<'a> Reader<'a> {
@@ -84,12 +89,12 @@ impl<'a> Reader<'a> {
 
     async fn read(&mut self, sandbox: Sandbox) -> Result<Option<Code>> {
         let cluster = self.cluster;
-        let has_begun = |it: &Sandbox| {
-            let is_at_work = it.status.as_ref().is_some_and(|status| status.step.is_some() && is_up(status));
-            Ok(is_at_work || is_ending(it) || ensure_will_run(it).map(|()| false)?)
+        let has_begun = |sandbox: &Sandbox| {
+            let is_at_work = sandbox.status.as_ref().is_some_and(|status| status.step.is_some() && is_up(status));
+            Ok(is_at_work || is_ending(sandbox) || ensure_will_run(sandbox).map(|()| false)?)
         };
         let mut sandbox = cluster.until(sandbox, "to start its steps", has_begun).await?;
-        let mut patience = cluster.patience;
+        let mut wait_limit = cluster.wait_limit;
         match self.gateway.clone() {
             _ if is_ending(&sandbox) => {}
             Some(gateway) => {
@@ -99,36 +104,33 @@ impl<'a> Reader<'a> {
                     read => return read,
                 };
                 // The operator notes a result before it deletes the sandbox, so this tells an end from a break.
-                let now = cluster.get::<Sandbox>(&sandbox.name_any()).await.ok().filter(|it| it.uid() == sandbox.uid());
-                let is_expiring = |it: &Sandbox| {
-                    status(it).phase.as_deref() == Some(phase::TERMINATING)
-                        && status(it).start_time == status(&sandbox).start_time
+                let now =
+                    cluster.get::<Sandbox>(&sandbox.name_any()).await.ok().filter(|now| now.uid() == sandbox.uid());
+                let is_expiring = |now: &Sandbox| {
+                    now.phase() == Some(phase::TERMINATING) && status(now).start_time == status(&sandbox).start_time
                 };
-                sandbox = now.filter(|it| is_ending(it) || is_expiring(it) || is_out_of_time(it)).ok_or(error)?;
+                sandbox = now.filter(|now| is_ending(now) || is_expiring(now) || is_out_of_time(now)).ok_or(error)?;
             }
             None => {
                 ensure!(self.follows, NO_GATEWAY);
                 screen::note(&format!("The output comes when the Sandbox has finished, since {NO_GATEWAY}"));
-                patience = Lifetime::Unlimited;
+                wait_limit = Lifetime::Unlimited;
             }
         }
-        let is_over = |it: &Sandbox| Ok(is_saved(it) || ensure_will_run(it).map(|()| false)?);
-        self.read_saved(&cluster.until_within(patience, sandbox, "to finish", is_over).await?).await
+        let is_over = |sandbox: &Sandbox| Ok(is_saved(sandbox) || ensure_will_run(sandbox).map(|()| false)?);
+        self.read_saved(&cluster.until_within(wait_limit, sandbox, "to finish", is_over).await?).await
     }
 
     async fn read_steps(&mut self, session: &Session, sandbox: &Sandbox) -> Result<Option<Code>> {
-        let intent = sandbox.annotations().get(INTENT_ANNOTATION).and_then(|it| serde_json::from_str::<Value>(it).ok());
+        let intent =
+            sandbox.annotations().get(INTENT_ANNOTATION).and_then(|text| serde_json::from_str::<Value>(text).ok());
         let nonce = intent.as_ref().and_then(|intent| intent["nonce"].as_str());
-        let folder = lizard_guest::WorkFolder::of_start(
-            nonce.context("the Sandbox has lost the annotation that says where its logs are")?,
-        )
-        .path()
-        .to_owned();
-        let setup = (0..sandbox.spec.setup.len()).map(|index| format!("setup[{index}]"));
-        let command = (!sandbox.spec.command.is_empty()).then(|| "command".to_owned());
+        let nonce = nonce.context("the Sandbox has lost the annotation that says where its logs are")?;
+        let folder = WorkFolder::of_start(nonce);
+        let setup = (0..=u8::MAX).map(WorkStep::Setup).take(sandbox.spec.setup.len());
+        let command = (!sandbox.spec.command.is_empty()).then_some(WorkStep::Command);
         for step in setup.chain(command) {
-            let stem = format!("{folder}/{}", step.replace('[', "-").replace(']', ""));
-            match self.read_step(session, step, &stem).await? {
+            match self.read_step(session, &folder, step).await? {
                 Some(0) => {}
                 other => return Ok(other),
             }
@@ -136,12 +138,11 @@ impl<'a> Reader<'a> {
         Ok(Some(0))
     }
 
-    async fn read_step(&mut self, session: &Session, step: String, stem: &str) -> Result<Option<Code>> {
-        let (exit, mut is_held) = (format!("{stem}.exit"), self.is_held && step == "command");
-        let end = if is_held { format!("{stem}.held") } else { exit.clone() };
-        let mut follower =
-            Follower::new(session, &[format!("{stem}.log")], end, self.follows && self.backlog.is_none());
-        self.printed = Some((step, Vec::new()));
+    async fn read_step(&mut self, session: &Session, folder: &WorkFolder, step: WorkStep) -> Result<Option<Code>> {
+        let mut is_held = self.is_held && step == WorkStep::Command;
+        let follow = if is_held { folder.follow_held() } else { folder.follow(step) };
+        let mut follower = Follower::new(session, follow, self.follows && self.backlog.is_none());
+        self.printed = Some((step.to_string(), Vec::new()));
         // The beginning of a line waits for a rest that is on its way, so that a gap leaves no half of one.
         let (mut pending, mut was_cut) = (Vec::new(), false);
         loop {
@@ -150,7 +151,9 @@ impl<'a> Reader<'a> {
             match &event {
                 Event::Bytes(_, bytes) => {
                     ready.extend(bytes);
-                    if let Some(end) = ready.iter().rposition(|it| *it == b'\n').filter(|_| bytes.len() == FULL_PIECE) {
+                    if bytes.len() == FULL_PIECE
+                        && let Some(end) = ready.iter().rposition(|byte| *byte == b'\n')
+                    {
                         pending = ready.split_off(end + 1);
                     }
                 }
@@ -167,11 +170,10 @@ impl<'a> Reader<'a> {
                 // The result counts only once the operator's runner has flushed the disk.
                 Event::End(_) if is_held => {
                     (is_held, self.is_drained) = (false, true);
-                    // A log that grew back between two looks was not seen to be cut.
-                    if guest::release(session, stem).await? && !was_cut {
+                    if session.run(folder.release()).await?.was_cut && !was_cut {
                         screen::warn(CUT);
                     }
-                    follower.go_on_until(exit.clone());
+                    follower = follower.go_on(|held| folder.follow_released(held));
                 }
                 Event::End(code) => return Ok(Some(code)),
                 Event::Idle if self.follows => {
@@ -204,7 +206,8 @@ impl<'a> Reader<'a> {
     async fn read_saved(&mut self, sandbox: &Sandbox) -> Result<Option<Code>> {
         let SandboxStatus { step, exit_code, output_secret_name, .. } = status(sandbox);
         let code = exit_code.and_then(|code| code.try_into().ok());
-        let Some(secret) = output_secret_name.filter(|_| !self.is_drained) else {
+        let unread_secret = if self.is_drained { None } else { output_secret_name };
+        let Some(secret) = unread_secret else {
             ensure!(self.printed.is_some(), "no output of {} was kept", sandbox.title());
             return Ok(code);
         };
@@ -253,13 +256,13 @@ fn after_gap(printed: &[u8], saved: &[u8]) -> Vec<u8> {
     if saved.len() - rest.len() >= LEAST_OVERLAP {
         return rest.to_vec();
     }
-    let newline: &[u8] = if printed.last().is_some_and(|it| *it != b'\n') { b"\n" } else { b"" };
-    let start = saved.iter().position(|it| *it == b'\n').map(|it| it + 1).filter(|it| *it < saved.len());
+    let newline: &[u8] = if printed.last().is_some_and(|byte| *byte != b'\n') { b"\n" } else { b"" };
+    let start = saved.iter().position(|byte| *byte == b'\n').map(|end| end + 1).filter(|start| *start < saved.len());
     [newline, &saved[start.unwrap_or_default()..]].concat()
 }
 
 fn last_lines(text: &[u8], lines: usize) -> &[u8] {
-    let length: usize = text.split_inclusive(|it| *it == b'\n').rev().take(lines).map(<[u8]>::len).sum();
+    let length: usize = text.split_inclusive(|byte| *byte == b'\n').rev().take(lines).map(<[u8]>::len).sum();
     &text[text.len() - length..]
 }
 

@@ -5,29 +5,24 @@ mod cp;
 mod edit;
 mod logs;
 mod ports;
+mod readiness;
 mod run;
 mod shell;
 mod status;
 mod visit;
 
 use anyhow::{Result, bail};
-use lizard_crds::{
-    Sandbox, SandboxStatus,
-    names::{
-        condition::{FINISHED, PAUSED},
-        phase,
-    },
-};
+use lizard_crds::SandboxStatus;
 
 pub use self::complete::complete;
+use self::readiness::{await_running, is_set_up, is_up};
 use crate::{
-    Code,
     args::{Cli, Command, DryRun, Usage, hint},
     cleanup::Cleanup,
     cluster::Cluster,
+    exit::Code,
     gateway::{Gateway, Session},
     guest,
-    objects::Reported,
     output::Stream,
 };
 
@@ -45,7 +40,7 @@ pub async fn run(Cli { command, connection }: Cli, cleanup: &Cleanup) -> Result<
             bail!(Usage(format!("exec has no terminal: use `{shell}`, or leave out -t")));
         }
         Command::Exec(flags) => {
-            let execute = async |it: &Session| guest::execute(it, &flags.command, flags.stdin, cleanup).await;
+            let execute = async |session: &Session| guest::execute(session, &flags.command, flags.stdin, cleanup).await;
             return enter(&connect().await?, &flags.name, is_set_up, cleanup, execute).await;
         }
         Command::Shell { name } => enter(&connect().await?, &name, is_up, cleanup, shell::open).await?,
@@ -53,7 +48,8 @@ pub async fn run(Cli { command, connection }: Cli, cleanup: &Cleanup) -> Result<
             let copy = cp::Transfer::parse(&source, &destination, connection.namespace.as_deref())?;
             let mut cluster = connect().await?;
             cluster.namespace = copy.namespace.clone().unwrap_or(cluster.namespace);
-            enter(&cluster, &copy.sandbox, is_set_up, cleanup, async |it| copy.run(it, cleanup).await).await?;
+            enter(&cluster, &copy.sandbox, is_set_up, cleanup, async |session| copy.run(session, cleanup).await)
+                .await?;
         }
         Command::Logs { name, follow, tail } => logs::logs(&connect().await?, &name, follow, tail, cleanup).await?,
         Command::Expose { target, port } => ports::expose(&connect().await?, &target, port).await?,
@@ -67,34 +63,6 @@ pub async fn run(Cli { command, connection }: Cli, cleanup: &Cleanup) -> Result<
         Command::Completion => Stream::Out.write(include_bytes!("../../kubectl_complete-lizard").into()).await?,
     }
     Ok(0)
-}
-
-/// It need not be Ready: a server whose probe does not answer is just what someone wants to look at.
-fn is_set_up(status: &SandboxStatus) -> bool {
-    status.phase.as_deref() == Some(phase::RUNNING)
-}
-
-fn is_up(status: &SandboxStatus) -> bool {
-    is_set_up(status) || status.is_setting_up()
-}
-
-/// An error if it will not run until a person acts.
-fn ensure_will_run(sandbox: &Sandbox) -> Result<()> {
-    if let Some(code) = sandbox.verdict(FINISHED).and(sandbox.status.as_ref()).and_then(|status| status.exit_code) {
-        let (logs, restart) = (sandbox.hint("logs", ""), sandbox.hint("restart", ""));
-        bail!(
-            "{} no longer runs: its own job ended earlier, with the code {code}\n\
-             `{logs}` prints that job's output, and `{restart}` starts it afresh.",
-            sandbox.title()
-        );
-    }
-    sandbox.ensure_hopeful()?;
-    sandbox.verdict(PAUSED).map_or(Ok(()), |condition| Err(sandbox.complaint(condition)))
-}
-
-async fn await_running(cluster: &Cluster, sandbox: Sandbox, suffices: fn(&SandboxStatus) -> bool) -> Result<Sandbox> {
-    let runs = |it: &Sandbox| Ok(it.status.as_ref().is_some_and(suffices) || ensure_will_run(it).map(|()| false)?);
-    cluster.until(sandbox, "to run", runs).await
 }
 
 async fn enter<T>(

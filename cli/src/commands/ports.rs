@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use lizard_crds::{ExposedPort, ExposedPortSpec, Reference, Sandbox, naming::with_suffix};
 use serde_json::{Value, json};
 
-use super::{await_running, ensure_will_run, is_set_up};
+use super::readiness::{await_running, ensure_will_run, is_set_up};
 use crate::{
     args::{Target, Url, hint},
     cleanup::Cleanup,
@@ -20,15 +20,15 @@ use crate::{
 
 pub async fn ports_of(cluster: &Cluster, sandbox: &str) -> Result<Vec<ExposedPort>> {
     let mut ports = cluster.list::<ExposedPort>(false).await?;
-    ports.retain(|it| it.spec.sandbox_ref.name == sandbox && it.metadata.deletion_timestamp.is_none());
-    ports.sort_by_key(|it| it.spec.port);
+    ports.retain(|exposed| exposed.spec.sandbox_ref.name == sandbox && exposed.metadata.deletion_timestamp.is_none());
+    ports.sort_by_key(|exposed| exposed.spec.port);
     Ok(ports)
 }
 
 pub async fn expose(cluster: &Cluster, Target { name, output }: &Target, port: u16) -> Result<()> {
     let sandbox: Sandbox = cluster.get(name).await?;
     ensure_will_run(&sandbox)?;
-    let object = match ports_of(cluster, name).await?.into_iter().find(|it| it.spec.port == i32::from(port)) {
+    let object = match ports_of(cluster, name).await?.into_iter().find(|exposed| exposed.spec.port == i32::from(port)) {
         Some(existing) => existing,
         None => {
             let spec =
@@ -39,7 +39,7 @@ pub async fn expose(cluster: &Cluster, Target { name, output }: &Target, port: u
     };
     let object = cluster.ready(object).await;
     let object =
-        object.map_err(|it| if_timed_out(it, "The ExposedPort stays, and is published as soon as it can be."))?;
+        object.map_err(|error| if_timed_out(error, "The ExposedPort stays, and is published as soon as it can be."))?;
     let url = object.status.as_ref().and_then(|status| status.url.as_deref()).unwrap_or_default();
     output::print(*output, &object, &format!("{} is at {url}", qualified(&object))).await?;
     screen::note(&format!("It needs a token, which `{}` adds", sandbox.hint("url", &port.to_string())));
@@ -88,8 +88,8 @@ pub async fn url(cluster: &Cluster, flags: &Url, cleanup: &Cleanup) -> Result<()
 async fn choose(cluster: &Cluster, flags: &Url, sandbox: &Sandbox) -> Result<Source> {
     let (name, wants_desktop) = (&flags.name, flags.desktop || flags.view_only);
     let mut ports = if wants_desktop { Vec::new() } else { ports_of(cluster, name).await? };
-    ports.retain(|it| flags.port.is_none_or(|port| it.spec.port == i32::from(port)));
-    let numbers: BTreeSet<_> = ports.iter().map(|it| it.spec.port).collect();
+    ports.retain(|exposed| flags.port.is_none_or(|port| exposed.spec.port == i32::from(port)));
+    let numbers: BTreeSet<_> = ports.iter().map(|exposed| exposed.spec.port).collect();
     ensure!(numbers.len() <= 1, "Sandbox {name} has the ports {numbers:?}: name one");
     match ports.pop() {
         Some(port) => {
@@ -122,7 +122,7 @@ async fn choose(cluster: &Cluster, flags: &Url, sandbox: &Sandbox) -> Result<Sou
 
 async fn open(url: &str) -> Result<()> {
     let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    let browser = std::env::var_os("BROWSER").filter(|it| !it.is_empty()).unwrap_or_else(|| usual.into());
+    let browser = std::env::var_os("BROWSER").filter(|name| !name.is_empty()).unwrap_or_else(|| usual.into());
     let cannot = || format!("cannot open it with {browser:?}: set BROWSER, or leave out --open");
     ensure!(tokio::process::Command::new(&browser).arg(url).status().await.with_context(cannot)?.success(), cannot());
     Ok(())

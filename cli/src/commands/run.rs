@@ -8,20 +8,25 @@ use std::io::{IsTerminal, stdin};
 
 use anyhow::{Error, Result, ensure};
 use kube::ResourceExt;
-use lizard_crds::{Desktop, Duration, Reason, Reference, Sandbox, SandboxSpec, names::condition::FINISHED};
+use lizard_crds::{
+    Desktop, Duration, File, HasStatus, Reason, Reference, Sandbox, SandboxSpec, names::condition::FINISHED,
+};
+use lizard_guest::{HOLD_PATH, hold_script, is_shell_name};
 
 use super::{
-    await_running, ensure_will_run, is_set_up, logs, shell,
+    logs,
+    readiness::{await_running, ensure_will_run, is_set_up},
+    shell,
     visit::{is_out_of_time, out_of_time, visit},
 };
 use crate::{
-    Code,
     args::{Connection, Run, Usage},
     cleanup::Cleanup,
     cluster::Cluster,
+    exit::{Code, FAILURE},
     gateway::{Gateway, Session},
     guest,
-    objects::{Complaint, Reported, qualified, random_word},
+    objects::{ConditionError, Reported, qualified, random_word},
     output, screen,
 };
 
@@ -73,17 +78,19 @@ pub async fn run(cluster: &Cluster, flags: &Run, cleanup: &Cleanup) -> Result<Co
         return output::print(flags.output, &cluster.create(&sandbox, true).await?, &text).await.map(|()| 0);
     }
     let ran = if flags.rm {
-        borrow(cluster, sandbox, flags, cleanup).await
+        run_and_remove(cluster, sandbox, flags, cleanup).await
     } else {
-        keep(cluster, sandbox, flags, cleanup).await
+        run_and_keep(cluster, sandbox, flags, cleanup).await
     };
     ran.map_err(in_terms_of_flags)
 }
 
 /// The operator's advice is to edit a spec, which this user never wrote.
 fn in_terms_of_flags(mut error: Error) -> Error {
-    if let Some(Complaint {
-        reason: Some(Reason::Refused | Reason::BootRefused | Reason::InvalidSpec), remedy, ..
+    if let Some(ConditionError {
+        reason: Some(Reason::Refused | Reason::BootRefused | Reason::InvalidSpec),
+        remedy,
+        ..
     }) = error.downcast_mut()
     {
         *remedy = Some("Correct the flags, and run it again.".to_owned());
@@ -91,8 +98,8 @@ fn in_terms_of_flags(mut error: Error) -> Error {
     error
 }
 
-async fn keep(cluster: &Cluster, mut sandbox: Sandbox, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
-    let is_held = guest::hold(&mut sandbox.spec);
+async fn run_and_keep(cluster: &Cluster, mut sandbox: Sandbox, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
+    let is_held = hold(&mut sandbox.spec);
     let sandbox = cluster.create(&sandbox, false).await?;
     let name = sandbox.name_any();
     let words = format!(
@@ -100,7 +107,7 @@ async fn keep(cluster: &Cluster, mut sandbox: Sandbox, flags: &Run, cleanup: &Cl
         sandbox.hint("status", ""),
         cluster.namespace
     );
-    let farewell = cleanup.defer(format!("leave {name}"), false, async move {
+    let reminder = cleanup.defer(format!("leave {name}"), false, async move {
         screen::note(&words);
         Ok(())
     });
@@ -108,7 +115,7 @@ async fn keep(cluster: &Cluster, mut sandbox: Sandbox, flags: &Run, cleanup: &Cl
         let sandbox = cluster.ready(sandbox).await?;
         output::print(flags.output, &sandbox, &format!("{} is ready", qualified(&sandbox))).await?;
         mention_desktop(&sandbox);
-        farewell.cancel();
+        reminder.cancel();
         return Ok(0);
     }
     if flags.name.is_none() {
@@ -119,8 +126,20 @@ async fn keep(cluster: &Cluster, mut sandbox: Sandbox, flags: &Run, cleanup: &Cl
         Ok(code) => Ok(code),
         Err(error) => Err(out_of_time(&cluster.get(&name).await.ok().filter(is_out_of_time).ok_or(error)?)),
     };
-    farewell.cancel();
+    reminder.cancel();
     ended
+}
+
+/// Has a job keep its sandbox until its output has been read, and says whether it will.
+fn hold(spec: &mut SandboxSpec) -> bool {
+    // The shell that holds the job might drop any other variable.
+    if spec.command.is_empty() || !spec.env.iter().all(|variable| is_shell_name(&variable.name)) {
+        return false;
+    }
+    let content = Some(hold_script().to_owned());
+    spec.files.push(File { path: HOLD_PATH.to_owned(), content, value_from: None, mode: None });
+    spec.command.splice(..0, ["/bin/sh", HOLD_PATH].map(str::to_owned));
+    true
 }
 
 fn mention_desktop(sandbox: &Sandbox) {
@@ -134,19 +153,20 @@ async fn job(cluster: &Cluster, sandbox: Sandbox, is_held: bool, cleanup: &Clean
     if let Some(code) = logs::follow(cluster, sandbox, is_held, cleanup).await? {
         return Ok(code);
     }
-    let sandbox =
-        cluster.until(cluster.get(&name).await?, "to finish", |it: &Sandbox| Ok(it.verdict(FINISHED).is_some()));
-    ensure_will_run(&sandbox.await?).map(|()| crate::FAILURE)
+    let sandbox = cluster.until(cluster.get(&name).await?, "to finish", |sandbox: &Sandbox| {
+        Ok(sandbox.current_condition(FINISHED).is_some())
+    });
+    ensure_will_run(&sandbox.await?).map(|()| FAILURE)
 }
 
-async fn borrow(cluster: &Cluster, mut sandbox: Sandbox, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
+async fn run_and_remove(cluster: &Cluster, mut sandbox: Sandbox, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
     let command = std::mem::take(&mut sandbox.spec.command);
     if command.is_empty() {
         let name = sandbox.name_any();
         screen::note(&format!("Opening a terminal in a new Sandbox named {name}. To run a program, write it after --"));
     }
     let gateway = Gateway::require(cluster).await?;
-    let sandbox = await_running(cluster, cluster.borrow(sandbox, cleanup, true).await?, is_set_up).await?;
+    let sandbox = await_running(cluster, cluster.create_temporary(sandbox, cleanup, true).await?, is_set_up).await?;
     mention_desktop(&sandbox);
     let work = async |session: &Session| {
         if command.is_empty() {

@@ -4,7 +4,7 @@ use anyhow::{Error, Result, anyhow};
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use lizard_crds::{
-    Reason, Sandbox,
+    HasStatus, Reason, Sandbox,
     names::condition::{FINISHED, PAUSED},
 };
 
@@ -33,20 +33,24 @@ pub async fn visit<T>(
         done => return done,
     };
     let Ok(now) = cluster.find::<Sandbox>(&sandbox.name_any()).await else { return Err(error) };
-    let Some(ending) = ending(sandbox, now.filter(|it| it.uid() == sandbox.uid()).as_ref()) else { return Err(error) };
+    let Some(ending) = ending(sandbox, now.filter(|now| now.uid() == sandbox.uid()).as_ref()) else {
+        return Err(error);
+    };
     session.note_end();
     Err(ending)
 }
 
 fn ending(before: &Sandbox, now: Option<&Sandbox>) -> Option<Error> {
-    let id = |it: &Sandbox| it.status.as_ref().and_then(|status| status.sandbox_id.clone());
+    let id = |sandbox: &Sandbox| sandbox.status.as_ref().and_then(|status| status.sandbox_id.clone());
     let what = match now {
         _ if is_out_of_time(now.unwrap_or(before)) => return Some(out_of_time(now.unwrap_or(before))),
         None => "was deleted",
         Some(now) if now.metadata.deletion_timestamp.is_some() => "was deleted",
-        Some(now) if now.spec.paused == Some(true) || now.verdict(PAUSED).is_some() => "was paused",
-        Some(now) if now.status.as_ref().is_some_and(|it| it.exit_code.is_some()) => "came to the end of its own job",
-        Some(now) if now.verdict(FINISHED).is_some() => return now.ensure_hopeful().err(),
+        Some(now) if now.spec.paused == Some(true) || now.current_condition(PAUSED).is_some() => "was paused",
+        Some(now) if now.status.as_ref().is_some_and(|status| status.exit_code.is_some()) => {
+            "came to the end of its own job"
+        }
+        Some(now) if now.current_condition(FINISHED).is_some() => return now.ensure_can_be_ready().err(),
         Some(now) if id(now) != id(before) => "was started afresh",
         Some(_) => return None,
     };
@@ -55,12 +59,12 @@ fn ending(before: &Sandbox, now: Option<&Sandbox>) -> Option<Error> {
 
 pub fn is_out_of_time(sandbox: &Sandbox) -> bool {
     let Some(status) = &sandbox.status else { return false };
-    match sandbox.verdict(FINISHED).or(sandbox.verdict(PAUSED)) {
+    match sandbox.current_condition(FINISHED).or(sandbox.current_condition(PAUSED)) {
         Some(rest) => {
-            matches!(rest.reason.parse(), Ok(Reason::Expired | Reason::DeadlineExceeded | Reason::PausedAtExpiry))
+            matches!(rest.known_reason(), Some(Reason::Expired | Reason::DeadlineExceeded | Reason::PausedAtExpiry))
         }
         None => {
-            status.exit_code.is_none() && status.expiration_time.is_some_and(|it| it <= Timestamp::now() + CLOCK_SKEW)
+            status.exit_code.is_none() && status.expiration_time.is_some_and(|end| end <= Timestamp::now() + CLOCK_SKEW)
         }
     }
 }
@@ -71,7 +75,7 @@ pub fn out_of_time(sandbox: &Sandbox) -> Error {
         "the lifetime of {}{} ended, and with it all that ran there\n\
          For more time, give `run` a longer --lifetime, or use `{}` before the end",
         sandbox.title(),
-        lifetime.map(|it| format!(" ({it})")).unwrap_or_default(),
+        lifetime.map(|lifetime| format!(" ({lifetime})")).unwrap_or_default(),
         sandbox.hint("extend", "30m"),
     )
 }

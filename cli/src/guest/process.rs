@@ -3,39 +3,30 @@
 use std::convert::Infallible;
 
 use anyhow::{Context, Result, bail};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use lizard_guest::{Event, ScratchFolder, Stopped};
 
-use super::{Event, Follower, scratch_folder};
+use super::Follower;
 use crate::{
-    Code,
     cleanup::Cleanup,
+    exit::Code,
     gateway::Session,
     output::{self, Stream},
     screen,
 };
 
-const LAUNCH: &str = include_str!("launch.sh");
-const RUNNER: &str = include_str!("runner.sh");
-/// The folder has gone if the command has ended.
-const FEED: &str = r#"cd "$1" 2>/dev/null || exit 0
-printf %s "$3" | base64 -d >input.new && mv input.new "input.$2" || [ ! -d "$1" ]"#;
-const STOP: &str = include_str!("stop.sh");
-
 /// Runs a command with its two streams on ours, byte for byte, and returns its exit code.
 pub async fn execute(session: &Session, command: &[String], has_input: bool, cleanup: &Cleanup) -> Result<Code> {
-    let folder = scratch_folder();
+    let folder = ScratchFolder::random();
     let stop = cleanup.defer("stop the command, which may still run".to_owned(), false, {
         let (session, folder) = (session.clone(), folder.clone());
         async move {
-            if session.tidy(STOP, &folder).await? == "killed" {
+            if !session.has_ended() && session.run(folder.stop()).await? == Stopped::Killed {
                 screen::warn("the command still ran 3 s after SIGTERM, and was killed");
             }
             Ok(())
         }
     });
-    let mut arguments = vec![RUNNER, &folder, if has_input { "yes" } else { "" }];
-    arguments.extend(command.iter().map(String::as_str));
-    if let Err(error) = session.run(LAUNCH, &arguments).await {
+    if let Err(error) = session.run(folder.launch(command, has_input)).await {
         if crate::cluster::status_of(&error).is_some_and(|status| status < 500 || status == 503) {
             stop.cancel();
         }
@@ -50,9 +41,8 @@ pub async fn execute(session: &Session, command: &[String], has_input: bool, cle
     Ok(code)
 }
 
-async fn show(session: &Session, folder: &str) -> Result<Code> {
-    let [stdout, stderr, exit, runner] = ["stdout", "stderr", "exit", "runner"].map(|it| format!("{folder}/{it}"));
-    let mut follower = Follower::new(session, &[stdout, stderr], exit, true).watching(runner);
+async fn show(session: &Session, folder: &ScratchFolder) -> Result<Code> {
+    let mut follower = Follower::new(session, folder.follow(), true);
     loop {
         match follower.next().await? {
             Event::Bytes(index, bytes) => [Stream::Out, Stream::Err][index].write(bytes).await?,
@@ -62,11 +52,11 @@ async fn show(session: &Session, folder: &str) -> Result<Code> {
     }
 }
 
-async fn feed(session: &Session, folder: &str) -> Result<Infallible> {
+async fn feed(session: &Session, folder: &ScratchFolder) -> Result<Infallible> {
     let mut input = output::input();
     for number in 0_u64.. {
         let bytes = input.recv().await.transpose().context("cannot read standard input")?.unwrap_or_default();
-        session.run(FEED, &[folder, &number.to_string(), &BASE64_STANDARD.encode(&bytes)]).await?;
+        session.run(folder.feed(number, &bytes)).await?;
         if bytes.is_empty() {
             break;
         }

@@ -28,17 +28,17 @@ lz_merge() (
   find "$1" -mindepth 1 -maxdepth 1 -exec sh -c 'exec mv -f "$@" "$0"' "${2%/}/" {} + && rmdir "$1"
 )
 
-mkdir -p "$lz_dir" && lz_join >"$lz_dir/whole" || exit
+mkdir -p "$lz_dir" && lz_join >"$lz_dir/@WHOLE@" || exit
 if [ -n "$lz_mode" ]; then
   # A program that runs cannot be written to, but it can be replaced.
   if [ -f "$lz_path" ] && ! (: >>"$lz_path") 2>/dev/null; then
     lz_path=$(readlink -f "$lz_path") && rm "$lz_path" || exit
   fi
-  mkdir -p "${lz_path%/*}/" && (umask 077 && cat "$lz_dir/whole" >"$lz_path") || exit
+  mkdir -p "${lz_path%/*}/" && (umask 077 && cat "$lz_dir/@WHOLE@" >"$lz_path") || exit
   [ ! -f "$lz_path" ] || chmod "$lz_mode" "$lz_path"
 else
   # With -o the files are root's, and not those of the user's id on another machine.
-  mkdir "$lz_dir/tree" && TAR_OPTIONS='' tar -x -o -f "$lz_dir/whole" -C "$lz_dir/tree" && rm "$lz_dir/whole" || exit
+  mkdir "$lz_dir/tree" && TAR_OPTIONS='' tar -x -o -f "$lz_dir/@WHOLE@" -C "$lz_dir/tree" && rm "$lz_dir/@WHOLE@" || exit
   if [ ! -d "$lz_path" ]; then
     mkdir -p "$lz_path" && chmod "$(stat -c %a "$lz_dir/tree")" "$lz_path" || exit
   fi

@@ -7,8 +7,8 @@ lz_signal() {
 }
 
 # The runner may be a moment away from noting the command's id.
-[ -e "$lz_dir/command" ] || sleep 0.5
-if [ ! -e "$lz_dir/exit" ] && read -r lz_pid <"$lz_dir/command" && lz_signal TERM; then
+[ -e "$lz_dir/@COMMAND_PID@" ] || sleep 0.5
+if [ ! -e "$lz_dir/@EXIT_CODE@" ] && read -r lz_pid <"$lz_dir/@COMMAND_PID@" && lz_signal TERM; then
   for lz_pause in 0.02 0.08 0.1 0.3 0.5 0.5 0.5 0.5 0.5; do
     lz_signal 0 || break
     sleep $lz_pause

@@ -1,15 +1,11 @@
 # shellcheck shell=sh
 # Says how far a start's work has come, in one line, and launches its runner if this boot has had none. It is safe to
 # run at any time and any number of times at once.
-#
-# Every name here starts with lz_, because assigning to a variable that the sandbox exports would change it for the steps.
 lz_dir=$1 lz_reruns=$2 lz_was_installed=$3 lz_port=$4 lz_url_path=$5 lz_upload=$6
-lz_user_path=$PATH
-PATH=/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/bin:$PATH
 
 # lz_say STATE [STEP [CODE]]
 lz_say() {
-  lz_restarts=$(cat "$lz_dir/restarts" 2>/dev/null)
+  lz_restarts=$(cat "$lz_dir/@RESTARTS@" 2>/dev/null)
   echo "lizard-operator $1 ${2:--} ${3:-0} ${lz_restarts:-0}"
   exit 0
 }
@@ -18,22 +14,16 @@ lz_say() {
 lz_is_runner() {
   # That the check could not be made is no proof of a death.
   lz_words=$(tr '\0' ' ' <"/proc/$1/cmdline") || [ ! -e "/proc/$1" ] || exit 1
-  case $lz_words in *" $lz_dir/work "*) return 0 ;; esac
+  case $lz_words in *" $lz_dir/@WORK@ "*) return 0 ;; esac
   return 1
 }
 
 # lz_launch LOCK
 lz_launch() {
-  set -- /bin/sh "$lz_dir/work" "$lz_dir" "$lz_boot" "$1"
-  if lz_setsid=$(command -v setsid); then
-    # The second one finds that it leads a session, and so forks. With `&` every step would ignore SIGINT.
-    PATH=$lz_user_path "$lz_setsid" "$lz_setsid" "$@"
-  else
-    PATH=$lz_user_path "$@" &
-  fi </dev/null >/dev/null 2>&1
+  lz_detach /bin/sh "$lz_dir/@WORK@" "$lz_dir" "$lz_boot" "$1"
   # Most steps are short, and waiting here is cheaper than another call.
   for lz_pause in 0.02 0.03 0.05 0.1 0.2 0.3 0.3; do
-    if [ -e "$lz_dir/result" ] || grep -q ' command ' "$lz_boot.state" 2>/dev/null; then break; fi
+    if [ -e "$lz_dir/@RESULT@" ] || grep -q ' command ' "$lz_boot@STATE@" 2>/dev/null; then break; fi
     sleep $lz_pause 2>/dev/null || break
   done
 }
@@ -60,26 +50,26 @@ lz_probe() (
 # lz_serving STEP
 lz_serving() {
   [ -n "$lz_port" ] || lz_say ready "$1"
-  lz_passed=$lz_boot.ready.$(cat "$lz_dir/restarts" 2>/dev/null)
+  lz_passed=$lz_boot.ready.$(cat "$lz_dir/@RESTARTS@" 2>/dev/null)
   [ -e "$lz_passed" ] || lz_probe || lz_say unready "$1"
   touch "$lz_passed" 2>/dev/null
   lz_say ready "$1"
 }
 
 lz_say_result() {
-  read -r lz_step lz_code 2>/dev/null <"$lz_dir/result" || return 0
+  read -r lz_step lz_code 2>/dev/null <"$lz_dir/@RESULT@" || return 0
   if [ "$lz_step" = "done" ]; then lz_serving "done"; fi
   lz_say exited "$lz_step" "$lz_code"
 }
 
 # The first upload to arrive whole is the one that runs.
-[ -z "$lz_upload" ] || ln "$lz_upload/work" "$lz_dir/work" 2>/dev/null
-if [ ! -e "$lz_dir/work" ]; then
+[ -z "$lz_upload" ] || ln "$lz_upload/@WORK@" "$lz_dir/@WORK@" 2>/dev/null
+if [ ! -e "$lz_dir/@WORK@" ]; then
   [ -z "$lz_was_installed" ] || lz_say wiped
   mkdir -p "$lz_dir" && chmod 700 "$lz_dir" && lz_say empty
   exit 1
 fi
-if [ -n "$lz_reruns" ]; then touch "$lz_dir/reruns"; else rm -f "$lz_dir/reruns"; fi
+if [ -n "$lz_reruns" ]; then touch "$lz_dir/@RERUNS@"; else rm -f "$lz_dir/@RERUNS@"; fi
 
 # A container shares its kernel's boot id with the host, so the start time of process 1 counts too. Only built-in
 # commands are used: a program that failed once would make this look like another boot.
@@ -94,7 +84,7 @@ lz_lock=$lz_boot.lock
 while read -r lz_runner 2>/dev/null <"$lz_lock" && ! lz_is_runner "$lz_runner"; do
   lz_say_result
   # Something killed the runner. Nobody can learn the exit code of its step, and that step must not start again.
-  read -r lz_state lz_step lz_detail 2>/dev/null <"$lz_boot.state" || lz_say exited files 137
+  read -r lz_state lz_step lz_detail 2>/dev/null <"$lz_boot@STATE@" || lz_say exited files 137
   if [ "$lz_state" = running ] && kill -0 "$lz_detail" 2>/dev/null; then break; fi
   if [ "$lz_step" != command ] || [ -z "$lz_reruns" ]; then lz_say exited "$lz_step" 137; fi
   # A server may. Each dead runner has one lock for its successor, so that it gets only one.
@@ -103,7 +93,7 @@ while read -r lz_runner 2>/dev/null <"$lz_lock" && ! lz_is_runner "$lz_runner"; 
 done
 
 lz_say_result
-read -r lz_state lz_step lz_detail 2>/dev/null <"$lz_boot.state" || lz_say launching
+read -r lz_state lz_step lz_detail 2>/dev/null <"$lz_boot@STATE@" || lz_say launching
 if [ "$lz_state" = waiting ]; then lz_say waiting command "$lz_detail"; fi
 if [ "$lz_step" = command ]; then lz_serving command; fi
 lz_say running "$lz_step"

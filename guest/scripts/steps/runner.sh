@@ -3,9 +3,6 @@
 # shellcheck disable=SC2034 # lz_rest takes the rest of a line.
 # Runs, detached, each step that has no exit file. Only the runner that takes the lock runs anything.
 lz_dir=$1 lz_boot=$2 lz_lock=$3
-lz_user_path=$PATH
-PATH=/usr/sbin:/usr/bin:/sbin:/bin:/usr/local/bin:$PATH
-lz_setsid=$(command -v setsid)
 lz_runs=0
 # Python holds back what it prints to a pipe, and that would be lost with a job that runs out of time.
 export PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}"
@@ -13,24 +10,15 @@ export PYTHONUNBUFFERED="${PYTHONUNBUFFERED-1}"
 echo $$ >"$lz_boot.$$" || exit 1
 ln "$lz_boot.$$" "$lz_lock" || exit 0
 
-# lz_store FILE TEXT: no reader sees half of it.
-lz_store() {
-  echo "$2" >"$1.new" && mv -f "$1.new" "$1"
-}
-
 # lz_install FROM PATH MODE
 lz_install() {
   mkdir -p "${2%/*}/" && { [ ! -L "$2" ] || rm "$2"; } && (umask 077 && cat "$1" >"$2") && chmod "$3" "$2"
 }
 
-# In a session of its own, so that a step's `kill 0` does not reach the runner.
-lz_exec() {
-  mkdir -p "$lz_working_dir" && cd "$lz_working_dir" && PATH=$lz_user_path || return
-  if ! command -v -- "$1" >/dev/null; then
-    printf 'lizard-operator: there is no program "%s". Write a program and each argument as items of their own\n' "$1"
-    return 127
-  fi
-  exec $lz_setsid "$@"
+# lz_start PROGRAM...
+lz_start() {
+  mkdir -p "$lz_working_dir" && cd "$lz_working_dir" || return
+  lz_exec "lizard-operator: there is no program \"$1\". Write a program and each argument as items of their own" "$@"
 }
 
 # lz_drain LOG: copies its input for as long as anything writes to it, be the disk full or the step long over. It goes
@@ -43,7 +31,7 @@ lz_drain() {
       *" records in"*) ;;
       *) cat >&3; return ;;
     esac
-    if [ "$(wc -c <"$1")" -gt 16777216 ]; then tail -c 65536 "$1" >"$1.old" && : >"$1"; fi
+    if [ "$(wc -c <"$1")" -gt 16777216 ]; then tail -c @LONGEST_OUTPUT@ "$1" >"$1@OLD@" && : >"$1"; fi
   done
 }
 
@@ -56,17 +44,14 @@ lz_run() {
     lz_code=125
     return
   fi
-  (lz_drain "$lz_dir/$1.log" <"$lz_pipe"; rm "$lz_pipe") &
+  (lz_drain "$lz_dir/$1@LOG@" <"$lz_pipe"; rm "$lz_pipe") &
   (
     read -r lz_pid lz_rest </proc/self/stat
-    lz_store "$lz_boot.state" "running $1 $lz_pid"
+    lz_store "$lz_boot@STATE@" "running $1 $lz_pid"
     lz_perform "$1"
   ) >"$lz_pipe" 2>&1
   lz_code=$?
-  # A daemon that the step started keeps the pipe open, so its end is not waited for.
-  for lz_wait in 0.01 0.04 0.15 0.3 0.5; do
-    [ ! -e "$lz_pipe" ] || sleep $lz_wait
-  done
+  lz_await_pipes "$lz_pipe"
   # A shutdown may reach the step a moment before it reaches us, and that is no result.
   [ $lz_code -le 128 ] || sleep 1
 }
@@ -76,14 +61,14 @@ lz_run_command() {
   while :; do
     IFS=. read -r lz_began lz_rest </proc/uptime
     lz_run command
-    [ -e "$lz_dir/reruns" ] || return
+    [ -e "$lz_dir/@RERUNS@" ] || return
     IFS=. read -r lz_ended lz_rest </proc/uptime
     [ $((${lz_ended:-0} - ${lz_began:-0})) -lt 60 ] || lz_pause=1
-    lz_store "$lz_boot.state" "waiting command $lz_code"
-    read -r lz_restarts lz_rest <"$lz_dir/restarts"
-    lz_store "$lz_dir/restarts" $((${lz_restarts:-0} + 1))
+    lz_store "$lz_boot@STATE@" "waiting command $lz_code"
+    read -r lz_restarts lz_rest <"$lz_dir/@RESTARTS@"
+    lz_store "$lz_dir/@RESTARTS@" $((${lz_restarts:-0} + 1))
     sleep $lz_pause
-    [ -e "$lz_dir/reruns" ] || return
+    [ -e "$lz_dir/@RERUNS@" ] || return
     lz_pause=$((lz_pause < 30 ? lz_pause * 2 : 60))
   done
 }
@@ -94,20 +79,20 @@ for lz_other in "${lz_dir%/*}"/*; do
 done
 
 for lz_step in $lz_steps; do
-  if ! read -r lz_code <"$lz_dir/$lz_step.exit"; then
+  if ! read -r lz_code <"$lz_dir/$lz_step@EXIT@"; then
     # Room for the result of a step that fills the disk.
     dd if=/dev/zero of="$lz_dir/reserve" bs=1024 count=64
     if [ "$lz_step" = command ]; then lz_run_command; else lz_run "$lz_step"; fi
     rm -f "$lz_dir/reserve"
     # Once it has a result, the sandbox may be deleted, paused or copied at any moment, and its memory does not go along.
     sync
-    lz_store "$lz_dir/$lz_step.exit" "$lz_code"
+    lz_store "$lz_dir/$lz_step@EXIT@" "$lz_code"
     sync
   fi
-  [ "$lz_step" != files ] || rm -rf "$lz_dir"/upload-*
+  [ "$lz_step" != files ] || rm -rf "$lz_dir"/@UPLOAD@*
   if [ "$lz_step" = command ] || [ "$lz_code" != 0 ]; then
-    lz_store "$lz_dir/result" "$lz_step $lz_code"
+    lz_store "$lz_dir/@RESULT@" "$lz_step $lz_code"
     exit
   fi
 done
-lz_store "$lz_dir/result" "done 0"
+lz_store "$lz_dir/@RESULT@" "done 0"

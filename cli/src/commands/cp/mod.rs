@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Method;
+use lizard_guest::{PART_SIZE, Packed, ScratchFolder};
 use serde_json::json;
 use tokio::task::spawn_blocking;
 
@@ -19,13 +20,8 @@ use crate::{
     args::{Usage, hint, sandbox_name},
     cleanup::Cleanup,
     gateway::{Session, next_chunk},
-    guest::scratch_folder,
     screen::{self, Progress},
 };
-
-const PART: u64 = 2 << 20;
-const PACK: &str = include_str!("pack.sh");
-const PLACE: &str = include_str!("place.sh");
 
 pub struct Transfer {
     pub namespace: Option<String>,
@@ -64,15 +60,15 @@ impl Transfer {
     }
 
     pub async fn run(&self, session: &Session, cleanup: &Cleanup) -> Result<()> {
-        let folder = scratch_folder();
+        let folder = ScratchFolder::random();
         cleanup.defer(format!("remove {folder} in the sandbox"), false, {
             let (session, folder) = (session.clone(), folder.clone());
-            async move { session.tidy("", &folder).await.map(drop) }
+            async move { if session.has_ended() { Ok(()) } else { session.run(folder.remove()).await } }
         });
         if self.is_upload { self.upload(session, &folder).await } else { self.download(session, &folder).await }
     }
 
-    async fn upload(&self, session: &Session, folder: &str) -> Result<()> {
+    async fn upload(&self, session: &Session, folder: &ScratchFolder) -> Result<()> {
         let (local, cannot) = (self.local.clone(), || format!("cannot read {}", self.local.display()));
         let progress = Progress::start(&format!("Copying {} to {}:{}", local.display(), self.sandbox, self.remote));
         let metadata = fs::metadata(&local).with_context(cannot)?;
@@ -85,28 +81,26 @@ impl Transfer {
         for number in 0.. {
             progress.count(done, total);
             let mut part = Vec::new();
-            let length = (&content).take(PART).read_to_end(&mut part).with_context(cannot)? as u64;
-            let body = json!({"path": format!("{folder}/{number}"), "content": BASE64_STANDARD.encode(part), "encoding": "base64"});
+            let length = (&content).take(PART_SIZE).read_to_end(&mut part).with_context(cannot)? as u64;
+            let body = json!({"path": folder.upload_path(number), "content": BASE64_STANDARD.encode(part), "encoding": "base64"});
             if length > 0 {
                 session.call(Method::POST, "files", Some(&body)).await?;
             }
             done += length;
-            if length < PART {
+            if length < PART_SIZE {
                 break;
             }
         }
         progress.count(done, total);
         let name = last_name(self.local.to_str().context("the local path is not UTF-8")?);
-        let mode = if is_folder { String::new() } else { format!("{:o}", metadata.permissions().mode() & 0o777) };
-        session.run(PLACE, &[folder, &done.div_ceil(PART).to_string(), &self.remote, name, &mode]).await.map(drop)
+        let mode = if is_folder { None } else { Some(metadata.permissions().mode() & 0o777) };
+        session.run(folder.place(done.div_ceil(PART_SIZE), &self.remote, name, mode)).await
     }
 
-    async fn download(&self, session: &Session, folder: &str) -> Result<()> {
+    async fn download(&self, session: &Session, folder: &ScratchFolder) -> Result<()> {
         let progress =
             Progress::start(&format!("Copying {}:{} to {}", self.sandbox, self.remote, self.local.display()));
-        let said = session.run(PACK, &[folder, &self.remote]).await?;
-        let read = |(size, mode): (&str, &str)| Some((size.parse::<u64>().ok()?, u32::from_str_radix(mode, 8).ok()));
-        let (total, mode) = said.split_once(' ').and_then(read).context("the sandbox's answer cannot be read")?;
+        let Packed { size: total, mode } = session.run(folder.pack(&self.remote)).await?;
 
         // The name comes from what the user typed, and never from the sandbox.
         let is_inside = self.local.is_dir() || self.local.as_os_str().as_encoded_bytes().ends_with(b"/");
@@ -120,12 +114,14 @@ impl Transfer {
             tempfile::Builder::new().prefix(".kubectl-lizard-").tempfile_in(beside).with_context(cannot)?;
 
         let mut done = 0;
-        for number in 0..total.div_ceil(PART) {
+        for number in 0..total.div_ceil(PART_SIZE) {
             progress.count(done, total);
-            session.run(CUT, &[folder, &number.to_string(), &PART.to_string()]).await?;
-            let request = session.request(Method::GET, &format!("files?path={folder}/part"));
-            let (mut part, end) = (session.send(request, None).await?.into_body(), total.min(done + PART));
-            while let Some(chunk) = next_chunk(&mut part).await?.filter(|_| done <= end) {
+            session.run(folder.cut(number)).await?;
+            let request = session.request(Method::GET, &format!("files?path={}", folder.download_path()));
+            let (mut part, end) = (session.send(request, None).await?.into_body(), total.min(done + PART_SIZE));
+            while done <= end
+                && let Some(chunk) = next_chunk(&mut part).await?
+            {
                 content.write_all(&chunk).with_context(cannot)?;
                 done += chunk.len() as u64;
                 progress.count(done, total);
@@ -137,12 +133,12 @@ impl Transfer {
         content.rewind()?;
         match mode {
             // Such as /dev/stdout, which must not be replaced.
-            Some(_) if !is_inside && fs::symlink_metadata(&target).is_ok_and(|it| !it.is_file()) => {
+            Some(_) if !is_inside && fs::symlink_metadata(&target).is_ok_and(|metadata| !metadata.is_file()) => {
                 std::io::copy(&mut content, &mut File::create(&target).with_context(cannot)?).with_context(cannot)?;
             }
             Some(mode) => {
                 content.as_file().set_permissions(Permissions::from_mode(mode & 0o777))?;
-                content.persist(&target).map_err(|it| it.error).with_context(cannot)?;
+                content.persist(&target).map_err(|failure| failure.error).with_context(cannot)?;
             }
             None => {
                 // An earlier copy may have made that link.
@@ -153,14 +149,12 @@ impl Transfer {
                 );
                 let (archive, root) = (content.into_file(), target.clone());
                 let skipped = spawn_blocking(move || unpack::unpack(archive, &root)).await?.with_context(cannot)?;
-                skipped.iter().for_each(|it| screen::warn(it));
+                skipped.iter().for_each(|warning| screen::warn(warning));
             }
         }
         Ok(())
     }
 }
-
-const CUT: &str = r#"dd if="$1/whole" of="$1/part" bs="$3" skip="$2" count=1"#;
 
 /// The parts of `[NAMESPACE/]NAME:PATH`. What cannot be that is a local path, as `./a:b` is.
 fn remote(text: &str) -> Option<(Option<String>, String, &str)> {

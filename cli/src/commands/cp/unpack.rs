@@ -43,7 +43,8 @@ pub fn unpack(archive: impl Read, root: &Path) -> Result<Vec<String>> {
                 Ok(modified.map_or(Ok(()), |time| file.set_modified(time))?)
             }
             EntryType::Link => {
-                let original = inside(root, &link)?.filter(|it| fs::symlink_metadata(it).is_ok_and(|it| it.is_file()));
+                let original = inside(root, &link)?
+                    .filter(|path| fs::symlink_metadata(path).is_ok_and(|metadata| metadata.is_file()));
                 match original {
                     Some(original) => fs::hard_link(original, vacated(&path)?)?,
                     None => skipped.push(format!("left out {name:?}, a hard link to {link:?}, which is no file")),
@@ -71,7 +72,7 @@ pub fn unpack(archive: impl Read, root: &Path) -> Result<Vec<String>> {
 /// The path for a name, with the folders above it made. `None` for the root itself.
 fn inside(root: &Path, name: &Path) -> Result<Option<PathBuf>> {
     let mut path: Option<PathBuf> = None;
-    for component in name.components().filter(|it| *it != Component::CurDir) {
+    for component in name.components().filter(|part| *part != Component::CurDir) {
         let Component::Normal(part) = component else {
             bail!("the sandbox sent the name {name:?}, which leads outside")
         };
@@ -98,9 +99,9 @@ fn vacated(path: &Path) -> io::Result<&Path> {
 
 /// `..` counts only at the beginning: after a name it would start from wherever that name leads.
 fn stays_inside(name: &Path, link: &Path) -> bool {
-    let parts = |path| Path::components(path).filter(|it| *it != Component::CurDir);
-    let ups = parts(link).take_while(|it| *it == Component::ParentDir).count();
-    ups < parts(name).count() && parts(link).skip(ups).all(|it| matches!(it, Component::Normal(_)))
+    let parts = |path| Path::components(path).filter(|part| *part != Component::CurDir);
+    let ups = parts(link).take_while(|part| *part == Component::ParentDir).count();
+    ups < parts(name).count() && parts(link).skip(ups).all(|part| matches!(part, Component::Normal(_)))
 }
 
 #[cfg(test)]
@@ -148,7 +149,7 @@ mod tests {
             fs::create_dir(&root).unwrap();
             symlink("..", root.join("folder-link")).unwrap();
             symlink("../precious", root.join("file-link")).unwrap();
-            assert_eq!(unpack(&archive(entries)[..], &root).ok().map(|it| it.len()), expected, "{entries:?}");
+            assert_eq!(unpack(&archive(entries)[..], &root).ok().map(|skipped| skipped.len()), expected, "{entries:?}");
             assert_eq!(fs::read_to_string(&precious).unwrap(), "old", "{entries:?}");
             assert_eq!(fs::read_dir(&home).unwrap().count(), 2, "{entries:?}");
         }

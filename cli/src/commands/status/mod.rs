@@ -1,5 +1,6 @@
 //! `status`: it gathers once, and prints that as text or as an object.
 
+mod model;
 mod text;
 
 use anyhow::Result;
@@ -12,78 +13,10 @@ use lizard_crds::{
         phase,
     },
 };
-use serde::Serialize;
 
+use self::model::{Detail, Fleet, Limit, Part, Row, Why};
 use super::ports::ports_of;
 use crate::{args::Status, cluster::Cluster, objects::Reported, output, screen};
-
-#[derive(Serialize)]
-struct Fleet {
-    sandboxes: Vec<Row>,
-    #[serde(rename = "costUSD")]
-    cost: f64,
-    limits: Vec<Limit>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Row {
-    namespace: String,
-    name: String,
-    phase: String,
-    size: Option<String>,
-    template: Option<String>,
-    region: Option<String>,
-    #[serde(rename = "sandboxID")]
-    id: Option<String>,
-    /// `None` before its start and after its end.
-    time_left: Option<String>,
-    /// How long its disk has been paused, and billing.
-    paused_for: Option<String>,
-    #[serde(rename = "costUSD")]
-    cost: Option<f64>,
-    exit_code: Option<i32>,
-    why: Option<Why>,
-}
-
-/// Why something is not Ready, and what to do.
-#[derive(Serialize)]
-struct Why {
-    reason: String,
-    message: String,
-    remedy: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Limit {
-    namespace: String,
-    policy: String,
-    resource: String,
-    used: Option<f64>,
-    limit: f64,
-}
-
-#[derive(Serialize)]
-struct Detail {
-    #[serde(flatten)]
-    sandbox: Row,
-    volume: Option<Part>,
-    ports: Vec<Part>,
-}
-
-/// A Volume or an ExposedPort.
-#[derive(Default, Serialize)]
-struct Part {
-    name: String,
-    phase: String,
-    #[serde(rename = "sizeGB", skip_serializing_if = "Option::is_none")]
-    size_gb: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    port: Option<i32>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    url: Option<String>,
-    why: Option<Why>,
-}
 
 pub async fn show(cluster: &Cluster, flags: &Status) -> Result<()> {
     let Some(name) = &flags.name else { return show_fleet(cluster, flags).await };
@@ -110,8 +43,8 @@ async fn show_fleet(cluster: &Cluster, flags: &Status) -> Result<()> {
     let (everywhere, now) = (flags.all_namespaces, Timestamp::now());
     let (sandboxes, policies) =
         tokio::join!(cluster.list::<Sandbox>(everywhere), cluster.list::<SandboxPolicy>(everywhere));
-    let (sandboxes, mut whole): (Vec<_>, _) = (sandboxes?.iter().map(|it| row(it, now)).collect(), Ok(()));
-    let cost = rounded(sandboxes.iter().filter_map(|it| it.cost).fold(0.0, |sum, cost| sum + cost));
+    let (sandboxes, mut whole): (Vec<_>, _) = (sandboxes?.iter().map(|sandbox| row(sandbox, now)).collect(), Ok(()));
+    let cost = rounded(sandboxes.iter().filter_map(|row| row.cost).fold(0.0, |sum, cost| sum + cost));
     let fleet = Fleet { sandboxes, cost, limits: or_note(policies, &mut whole).iter().flat_map(limits).collect() };
     if fleet.sandboxes.is_empty() && flags.output.is_none() {
         let place =
@@ -155,7 +88,8 @@ fn why(object: &impl Reported) -> Option<Why> {
             remedy: Some("If it lasts, check that the operator runs and watches this namespace.".to_owned()),
         });
     }
-    let condition: &Condition = object.trouble().or(object.verdict(PAUSED)).or(object.verdict(FINISHED))?;
+    let condition: &Condition =
+        object.blocking_condition().or(object.current_condition(PAUSED)).or(object.current_condition(FINISHED))?;
     Some(Why { reason: condition.reason.clone(), message: condition.message.clone(), remedy: object.remedy(condition) })
 }
 
@@ -172,7 +106,7 @@ fn row(sandbox: &Sandbox, now: Timestamp) -> Row {
         template: status.template.or_else(|| sandbox.spec.template.clone()),
         region: status.region,
         id: status.sandbox_id,
-        time_left: time_left.map(|it| it.to_string()),
+        time_left: time_left.map(|left| left.to_string()),
         paused_for,
         cost,
         exit_code: status.exit_code,
@@ -185,7 +119,10 @@ fn has_ended(status: &SandboxStatus) -> bool {
 }
 
 fn time_left(status: &SandboxStatus, now: Timestamp) -> Option<Lifetime> {
-    let lifetime = status.lifetime.filter(|_| status.start_time.is_some() && !has_ended(status))?;
+    if status.start_time.is_none() || has_ended(status) {
+        return None;
+    }
+    let lifetime = status.lifetime?;
     let Lifetime::Limited(lifetime) = lifetime else { return Some(lifetime) };
     let left = lifetime.signed().unsigned_abs().saturating_sub(status.time_run(now));
     let until_expiry = status.expiration_time.map(|end| now.duration_until(end).try_into().unwrap_or_default());
@@ -209,18 +146,19 @@ fn rounded(dollars: f64) -> f64 {
 }
 
 fn limits(policy: &SandboxPolicy) -> Vec<Limit> {
-    let (most, used) = (policy.spec.limits.unwrap_or_default(), policy.status.as_ref().and_then(|it| it.used.as_ref()));
+    let (most, used) =
+        (policy.spec.limits.unwrap_or_default(), policy.status.as_ref().and_then(|status| status.used.as_ref()));
     let counts = [
-        ("running", used.map(|it| it.running), most.running),
-        ("vcpus", used.map(|it| it.vcpus), most.vcpus),
-        ("volumeGB", used.map(|it| it.volume_gb), most.volume_gb),
-        ("snapshots", used.map(|it| it.snapshots), most.snapshots),
+        ("running", used.map(|used| used.running), most.running),
+        ("vcpus", used.map(|used| used.vcpus), most.vcpus),
+        ("volumeGB", used.map(|used| used.volume_gb), most.volume_gb),
+        ("snapshots", used.map(|used| used.snapshots), most.snapshots),
     ];
-    let counts =
-        counts.map(|(name, used, limit)| (name.to_owned(), used.map(|it| it as f64), limit.map(|it| it as f64)));
+    let counts = counts
+        .map(|(name, used, limit)| (name.to_owned(), used.map(|count| count as f64), limit.map(|count| count as f64)));
     let budget = policy.spec.budget.as_ref().map(|budget| {
         let name = format!("usd/{:?}", budget.period.unwrap_or_default()).to_lowercase();
-        (name, used.and_then(|it| it.usd.as_ref()?.parse().ok()), budget.usd.parse().ok())
+        (name, used.and_then(|used| used.usd.as_ref()?.parse().ok()), budget.usd.parse().ok())
     });
     let (namespace, policy) = (policy.namespace().unwrap_or_default(), policy.name_any());
     let limit = |(resource, used, limit): (String, _, Option<f64>)| {
@@ -253,7 +191,7 @@ mod tests {
                 status.as_object_mut().unwrap().entry(key).or_insert(value.into());
             }
             let (status, now) = (serde_json::from_value(status).unwrap(), now.parse().unwrap());
-            assert_eq!(time_left(&status, now).map(|it| it.to_string()).as_deref(), left, "{status:?}");
+            assert_eq!(time_left(&status, now).map(|left| left.to_string()).as_deref(), left, "{status:?}");
             assert_eq!(cost(&status, now), Some(dollars), "{status:?}");
         }
     }

@@ -4,7 +4,7 @@ use std::io::stdout;
 
 use lizard_crds::names::phase;
 
-use super::{Detail, Fleet, Part, Why};
+use super::model::{Detail, Fleet, Part, Why};
 use crate::screen::{Colour, paint, printable};
 
 type Cell = (String, Option<Colour>);
@@ -38,7 +38,8 @@ fn dollars(amount: f64) -> String {
 
 /// The first column is the namespace, and is left out unless `everywhere`.
 fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [Cell; N]>, everywhere: bool) -> String {
-    let rows: Vec<_> = [headings.map(|it| (it.to_owned(), Some(Colour::Bold)))].into_iter().chain(rows).collect();
+    let rows: Vec<_> =
+        [headings.map(|heading| (heading.to_owned(), Some(Colour::Bold)))].into_iter().chain(rows).collect();
     let width = |cell: &Cell| cell.0.chars().count();
     let widths: [usize; N] = std::array::from_fn(|at| rows.iter().map(|row| width(&row[at])).max().unwrap_or_default());
     let lines = rows.iter().map(|row| {
@@ -52,20 +53,20 @@ fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [Cell; 
 pub fn fleet(Fleet { sandboxes, cost, limits }: &Fleet, everywhere: bool) -> String {
     let mut sections = Vec::new();
     if !sandboxes.is_empty() {
-        let rows = sandboxes.iter().map(|it| {
-            let reason = it.why.as_ref().map(|why| why.reason.as_str()).filter(|reason| *reason != it.phase);
+        let rows = sandboxes.iter().map(|row| {
+            let reason = row.why.as_ref().map(|why| why.reason.as_str()).filter(|reason| *reason != row.phase);
             [
-                plain(&it.namespace),
-                plain(&it.name),
-                coloured(&it.phase),
-                or_dash(it.size.as_ref()),
-                or_dash(it.time_left.as_ref()),
-                or_dash(it.cost.map(dollars)),
+                plain(&row.namespace),
+                plain(&row.name),
+                coloured(&row.phase),
+                or_dash(row.size.as_ref()),
+                or_dash(row.time_left.as_ref()),
+                or_dash(row.cost.map(dollars)),
                 plain(reason.unwrap_or_default()),
             ]
         });
         sections.push(table(["NAMESPACE", "NAME", "PHASE", "SIZE", "TIME LEFT", "COST", "REASON"], rows, everywhere));
-        let running = sandboxes.iter().filter(|it| it.phase == phase::RUNNING).count();
+        let running = sandboxes.iter().filter(|row| row.phase == phase::RUNNING).count();
         sections.push(format!("{running} of {} running, {} so far", sandboxes.len(), dollars(*cost)));
         let paused = sandboxes
             .iter()
@@ -75,14 +76,14 @@ pub fn fleet(Fleet { sandboxes, cost, limits }: &Fleet, everywhere: bool) -> Str
         }
     }
     if !limits.is_empty() {
-        let rows = limits.iter().map(|it| {
-            let (used, limit) = if it.resource.starts_with("usd/") {
-                (or_dash(it.used.map(dollars)), format!("${}", it.limit))
+        let rows = limits.iter().map(|row| {
+            let (used, limit) = if row.resource.starts_with("usd/") {
+                (or_dash(row.used.map(dollars)), format!("${}", row.limit))
             } else {
-                (or_dash(it.used), it.limit.to_string())
+                (or_dash(row.used), row.limit.to_string())
             };
-            let used = (used.0, (it.used >= Some(it.limit)).then_some(Colour::Red));
-            [plain(&it.namespace), plain(&it.policy), plain(&it.resource), used, plain(limit)]
+            let used = (used.0, (row.used >= Some(row.limit)).then_some(Colour::Red));
+            [plain(&row.namespace), plain(&row.policy), plain(&row.resource), used, plain(limit)]
         });
         sections.push(table(["NAMESPACE", "POLICY", "RESOURCE", "USED", "LIMIT"], rows, everywhere));
     }
@@ -91,21 +92,24 @@ pub fn fleet(Fleet { sandboxes, cost, limits }: &Fleet, everywhere: bool) -> Str
 
 pub fn tree(Detail { sandbox, volume, ports }: &Detail) -> String {
     let parts: Vec<_> =
-        volume.iter().map(|it| ("Volume", it)).chain(ports.iter().map(|it| ("ExposedPort", it))).collect();
+        volume.iter().map(|part| ("Volume", part)).chain(ports.iter().map(|part| ("ExposedPort", part))).collect();
     let stem = if parts.is_empty() { "  " } else { "│ " };
     let machine = [&sandbox.size, &sandbox.template, &sandbox.region, &sandbox.id].map(Option::clone);
-    let time_left = sandbox.time_left.as_ref().map(|it| format!("time left: {it}"));
+    let time_left = sandbox.time_left.as_ref().map(|left| format!("time left: {left}"));
     let paused = sandbox.paused_for.as_ref().map(|time| format!("paused for: {time}"));
     let exit = sandbox.exit_code.map(|code| format!("exit code: {code}"));
     let cost = sandbox.cost.map(|cost| format!("cost so far: {}", dollars(cost)));
 
     let mut lines = vec![heading("Sandbox", &sandbox.name, &sandbox.phase)];
-    let facts = [listed(machine), listed([time_left, paused, exit, cost])].into_iter().filter(|it| !it.is_empty());
+    let facts = [listed(machine), listed([time_left, paused, exit, cost])].into_iter().filter(|line| !line.is_empty());
     lines.extend(facts.chain(explained(sandbox.why.as_ref())).map(|line| format!("{stem}{line}")));
     for (index, (kind, Part { name, phase, size_gb, port, url, why })) in parts.iter().enumerate() {
         let (branch, stem) = if index + 1 == parts.len() { ("└─ ", "     ") } else { ("├─ ", "│    ") };
-        let facts =
-            [size_gb.map(|it| format!("{it} GB at /workspace")), port.map(|it| format!("port {it}")), url.clone()];
+        let facts = [
+            size_gb.map(|size| format!("{size} GB at /workspace")),
+            port.map(|port| format!("port {port}")),
+            url.clone(),
+        ];
         lines.push(format!("{branch}{}  {}", heading(kind, name, phase), listed(facts)).trim_end().to_owned());
         lines.extend(explained(why.as_ref()).into_iter().map(|line| format!("{stem}{line}")));
     }
@@ -123,5 +127,5 @@ fn listed<const N: usize>(facts: [Option<String>; N]) -> String {
 fn explained(why: Option<&Why>) -> Vec<String> {
     let Some(Why { reason, message, remedy }) = why else { return Vec::new() };
     let why = format!("Why: {}: {}", printable(reason), printable(message));
-    [why].into_iter().chain(remedy.iter().map(|it| format!("What to do: {it}"))).collect()
+    [why].into_iter().chain(remedy.iter().map(|remedy| format!("What to do: {remedy}"))).collect()
 }

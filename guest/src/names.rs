@@ -1,0 +1,65 @@
+//! The names and sizes that more than one script, or a script and this crate, have to agree on.
+//!
+//! A script writes one as `@NAME@`, which is filled in before the script is sent.
+
+macro_rules! shared {
+    ($($(#[$doc:meta])* $name:ident: $type:ty = $value:expr;)+) => {
+        $($(#[$doc])* pub const $name: $type = $value;)+
+
+        /// `source` with the value of each name in its place.
+        pub fn fill_in(source: &str) -> String {
+            let mut text = source.to_owned();
+            $(text = text.replace(concat!("@", stringify!($name), "@"), &$name.to_string());)+
+            text
+        }
+    };
+}
+
+shared! {
+    // In a start's folder. Sandboxes that an earlier release started hold these, so none of them may change.
+    /// The steps and their runner, as one script.
+    WORK: &str = "work";
+    /// Begins the name of a folder of uploaded files.
+    UPLOAD: &str = "upload-";
+    /// The last step and its exit code, once the work has ended.
+    RESULT: &str = "result";
+    /// Exists while the command is to run again when it exits.
+    RERUNS: &str = "reruns";
+    /// How often the command has been run again.
+    RESTARTS: &str = "restarts";
+    /// After a boot's name: what that boot's runner is doing.
+    STATE: &str = ".state";
+    /// The name of the step that runs `spec.command`.
+    COMMAND_STEP: &str = "command";
+    /// After a step's name: its output.
+    LOG: &str = ".log";
+    /// After a log's name: the end of what it held when it was last cut.
+    OLD: &str = ".old";
+    /// After a step's name: its exit code, once the disk has been flushed.
+    EXIT: &str = ".exit";
+    /// After a step's name: the exit code of a command that waits for its output to be read.
+    HELD: &str = ".held";
+    /// After the name of that file: says that someone is still reading.
+    WANTED: &str = ".wanted";
+    /// How many bytes from the end of a step's output outlast its sandbox.
+    LONGEST_OUTPUT: usize = 64 << 10;
+
+    // In a scratch folder, which lasts for one command of the plugin's.
+    STDIN: &str = "stdin";
+    STDOUT: &str = "stdout";
+    STDERR: &str = "stderr";
+    /// After a stream's name: the pipe that it goes through.
+    PIPE: &str = ".pipe";
+    /// Before the number of a piece of input.
+    INPUT: &str = "input.";
+    RUNNER_PID: &str = "runner";
+    COMMAND_PID: &str = "command";
+    EXIT_CODE: &str = "exit";
+    /// The file or archive that is being copied.
+    WHOLE: &str = "whole";
+    /// The part of that which is being downloaded.
+    PART: &str = "part";
+
+    /// The characters in a whole line of follow.sh's.
+    BASE64_LINE: usize = 8000;
+}

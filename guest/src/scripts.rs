@@ -1,0 +1,45 @@
+//! The text of each script as it is sent: the prelude and then its files, with the shared names filled in.
+
+use std::sync::LazyLock;
+
+use crate::names::fill_in;
+
+const PRELUDE: &str = include_str!("../scripts/prelude.sh");
+
+macro_rules! scripts {
+    ($($name:ident = $($file:literal),+;)+) => {
+        $(pub static $name: LazyLock<String> =
+            LazyLock::new(|| fill_in(&[PRELUDE, $(include_str!(concat!("../scripts/", $file))),+].concat()));)+
+
+        #[cfg(test)]
+        static ALL: &[&LazyLock<String>] = &[$(&$name),+];
+    };
+}
+
+scripts! {
+    INSPECT = "steps/inspect.sh";
+    OUTPUT = "steps/output.sh";
+    STEP_RUNNER = "steps/runner.sh";
+    HOLD = "steps/hold.sh";
+    RELEASE = "steps/release.sh";
+    LAUNCH = "exec/launch.sh";
+    EXEC_RUNNER = "exec/runner.sh";
+    FEED = "exec/feed.sh";
+    STOP = "exec/stop.sh", "remove.sh";
+    PACK = "copy/pack.sh";
+    CUT = "copy/cut.sh";
+    PLACE = "copy/place.sh";
+    FOLLOW = "follow.sh";
+    REMOVE = "remove.sh";
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_script_has_a_name_that_is_not_filled_in() {
+        for line in super::ALL.iter().flat_map(|script| script.lines()) {
+            let has_a_name = line.split('@').skip(1).any(|rest| rest.starts_with(char::is_uppercase));
+            assert!(!has_a_name, "names.rs lacks a name in: {line}");
+        }
+    }
+}
