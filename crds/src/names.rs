@@ -30,8 +30,6 @@ pub fn is_inherited_label(key: &str) -> bool {
 
 /// The key of a Sandbox's output Secret.
 pub const OUTPUT_KEY: &str = "output";
-/// How many bytes that keeps, from the end of what a step wrote.
-pub const LONGEST_OUTPUT: usize = 64 << 10;
 
 /// What stands for the operator's own account in an `accountRef` and in metrics. No LizardAccount can have this name.
 pub const OWN_ACCOUNT: &str = "default";

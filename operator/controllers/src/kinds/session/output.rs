@@ -5,11 +5,9 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
-use lizard_crds::{
-    PinnedReference, Sandbox, SandboxSessionStatus, envelope,
-    names::{LONGEST_OUTPUT, OUTPUT_KEY},
-};
+use lizard_crds::{PinnedReference, Sandbox, SandboxSessionStatus, envelope, names::OUTPUT_KEY};
 use lizard_daemon::cluster;
+use lizard_guest::LONGEST_OUTPUT;
 
 use crate::{object::Object, ownership::owned};
 
