@@ -1,4 +1,5 @@
-//! What each kind provides: what it waits for, a plan from what is cached, and single actions.
+//! What each kind provides: a [`Controller`], which decides and does no I/O, and an [`Actor`], which does the I/O and
+//! decides nothing.
 
 use std::fmt::Debug;
 
@@ -31,15 +32,6 @@ pub trait Controller: Sized + 'static {
         began: Timestamp,
     ) -> PlanOf<Self>;
 
-    /// Takes one action and stores what it learns, for the next plan to see. It decides nothing.
-    async fn act(
-        &self,
-        object: &Self::Object,
-        notes: &mut Self::Notes,
-        action: &Self::Action,
-        permit: PermitOf<Self>,
-    ) -> Result<(), Failure<CauseOf<Self>>>;
-
     /// What the status shows during an action that may take minutes.
     fn progress(_object: &Self::Object, _action: &Self::Action) -> Option<<Self::Object as Managed>::Verdict> {
         None
@@ -57,6 +49,17 @@ pub trait Controller: Sized + 'static {
 
     /// Hears of each change in the cache, to announce it to those who depend on the object.
     fn changed(&self, _old: Option<&Self::Object>, _new: Option<&Self::Object>) {}
+}
+
+pub trait Actor<C: Controller> {
+    /// Takes one action and stores what it learns, for the next plan to see.
+    async fn act(
+        &self,
+        object: &C::Object,
+        notes: &mut C::Notes,
+        action: &C::Action,
+        permit: PermitOf<C>,
+    ) -> Result<(), Failure<CauseOf<C>>>;
 }
 
 type ObjectOf<C> = <C as Controller>::Object;

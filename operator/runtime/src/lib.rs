@@ -1,14 +1,14 @@
 //! Runs controllers: watches, the queue, and the pass that carries out what a planner decides.
 //!
 //! ```text
-//! watch --> Cache --> queue --> Pass: Controller::plan --> status --> Admission --> finalizer, intent --> Controller::act
-//!                       ^                     ^            (Store)                  (Store)                    |
-//!                     Topics                  +----------------------------------------------------------------+
+//! watch --> Informer --> queue --> Pass: Controller::plan --> status --> Admission --> finalizer, intent --> Actor::act
+//!           (Cache)        ^                     ^            (Store)                  (Store)                   |
+//!                        Topics                  +---------------------------------------------------------------+
 //! ```
 //!
 //! It is generic over the kind, and knows nothing of Lizard. A [`Pass`] reaches the world only through [`Store`],
-//! [`Scheduler`], [`Clock`] and [`Admission`]. [`Manager`] provides the first two on a real cluster, and the simulation
-//! provides them on a model of one.
+//! [`Scheduler`], [`Clock`] and the kind's [`Actor`]. [`Manager`] runs passes on a real cluster, and the simulation runs
+//! the same passes on a model of one.
 //!
 //! Controllers run on one thread, in a `LocalSet`, so their futures need not be `Send`.
 
@@ -20,6 +20,7 @@ mod cache;
 mod clock;
 mod controller;
 mod events;
+mod informer;
 mod kube_store;
 mod lane;
 mod managed;
@@ -38,8 +39,9 @@ mod working_copy;
 pub use admission::{Admission, Denial, Reservation, ReservationOutcome, Unrestricted};
 pub use cache::{Cache, CacheWriter};
 pub use clock::{Clock, SystemClock};
-pub use controller::{CauseOf, Controller, PermitOf, PlanOf, TenancyOf, TopicOf};
+pub use controller::{Actor, CauseOf, Controller, PermitOf, PlanOf, TenancyOf, TopicOf};
 pub use events::Events;
+pub use informer::{Checkout, ControlledKind, Informer};
 pub use lane::Lane;
 pub use managed::{FinalizerAndIntent, Managed, Notice};
 pub use manager::{Manager, Task};

@@ -10,12 +10,13 @@ use lizard_daemon::{cluster::Scope, health::Health, latch::Latch, watch::watch};
 use crate::{
     admission::Admission,
     cache::CacheWriter,
-    controller::Controller,
+    controller::{Actor, Controller},
+    informer::{ControlledKind, Informer},
     kube_store::Stored,
     lane::Lanes,
     queue,
     topics::Key,
-    worker::{Kind, Process, Worker},
+    worker::{Process, Worker},
 };
 
 /// Something to run on the controllers' thread. It never ends, unless there is a bug.
@@ -39,6 +40,7 @@ impl<T: Hash + 'static> Manager<T> {
     pub fn control<C>(
         &mut self,
         controller: C,
+        actor: impl Actor<C> + 'static,
         admission: Rc<C::Admission>,
         cache: CacheWriter<C::Object>,
         scopes: &[Scope],
@@ -46,12 +48,14 @@ impl<T: Hash + 'static> Manager<T> {
         C: Controller<Object: Stored>,
         C::Admission: Admission<C::Object, C::Action, Topic = T>,
     {
-        let kind = Rc::new(Kind { controller, admission, cache, lanes: Lanes::default() });
+        let kind = Rc::new(ControlledKind { controller, admission, cache });
+        let (actor, lanes) = (Rc::new(actor), Rc::new(Lanes::default()));
         for scope in scopes {
-            let (queue, woken) = self.process.topics.open_queue();
-            let worker = Rc::new(Worker::new(self.process.clone(), kind.clone(), scope.clone(), queue));
+            let (informer, woken) = Informer::new(kind.clone(), scope.clone(), self.process.topics.clone());
+            let worker =
+                Rc::new(Worker { process: self.process.clone(), informer, actor: actor.clone(), lanes: lanes.clone() });
             let (probe, watcher) = (self.health.probe(&C::Object::plural(&()), scope), worker.clone());
-            self.add(watch(scope.api(&self.process.kube), probe, move |event| watcher.take_in(event)));
+            self.add(watch(scope.api(&self.process.kube), probe, move |event| watcher.informer.take_in(event)));
 
             let (started, health, scope) = (self.started.clone(), self.health.clone(), scope.clone());
             self.add(async move {

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use crate::{
     admission::{Admission, Denial, Reservation, ReservationOutcome},
     clock::Clock,
-    controller::{CauseOf, Controller, PermitOf, PlanOf, TenancyOf, TopicOf},
+    controller::{Actor, CauseOf, Controller, PermitOf, PlanOf, TenancyOf, TopicOf},
     managed::{FinalizerAndIntent, Managed, Notice},
     memory::Memory,
     own_writes::CacheFreshness,
@@ -23,8 +23,9 @@ const MOST_PLANS: usize = 48;
 const SILENT_ACTION: Duration = Duration::from_secs(3);
 
 /// All that a pass can reach.
-pub struct Environment<'a, C: Controller, S> {
+pub struct Environment<'a, C: Controller, A, S> {
     pub controller: &'a C,
+    pub actor: &'a A,
     pub admission: &'a C::Admission,
     pub store: &'a S,
     pub scheduler: &'a dyn Scheduler<TopicOf<C>>,
@@ -48,8 +49,8 @@ impl PassOutcome {
 type Progress = Result<ControlFlow<PassOutcome>, Interruption>;
 type AttemptOf<C> = Attempt<<C as Controller>::Object, <C as Controller>::Action>;
 
-pub struct Pass<'a, C: Controller, S> {
-    env: Environment<'a, C, S>,
+pub struct Pass<'a, C: Controller, A, S> {
+    env: Environment<'a, C, A, S>,
     copy: WorkingCopy<'a, C::Object, C::Action, S>,
     /// How complete the cache was when the object was taken from it.
     freshness: Option<CacheFreshness>,
@@ -61,7 +62,7 @@ pub struct Pass<'a, C: Controller, S> {
     keeps_place: bool,
 }
 
-impl<C: Controller, S> Drop for Pass<'_, C, S> {
+impl<C: Controller, A, S> Drop for Pass<'_, C, A, S> {
     fn drop(&mut self) {
         if !self.keeps_place {
             self.env.admission.leave_queue(&self.copy.object);
@@ -69,10 +70,10 @@ impl<C: Controller, S> Drop for Pass<'_, C, S> {
     }
 }
 
-impl<'a, C: Controller, S: Store<C::Object>> Pass<'a, C, S> {
+impl<'a, C: Controller, A: Actor<C>, S: Store<C::Object>> Pass<'a, C, A, S> {
     /// `freshness` has to be from before `cached` was read.
     pub fn new(
-        env: Environment<'a, C, S>,
+        env: Environment<'a, C, A, S>,
         cached: Arc<C::Object>,
         freshness: Option<CacheFreshness>,
         memory: &'a mut Memory<C::Object, C::Action>,
@@ -215,7 +216,7 @@ impl<'a, C: Controller, S: Store<C::Object>> Pass<'a, C, S> {
     /// Takes the action, and says so in the status if it is a slow one and has not ended at once.
     async fn act(&mut self, action: &C::Action, permit: PermitOf<C>) -> Result<(), Failure<CauseOf<C>>> {
         let (object, clock) = (self.copy.object.clone(), self.env.clock);
-        let acting = pin!(self.env.controller.act(&object, &mut self.notes, action, permit));
+        let acting = pin!(self.env.actor.act(&object, &mut self.notes, action, permit));
         let acted = match C::progress(&object, action) {
             None => acting.await,
             Some(verdict) => match select(acting, clock.sleep(SILENT_ACTION)).await {

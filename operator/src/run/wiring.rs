@@ -9,13 +9,13 @@ use lizard_controllers::{
     admission::AccountAdmission,
     certificate::{Publisher, SecretController},
     kinds::{
-        account::{AccountController, Supervisor, watch_keys, watch_namespaces},
-        policy::PolicyController,
-        port::{PortController, named_sandbox},
-        sandbox::{Actor, SandboxController},
-        session::SessionController,
-        snapshot::SnapshotController,
-        volume::VolumeController,
+        account::{AccountActor, AccountController, AccountMemories, Supervisor, watch_keys, watch_namespaces},
+        policy::{PolicyActor, PolicyController},
+        port::{self, PortActor, PortController, named_sandbox},
+        sandbox::{self, SandboxActor, SandboxController},
+        session::{SessionActor, SessionController},
+        snapshot::{self, SnapshotActor, SnapshotController},
+        volume::{self, VolumeActor, VolumeController},
     },
     metrics::Scraper,
     object::Object,
@@ -163,7 +163,8 @@ impl<'a> Wiring<'a> {
             topics: topics.clone(),
         });
 
-        let sandbox = SandboxController {
+        let controller = SandboxController {
+            planner: sandbox::plan,
             settings: settings.clone(),
             clock: clock.clone(),
             sandboxes: sandboxes.clone(),
@@ -173,16 +174,18 @@ impl<'a> Wiring<'a> {
             quotas: quotas.clone(),
             topics: topics.clone(),
             metrics: leader.endpoints.metrics.sandboxes.clone(),
-            actor: Actor {
-                kube: leader.kube.clone(),
-                events: leader.events.clone(),
-                history: self.history.clone(),
-                bindings: self.bindings.clone(),
-            },
+            bindings: self.bindings.clone(),
         };
-        manager.control(sandbox, admission.clone(), writers.sandboxes, scopes);
+        let actor = SandboxActor {
+            kube: leader.kube.clone(),
+            events: leader.events.clone(),
+            history: self.history.clone(),
+            bindings: self.bindings.clone(),
+        };
+        manager.control(controller, actor, admission.clone(), writers.sandboxes, scopes);
 
-        let volume = VolumeController {
+        let controller = VolumeController {
+            planner: volume::plan,
             settings: settings.clone(),
             clock: clock.clone(),
             accounts: self.accounts.clone(),
@@ -192,35 +195,38 @@ impl<'a> Wiring<'a> {
             sandboxes: sandboxes.clone(),
             adoptions: Default::default(),
         };
-        manager.control(volume, admission.clone(), writers.volumes, scopes);
+        manager.control(controller, VolumeActor, admission.clone(), writers.volumes, scopes);
 
-        let port = PortController {
-            kube: leader.kube.clone(),
+        let controller = PortController {
+            planner: port::plan,
             topics: topics.clone(),
             ports: self.ports.clone(),
             sandboxes: sandboxes.clone(),
         };
-        manager.control(port, admission.clone(), writers.ports, scopes);
+        let actor = PortActor { kube: leader.kube.clone(), sandboxes: sandboxes.clone() };
+        manager.control(controller, actor, admission.clone(), writers.ports, scopes);
 
-        let snapshot = SnapshotController {
+        let controller = SnapshotController {
+            planner: snapshot::plan,
             settings: settings.clone(),
             clock: clock.clone(),
             quotas: quotas.clone(),
             topics: topics.clone(),
             sandboxes: sandboxes.clone(),
         };
-        manager.control(snapshot, admission.clone(), writers.snapshots, scopes);
+        manager.control(controller, SnapshotActor, admission.clone(), writers.snapshots, scopes);
 
-        let policy = PolicyController {
+        let controller = PolicyController {
             quotas: quotas.clone(),
             topics: topics.clone(),
             policies: self.policies.clone(),
             sandboxes: sandboxes.clone(),
         };
-        manager.control(policy, admission, writers.policies, scopes);
+        manager.control(controller, PolicyActor, admission, writers.policies, scopes);
 
-        let session = SessionController { kube: leader.kube.clone(), clock: clock.clone() };
-        manager.control(session, Rc::default(), CacheWriter::default(), scopes);
+        let (controller, actor) =
+            (SessionController { clock: clock.clone() }, SessionActor { kube: leader.kube.clone() });
+        manager.control(controller, actor, Rc::default(), CacheWriter::default(), scopes);
 
         for scope in scopes {
             manager.announce_changes::<Secret>(scope, Topic::Secret);
@@ -291,19 +297,26 @@ impl<'a> Wiring<'a> {
     fn add_declared_accounts(&self, manager: &mut Manager<Topic>, resync: Rc<Resync>) {
         let (Leader { flags, kube, endpoints, leadership, .. }, topics) = (&self.leader, &self.reporting.topics);
         let (arrivals, arrived) = tokio::sync::mpsc::unbounded_channel();
+        let memories = Rc::<AccountMemories>::default();
         let controller = AccountController {
-            kube: kube::Client::clone(kube),
             accounts: self.accounts.clone(),
-            key_copies: self.key_copies.clone(),
             reporting: self.reporting.clone(),
             arrivals,
-            home: self.home.to_owned(),
             scopes: self.scopes.clone(),
             create_window: self.settings.create_window,
             resync_interval: flags.resync_interval.signed(),
-            memories: Default::default(),
+            memories: memories.clone(),
         };
-        manager.control(controller, Rc::default(), CacheWriter::default(), &[Scope::Cluster]);
+        let actor = AccountActor {
+            kube: kube::Client::clone(kube),
+            accounts: self.accounts.clone(),
+            key_copies: self.key_copies.clone(),
+            topics: topics.clone(),
+            home: self.home.to_owned(),
+            scopes: self.scopes.clone(),
+            memories,
+        };
+        manager.control(controller, actor, Rc::default(), CacheWriter::default(), &[Scope::Cluster]);
         manager.add(watch_namespaces(kube, &endpoints.health, self.accounts.clone(), topics.clone()));
         manager.add(watch_keys(kube, &endpoints.health, self.accounts.clone(), topics.clone(), self.home));
         let supervisor = Supervisor {

@@ -9,12 +9,13 @@ use std::{
     time::Duration,
 };
 
-use lizard_crds::LizardAccountSpec;
+use lizard_crds::{LizardAccount, LizardAccountSpec};
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::watch;
 
 use super::{DeclaredAccount, Membership, Presence};
 use crate::{
+    object::Object,
     remote::Account,
     settings::{AccountAccess, Settings},
 };
@@ -56,6 +57,11 @@ impl Accounts {
 
     pub fn declared(&self, name: &str) -> Option<Arc<DeclaredAccount>> {
         self.declared.read().get(name).cloned()
+    }
+
+    /// The account of this very object, and not of an earlier one with its name.
+    pub fn declared_by(&self, object: &Object<LizardAccount>) -> Option<Arc<DeclaredAccount>> {
+        self.declared(object.name()).filter(|declared| declared.uid == object.uid())
     }
 
     pub fn all_declared(&self) -> Vec<Arc<DeclaredAccount>> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use lizard_crds::{Reason, Sandbox, SandboxPolicy, SandboxPolicyStatus, Used};
-use lizard_runtime::{Cache, Controller};
+use lizard_runtime::{Actor, Cache, Controller};
 
 use super::common::{KindPlan, PlanExt};
 use crate::{
@@ -47,16 +47,20 @@ impl Controller for PolicyController {
         self.quotas.summary(object.namespace()).map_or_else(Plan::rest, |summary| plan(object, &summary))
     }
 
-    async fn act(&self, _: &Self::Object, (): &mut (), action: &NoAction, _: Permit) -> Result<(), Failure> {
-        match *action {}
-    }
-
     fn changed(&self, old: Option<&Self::Object>, new: Option<&Self::Object>) {
         let is_edited = old.zip(new).is_none_or(|(old, new)| old.spec != new.spec);
         if is_edited && let Some(namespace) = new.or(old).map(Object::namespace) {
             self.quotas.set_policies(namespace, &self.policies.in_namespace(namespace));
             self.quotas.announce_rules(namespace, &self.sandboxes, &self.topics);
         }
+    }
+}
+
+pub struct PolicyActor;
+
+impl Actor<PolicyController> for PolicyActor {
+    async fn act(&self, _: &Object<SandboxPolicy>, (): &mut (), action: &NoAction, _: Permit) -> Result<(), Failure> {
+        match *action {}
     }
 }
 

@@ -40,7 +40,7 @@ impl UsageCounter {
             let due = self.count(Timestamp::now());
             tokio::time::sleep(LEAST_REST.max(began.elapsed() * REST_PER_WORK)).await;
             let patience = due.map_or(Duration::MAX, |due| Timestamp::now().wait_until(due));
-            let _ = tokio::time::timeout(patience, self.quotas.count_again.notified()).await;
+            let _ = tokio::time::timeout(patience, self.quotas.changed()).await;
         }
     }
 

@@ -31,7 +31,7 @@ pub struct Quotas {
     /// The namespaces of `--require-policy-in`, and their rules while they have no policy.
     awaiting: HashMap<String, Arc<Rules>>,
     pub(super) namespaces: Mutex<HashMap<String, Entry>>,
-    pub(super) count_again: Notify,
+    count_again: Notify,
     /// There is something for the ledgers to read or write.
     pub(super) store_again: Notify,
     /// Set once each budget's ledger has been read and counted, or has failed to be.
@@ -118,6 +118,11 @@ impl Quotas {
     pub fn stir_all(&self) {
         self.namespaces.lock().values_mut().for_each(|entry| entry.is_stale = true);
         self.count_again.notify_one();
+    }
+
+    /// Waits until some namespace may have to be counted again.
+    pub async fn changed(&self) {
+        self.count_again.notified().await;
     }
 
     pub fn reserve(

@@ -4,24 +4,39 @@
 //! one in each project. Nothing takes a project's GitHub access away. What a project has is read beside the periodic
 //! list, so that a start waits for no call but its create.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::sync::atomic::Ordering;
 
+use jiff::{SignedDuration, Timestamp};
 use lizard_client::Class;
 use lizard_crds::names::EMPTY_ENVIRONMENT;
+use lizard_daemon::time::seconds;
 use tokio::time::Instant;
 
 use super::{Account, Call, CallError, ENVIRONMENTS_TOPIC, Isolation};
 use crate::object::Failure;
 
-const REFRESH_AFTER: Duration = Duration::from_secs(30);
+const REFRESH_AFTER: SignedDuration = seconds(30);
 /// A start goes by nothing older. So this is the longest that GitHub access, once switched on, goes unnoticed.
-const TRUSTED_FOR: Duration = Duration::from_secs(90);
+const TRUSTED_FOR: SignedDuration = seconds(90);
 
 impl Account {
     /// `None` if it has to be read first.
     pub fn isolation(&self) -> Option<Isolation> {
-        let known = self.environments.known.lock();
-        known.as_ref().filter(|(read_at, _)| read_at.elapsed() < TRUSTED_FOR).map(|(_, isolation)| isolation.clone())
+        self.isolation_within(TRUSTED_FOR)
+    }
+
+    fn isolation_within(&self, longest_age: SignedDuration) -> Option<Isolation> {
+        let (read_at, isolation) = self.environments.known.lock().clone()?;
+        // A reading from the future means that the clock was set back, and then its age is unknown.
+        (SignedDuration::ZERO..longest_age).contains(&self.now().duration_since(read_at)).then_some(isolation)
+    }
+
+    /// Takes in what a reading that began at `began` has found.
+    pub fn learn_isolation(&self, isolation: Isolation, began: Timestamp) {
+        let before = self.environments.known.lock().replace((began, isolation.clone()));
+        if before.is_none_or(|(_, before)| before != isolation) {
+            self.announce([ENVIRONMENTS_TOPIC.to_owned()]);
+        }
     }
 
     pub fn forget_environments(&self) {
@@ -30,10 +45,7 @@ impl Account {
 
     /// Reads them if they are getting old, or if they keep sandboxes from starting.
     pub async fn refresh_environments(&self) {
-        let is_current =
-            self.environments.known.lock().as_ref().is_some_and(|(read_at, isolation)| {
-                read_at.elapsed() < REFRESH_AFTER && isolation.choose(None).is_ok()
-            });
+        let is_current = self.isolation_within(REFRESH_AFTER).is_some_and(|isolation| isolation.choose(None).is_ok());
         if !is_current && let Err(Failure { cause, .. }) = self.read_environments().await {
             tracing::debug!(error = cause.message, "cannot read the project's environments");
         }
@@ -48,13 +60,8 @@ impl Account {
         {
             return result.clone();
         }
-        let began = Instant::now();
-        let result = self.survey_environments().await.map(|isolation| {
-            let before = self.environments.known.lock().replace((began, isolation.clone()));
-            if before.is_none_or(|(_, before)| before != isolation) {
-                self.announce([ENVIRONMENTS_TOPIC.to_owned()]);
-            }
-        });
+        let began = self.now();
+        let result = self.survey_environments().await.map(|isolation| self.learn_isolation(isolation, began));
         last.insert((Instant::now(), result)).1.clone()
     }
 

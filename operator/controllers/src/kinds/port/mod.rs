@@ -1,5 +1,6 @@
 //! The ExposedPort controller.
 
+mod act;
 mod action;
 mod controller;
 mod observe;
@@ -9,8 +10,9 @@ mod secret;
 mod tests;
 
 pub use self::{
+    act::PortActor,
     action::{Action, Plan},
-    controller::{PortController, named_sandbox},
+    controller::{Notes, PortController, named_sandbox},
     observe::{Observed, Peers, Target},
     plan::plan,
     secret::SecretState,

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use kube::{Api, Resource};
 use lizard_client::{Class, NewSandbox};
 use lizard_crds::{
@@ -10,11 +9,11 @@ use lizard_crds::{
     names::{EMPTY_ENVIRONMENT, tag},
 };
 use lizard_daemon::{cluster, time::Moment};
-use lizard_runtime::Events;
+use lizard_runtime::{Actor, Events};
 use secrecy::ExposeSecret;
 
 use super::{
-    Action, Notes,
+    Action, Notes, SandboxController,
     env::Sources,
     guest,
     pod::{self, PodState},
@@ -29,15 +28,15 @@ use crate::{
 };
 
 /// Takes a Sandbox's actions, at Lizard and in the cluster.
-pub struct Actor {
+pub struct SandboxActor {
     pub kube: kube::Client,
     pub events: Events,
     pub history: Arc<HistoryStore>,
     pub bindings: Arc<Bindings>,
 }
 
-impl Actor {
-    pub async fn act(
+impl Actor<SandboxController> for SandboxActor {
+    async fn act(
         &self,
         object: &Object<Sandbox>,
         notes: &mut Notes,
@@ -82,9 +81,9 @@ impl Actor {
             Action::SetDeadline { id, deadline } => {
                 let (account, permit) = permit.for_lizard()?;
                 let id = &id.into();
-                let request = account.client.set_timeout(id, Timestamp::now().wait_until(*deadline));
+                let request = account.client.set_timeout(id, account.now().wait_until(*deadline));
                 let answer = permit.send("set_timeout", request).await;
-                let tried = Some((object.generation(), Timestamp::now()));
+                let tried = Some((object.generation(), account.now()));
                 account.inventory().sandboxes.amend(id, |known| known.deadline_tried = tried);
                 account.learn(
                     |it| &mut it.sandboxes,
@@ -98,7 +97,7 @@ impl Actor {
             }
             Action::Inspect { guest, orders } => {
                 let (account, permit) = permit.for_lizard()?;
-                let inspected = Some((object.generation(), Timestamp::now()));
+                let inspected = Some((object.generation(), account.now()));
                 account.inventory().sandboxes.amend(&guest.id, |known| known.inspected = inspected);
                 notes.report =
                     guest::inspect(guest, &account, permit, orders).await?.map(|report| (guest.id.to_string(), report));
@@ -157,7 +156,9 @@ impl Actor {
             }
         }
     }
+}
 
+impl SandboxActor {
     async fn create(&self, account: &Account, new: &NewSandbox, permit: CallPermit) -> Result<(), Failure> {
         if let Some(nonce) = new.tags.get(tag::START)
             && let Err(error) = self.history.record(nonce).await
@@ -171,7 +172,7 @@ impl Actor {
 async fn send_create(account: &Account, new: &NewSandbox, permit: CallPermit) -> Result<(), Failure> {
     match permit.send("create_sandbox", account.client.create_sandbox(new)).await {
         Ok(made) => {
-            account.inventory().made(new, made, Timestamp::now());
+            account.inventory().made(new, made, account.now());
             account.announce(new.volume_id.clone().map(String::from));
             Ok(())
         }

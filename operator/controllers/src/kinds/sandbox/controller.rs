@@ -7,14 +7,17 @@ use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
 use lizard_runtime::{Cache, Clock, Controller, Key, Lane};
 
 use super::{
-    Action, Actor, Handovers, Neighbours, Notes, Observed, Plan, SandboxMetrics, desired::has_steps, env::Source,
-    handovers::Change, plan::plan, secret::Purpose,
+    Action, Handovers, Neighbours, Notes, Observed, Plan, SandboxMetrics, desired::has_steps, env::Source,
+    handovers::Change, secret::Purpose,
 };
 use crate::{
-    admission::{AccountAdmission, Permit, Tenancy},
+    admission::{AccountAdmission, Tenancy},
     kinds::common::{Occasion, PlanExt},
-    object::{Failure, Object},
-    ownership::sandbox::{Intent, Record},
+    object::Object,
+    ownership::{
+        Bindings,
+        sandbox::{Intent, Record},
+    },
     quota::Quotas,
     remote::ENVIRONMENTS_TOPIC,
     settings::Settings,
@@ -22,6 +25,8 @@ use crate::{
 };
 
 pub struct SandboxController {
+    /// [`plan`](super::plan()), but for the simulation's broken planners.
+    pub planner: fn(&Observed) -> Plan,
     pub settings: Settings,
     pub clock: Arc<dyn Clock>,
     pub sandboxes: Cache<Object<Sandbox>>,
@@ -31,7 +36,7 @@ pub struct SandboxController {
     pub quotas: Arc<Quotas>,
     pub topics: Arc<Topics>,
     pub metrics: Arc<SandboxMetrics>,
-    pub actor: Actor,
+    pub bindings: Arc<Bindings>,
 }
 
 impl Controller for SandboxController {
@@ -98,17 +103,7 @@ impl Controller for SandboxController {
         let observed = tenancy.with_inventory(|inventory| {
             Observed::gather(object, &tenancy.settings, inventory, neighbours, notes, occasion)
         });
-        plan(&observed).with_fields(|fields| fields.account = tenancy.account_in_status())
-    }
-
-    async fn act(
-        &self,
-        object: &Object<Sandbox>,
-        notes: &mut Notes,
-        action: &Action,
-        permit: Permit,
-    ) -> Result<(), Failure> {
-        self.actor.act(object, notes, action, permit).await
+        (self.planner)(&observed).with_fields(|fields| fields.account = tenancy.account_in_status())
     }
 
     /// The bill has stopped, and recording that can wait behind the deletes of others.
@@ -127,7 +122,7 @@ impl Controller for SandboxController {
 
     fn changed(&self, old: Option<&Object<Sandbox>>, new: Option<&Object<Sandbox>>) {
         let [was_bound, is_bound] = [old, new].map(|object| object?.bound_id(&self.settings));
-        self.actor.bindings.change(was_bound, is_bound);
+        self.bindings.change(was_bound, is_bound);
         let handover = self.handovers.borrow_mut().change(old, new);
         if let Some((change, object)) = handover.zip(new.or(old)) {
             self.quotas.keep_room(object, change == Change::Began);

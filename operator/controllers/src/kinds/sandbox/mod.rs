@@ -20,7 +20,7 @@ pub mod source;
 pub mod work;
 
 pub use self::{
-    act::Actor,
+    act::SandboxActor,
     action::{Action, Plan},
     controller::SandboxController,
     env::Sources,

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use kube::Api;
 use lizard_crds::{PinnedReference, SandboxSessionStatus};
 use lizard_daemon::cluster;
-use lizard_runtime::{Clock, Controller, Managed, Unrestricted};
+use lizard_runtime::{Actor, Clock, Controller, Managed, Unrestricted};
 
 use super::{object::Session, output};
 use crate::{
@@ -34,7 +34,6 @@ pub struct Notes {
 }
 
 pub struct SessionController {
-    pub kube: kube::Client,
     pub clock: Arc<dyn Clock>,
 }
 
@@ -51,7 +50,13 @@ impl Controller for SessionController {
     fn plan(&self, (): &(), object: &Session, notes: &Notes, _: Timestamp) -> Plan {
         plan(object, notes, self.clock.now())
     }
+}
 
+pub struct SessionActor {
+    pub kube: kube::Client,
+}
+
+impl Actor<SessionController> for SessionActor {
     async fn act(&self, object: &Session, notes: &mut Notes, action: &Action, (): ()) -> Result<(), Failure> {
         match action {
             Action::ReadOutput { sandbox, key } => {

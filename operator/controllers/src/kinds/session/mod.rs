@@ -4,4 +4,4 @@ mod controller;
 mod object;
 mod output;
 
-pub use self::controller::SessionController;
+pub use self::controller::{SessionActor, SessionController};

@@ -1,25 +1,25 @@
-//! What a SandboxSnapshot waits for, and how its actions are taken.
+//! What a SandboxSnapshot waits for, and what its changes mean to others.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use lizard_client::Class;
 use lizard_crds::{Reason, Sandbox, SandboxSnapshot, SandboxSnapshotStatus, names::phase};
 use lizard_runtime::{Cache, Clock, Controller, Key, Lane};
 
-use super::{Action, Observed, Plan, plan::plan};
+use super::{Action, Observed, Plan};
 use crate::{
-    admission::{AccountAdmission, Permit, Tenancy},
+    admission::{AccountAdmission, Tenancy},
     kinds::common::{Occasion, PlanExt},
-    object::{Cause, Failure, Object, State, Status, Verdict},
+    object::{Cause, Object, State, Status, Verdict},
     ownership::snapshot::Record,
     quota::Quotas,
-    remote::Call,
     settings::Settings,
     topic::{Topic, Topics},
 };
 
 pub struct SnapshotController {
+    /// [`plan`](super::plan()), but for the simulation's broken planners.
+    pub planner: fn(&Observed) -> Plan,
     pub settings: Settings,
     pub clock: Arc<dyn Clock>,
     pub quotas: Arc<Quotas>,
@@ -49,36 +49,7 @@ impl Controller for SnapshotController {
         let observed = tenancy.with_inventory(|inventory| {
             Observed::gather(object, &tenancy.settings, inventory, sandbox.as_deref(), occasion)
         });
-        plan(&observed).with_fields(|fields| fields.account = tenancy.account_in_status())
-    }
-
-    async fn act(
-        &self,
-        _: &Object<SandboxSnapshot>,
-        (): &mut (),
-        action: &Action,
-        permit: Permit,
-    ) -> Result<(), Failure> {
-        let (account, permit) = permit.for_lizard()?;
-        match action {
-            Action::Create { sandbox_id, name } => {
-                let made =
-                    permit.send("create_snapshot", account.client.create_snapshot(&sandbox_id.into(), name)).await;
-                if made.as_ref().is_err_and(|it| matches!(it.error.class, Class::Busy | Class::NotFound)) {
-                    account.reread_sandbox(sandbox_id).await;
-                }
-                // The answer is to our request, even if it leaves the name out.
-                let made = lizard_client::Snapshot { name: name.clone(), ..made? };
-                account.inventory().snapshots.heard(made, Timestamp::now());
-                Ok(())
-            }
-            Action::Look => account.list_snapshots(Call::Upkeep).await,
-            Action::Get(id) => account.read_snapshot(permit, id).await,
-            Action::Delete(id) => {
-                let answer = permit.send("delete_snapshot", account.client.delete_snapshot(&id.into())).await;
-                account.learn(|it| &mut it.snapshots, id, answer.map(|()| None))
-            }
-        }
+        (self.planner)(&observed).with_fields(|fields| fields.account = tenancy.account_in_status())
     }
 
     fn progress(object: &Object<SandboxSnapshot>, action: &Action) -> Option<Verdict<SandboxSnapshotStatus>> {

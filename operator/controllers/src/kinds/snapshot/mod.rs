@@ -1,5 +1,6 @@
 //! The SandboxSnapshot controller.
 
+mod act;
 mod action;
 mod binding;
 mod controller;
@@ -11,6 +12,7 @@ mod plan;
 mod tests;
 
 pub use self::{
+    act::SnapshotActor,
     action::{Action, Plan},
     controller::SnapshotController,
     observe::Observed,

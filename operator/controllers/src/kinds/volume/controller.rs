@@ -1,26 +1,26 @@
-//! What a Volume waits for, and how its actions are taken.
+//! What a Volume waits for, and what its changes mean to others.
 
 use std::{cell::RefCell, sync::Arc};
 
 use jiff::Timestamp;
-use lizard_client::Class;
-use lizard_crds::{Reason, Sandbox, Volume};
+use lizard_crds::{Sandbox, Volume};
 use lizard_runtime::{Cache, Clock, Controller, Key, Lane};
 
-use super::{Action, Adoptions, Observed, Plan, plan::plan};
+use super::{Action, Adoptions, Observed, Plan};
 use crate::{
     accounts::Accounts,
-    admission::{AccountAdmission, InAccount, Permit, Tenancy},
+    admission::{AccountAdmission, InAccount, Tenancy},
     kinds::common::PlanExt,
-    object::{Cause, Failure, Object},
+    object::Object,
     ownership::volume::Record,
     quota::Quotas,
-    remote::Call,
     settings::Settings,
     topic::{Topic, Topics},
 };
 
 pub struct VolumeController {
+    /// [`plan`](super::plan()), but for the simulation's broken planners.
+    pub planner: fn(&Observed) -> Plan,
     pub settings: Settings,
     pub clock: Arc<dyn Clock>,
     pub accounts: Arc<Accounts>,
@@ -70,38 +70,9 @@ impl Controller for VolumeController {
         if let Some((adoptions, found)) = adoptions.as_ref().zip(observed.namesake.as_ref()) {
             observed.is_taken = adoptions.is_taken(&found.id, object, &self.volumes.all());
         }
-        let plan = plan(&observed);
+        let plan = (self.planner)(&observed);
         adoptions.iter_mut().for_each(|adoptions| adoptions.note(object, &plan));
         plan.with_fields(|fields| fields.account = tenancy.account_in_status())
-    }
-
-    async fn act(&self, _: &Object<Volume>, (): &mut (), action: &Action, permit: Permit) -> Result<(), Failure> {
-        let (account, permit) = permit.for_lizard()?;
-        let (client, project) = (&account.client, &account.project);
-        match action {
-            Action::Create(new) => {
-                let made = permit.send("create_volume", client.create_volume(project, new)).await?;
-                let is_as_asked = made.name == new.name;
-                account.inventory().volumes.heard(made, Timestamp::now());
-                is_as_asked.then_some(()).ok_or_else(|| not_done("named the volume otherwise"))
-            }
-            Action::Look => account.list_volumes(Call::Upkeep).await,
-            Action::Get(id) => account.read_volume(permit, id).await,
-            Action::Resize { id, size_gb } => {
-                let answer = permit.send("resize_volume", client.resize_volume(project, &id.into(), *size_gb)).await;
-                let has_grown = answer.as_ref().is_ok_and(|volume| volume.size_gb >= Some(*size_gb));
-                account.learn(|it| &mut it.volumes, id, answer.map(Some))?;
-                has_grown.then_some(()).ok_or_else(|| not_done("did not grow the volume"))
-            }
-            Action::Delete(id) => {
-                let answer = permit.send("delete_volume", client.delete_volume(project, &id.into())).await;
-                // Lizard's way of saying "attached" is not documented, so any refusal may mean that.
-                if answer.as_ref().is_err_and(|it| matches!(it.error.class, Class::Busy | Class::Refused)) {
-                    account.reread_volume(id).await;
-                }
-                account.learn(|it| &mut it.volumes, id, answer.map(|()| None))
-            }
-        }
     }
 
     fn lane(&self, object: &Object<Volume>) -> Lane {
@@ -120,10 +91,4 @@ impl Controller for VolumeController {
             self.topics.announce(&Topic::Remote(name.to_owned()));
         }
     }
-}
-
-/// An answer that leaves the plan as it was. As a failure it gets backoff, where a success would be repeated at once.
-fn not_done(what: &str) -> Failure {
-    let cause = Cause::new(Reason::LizardBusy, format!("Lizard answered, but {what}"));
-    Failure { cause, may_have_happened: true, retry_at: None }
 }

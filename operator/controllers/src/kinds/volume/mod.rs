@@ -1,5 +1,6 @@
 //! The Volume controller.
 
+mod act;
 mod action;
 mod binding;
 mod controller;
@@ -12,6 +13,7 @@ mod plan;
 mod tests;
 
 pub use self::{
+    act::VolumeActor,
     action::{Action, Plan},
     controller::VolumeController,
     existing::Adoptions,
