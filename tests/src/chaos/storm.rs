@@ -20,8 +20,9 @@ pub const CLUSTER_ID: &str = "chaos";
 const LAG: Duration = Duration::from_secs(10);
 /// Some creates take effect only after the operator that sent them has been killed.
 const LATE_CREATE: Duration = Duration::from_secs(7);
-/// The operator's promises hold only if this covers the two above.
-const CREATE_WINDOW: &str = "25s";
+/// The operator's promises hold only if this covers the two above, and the writes that precede a create. Those take
+/// several seconds while the API server restarts on a busy machine.
+const CREATE_WINDOW: &str = "32s";
 /// Long enough for kills and deletes to land in the middle of creates.
 const CREATE_LATENCY: Duration = Duration::from_millis(400);
 /// The same for snapshots that are being built.

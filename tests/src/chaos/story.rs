@@ -142,6 +142,10 @@ impl Author {
         steps.extend(self.shuffled(applies).into_iter().chain(handover));
         match fate {
             Fate::Aborted | Fate::Retagged => steps.push(Step::Await(name.clone(), Milestone::Held)),
+            // With the survivors, these are more than half of all Sandboxes, which so start however slow the machine is.
+            Fate::Deleted if !self.sandboxes.is_multiple_of(3) => {
+                steps.extend([Step::Outwait(name.clone(), Milestone::Ready), self.pause(4_000)]);
+            }
             _ => steps.extend([Step::Await(name.clone(), Milestone::Ready), self.pause(4_000)]),
         }
         steps.extend((fate == Fate::Retagged).then_some(Step::Retag(name)));

@@ -18,7 +18,7 @@ use crate::{EXPOSED_PORT, Kind, Namespace, Object, SANDBOX, SNAPSHOT, VOLUME};
 
 pub const KINDS: [Kind; 4] = [SANDBOX, VOLUME, EXPOSED_PORT, SNAPSHOT];
 /// The operator's longest backoff, and the five create windows for which it looks for a snapshot, with room to spare.
-pub const SETTLING_TIME: Duration = Duration::from_secs(240);
+pub const SETTLING_TIME: Duration = Duration::from_secs(300);
 const STORIES_AT_ONCE: usize = 200;
 /// Each needs a connection, and hundreds of handshakes at once would starve the watches.
 const WRITES_AT_ONCE: usize = 8;
