@@ -9,8 +9,8 @@ use lizard_daemon::time::{Moment, pace, seconds};
 use lizard_guest::{Guest, InspectOptions, Probe, Progress, Report, WorkStep};
 
 use super::{
+    draft::{Draft, enter},
     lifetime::LifetimeState,
-    report::{Draft, enter},
     secrets,
 };
 use crate::{

@@ -6,11 +6,11 @@ use lizard_daemon::time::Moment;
 use lizard_runtime::Attempt;
 
 use super::{
-    boot, cleanup, deadline, ending,
+    boot, cleanup, deadline,
+    draft::Draft,
+    ending,
     lifetime::{LifetimeState, recorded_clock},
-    power, replacement,
-    report::Draft,
-    restore, secrets,
+    power, replacement, restore, secrets,
     step::Step,
     successor,
 };

@@ -12,8 +12,8 @@ use lizard_runtime::Attempt;
 
 use super::{
     deadline::{FURTHEST_DEADLINE, TOLERANCE},
+    draft::Draft,
     lifetime::{LifetimeState, limit},
-    report::Draft,
 };
 use crate::{
     kinds::sandbox::{Action, Observed, Plan},

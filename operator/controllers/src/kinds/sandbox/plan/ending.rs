@@ -7,7 +7,7 @@ use lizard_daemon::time::Moment;
 use lizard_guest::WorkStep;
 
 use super::{
-    budget, cleanup, deadline::TOLERANCE, lifetime::LifetimeState, power, replacement, report::enter, step::Step,
+    budget, cleanup, deadline::TOLERANCE, draft::enter, lifetime::LifetimeState, power, replacement, step::Step,
 };
 use crate::{
     kinds::{

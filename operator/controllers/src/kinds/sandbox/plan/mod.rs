@@ -11,14 +11,15 @@
 //!
 //! Deletion, expiry, a job's exit, replacement and cancelling all end sandboxes through `cleanup`.
 
-mod binding;
 mod boot;
 mod bound;
 mod budget;
 mod cleanup;
 mod cost;
 mod coverage;
+mod creating;
 mod deadline;
+mod draft;
 mod ending;
 mod environment;
 mod finished;
@@ -27,7 +28,6 @@ mod lifetime;
 mod owner;
 mod power;
 mod replacement;
-mod report;
 mod restore;
 mod secrets;
 mod start;
@@ -59,7 +59,7 @@ fn by_record(observed: &Observed) -> Plan {
     }
     match &observed.record {
         Record::Unbound => between(observed, object.vacant_intent().as_ref(), start::attempt(observed, None)),
-        Record::Creating(intent) => between(observed, Some(intent), binding::plan(observed, intent)),
+        Record::Creating(intent) => between(observed, Some(intent), creating::plan(observed, intent)),
         Record::Bound { intent, .. } => bound::plan(observed, intent),
         Record::Inherited { intent, .. } => restore::plan(observed, intent.as_ref()),
         Record::Finished { intent, outcome } => finished::plan(observed, intent.as_ref(), outcome),

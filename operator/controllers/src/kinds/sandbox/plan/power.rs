@@ -8,8 +8,8 @@ use lizard_runtime::Attempt;
 
 use super::{
     coverage,
+    draft::Draft,
     lifetime::{LifetimeState, limit},
-    report::Draft,
     secrets,
 };
 use crate::{

@@ -8,9 +8,9 @@ use lizard_crds::{
 use lizard_daemon::time::{Moment, seconds};
 
 use super::{
-    deadline, ending,
+    deadline, draft, ending,
     lifetime::{LifetimeState, limit},
-    replacement, report,
+    replacement,
     step::Step,
 };
 use crate::{
@@ -51,7 +51,7 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
     }
     let term = LifetimeState::of(observed, intent);
     if let Some((found, known)) = found {
-        return report::bind(observed, intent, found, known, term.lifetime);
+        return draft::bind(observed, intent, found, known, term.lifetime);
     }
     let recent_enough = occasion.began.max(intent.attempted_at.plus(settings.create_window));
     match observed.search.continue_until(intent.attempted_at, recent_enough, occasion.now) {

@@ -7,7 +7,7 @@ use lizard_client::State as Power;
 use lizard_crds::{Reason, names::condition};
 use lizard_runtime::Attempt;
 
-use super::report::Draft;
+use super::draft::Draft;
 use crate::{
     kinds::{
         common::{Obstacle, PlanExt},

@@ -14,7 +14,7 @@ use lizard_crds::{Reason, SandboxStatus, Summary};
 use lizard_daemon::time::Moment;
 use lizard_runtime::FinalizerAndIntent;
 
-use super::{binding, cleanup, power, replacement, report::Draft, start};
+use super::{binding, cleanup, draft::Draft, power, replacement, start};
 use crate::{
     kinds::{
         common::{Obstacle, PlanExt},
@@ -125,7 +125,7 @@ fn next_step(observed: &Observed, intent: &Intent) -> Plan {
         ..observed.clone()
     };
     let mut plan = match &view.record {
-        Record::Creating(next) => until_it_runs(&view, next, binding::plan(&view, next)),
+        Record::Creating(next) => until_it_runs(&view, next, creating::plan(&view, next)),
         _ => start::attempt(&view, None),
     };
     match plan.attempt.as_mut().map(|attempt| &mut attempt.action) {

@@ -4,7 +4,7 @@ use jiff::SignedDuration;
 use lizard_crds::{Reason, SandboxSpec};
 use lizard_daemon::time::seconds;
 
-use super::{cleanup, environment, replacement, report, start, step::Step};
+use super::{cleanup, draft, environment, replacement, start, step::Step};
 use crate::{
     kinds::{
         common::{PlanExt, Recovery, Retry},
@@ -41,7 +41,7 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
     match observed.open_create(intent).find_or_create(found, retry, start_again, replacement::vacant(intent)) {
         Recovery::Found((found, made)) => match unconfirmed(spec, intent, made) {
             Some(cause) => Plan::pending(State::Stalled, cause),
-            None => report::bind(observed, intent, found, made, intent.detail.lifetime),
+            None => draft::bind(observed, intent, found, made, intent.detail.lifetime),
         },
         Recovery::Plan(plan) => plan,
         // The record of a restored Sandbox is `Inherited`, and `restore` plans for it.
