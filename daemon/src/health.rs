@@ -68,12 +68,13 @@ impl Health {
 
     /// Waits until every watch has listed once or been forbidden to, so that one namespace cannot stop the others.
     pub async fn settled(&self) {
-        self.wait_for_all(|it| it.has_synced || it.failure.as_ref().is_some_and(|outage| outage.is_forbidden)).await;
+        self.wait_for_all(|watch| watch.has_synced || watch.failure.as_ref().is_some_and(|outage| outage.is_forbidden))
+            .await;
     }
 
     /// Waits until every watch in `scope` has listed once. An empty cache would look as if nothing were in use.
     pub async fn synced(&self, scope: &Scope) {
-        self.wait_for_all(|it| it.has_synced || it.scope != *scope).await;
+        self.wait_for_all(|watch| watch.has_synced || watch.scope != *scope).await;
     }
 
     async fn wait_for_all(&self, holds: impl Fn(&Watch) -> bool) {
@@ -112,7 +113,7 @@ impl Health {
 
     pub fn liveness(&self) -> Result<(), String> {
         let is_dead = |outage: &Outage| !outage.is_forbidden && outage.since.elapsed() > LONGEST_FAILURE;
-        match self.0.borrow().watches.iter().find(|it| it.failure.as_ref().is_some_and(is_dead)) {
+        match self.0.borrow().watches.iter().find(|watch| watch.failure.as_ref().is_some_and(is_dead)) {
             Some(watch) => Err(format!("the watch of {} has failed for over {LONGEST_FAILURE:?}", watch.subject)),
             None => Ok(()),
         }
@@ -180,7 +181,7 @@ mod tests {
     fn a_forbidden_namespace_holds_back_only_itself() {
         use futures::FutureExt;
         let (health, [gone, fine]) =
-            (Arc::new(Health::default()), ["gone", "fine"].map(|it| Scope::Namespace(it.into())));
+            (Arc::new(Health::default()), ["gone", "fine"].map(|name| Scope::Namespace(name.into())));
         let forbidden = health.probe("volumes", &gone);
         health.probe("volumes", &fine).working();
         assert!(health.settled().now_or_never().is_none());

@@ -91,7 +91,8 @@ impl Election {
         };
         let spec = current.as_ref().and_then(|lease| lease.spec.as_ref());
         let is_taken = holder(current.as_ref()).is_some_and(|holder| holder != self.identity);
-        let promised = spec.and_then(|spec| spec.lease_duration_seconds).and_then(|it| u64::try_from(it).ok());
+        let promised =
+            spec.and_then(|spec| spec.lease_duration_seconds).and_then(|seconds| u64::try_from(seconds).ok());
         // Deleting the Lease does not stop its holder, so that is waited out too.
         if (is_taken || was_deleted) && since.elapsed() < promised.map_or(self.duration, Duration::from_secs) {
             return Ok(false);

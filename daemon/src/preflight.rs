@@ -149,8 +149,11 @@ fn rights(roles: &Roles, role: &str, scope: &Scope) -> anyhow::Result<Vec<Resour
     objects.retain(|object| object["kind"] == "ClusterRole");
     let roles: Vec<ClusterRole> =
         serde_json::from_value(objects.into()).context("the built-in roles cannot be read")?;
-    let rules =
-        roles.into_iter().filter(|it| it.metadata.name.as_deref() == Some(role)).flat_map(|it| it.rules).flatten();
+    let rules = roles
+        .into_iter()
+        .filter(|found| found.metadata.name.as_deref() == Some(role))
+        .flat_map(|found| found.rules)
+        .flatten();
     let mut rights = Vec::new();
     for rule in rules {
         for path in rule.resources.iter().flatten() {

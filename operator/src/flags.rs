@@ -272,8 +272,8 @@ fn object_name(text: &str) -> Result<String, &'static str> {
 }
 
 fn word(text: &str) -> Result<String, &'static str> {
-    let is_valid =
-        (1..=63).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_alphanumeric() || b"-_.".contains(&it));
+    let is_valid = (1..=63).contains(&text.len())
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
     is_valid.then(|| text.to_owned()).ok_or("write 1 to 63 letters, digits, '-', '_' or '.'")
 }
 
@@ -286,7 +286,11 @@ mod tests {
     #[test]
     fn the_chart_checks_max_lifetime_against_our_default_lifetime() {
         let cli = Cli::command();
-        let flag = cli.find_subcommand("run").unwrap().get_arguments().find(|it| it.get_id() == "default_lifetime");
+        let flag = cli
+            .find_subcommand("run")
+            .unwrap()
+            .get_arguments()
+            .find(|argument| argument.get_id() == "default_lifetime");
         let assumed = format!(".Values.defaults.lifetime | default {:?}", flag.unwrap().get_default_values()[0]);
         let checks = include_str!("../../charts/lizard-operator/templates/checks.yaml");
         assert!(checks.contains(&assumed), "the chart's checks.yaml must have `{assumed}`");

@@ -59,7 +59,7 @@ impl Trial {
         if holding(&sandbox, condition::READY).is_none() {
             bail!("{} did not start: {}", self.title, explain(&sandbox));
         }
-        self.say(&format!("is running as {}", sandbox.status.and_then(|it| it.sandbox_id).unwrap_or_default()));
+        self.say(&format!("is running as {}", sandbox.status.and_then(|status| status.sandbox_id).unwrap_or_default()));
         Ok(())
     }
 

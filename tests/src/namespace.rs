@@ -112,7 +112,7 @@ impl Namespace {
     pub async fn wait(&self, kind: Kind, name: &str, what: &str, test: impl Fn(&Object) -> bool) -> Result<Object> {
         self.poll(&format!("{} {name} to be {what}", kind.name), async || {
             Ok(match self.find(kind, name).await? {
-                Some(object) => Probe::when(object, |it| (it.is_observed() || !kind.is_ours()) && test(it)),
+                Some(object) => Probe::when(object, |object| (object.is_observed() || !kind.is_ours()) && test(object)),
                 None => Probe::NotYet("no such object".into()),
             })
         })

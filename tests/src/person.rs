@@ -50,7 +50,7 @@ impl Person {
     pub async fn join(g: &GatewayFixture) -> Result<Self> {
         let roles = Self::roles().await?;
         let mut role =
-            roles.into_iter().find(|it| it["metadata"]["name"] == "lizard-edit").context("no lizard-edit")?;
+            roles.into_iter().find(|role| role["metadata"]["name"] == "lizard-edit").context("no lizard-edit")?;
         role["kind"] = "Role".into();
         g.kubectl.apply(&role.to_string()).await?;
         g.kubectl.run(["create", "rolebinding", USER, "--role=lizard-edit", "--user", USER]).await?;

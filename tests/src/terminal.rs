@@ -49,7 +49,7 @@ impl Terminal {
     /// Waits until this has been shown.
     pub async fn shows(&self, text: &str) -> Result<()> {
         let screen = || String::from_utf8_lossy(&self.screen.lock()).into_owned();
-        poll(&format!("{text:?}"), async || Ok(Probe::when(screen(), |it| it.contains(text)))).await.map(drop)
+        poll(&format!("{text:?}"), async || Ok(Probe::when(screen(), |shown| shown.contains(text)))).await.map(drop)
     }
 
     /// It is not the program's controlling terminal, so the signal is sent in the kernel's place.

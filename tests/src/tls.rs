@@ -18,7 +18,8 @@ impl Certificate {
     /// For `localhost` and `127.0.0.1`.
     pub fn create(directory: &Path) -> Result<Self> {
         let name = crate::random_word(8);
-        let [authority, chain, key] = ["ca.crt", "tls.crt", "tls.key"].map(|it| directory.join(format!("{name}-{it}")));
+        let [authority, chain, key] =
+            ["ca.crt", "tls.crt", "tls.key"].map(|file| directory.join(format!("{name}-{file}")));
         let certificate = Self { authority, chain, key };
         certificate.renew()?;
         Ok(certificate)

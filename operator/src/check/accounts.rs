@@ -10,7 +10,7 @@ use lizard_daemon::{
     preflight::serves_accounts,
 };
 
-use super::{Table, environment, list_project, other_clusters, storage};
+use super::{environment, other_clusters, project::list_project, storage, table::Table};
 use crate::{flags::Placement, preflight};
 
 /// Says whether there are any.
@@ -44,7 +44,7 @@ pub async fn run(table: &mut Table, kube: &kube::Client, placement: &Placement, 
             accounts.push(account);
         }
     }
-    let outcomes = futures::future::join_all(accounts.iter().map(|it| check(kube, home, &it.spec))).await;
+    let outcomes = futures::future::join_all(accounts.iter().map(|account| check(kube, home, &account.spec))).await;
     for (account, outcome) in accounts.iter().zip(outcomes) {
         let client = outcome.as_ref().ok().map(|(_, client)| client.clone());
         table.report(&format!("account {}", account.name_any()), outcome.map(|(detail, _)| detail));
@@ -68,7 +68,9 @@ async fn is_anothers(kube: &kube::Client, placement: &Placement, spec: &LizardAc
     }
     let namespaces = cluster::request(Api::<Namespace>::all(kube.clone()).list_metadata(&Default::default())).await;
     let is_watched = |name: String| scopes.iter().any(|scope| scope.covers(&name));
-    namespaces.is_ok_and(|all| !all.iter().any(|it| is_watched(it.name_any()) && spec.selects(it.labels())))
+    namespaces.is_ok_and(|all| {
+        !all.iter().any(|namespace| is_watched(namespace.name_any()) && spec.selects(namespace.labels()))
+    })
 }
 
 /// Gives the row's detail, and the account's client.

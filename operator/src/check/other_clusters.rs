@@ -17,7 +17,7 @@ use lizard_controllers::{
 use lizard_crds::Sandbox;
 use lizard_daemon::cluster;
 
-use super::Table;
+use super::table::Table;
 use crate::flags::Placement;
 
 const TAG_READS_AT_ONCE: usize = 16;

@@ -8,7 +8,7 @@ use lizard_controllers::{
 };
 use lizard_crds::Reason;
 
-use super::Table;
+use super::table::Table;
 
 /// `indent` sets the rows under that of their LizardAccount.
 pub async fn run(table: &mut Table, indent: &str, client: &Client, project: &str, cluster_id: &str) {
@@ -20,7 +20,7 @@ pub async fn run(table: &mut Table, indent: &str, client: &Client, project: &str
 async fn volumes(client: &Client, project: &str, cluster_id: &str) -> anyhow::Result<String> {
     let all =
         client.list_volumes(&project.into()).await.map_err(|error| anyhow!(Call::Resync.explain(&error).message))?;
-    Ok(billing(all.into_iter().map(|it| it.name).filter(|name| is_volume_of(cluster_id, None, name)).collect()))
+    Ok(billing(all.into_iter().map(|volume| volume.name).filter(|name| is_volume_of(cluster_id, None, name)).collect()))
 }
 
 /// The same for snapshots. An account that cannot have any refuses the list, and is none the worse for that.
@@ -30,7 +30,9 @@ async fn snapshots(client: &Client, project: &str, cluster_id: &str) -> anyhow::
         Err(cause) if cause.reason == Reason::Refused => return Ok(format!("not offered: {}", cause.message)),
         Err(cause) => return Err(anyhow!(cause.message)),
     };
-    Ok(billing(all.into_iter().map(|it| it.name).filter(|name| is_snapshot_of(cluster_id, None, name)).collect()))
+    Ok(billing(
+        all.into_iter().map(|snapshot| snapshot.name).filter(|name| is_snapshot_of(cluster_id, None, name)).collect(),
+    ))
 }
 
 fn billing(names: Vec<String>) -> String {

@@ -12,7 +12,7 @@ use lizard_daemon::{
 };
 use tokio::time::Instant;
 
-use super::Table;
+use super::table::Table;
 
 pub const CHECKS: [&str; 6] =
     ["create", "tags are stored", "deadline is held", "deadline moves", "list shows it", "delete"];
@@ -123,7 +123,7 @@ async fn find(client: &Client, new: &NewSandbox) -> anyhow::Result<String> {
     eventually(async || {
         let rows = client.list_sandboxes(&new.project_id).await?;
         for row in rows.into_iter().filter(|row| row.started_at.is_none_or(|start| start > recent)) {
-            if client.get_sandbox(&row.id).await.is_ok_and(|it| it.tags.as_ref() == Some(&new.tags)) {
+            if client.get_sandbox(&row.id).await.is_ok_and(|sandbox| sandbox.tags.as_ref() == Some(&new.tags)) {
                 return Ok(Some(row.id.to_string()));
             }
         }
@@ -134,7 +134,8 @@ async fn find(client: &Client, new: &NewSandbox) -> anyhow::Result<String> {
 
 /// The sandbox's stored record, and not the one with fewer fields that comes just after a create.
 async fn stored(client: &Client, id: &str) -> anyhow::Result<lizard_client::Sandbox> {
-    eventually(async || Ok(Some(client.get_sandbox(&id.into()).await?).filter(|it| it.started_at.is_some()))).await
+    eventually(async || Ok(Some(client.get_sandbox(&id.into()).await?).filter(|sandbox| sandbox.started_at.is_some())))
+        .await
 }
 
 async fn tags_are_stored(client: &Client, id: &str, sent: &BTreeMap<String, String>) -> anyhow::Result<String> {
@@ -172,8 +173,10 @@ fn is_near(held: Timestamp, expected: Timestamp) -> bool {
 
 async fn is_listed(client: &Client, project: &str, id: &str) -> anyhow::Result<String> {
     let began = Instant::now();
-    let listed =
-        eventually(async || Ok(client.list_sandboxes(&project.into()).await?.into_iter().find(|it| it.id == id))).await;
+    let listed = eventually(async || {
+        Ok(client.list_sandboxes(&project.into()).await?.into_iter().find(|sandbox| sandbox.id == id))
+    })
+    .await;
     listed.map_err(|error| anyhow!("{error:#}, so the sweeper would not find an orphan: tell Lizard"))?;
     Ok(format!("after {:.1?}, so the sweeper can find an orphan", began.elapsed()))
 }

@@ -89,7 +89,7 @@ impl<'a> Operator<'a> {
         let version = env!("CARGO_PKG_VERSION");
         let watching = placement.scopes().iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
         let (project, url) =
-            credentials.as_ref().map(|it| (it.project.as_str(), tracing::field::display(&it.url))).unzip();
+            credentials.as_ref().map(|own| (own.project.as_str(), tracing::field::display(&own.url))).unzip();
         tracing::info!(version, watching, cluster_id = identity.id, project, url, serves_accounts, "starting");
         tracing::info!(addr = %listener.local_addr()?, "serving metrics and health");
         let (endpoints, mut tasks) = (Endpoints::default(), JoinSet::new());

@@ -160,7 +160,9 @@ async fn kubectl(demo: &Fixture, arguments: &str) -> Result<()> {
 }
 
 async fn plugin(person: &Person, arguments: &[&str]) -> Result<()> {
-    let typed = arguments.iter().map(|it| if it.contains(' ') { format!("{it:?}") } else { (*it).to_owned() });
+    let typed = arguments
+        .iter()
+        .map(|argument| if argument.contains(' ') { format!("{argument:?}") } else { (*argument).to_owned() });
     println!("    $ kubectl lizard {}", typed.collect::<Vec<_>>().join(" "));
     let ran = person.kubectl(&[&["lizard"], arguments].concat()).await?;
     ensure!(ran.code == 0, "it exited with {}: {}", ran.code, ran.stderr);

@@ -82,7 +82,8 @@ impl Evidence {
         all.extend(findings(Check::StartedTwice, self.started_twice()));
         all.extend(findings(Check::WrongResult, self.wrong_results()));
         all.extend(findings(Check::ForeignTouched, self.foreign_touched()));
-        let blunders = self.history.0.iter().filter_map(|(name, it)| Some(format!("{name} {}", it.blunder.as_ref()?)));
+        let blunders =
+            self.history.0.iter().filter_map(|(name, record)| Some(format!("{name} {}", record.blunder.as_ref()?)));
         all.extend(findings(Check::WrongState, blunders.chain(self.unreplaced()).chain(self.idle_servers())));
         all
     }
@@ -123,13 +124,17 @@ impl Evidence {
     fn leaked_volumes(&self) -> Vec<String> {
         let claimed: BTreeSet<_> = self.claimants(VOLUME.name).map(Object::id).collect();
         let ours = self.lizard.volumes.iter().filter(|volume| self.foreign.volume(&volume.id).is_none());
-        ours.filter(|it| !claimed.contains(it.id.as_str())).map(|it| format!("{}, named {}", it.id, it.name)).collect()
+        ours.filter(|volume| !claimed.contains(volume.id.as_str()))
+            .map(|volume| format!("{}, named {}", volume.id, volume.name))
+            .collect()
     }
 
     fn leaked_snapshots(&self) -> Vec<String> {
         let claimed: BTreeSet<_> = self.claimants(SNAPSHOT.name).map(Object::id).collect();
         let ours = self.lizard.snapshots.iter().filter(|snapshot| self.foreign.snapshot(&snapshot.id).is_none());
-        ours.filter(|it| !claimed.contains(it.id.as_str())).map(|it| format!("{}, named {}", it.id, it.name)).collect()
+        ours.filter(|snapshot| !claimed.contains(snapshot.id.as_str()))
+            .map(|snapshot| format!("{}, named {}", snapshot.id, snapshot.name))
+            .collect()
     }
 
     fn leaked_ports(&self) -> Vec<String> {
@@ -138,11 +143,11 @@ impl Evidence {
     }
 
     fn open_ports(&self) -> BTreeSet<(&str, u64)> {
-        self.running().flat_map(|it| it.ports.iter().map(|&port| (owner(it), u64::from(port)))).collect()
+        self.running().flat_map(|sandbox| sandbox.ports.iter().map(|&port| (owner(sandbox), u64::from(port)))).collect()
     }
 
     fn stuck_finalizers(&self) -> Vec<String> {
-        let is_stuck = |it: &&Object| it.has_finalizer() && is_over(it);
+        let is_stuck = |object: &&Object| object.has_finalizer() && is_over(object);
         self.objects.iter().filter(is_stuck).map(describe).collect()
     }
 
@@ -168,9 +173,9 @@ impl Evidence {
 
     fn flaw_of_sandbox(&self, object: &Object) -> Option<&str> {
         let Some(sandbox) = self.lizard.sandbox(object.id()) else { return Some("has no sandbox") };
-        let volume = self.objects.iter().find(|it| it.name() == object.text("/spec/volumeRef/name"));
+        let volume = self.objects.iter().find(|volume| volume.name() == object.text("/spec/volumeRef/name"));
         let is_off = |deadline: Timestamp| {
-            object.time("/status/expirationTime").is_ok_and(|it| it.duration_since(deadline).abs() > DEADLINE_SLACK)
+            object.time("/status/expirationTime").is_ok_and(|time| time.duration_since(deadline).abs() > DEADLINE_SLACK)
         };
         if owner(sandbox) != object.name() {
             Some("has another's sandbox")
@@ -195,7 +200,7 @@ impl Evidence {
     }
 
     fn flaw_of_snapshot(&self, object: &Object) -> Option<&str> {
-        self.lizard.snapshot(object.id()).is_none_or(|it| it.status != "ready").then_some("has no snapshot")
+        self.lizard.snapshot(object.id()).is_none_or(|snapshot| snapshot.status != "ready").then_some("has no snapshot")
     }
 
     fn unreplaced(&self) -> Vec<String> {
@@ -203,10 +208,14 @@ impl Evidence {
             self.history
                 .0
                 .get(object.name())
-                .and_then(|it| it.replaced.as_ref())
-                .is_some_and(|it| it.contains(object.id()))
+                .and_then(|record| record.replaced.as_ref())
+                .is_some_and(|replaced| replaced.contains(object.id()))
         };
-        self.objects.iter().filter(is_old).map(|it| format!("{} still has {}", it.name(), it.id())).collect()
+        self.objects
+            .iter()
+            .filter(is_old)
+            .map(|object| format!("{} still has {}", object.name(), object.id()))
+            .collect()
     }
 
     /// Leaks of the finalizer's, which the sweeper would otherwise hide. Where the finalizer had no say, the sandbox
@@ -249,11 +258,19 @@ impl Evidence {
     /// An attempt counts, even if a fault kept it from having an effect.
     fn foreign_touched(&self) -> Vec<String> {
         let Self { foreign, lizard, .. } = self;
-        let sandboxes = foreign.sandboxes.iter().map(|it| (&it.id, &it.id, lizard.sandbox(&it.id) == Some(it)));
-        let volumes = foreign.volumes.iter().map(|it| (&it.id, &it.name, lizard.volume(&it.id) == Some(it)));
-        let snapshots = foreign.snapshots.iter().map(|it| (&it.id, &it.name, lizard.snapshot(&it.id) == Some(it)));
+        let sandboxes = foreign
+            .sandboxes
+            .iter()
+            .map(|sandbox| (&sandbox.id, &sandbox.id, lizard.sandbox(&sandbox.id) == Some(sandbox)));
+        let volumes =
+            foreign.volumes.iter().map(|volume| (&volume.id, &volume.name, lizard.volume(&volume.id) == Some(volume)));
+        let snapshots = foreign
+            .snapshots
+            .iter()
+            .map(|snapshot| (&snapshot.id, &snapshot.name, lizard.snapshot(&snapshot.id) == Some(snapshot)));
         let touched = sandboxes.chain(volumes).chain(snapshots).filter_map(|(id, name, is_unchanged)| {
-            let is_aimed_at_it = |call: &&Call| call.target.as_ref().is_some_and(|it| it == id || it == name);
+            let is_aimed_at_it =
+                |call: &&Call| call.target.as_ref().is_some_and(|target| target == id || target == name);
             let is_write = |call: &&Call| {
                 !matches!(call.operation, Operation::GetSandbox | Operation::GetVolume | Operation::GetSnapshot)
             };

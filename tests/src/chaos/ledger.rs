@@ -12,7 +12,7 @@ use crate::{Fixture, Object};
 /// By name: the output of each job that has ended, and the ledger of each Sandbox with steps that runs.
 pub async fn collect(fixture: &Fixture, objects: &[Object]) -> Result<BTreeMap<String, String>> {
     let mut ledgers = BTreeMap::new();
-    for object in objects.iter().filter(|it| it["spec"]["setup"].is_array() || is_job(it)) {
+    for object in objects.iter().filter(|object| object["spec"]["setup"].is_array() || is_job(object)) {
         let text = match object.phase() {
             phase::RUNNING => fixture.lizard.run(object.id(), &read_ledger()).await,
             _ => fixture.secret_value(object.text("/status/outputSecretName"), "output").await,
@@ -57,13 +57,15 @@ impl Evidence {
 
     /// Servers that are said to run, and whose command has not started since they were last resumed.
     pub(super) fn idle_servers(&self) -> Vec<String> {
-        let is_server = |it: &&Object| it["spec"]["restartPolicy"] == "Always" && it.phase() == phase::RUNNING;
+        let is_server =
+            |object: &&Object| object["spec"]["restartPolicy"] == "Always" && object.phase() == phase::RUNNING;
         let idle = self.objects.iter().filter(is_server).filter(|server| {
             let ledger = self.ledger(server);
             let boot = ledger.lines().find_map(|line| line.strip_prefix("boot "));
             !boot.is_some_and(|boot| starts(ledger).any(|start| start.strip_prefix("command ") == Some(boot)))
         });
-        idle.map(|it| format!("{} has not run its command in this boot: {:?}", it.name(), self.ledger(it))).collect()
+        idle.map(|object| format!("{} has not run its command in this boot: {:?}", object.name(), self.ledger(object)))
+            .collect()
     }
 
     fn ledger(&self, object: &Object) -> &str {

@@ -160,8 +160,8 @@ impl fmt::Display for Report {
         let mut row = |label: &str, cell: &dyn Fn(&Comparison) -> usize| {
             writeln!(f, "  {label:<40}{:>15}{:>15}", cell(&self.with_survivors), cell(&self.emptied))
         };
-        row("Objects", &|it| it.objects)?;
-        row("Seconds to settle", &|it| it.settled_in.as_secs() as usize)?;
-        Check::ROWS.into_iter().try_for_each(|(check, label)| row(label, &|it| it.of(check).count()))
+        row("Objects", &|stage| stage.objects)?;
+        row("Seconds to settle", &|stage| stage.settled_in.as_secs() as usize)?;
+        Check::ROWS.into_iter().try_for_each(|(check, label)| row(label, &|stage| stage.of(check).count()))
     }
 }

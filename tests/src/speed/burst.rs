@@ -20,7 +20,10 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
         let (trial, whose) = (Trial::begin(cluster.clone(), contender, None).await?, contender.name());
         trial.quiet().await?;
         let writes = trial.f.writes()?.len();
-        let idle = trial.process.as_ref().map(|it| anyhow::Ok((it, usage::cpu_ms(it)?, usage::resident_mib(it)?)));
+        let idle = trial
+            .process
+            .as_ref()
+            .map(|process| anyhow::Ok((process, usage::cpu_ms(process)?, usage::resident_mib(process)?)));
 
         let server_cpu = usage::cpu_ms(&api_server)?;
         let times = trial.start_all(&names).await?;

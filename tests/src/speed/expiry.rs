@@ -54,7 +54,7 @@ async fn align(trial: &Trial, names: &[String], about: Timestamp) -> Result<Time
         trial.apply(name, &format!("{}s", expiry.duration_since(start).as_secs())).await
     }))
     .await?;
-    let count = |seen: &Seen| seen.statuses.values().filter(|it| it.expiration_time == Some(expiry)).count();
+    let count = |seen: &Seen| seen.statuses.values().filter(|status| status.expiration_time == Some(expiry)).count();
     trial.observer.count_to("Sandboxes with the same expiry", names.len(), count).await?;
     Ok(expiry)
 }

@@ -57,7 +57,7 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
 
     let nginx = if options.with_peers { Some(nginx(&g, upstream.address).await?) } else { None };
     let ways = [("direct", upstream.address), ("gateway", gateway)].into_iter();
-    for (whose, address) in in_turn(ways.chain(nginx.as_ref().map(|it| ("nginx", it.0))).collect(), number) {
+    for (whose, address) in in_turn(ways.chain(nginx.as_ref().map(|nginx| ("nginx", nginx.0))).collect(), number) {
         let span = options.duration / 20;
         load(address, &callers, PACE, span / 4).await?;
         let mut times = load(address, &callers, PACE, span).await?;

@@ -46,7 +46,9 @@ impl Connection {
         while line != "\r\n" {
             line.clear();
             ensure!(self.0.read_line(&mut line).await? > 0, "the connection was closed");
-            if let Some((_, value)) = line.split_once(':').filter(|it| it.0.eq_ignore_ascii_case("content-length")) {
+            if let Some((_, value)) =
+                line.split_once(':').filter(|header| header.0.eq_ignore_ascii_case("content-length"))
+            {
                 length = value.trim().parse().context("a length is not a number")?;
             }
         }

@@ -46,7 +46,7 @@ impl Membership {
         let (name, has_started) = match (!is_bound).then(intent) {
             None => (name_of(shown), true),
             Some(Some(intent)) if intent.attempts > 0 => (name_of(intent.account.as_deref()), true),
-            Some(vacant) => (choose(vacant.map(|it| name_of(it.account.as_deref())).as_deref()), false),
+            Some(vacant) => (choose(vacant.map(|intent| name_of(intent.account.as_deref())).as_deref()), false),
         };
         let account = Some(name).filter(|name| name != OWN_ACCOUNT);
         Self { is_on_record: account.as_deref() == shown, account, has_started }

@@ -132,7 +132,8 @@ fn policy_gauges(policy: &Object<SandboxPolicy>, quotas: &Quotas) -> Vec<(String
         return Vec::new();
     };
     let limit = |resource: Resource| resource.limit(spec.limits.as_ref()?).map(|limit| limit as f64);
-    let counts = Resource::iter().map(|it| (it.to_string(), summary.used[it] as f64, limit(it)));
+    let counts =
+        Resource::iter().map(|resource| (resource.to_string(), summary.used[resource] as f64, limit(resource)));
     let money = spec.budget.iter().flat_map(|budget| {
         let spent = summary.spend.map(|spend| spend.of(budget));
         let sums = [("usd", spent), ("committedUSD", summary.committed(budget))];
@@ -151,7 +152,11 @@ fn count<K: Kind>(cache: &Cache<Object<K>>, by_phase: &IntGaugeVec, stalled: &In
             stalled.with_label_values(&[&K::kind(&()), object.namespace(), cause.reason.into()]).inc();
         }
     }
-    objects.iter().filter(|it| it.has_finalizer()).filter_map(|it| Some(it.meta.deletion_timestamp.as_ref()?.0)).min()
+    objects
+        .iter()
+        .filter(|object| object.has_finalizer())
+        .filter_map(|object| Some(object.meta.deletion_timestamp.as_ref()?.0))
+        .min()
 }
 
 /// A paused disk bills and has no deadline, so its age is what tells a forgotten one.

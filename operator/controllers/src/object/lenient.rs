@@ -59,7 +59,7 @@ impl<K: Kind> Object<K> {
     }
 
     pub fn has_finalizer(&self) -> bool {
-        self.finalizers().iter().any(|it| it == FINALIZER)
+        self.finalizers().iter().any(|finalizer| finalizer == FINALIZER)
     }
 
     pub fn is_deleting(&self) -> bool {

@@ -117,14 +117,18 @@ impl<S: Status> Verdict<S> {
     /// The status to store. It equals `previous` when nothing has changed, whatever the time.
     pub fn render(&self, previous: &S, generation: i64, now: Timestamp) -> S {
         let conditions = self.state.conditions().iter().map(|&(type_, status)| {
-            let unchanged = previous.summary().conditions.iter().find(|it| it.type_ == type_ && it.status == status);
+            let unchanged = previous
+                .summary()
+                .conditions
+                .iter()
+                .find(|condition| condition.type_ == type_ && condition.status == status);
             Condition {
                 type_: type_.to_owned(),
                 status,
                 reason: self.cause.reason.to_string(),
                 message: self.cause.message.clone(),
                 observed_generation: generation,
-                last_transition_time: unchanged.map_or(now.whole(), |it| it.last_transition_time),
+                last_transition_time: unchanged.map_or(now.whole(), |condition| condition.last_transition_time),
             }
         });
         self.fields.clone().with_summary(Summary {
@@ -161,7 +165,11 @@ mod tests {
         assert_eq!(verdict(State::Progressing, "a").render(&waiting, 1, later), waiting);
 
         let stalled = verdict(State::Stalled, "b").render(&waiting, 2, later).summary;
-        let times: Vec<_> = stalled.conditions.iter().map(|it| (it.type_.as_str(), it.last_transition_time)).collect();
+        let times: Vec<_> = stalled
+            .conditions
+            .iter()
+            .map(|condition| (condition.type_.as_str(), condition.last_transition_time))
+            .collect();
         assert_eq!(times, [(READY, first), (STALLED, later)]);
     }
 

@@ -64,7 +64,7 @@ mod tests {
         names.extend([volume_name("c", "a-b", "c"), volume_name("c", "a", "b-c"), volume_name("d", "a", "b-c")]);
         for name in &names {
             assert!(
-                name.len() <= 64 && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-')),
+                name.len() <= 64 && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')),
                 "{name}"
             );
         }
@@ -85,7 +85,7 @@ mod tests {
         assert_eq!(name, "k8s-data-6754af7f2052d32faf1813407207-0123456789abcdef");
         assert!(is_snapshot_of("prod", Some("team-a"), &name) && !is_snapshot_of("test", None, &name));
         let prefixes: BTreeSet<_> = awkward_names().iter().map(|name| snapshot_prefix("c", "n", name)).collect();
-        assert!(prefixes.len() == awkward_names().len() && prefixes.iter().all(|it| it.len() + 16 <= 64));
+        assert!(prefixes.len() == awkward_names().len() && prefixes.iter().all(|prefix| prefix.len() + 16 <= 64));
     }
 
     #[test]

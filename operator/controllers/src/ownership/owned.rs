@@ -11,7 +11,7 @@ use crate::object::{Kind, Object};
 ///
 /// `marker` is the annotation that names its owner. Unlike an owner reference, that survives a backup.
 pub fn is_for<K: Kind>(made: &ObjectMeta, owner: &Object<K>, marker: &str) -> bool {
-    match made.owner_references.iter().flatten().find(|it| it.controller == Some(true)) {
+    match made.owner_references.iter().flatten().find(|reference| reference.controller == Some(true)) {
         Some(controller) if controller.uid == owner.uid() => true,
         Some(controller) if controller.kind != K::kind(&()) || controller.name != owner.name() => false,
         _ => made.annotations.as_ref().and_then(|all| all.get(marker)).is_some_and(|name| name == owner.name()),
@@ -20,7 +20,10 @@ pub fn is_for<K: Kind>(made: &ObjectMeta, owner: &Object<K>, marker: &str) -> bo
 
 /// Whether the garbage collector ties it to this very object.
 pub fn is_controlled_by<K: Kind>(made: &ObjectMeta, owner: &Object<K>) -> bool {
-    made.owner_references.iter().flatten().any(|it| it.controller == Some(true) && it.uid == owner.uid())
+    made.owner_references
+        .iter()
+        .flatten()
+        .any(|reference| reference.controller == Some(true) && reference.uid == owner.uid())
 }
 
 /// Gives it the labels of `source`, since admission policies and chargeback tools ask for the same ones on everything.
@@ -35,10 +38,10 @@ pub fn adopt<K: Kind>(made: &mut impl Resource, owner: &Object<K>, marker: &str)
     made.labels_mut().insert("app.kubernetes.io/managed-by".to_owned(), cluster::MANAGER.to_owned());
     made.annotations_mut().insert(marker.to_owned(), owner.name().to_owned());
     let owners = made.owner_references_mut();
-    owners.retain(|it| it.controller != Some(true));
-    owners.extend(owner.controller_owner_ref(&()).map(|mut it| {
+    owners.retain(|reference| reference.controller != Some(true));
+    owners.extend(owner.controller_owner_ref(&()).map(|mut reference| {
         // Blocking would need the right to update the owner's finalizers, and would gain nothing.
-        it.block_owner_deletion = None;
-        it
+        reference.block_owner_deletion = None;
+        reference
     }));
 }

@@ -72,7 +72,7 @@ impl Record {
         }
         let shown = object
             .cause(condition::FINISHED)
-            .map(|it| if it.reason == Reason::Lost { Ending::Lost } else { Ending::Failed });
+            .map(|cause| if cause.reason == Reason::Lost { Ending::Lost } else { Ending::Failed });
         intent.detail.outcome = shown.or(intent.detail.outcome);
         match (intent.detail.outcome, intent.detail.snapshot_id.clone()) {
             (Some(ending), _) => Self::Over { intent, ending },

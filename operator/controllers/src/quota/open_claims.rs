@@ -33,7 +33,7 @@ impl Object<Sandbox> {
 
     /// What its intent says has been asked for.
     pub fn open_claims(&self, settings: &Settings) -> Vec<Claim> {
-        let Some(intent) = Intent::read(self).ok().flatten().filter(|it| it.detail.outcome.is_none()) else {
+        let Some(intent) = Intent::read(self).ok().flatten().filter(|intent| intent.detail.outcome.is_none()) else {
             return Vec::new();
         };
         let resume = intent.detail.resume_asked.and_then(|at| self.resume_claim(at, settings));
@@ -65,7 +65,7 @@ impl Object<Volume> {
     /// What its intent says has been asked for, and its status does not show yet.
     pub fn open_claim(&self, settings: &Settings) -> Option<Claim> {
         let intent =
-            volume::Intent::read(self).ok()?.filter(|it| self.status.volume_id.is_none() && !it.detail.lost)?;
+            volume::Intent::read(self).ok()?.filter(|intent| self.status.volume_id.is_none() && !intent.detail.lost)?;
         Some(self.claim(self.spec.as_ref().ok()?, intent.attempted_at, settings))
     }
 }
@@ -82,7 +82,7 @@ impl Object<SandboxSnapshot> {
     pub fn open_claim(&self, settings: &Settings) -> Option<Claim> {
         snapshot::Intent::read(self)
             .ok()?
-            .filter(|it| it.detail.outcome.is_none())
+            .filter(|intent| intent.detail.outcome.is_none())
             .map(|intent| self.claim(&intent, settings))
     }
 }

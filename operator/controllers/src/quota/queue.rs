@@ -151,7 +151,7 @@ impl QuotaQueue {
 
     /// Room that was not used is free again at once, or else with the next census if one has counted it.
     pub fn settle(&mut self, place: &QueuePosition, claim: &Claim, outcome: ReservationOutcome) {
-        let added: Amounts = self.under_way.extract_if(.., |(it, _)| it == claim).map(|(_, added)| added).sum();
+        let added: Amounts = self.under_way.extract_if(.., |(open, _)| open == claim).map(|(_, added)| added).sum();
         if outcome == ReservationOutcome::Used {
             return;
         }
@@ -209,7 +209,8 @@ impl QuotaQueue {
     }
 
     fn is_blind(&self, rules: &Rules, claim: &Claim) -> bool {
-        let is_listed = |resource| self.usage.listed.iter().any(|it| it.0 == claim.account && it.1 == resource);
+        let is_listed =
+            |resource| self.usage.listed.iter().any(|listed| listed.0 == claim.account && listed.1 == resource);
         claim.amounts.resources().any(|resource| rules.limit(resource).is_some() && !is_listed(resource))
             || (claim.charge.is_some() && rules.has_budget() && !is_listed(Resource::Running))
     }
@@ -242,7 +243,8 @@ impl QuotaQueue {
             return Err(Wait::Blind);
         }
         rules.afford(claim).map_err(Wait::For)?;
-        let limits: Vec<_> = claim.amounts.resources().filter_map(|it| Some((it, rules.limit(it)?))).collect();
+        let limits: Vec<_> =
+            claim.amounts.resources().filter_map(|resource| Some((resource, rules.limit(resource)?))).collect();
         let check = |total: Amounts| match limits.iter().find(|(resource, (limit, _))| total[*resource] > *limit) {
             None => Ok(total),
             // No figure that moves, or else every start would be a write to every waiter.

@@ -119,24 +119,30 @@ impl Rules {
     /// The operator's defaults, with the policies' in their place.
     pub fn defaults(&self, general: &Defaults) -> Defaults {
         Defaults {
-            template: self.first_default(|it| it.template.clone()).unwrap_or_else(|| general.template.clone()),
-            size: self.first_default(|it| it.size.clone()).unwrap_or_else(|| general.size.clone()),
-            lifetime: self.first_default(|it| it.lifetime).unwrap_or(general.lifetime).min(self.max_lifetime()),
+            template: self
+                .first_default(|defaults| defaults.template.clone())
+                .unwrap_or_else(|| general.template.clone()),
+            size: self.first_default(|defaults| defaults.size.clone()).unwrap_or_else(|| general.size.clone()),
+            lifetime: self
+                .first_default(|defaults| defaults.lifetime)
+                .unwrap_or(general.lifetime)
+                .min(self.max_lifetime()),
             keep_paused_for: self.first_default(|defaults| defaults.keep_paused_for),
             region: self.region(),
-            network: self.first_default(|it| it.network.clone()),
+            network: self.first_default(|defaults| defaults.network.clone()),
         }
     }
 
     pub fn account(&self) -> Option<String> {
-        self.first_default(|it| Some(it.account_ref.as_ref()?.name.clone()))
+        self.first_default(|defaults| Some(defaults.account_ref.as_ref()?.name.clone()))
     }
 
     /// Where regions are limited the choice cannot be left to Lizard.
     pub fn region(&self) -> Option<String> {
         let lists = || self.allowances().filter_map(|(_, allowed)| allowed.regions.as_ref());
         let common = || lists().flatten().find(|region| lists().all(|list| list.contains(region)));
-        self.first_default(|it| it.region.clone()).or_else(|| common().or(lists().flatten().next()).cloned())
+        self.first_default(|defaults| defaults.region.clone())
+            .or_else(|| common().or(lists().flatten().next()).cloned())
     }
 
     /// Why a budget holds back every start, resume and extension, if one does.
@@ -177,8 +183,8 @@ impl Rules {
 
     pub fn judge_sandbox(&self, wish: &SandboxRequest) -> Judgement {
         self.judge_account(wish.account)?;
-        self.judge_shared(wish.namespace, "projectEnvironments", "project environment", wish.environment, |it| {
-            &it.project_environments
+        self.judge_shared(wish.namespace, "projectEnvironments", "project environment", wish.environment, |allowed| {
+            &allowed.project_environments
         })?;
         for (policy, allowed) in self.allowances() {
             let rule = |name| Rule { policy, name };
@@ -205,7 +211,9 @@ impl Rules {
 
     pub fn judge_volume(&self, wish: &VolumeRequest) -> Judgement {
         self.judge_account(wish.account)?;
-        self.judge_shared(wish.namespace, "existingVolumes", "volume", wish.existing_name, |it| &it.existing_volumes)?;
+        self.judge_shared(wish.namespace, "existingVolumes", "volume", wish.existing_name, |allowed| {
+            &allowed.existing_volumes
+        })?;
         self.ensure_fit(Amounts::volume(wish.size_gb))?;
         self.judge_region(wish.region)
     }
@@ -217,8 +225,8 @@ impl Rules {
 
     fn judge_account(&self, account: &str) -> Judgement {
         self.ensure_in_force()?;
-        self.allowances().try_for_each(|(policy, it)| {
-            Rule { policy, name: "accounts" }.check("account", Some(account), &it.accounts)
+        self.allowances().try_for_each(|(policy, allowed)| {
+            Rule { policy, name: "accounts" }.check("account", Some(account), &allowed.accounts)
         })
     }
 
@@ -244,11 +252,11 @@ impl Rules {
             );
             return Err(Cause::new(Reason::NotAllowed, message));
         }
-        let lists =
-            self.each(|spec| Some(spec.allowed.as_ref().and_then(|it| list(it).as_deref()).unwrap_or_default()));
+        let lists = self
+            .each(|spec| Some(spec.allowed.as_ref().and_then(|allowed| list(allowed).as_deref()).unwrap_or_default()));
         lists
             .into_iter()
-            .find(|(_, all)| !all.iter().any(|it| it == value || it == "*"))
+            .find(|(_, all)| !all.iter().any(|entry| entry == value || entry == "*"))
             .map_or(Ok(()), |(policy, all)| {
                 Err(Rule { policy, name }.refuse(format!("the {noun} {value:?}"), listed(all)))
             })
@@ -256,7 +264,9 @@ impl Rules {
 
     fn judge_region(&self, region: Option<&str>) -> Judgement {
         self.allowances()
-            .try_for_each(|(policy, it)| Rule { policy, name: "regions" }.check("region", region, &it.regions))
+            .try_for_each(|(policy, allowed)| {
+                Rule { policy, name: "regions" }.check("region", region, &allowed.regions)
+            })
             .map_err(|cause| Cause { reason: Reason::RegionNotAllowed, ..cause })
     }
 
@@ -318,7 +328,7 @@ struct Rule<'a> {
 impl Rule<'_> {
     fn check(&self, noun: &str, value: Option<&str>, allowed: &Option<Vec<String>>) -> Judgement {
         match (value, allowed) {
-            (Some(value), Some(allowed)) if !allowed.iter().any(|it| it == value) => Err(self
+            (Some(value), Some(allowed)) if !allowed.iter().any(|entry| entry == value) => Err(self
                 .refuse(format!("the {noun} {value:?}"), format!("{}. That goes for a default too", listed(allowed)))),
             (None, Some(allowed)) if allowed.is_empty() => Err(self.refuse(format!("any {noun}"), listed(allowed))),
             _ => Ok(()),

@@ -150,7 +150,7 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
         for _ in 0..2_000 {
             rng.shuffle(&mut woken);
             match rng.u8(..4) {
-                0 => drop(rng.choice(running.keys().copied().collect::<Vec<_>>()).map(|it| running.remove(&it))),
+                0 => drop(rng.choice(running.keys().copied().collect::<Vec<_>>()).map(|index| running.remove(&index))),
                 1 => {
                     room.recount(usage(&running), Vec::new());
                     let due = room.due(&limits, at(0));

@@ -44,9 +44,11 @@ impl<'a> Objects<'a> {
         snapshots: impl IntoIterator<Item = &'a (impl Deref<Target = Object<SandboxSnapshot>> + 'a)>,
     ) -> HashMap<&'a str, Self> {
         let mut all = HashMap::<&str, Self>::new();
-        sandboxes.into_iter().for_each(|it| all.entry(it.namespace()).or_default().sandboxes.push(it));
-        volumes.into_iter().for_each(|it| all.entry(it.namespace()).or_default().volumes.push(it));
-        snapshots.into_iter().for_each(|it| all.entry(it.namespace()).or_default().snapshots.push(it));
+        sandboxes.into_iter().for_each(|sandbox| all.entry(sandbox.namespace()).or_default().sandboxes.push(sandbox));
+        volumes.into_iter().for_each(|volume| all.entry(volume.namespace()).or_default().volumes.push(volume));
+        snapshots
+            .into_iter()
+            .for_each(|snapshot| all.entry(snapshot.namespace()).or_default().snapshots.push(snapshot));
         all
     }
 }
@@ -92,10 +94,10 @@ impl<'a> RemoteUsage<'a> {
             }
             let markups = inventory.sandboxes.traces().filter_map(|trace| markup(&trace.item.sandbox));
             survey.markups.extend(markups.reduce(f64::max).map(|markup| (*account, markup)));
-            for volume in living(inventories, inventory, |it| &it.volumes) {
+            for volume in living(inventories, inventory, |inventory| &inventory.volumes) {
                 scope_of_volume(&volume.name).inspect(|scope| survey.volumes.entry(scope).or_default().push(volume));
             }
-            for it in living(inventories, inventory, |it| &it.snapshots) {
+            for it in living(inventories, inventory, |inventory| &inventory.snapshots) {
                 scope_of_snapshot(&it.name).inspect(|scope| survey.snapshots.entry(scope).or_default().push(it));
             }
         }
@@ -119,7 +121,9 @@ impl<'a> RemoteUsage<'a> {
 
         let tagged = self.tagged.get(namespace).into_iter().flatten().copied();
         let mut bindings: Bindings = tagged.chain(owned.keys().map(String::as_str)).map(|id| (id, None)).collect();
-        bindings.extend(objects.sandboxes.iter().filter_map(|it| Some((it.status.sandbox_id.as_deref()?, Some(*it)))));
+        bindings.extend(
+            objects.sandboxes.iter().filter_map(|object| Some((object.status.sandbox_id.as_deref()?, Some(*object)))),
+        );
         bindings.iter().for_each(|(id, object)| self.count_sandbox(&mut census, id, *object, owned));
         self.count_disks(&mut census, namespace, objects);
 
@@ -134,7 +138,7 @@ impl<'a> RemoteUsage<'a> {
             self.count_claim(&mut census, &claim, bound, &bindings);
         }
         census.open =
-            reserved.iter().filter(|it| self.count_claim(&mut census, it, None, &bindings)).cloned().collect();
+            reserved.iter().filter(|claim| self.count_claim(&mut census, claim, None, &bindings)).cloned().collect();
         census
     }
 
@@ -150,17 +154,19 @@ impl<'a> RemoteUsage<'a> {
         if trace.is_none() && object.is_none() {
             return;
         }
-        let remembered = owned.get(id).copied().flatten().filter(|_| trace.is_none_or(|it| it.heard_at.is_none()));
+        let remembered =
+            owned.get(id).copied().flatten().filter(|_| trace.is_none_or(|trace| trace.heard_at.is_none()));
         let found_ended = trace.and_then(|trace| trace.ended_at).or(remembered);
         census.owned.extend(trace.map(|_| (id.to_owned(), found_ended)));
         // While an object has it, its planner is the judge of whether it has gone.
         let unlisted_at = trace.and_then(|trace| trace.dropped_at).filter(|_| object.is_none());
-        let ended_at = found_ended.or(status.and_then(|it| it.completion_time)).or(unlisted_at);
+        let ended_at = found_ended.or(status.and_then(|status| status.completion_time)).or(unlisted_at);
         // A row of the list may be old, and so may a status. It is paused only if neither says otherwise.
         let status_runs = status.is_some_and(|status| status.pause_time.is_none());
-        let is_in = |states: &[Power]| !status_runs && record.is_none_or(|it| states.contains(&it.state));
+        let is_in = |states: &[Power]| !status_runs && record.is_none_or(|record| states.contains(&record.state));
 
-        let size = record.and_then(|it| it.size.as_deref()).or(status.and_then(|it| it.size.as_deref()));
+        let size =
+            record.and_then(|record| record.size.as_deref()).or(status.and_then(|status| status.size.as_deref()));
         if ended_at.is_none() && !is_in(&[Power::Paused]) {
             census.usage.count(id, Amounts::sandbox(size.unwrap_or_default()));
         }
@@ -178,17 +184,20 @@ impl<'a> RemoteUsage<'a> {
             census.usage.count(&snapshot.id, Amounts::SNAPSHOT);
         }
         // Lizard's lists may lag behind what an earlier leader made.
-        for status in objects.volumes.iter().filter(|it| it.has_finalizer()).map(|it| &it.status) {
+        for status in objects.volumes.iter().filter(|volume| volume.has_finalizer()).map(|volume| &volume.status) {
             status.name.iter().for_each(|name| census.usage.count(name, Amounts::volume(status.size_gb.unwrap_or(0))));
         }
-        for status in objects.snapshots.iter().filter(|it| it.has_finalizer()).map(|it| &it.status) {
+        for status in
+            objects.snapshots.iter().filter(|snapshot| snapshot.has_finalizer()).map(|snapshot| &snapshot.status)
+        {
             status.snapshot_id.iter().for_each(|id| census.usage.count(id, Amounts::SNAPSHOT));
         }
     }
 
     /// Counts what may yet come of it, and says whether anything may. `bound` is a sandbox that it is known to have made.
     fn count_claim(&self, census: &mut UsageCount, claim: &Claim, bound: Option<&str>, bindings: &Bindings) -> bool {
-        let Some(AccountInventory { inventory, .. }) = self.inventories.iter().find(|it| it.account == claim.account)
+        let Some(AccountInventory { inventory, .. }) =
+            self.inventories.iter().find(|listed| listed.account == claim.account)
         else {
             return false;
         };
@@ -201,7 +210,7 @@ impl<'a> RemoteUsage<'a> {
             }
             Subject::Resume { id } => {
                 let status = bindings.get(id.as_str()).copied().flatten().map(|object| &object.status);
-                let is_done = status.is_some_and(|it| it.resume_time >= Some(claim.at.whole()))
+                let is_done = status.is_some_and(|status| status.resume_time >= Some(claim.at.whole()))
                     || self.trace(id).is_some_and(|trace| trace.ended_at.is_some());
                 (u64::from(!is_done && self.now < claim.until), None)
             }
@@ -214,9 +223,9 @@ impl<'a> RemoteUsage<'a> {
             }
             Subject::Volume { name } => {
                 let mut seen = inventory.volumes.ids_with(name).filter_map(|id| inventory.volumes.trace(id));
-                let is_done = seen.any(|it| {
-                    let size = Amounts::volume(it.item.size_gb.unwrap_or(0));
-                    it.ended_at.is_none_or(|end| end > claim.at) && size.at_least(claim.amounts) == size
+                let is_done = seen.any(|trace| {
+                    let size = Amounts::volume(trace.item.size_gb.unwrap_or(0));
+                    trace.ended_at.is_none_or(|end| end > claim.at) && size.at_least(claim.amounts) == size
                 });
                 (u64::from(!is_done), Some(inventory.volume_search()))
             }
@@ -224,7 +233,7 @@ impl<'a> RemoteUsage<'a> {
                 (unseen(*attempts, inventory.snapshots.ids_with(name).count()), Some(inventory.snapshot_search()))
             }
         };
-        let is_open = count > 0 && !search.is_some_and(|it| it.was_thorough && it.at >= Some(claim.until));
+        let is_open = count > 0 && !search.is_some_and(|search| search.was_thorough && search.at >= Some(claim.until));
         if is_open {
             census.usage.count(claim.subject.thing(), claim.amounts.times(count));
             census.bills.count_open(claim, count, self.now);
@@ -242,7 +251,7 @@ fn living<'a, T: Item + 'a>(
     stock: fn(&Inventory) -> &RemoteIndex<T>,
 ) -> impl Iterator<Item = &'a T> {
     let has_ended = move |id: &str| {
-        inventories.iter().any(|it| stock(it.inventory).trace(id).is_some_and(|it| it.ended_at.is_some()))
+        inventories.iter().any(|other| stock(other.inventory).trace(id).is_some_and(|trace| trace.ended_at.is_some()))
     };
     stock(inventory).traces().filter_map(Trace::living).filter(move |item| !has_ended(item.id()))
 }

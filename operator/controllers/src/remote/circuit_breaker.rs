@@ -153,7 +153,9 @@ impl CircuitBreaker {
     pub fn leave(&mut self, entry: &Entry, answer: Option<Result<(), &Error>>, now: Timestamp) -> bool {
         entry.call.volume_id().map(|id| self.attaching.remove(id));
         for scope in &entry.probes {
-            self.troubles.entry(scope.clone()).and_modify(|it| it.in_flight = it.in_flight.saturating_sub(1));
+            self.troubles
+                .entry(scope.clone())
+                .and_modify(|trouble| trouble.in_flight = trouble.in_flight.saturating_sub(1));
         }
         let Some(answer) = answer else { return self.end_turn(entry, None) };
 
@@ -227,7 +229,7 @@ impl CircuitBreaker {
         let Some(namespace) = call.namespace().filter(|_| *takes_turn) else { return false };
         let had_room = answer.and_then(|answer| {
             answer.map_or_else(
-                |it| matches!(it.class, Class::Quota | Class::QuotaForSize).then_some(false),
+                |error| matches!(error.class, Class::Quota | Class::QuotaForSize).then_some(false),
                 |()| Some(true),
             )
         });
@@ -239,7 +241,10 @@ impl CircuitBreaker {
 
     /// There is a new key, so whatever the old one was told may not hold.
     pub fn probe_now(&mut self, now: Timestamp) {
-        self.troubles.values_mut().filter(|it| !it.is_ordered).for_each(|it| it.until = it.until.min(now));
+        self.troubles
+            .values_mut()
+            .filter(|trouble| !trouble.is_ordered)
+            .for_each(|trouble| trouble.until = trouble.until.min(now));
     }
 
     /// Whether the key or the bill keeps the account from working.
@@ -286,7 +291,7 @@ impl CircuitBreaker {
 
     fn reopen_account(&mut self, now: Timestamp) -> bool {
         // An order to wait that came while the probe was in flight still stands.
-        if self.troubles.get(&Scope::Account).is_some_and(|it| it.is_ordered && now < it.until) {
+        if self.troubles.get(&Scope::Account).is_some_and(|trouble| trouble.is_ordered && now < trouble.until) {
             return false;
         }
         let Some(over) = self.troubles.remove(&Scope::Account) else { return false };
@@ -296,7 +301,7 @@ impl CircuitBreaker {
     }
 
     fn pass_probe(&mut self, scope: &Scope, now: Timestamp) -> bool {
-        let Some(trouble) = self.troubles.get_mut(scope).filter(|it| now >= it.until) else { return false };
+        let Some(trouble) = self.troubles.get_mut(scope).filter(|trouble| now >= trouble.until) else { return false };
         (trouble.failed_probes, trouble.passed_probes) = (0, trouble.passed_probes + 1);
         if trouble.passed_probes >= RECOVERY_STREAK {
             self.troubles.remove(scope);
@@ -307,8 +312,11 @@ impl CircuitBreaker {
     /// A delete frees quota, so it is worth a probe at once.
     fn make_room(&mut self, now: Timestamp) -> bool {
         self.turns.make_room();
-        let full = self.troubles.values_mut().filter(|it| it.cause.reason == Reason::QuotaExceeded && !it.is_ordered);
-        full.filter(|it| now < it.until).map(|it| it.until = now).count() > 0
+        let full = self
+            .troubles
+            .values_mut()
+            .filter(|trouble| trouble.cause.reason == Reason::QuotaExceeded && !trouble.is_ordered);
+        full.filter(|trouble| now < trouble.until).map(|trouble| trouble.until = now).count() > 0
     }
 }
 

@@ -141,12 +141,15 @@ impl<T: Item> RemoteIndex<T> {
     pub fn listed(&self) -> impl Iterator<Item = &T> {
         let is_gone =
             |entry: &Entry<T>| entry.deleted_at.is_some() || (entry.has_ended() && entry.was_missed_once_listed());
-        self.entries.values().filter(move |it| it.in_list && !is_gone(it)).filter_map(|it| it.item.as_ref())
+        self.entries
+            .values()
+            .filter(move |entry| entry.in_list && !is_gone(entry))
+            .filter_map(|entry| entry.item.as_ref())
     }
 
     /// Whether Lizard has answered for something that no list has shown yet. Its object may have gone already.
     pub fn awaits_list(&self) -> bool {
-        self.entries.values().any(|it| it.first_listed_at.or(it.deleted_at).or(it.missed_at).is_none())
+        self.entries.values().any(|entry| entry.first_listed_at.or(entry.deleted_at).or(entry.missed_at).is_none())
     }
 
     pub fn first_listed_at(&self, id: &str) -> Option<Timestamp> {
@@ -376,8 +379,8 @@ mod tests {
 
     #[test]
     fn what_was_made_is_listed_for_until_it_shows_or_goes() {
-        let awaits =
-            ["", "made", "made unlisted", "made listed", "made deleted", "made 404"].map(|it| after(it).awaits_list());
+        let awaits = ["", "made", "made unlisted", "made listed", "made deleted", "made 404"]
+            .map(|steps| after(steps).awaits_list());
         assert_eq!(awaits, [false, true, true, false, false, false]);
     }
 

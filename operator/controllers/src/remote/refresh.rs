@@ -27,7 +27,7 @@ impl Account {
         let (permit, began) = (self.admit(call)?, self.now());
         let listed = permit.send("list_sandboxes", self.client.list_sandboxes(&self.project)).await;
         self.can_list.store(listed.is_ok(), Ordering::Relaxed);
-        let rows = listed.map_err(|it| it.of_list())?.into_iter().map(RemoteSandbox::row).collect();
+        let rows = listed.map_err(|error| error.of_list())?.into_iter().map(RemoteSandbox::row).collect();
         let news = self.inventory().sandboxes.take_list(rows, began, self.now());
         self.announce(news);
         Ok(began)
@@ -39,7 +39,7 @@ impl Account {
             let began = self.list_sandboxes(call).await?;
             // Tags can take long to read in a shared project, and bound objects need none.
             self.sandbox_list.first_done.set();
-            let ids: Vec<String> = self.inventory().unread(&is_bound).map(|it| it.id().into()).collect();
+            let ids: Vec<String> = self.inventory().unread(&is_bound).map(|known| known.id().into()).collect();
             // One that cannot be read stays unread, which the search then reports as its blind spot.
             let read = |id: String| async move { drop(self.read_tags(&id).await) };
             futures::stream::iter(ids).for_each_concurrent(TAG_READS_AT_ONCE, read).await;
@@ -92,12 +92,12 @@ impl Account {
 
     pub async fn list_volumes(&self, call: Call) -> Result<(), Failure> {
         let ask = |permit: CallPermit| permit.send("list_volumes", self.client.list_volumes(&self.project));
-        self.volume_list.run(self.take_list(|it| &mut it.volumes, call, ask)).await
+        self.volume_list.run(self.take_list(|inventory| &mut inventory.volumes, call, ask)).await
     }
 
     pub async fn list_snapshots(&self, call: Call) -> Result<(), Failure> {
         let ask = |permit: CallPermit| permit.send("list_snapshots", self.client.list_snapshots(&self.project));
-        self.snapshot_list.run(self.take_list(|it| &mut it.snapshots, call, ask)).await
+        self.snapshot_list.run(self.take_list(|inventory| &mut inventory.snapshots, call, ask)).await
     }
 
     async fn take_list<T: Item, F: Future<Output = Result<Vec<T>, Box<CallError>>>>(
@@ -107,7 +107,7 @@ impl Account {
         ask: impl FnOnce(CallPermit) -> F,
     ) -> Result<(), Failure> {
         let (permit, began) = (self.admit(call)?, self.now());
-        let rows = ask(permit).await.map_err(|it| it.of_list())?;
+        let rows = ask(permit).await.map_err(|error| error.of_list())?;
         let news = index(&mut self.inventory()).take_list(rows, began, self.now());
         self.announce(news);
         Ok(())
@@ -115,22 +115,22 @@ impl Account {
 
     pub async fn read_sandbox(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
         let answer = permit.send("get_sandbox", self.client.get_sandbox(&id.into())).await;
-        self.learn(|it| &mut it.sandboxes, id, answer.map(|sandbox| Some(RemoteSandbox::record(sandbox))))
+        self.learn(|inventory| &mut inventory.sandboxes, id, answer.map(|sandbox| Some(RemoteSandbox::record(sandbox))))
     }
 
     pub async fn delete_sandbox(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
         let answer = permit.send("delete_sandbox", self.client.delete_sandbox(&id.into())).await;
-        self.learn(|it| &mut it.sandboxes, id, answer.map(|()| None))
+        self.learn(|inventory| &mut inventory.sandboxes, id, answer.map(|()| None))
     }
 
     pub async fn read_volume(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
         let answer = permit.send("get_volume", self.client.get_volume(&self.project, &id.into())).await;
-        self.learn(|it| &mut it.volumes, id, answer.map(Some))
+        self.learn(|inventory| &mut inventory.volumes, id, answer.map(Some))
     }
 
     pub async fn read_snapshot(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
         let answer = permit.send("get_snapshot", self.client.get_snapshot(&id.into())).await;
-        self.learn(|it| &mut it.snapshots, id, answer.map(Some))
+        self.learn(|inventory| &mut inventory.snapshots, id, answer.map(Some))
     }
 
     /// As [`Self::reread_volume`].
@@ -179,10 +179,10 @@ impl Account {
         if refusal.error.class == Class::Busy {
             self.reread_sandbox(id).await;
         }
-        self.learn(|it| &mut it.sandboxes, id, Err(refusal)).map(|()| None)
+        self.learn(|inventory| &mut inventory.sandboxes, id, Err(refusal)).map(|()| None)
     }
 
     pub fn announce(&self, ids_and_keys: impl IntoIterator<Item = String>) {
-        ids_and_keys.into_iter().for_each(|it| self.reporting().topics.announce(&Topic::Remote(it)));
+        ids_and_keys.into_iter().for_each(|key| self.reporting().topics.announce(&Topic::Remote(key)));
     }
 }

@@ -186,8 +186,9 @@ impl Item for RemoteSandbox {
             environment: new.environment.or(old.environment),
             ..new
         };
-        let is_open =
-            |it: &PowerRequest| self.sandbox.state != if it.is_pause { State::Paused } else { State::Running };
+        let is_open = |request: &PowerRequest| {
+            self.sandbox.state != if request.is_pause { State::Paused } else { State::Running }
+        };
         self.request = newer.request.or(self.request).filter(is_open);
         // Lizard's deadline stands still in a pause, so what we meant by it does not hold after one.
         if self.sandbox.state == State::Paused {

@@ -95,7 +95,7 @@ impl Suspects {
         mut unclaimed: Vec<TaggedSandbox>,
         now: Timestamp,
     ) -> Vec<TaggedSandbox> {
-        self.states = unclaimed.iter().filter_map(|it| self.states.remove_entry(&it.id)).collect();
+        self.states = unclaimed.iter().filter_map(|candidate| self.states.remove_entry(&candidate.id)).collect();
         unclaimed.retain(|candidate| match self.states.get(&candidate.id) {
             None => true,
             Some(OrphanState::Suspected(since)) => now >= since.plus(rules.grace),
@@ -236,7 +236,7 @@ mod tests {
             suspects.remember(&inventory, |_| is_bound);
         }
         assert_eq!(
-            [200, 800].map(|it| suspects.rule(&rules, &Provenance::default(), &candidate, false, at(it))),
+            [200, 800].map(|second| suspects.rule(&rules, &Provenance::default(), &candidate, false, at(second))),
             [Ruling::Suspect, Ruling::Delete]
         );
     }
@@ -279,8 +279,11 @@ mod tests {
             known("by-hand", None, false),
         ];
         inventory.sandboxes.take_list(rows, at(300), at(300));
-        let ids: Vec<_> =
-            rules(OrphanPolicy::Delete).candidates(&inventory, |_, _| false).into_iter().map(|it| it.id).collect();
+        let ids: Vec<_> = rules(OrphanPolicy::Delete)
+            .candidates(&inventory, |_, _| false)
+            .into_iter()
+            .map(|candidate| candidate.id)
+            .collect();
         assert_eq!(ids, ["ours"]);
     }
 }

@@ -78,7 +78,9 @@ impl<'a> Sweeper<'a> {
         let unclaimed = self.rules.candidates(&account.inventory(), |id, tags| {
             // Nearly all are bound by the object that they name, whose intent then need not be read again.
             let has_it = |object: &Object<Sandbox>| object.status.sandbox_id.as_deref() == Some(id) && bindings.has(id);
-            sandboxes.get(&tags.namespace, &tags.name).is_some_and(|it| has_it(&it) || it.claims(settings, id, tags))
+            sandboxes
+                .get(&tags.namespace, &tags.name)
+                .is_some_and(|object| has_it(&object) || object.claims(settings, id, tags))
         });
         self.suspects.lock().remember(&account.inventory(), |id| bindings.has(id));
         self.survey(&unclaimed).await;
@@ -190,7 +192,7 @@ impl<'a> Sweeper<'a> {
     /// The names of the listed volumes that this operator made.
     pub fn our_volumes(&self) -> BTreeSet<String> {
         let is_ours = |name: &String| {
-            self.rules.scopes.iter().any(|it| is_volume_of(&self.rules.cluster_id, it.namespace(), name))
+            self.rules.scopes.iter().any(|scope| is_volume_of(&self.rules.cluster_id, scope.namespace(), name))
         };
         self.account.inventory().volumes.listed().map(|volume| volume.name.clone()).filter(is_ours).collect()
     }
@@ -201,25 +203,31 @@ impl<'a> Sweeper<'a> {
         // A Volume has the same name in every project, so one that was applied anew elsewhere must not hide the old.
         let is_elsewhere = |object: &Object<Volume>| {
             let account = accounts.get(object.status.account.as_deref()).filter(|_| object.status.volume_id.is_some());
-            account.is_some_and(|it| it.project != self.account.project)
+            account.is_some_and(|account| account.project != self.account.project)
         };
-        let claimed = volumes.all().iter().filter(|it| !is_elsewhere(it)).map(|it| it.remote_name(settings)).collect();
+        let claimed = volumes
+            .all()
+            .iter()
+            .filter(|volume| !is_elsewhere(volume))
+            .map(|volume| volume.remote_name(settings))
+            .collect();
         self.report("Volume", &self.our_volumes() - &claimed);
     }
 
     /// The names of the listed snapshots that this operator made.
     pub fn our_snapshots(&self) -> BTreeSet<String> {
         let is_ours = |name: &String| {
-            self.rules.scopes.iter().any(|it| is_snapshot_of(&self.rules.cluster_id, it.namespace(), name))
+            self.rules.scopes.iter().any(|scope| is_snapshot_of(&self.rules.cluster_id, scope.namespace(), name))
         };
-        self.account.inventory().snapshots.listed().map(|it| it.name.clone()).filter(is_ours).collect()
+        self.account.inventory().snapshots.listed().map(|snapshot| snapshot.name.clone()).filter(is_ours).collect()
     }
 
     /// The same for snapshots.
     pub fn report_snapshots(&self) {
         let Owners { snapshots, settings, .. } = self.owners;
         let objects = snapshots.all();
-        let claimed = objects.iter().filter_map(|it| snapshot::Record::read(it, settings).remote_name(it, settings));
+        let claimed =
+            objects.iter().filter_map(|object| snapshot::Record::read(object, settings).remote_name(object, settings));
         self.report("SandboxSnapshot", &self.our_snapshots() - &claimed.collect());
     }
 

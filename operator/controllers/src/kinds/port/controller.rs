@@ -43,7 +43,7 @@ impl Controller for PortController {
         let Ok(spec) = &object.spec else { return Vec::new() };
         let key = |name: &str| Key::new(object.namespace(), name);
         let sandbox = &spec.sandbox_ref.name;
-        let id = self.sandboxes.get(object.namespace(), sandbox).and_then(|it| it.status.sandbox_id.clone());
+        let id = self.sandboxes.get(object.namespace(), sandbox).and_then(|sandbox| sandbox.status.sandbox_id.clone());
         let in_cluster = [
             Topic::Sandbox(key(sandbox)),
             Topic::PortsOfSandbox(key(sandbox)),
@@ -74,7 +74,7 @@ impl Controller for PortController {
 
     fn changed(&self, old: Option<&Object<ExposedPort>>, new: Option<&Object<ExposedPort>>) {
         let holding =
-            |port: Option<&Object<ExposedPort>>| port.filter(|it| it.has_finalizer()).map(Object::is_deleting);
+            |port: Option<&Object<ExposedPort>>| port.filter(|port| port.has_finalizer()).map(Object::is_deleting);
         if let Some(object) = new.or(old).filter(|_| holding(old) != holding(new))
             && let Some(sandbox) = object.sandbox_name()
         {

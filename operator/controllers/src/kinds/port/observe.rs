@@ -61,7 +61,8 @@ pub struct Peers {
 impl Target {
     pub fn of(sandbox: Option<&Object<Sandbox>>, settings: &EffectiveSettings, inventory: &Inventory) -> Self {
         let Some(sandbox) = sandbox else { return Self::Absent("does not exist") };
-        let network = sandbox.spec.as_ref().ok().and_then(|it| it.network.as_ref()).or(sandbox.status.network.as_ref());
+        let network =
+            sandbox.spec.as_ref().ok().and_then(|spec| spec.network.as_ref()).or(sandbox.status.network.as_ref());
         let (id, is_leaving) = match Record::read(sandbox, settings) {
             Record::Finished { .. } => return Self::Absent("has finished"),
             _ if sandbox.is_released() => return Self::Absent("is being deleted"),
@@ -91,13 +92,13 @@ impl Target {
 impl Peers {
     /// `cached` are the cached ExposedPorts for which [`Object::names_same_port`] holds, this one included.
     pub fn of(object: &Object<ExposedPort>, cached: &[impl AsRef<Object<ExposedPort>>]) -> Self {
-        let holders = || cached.iter().map(AsRef::as_ref).filter(|it| it.has_finalizer());
-        let others = || holders().filter(|it| it.uid() != object.uid());
+        let holders = || cached.iter().map(AsRef::as_ref).filter(|port| port.has_finalizer());
+        let others = || holders().filter(|port| port.uid() != object.uid());
         Self {
             cache_has_caught_up: holders()
-                .any(|it| it.uid() == object.uid() && it.is_deleting() == object.is_deleting()),
-            one_stays: others().any(|it| !it.is_deleting()),
-            one_leaves: others().find(|it| it.is_deleting()).map(|it| it.name().to_owned()),
+                .any(|port| port.uid() == object.uid() && port.is_deleting() == object.is_deleting()),
+            one_stays: others().any(|port| !port.is_deleting()),
+            one_leaves: others().find(|port| port.is_deleting()).map(|port| port.name().to_owned()),
         }
     }
 }

@@ -40,7 +40,7 @@ impl SecretState {
         let intact = || {
             owned::is_controlled_by(&secret.metadata, port).then_some(())?;
             let (sandbox_id, url) = (annotation(SANDBOX_ANNOTATION)?, annotation(URL_ANNOTATION)?);
-            let values = KEYS.map(|key| secret.data.as_ref()?.get(key).and_then(|it| str::from_utf8(&it.0).ok()));
+            let values = KEYS.map(|key| secret.data.as_ref()?.get(key).and_then(|value| str::from_utf8(&value.0).ok()));
             let values = [values[0]?, values[1]?, values[2]?];
             let is_intact = annotation(CHECKSUM_ANNOTATION)? == checksum(&sandbox_id, &url, values);
             is_intact.then(|| Self::Intact { sandbox_id, url, hostname: values[1].to_owned() })

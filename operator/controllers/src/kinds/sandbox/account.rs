@@ -10,16 +10,16 @@ use crate::{
 
 /// Why it cannot start with its volume or from its source, if either exists in another account than that of `settings`.
 pub fn mismatch(object: &Object<Sandbox>, neighbours: Neighbours, settings: &EffectiveSettings) -> Option<Cause> {
-    let volume = neighbours.volume.filter(|it| it.status.volume_id.is_some());
-    let snapshot = neighbours.snapshot.filter(|it| it.status.snapshot_id.is_some());
-    let original = neighbours.original.filter(|it| it.status.sandbox_id.is_some());
+    let volume = neighbours.volume.filter(|volume| volume.status.volume_id.is_some());
+    let snapshot = neighbours.snapshot.filter(|snapshot| snapshot.status.snapshot_id.is_some());
+    let original = neighbours.original.filter(|original| original.status.sandbox_id.is_some());
     let named = [
-        volume.map(|it| ("Volume", it.name(), &it.status.account)),
-        original.map(|it| ("Sandbox", it.name(), &it.status.account)),
-        snapshot.map(|it| ("SandboxSnapshot", it.name(), &it.status.account)),
+        volume.map(|volume| ("Volume", volume.name(), &volume.status.account)),
+        original.map(|original| ("Sandbox", original.name(), &original.status.account)),
+        snapshot.map(|snapshot| ("SandboxSnapshot", snapshot.name(), &snapshot.status.account)),
     ];
     let (kind, name, theirs) = named.into_iter().flatten().find(|(.., account)| **account != settings.account)?;
-    let [theirs, ours] = [theirs, &settings.account].map(|it| it.as_deref().unwrap_or(OWN_ACCOUNT));
+    let [theirs, ours] = [theirs, &settings.account].map(|account| account.as_deref().unwrap_or(OWN_ACCOUNT));
     let message = format!(
         "{kind} {name:?} is in the account {theirs:?}, and Sandbox {:?} in {ours:?}. Name one in the same account, or \
          delete this Sandbox and apply it anew with accountRef: {{name: {theirs}}}",

@@ -86,9 +86,9 @@ impl Actor<SandboxController> for SandboxActor {
                 let tried = Some((object.generation(), account.now()));
                 account.inventory().sandboxes.amend(id, |known| known.deadline_tried = tried);
                 account.learn(
-                    |it| &mut it.sandboxes,
+                    |inventory| &mut inventory.sandboxes,
                     id,
-                    answer.map(|it| Some(RemoteSandbox::with_deadline(it, *deadline))),
+                    answer.map(|sandbox| Some(RemoteSandbox::with_deadline(sandbox, *deadline))),
                 )
             }
             Action::Pause { id, request } | Action::Resume { id, request, .. } => {
@@ -209,7 +209,9 @@ async fn power(account: &Account, permit: CallPermit, id: &str, request: PowerRe
         account.reread_sandbox(id).await;
     }
     match account.settle(id, answer).await? {
-        Some(()) => account.learn(|it| &mut it.sandboxes, id, Ok(Some(RemoteSandbox::asked(id, request)))),
+        Some(()) => {
+            account.learn(|inventory| &mut inventory.sandboxes, id, Ok(Some(RemoteSandbox::asked(id, request))))
+        }
         None => Ok(()),
     }
 }

@@ -38,7 +38,7 @@ pub fn network_of<'a>(spec: &'a SandboxSpec, defaults: &'a Defaults) -> Option<&
 
 /// The hosts that stay open, if the internet is to be closed.
 pub fn allowed_hosts(network: Option<&Network>) -> Option<&[String]> {
-    network.filter(|network| network.egress != Egress::Open).map(|it| it.allowed_hosts.as_slice())
+    network.filter(|network| network.egress != Egress::Open).map(|network| network.allowed_hosts.as_slice())
 }
 
 /// Whether Lizard's record shows the limits that were asked for. A server ignores fields that it does not know.

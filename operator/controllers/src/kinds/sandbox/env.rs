@@ -59,18 +59,23 @@ impl Source {
 
     /// The single keys that its variables and files name.
     fn keys_of(spec: &SandboxSpec) -> impl Iterator<Item = (Self, &KeySelector)> {
-        let keys = spec.env.iter().map(|it| &it.value_from).chain(spec.files.iter().map(|it| &it.value_from));
+        let keys =
+            spec.env.iter().map(|variable| &variable.value_from).chain(spec.files.iter().map(|file| &file.value_from));
         keys.flatten().filter_map(Self::single)
     }
 
     fn whole(from: &EnvFrom) -> Option<(Self, &EnvSource)> {
-        let secret = from.secret_ref.as_ref().map(|it| (Self::Secret(it.name.clone()), it));
-        secret.or_else(|| from.config_map_ref.as_ref().map(|it| (Self::ConfigMap(it.name.clone()), it)))
+        let secret = from.secret_ref.as_ref().map(|reference| (Self::Secret(reference.name.clone()), reference));
+        secret.or_else(|| {
+            from.config_map_ref.as_ref().map(|reference| (Self::ConfigMap(reference.name.clone()), reference))
+        })
     }
 
     fn single(from: &EnvValueFrom) -> Option<(Self, &KeySelector)> {
-        let secret = from.secret_key_ref.as_ref().map(|it| (Self::Secret(it.name.clone()), it));
-        secret.or_else(|| from.config_map_key_ref.as_ref().map(|it| (Self::ConfigMap(it.name.clone()), it)))
+        let secret = from.secret_key_ref.as_ref().map(|selector| (Self::Secret(selector.name.clone()), selector));
+        secret.or_else(|| {
+            from.config_map_key_ref.as_ref().map(|selector| (Self::ConfigMap(selector.name.clone()), selector))
+        })
     }
 
     pub fn topic(&self, namespace: &str) -> Topic {
@@ -142,7 +147,12 @@ impl Sources {
     /// Sources that each have one key, with this value.
     #[cfg(test)]
     pub fn holding(sources: &BTreeSet<Source>, value: &str) -> Self {
-        Self(sources.iter().map(|it| (it.clone(), Content::Data([("KEY".into(), value.into())].into()))).collect())
+        Self(
+            sources
+                .iter()
+                .map(|source| (source.clone(), Content::Data([("KEY".into(), value.into())].into())))
+                .collect(),
+        )
     }
 
     /// The variables, or what the Sandbox waits for or stalls on.
@@ -183,8 +193,12 @@ impl Sources {
     pub fn check_size(&self, spec: &SandboxSpec) -> Result<(), Obstacle> {
         let mut bytes = 0;
         for (source, reference) in spec.env_from.iter().filter_map(Source::whole) {
-            bytes +=
-                self.data(&source, reference.optional)?.iter().flat_map(|it| it.values()).map(Vec::len).sum::<usize>();
+            bytes += self
+                .data(&source, reference.optional)?
+                .iter()
+                .flat_map(|data| data.values())
+                .map(Vec::len)
+                .sum::<usize>();
         }
         for (source, selector) in Source::keys_of(spec) {
             bytes += self.select(&source, selector)?.map_or(0, <[u8]>::len);

@@ -55,16 +55,20 @@ impl SandboxMetrics {
     }
 
     pub fn sandbox_changed(&self, old: Option<&Object<Sandbox>>, new: Option<&Object<Sandbox>>) {
-        let is_live = |it: &&Object<Sandbox>| it.status.start_time.is_some() && it.status.completion_time.is_none();
+        let is_live = |sandbox: &&Object<Sandbox>| {
+            sandbox.status.start_time.is_some() && sandbox.status.completion_time.is_none()
+        };
         for (object, sign) in
-            [(old, -1), (new, 1)].into_iter().filter_map(|(it, sign)| Some((it.filter(is_live)?, sign)))
+            [(old, -1), (new, 1)].into_iter().filter_map(|(sandbox, sign)| Some((sandbox.filter(is_live)?, sign)))
         {
             self.meter(object, sign);
         }
         if let Some(old) = old.filter(is_live).filter(|_| new.filter(is_live).is_none()) {
             let finished = new.and_then(|new| new.status.summary.holding(condition::FINISHED));
             let otherwise = if new.is_some() { "Replaced" } else { "Deleted" };
-            self.finished.with_label_values(&[old.namespace(), finished.map_or(otherwise, |it| &it.reason)]).inc();
+            self.finished
+                .with_label_values(&[old.namespace(), finished.map_or(otherwise, |condition| &condition.reason)])
+                .inc();
         }
 
         let (mut waiting_since, now) = (self.waiting_since.lock(), Timestamp::now());

@@ -97,7 +97,7 @@ impl Object<Sandbox> {
     /// The SandboxSnapshot that it starts from, be that the user's or its own copy.
     pub fn snapshot_name(&self) -> Option<String> {
         let source = self.spec.as_ref().ok()?.source.as_ref()?;
-        Some(source.snapshot_ref.as_ref().map_or_else(|| self.copy_name(), |it| it.name.clone()))
+        Some(source.snapshot_ref.as_ref().map_or_else(|| self.copy_name(), |reference| reference.name.clone()))
     }
 
     /// The SandboxSnapshot to make for a copy of `original`.

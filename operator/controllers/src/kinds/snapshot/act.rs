@@ -26,7 +26,7 @@ impl Actor<SnapshotController> for SnapshotActor {
             Action::Create { sandbox_id, name } => {
                 let made =
                     permit.send("create_snapshot", account.client.create_snapshot(&sandbox_id.into(), name)).await;
-                if made.as_ref().is_err_and(|it| matches!(it.error.class, Class::Busy | Class::NotFound)) {
+                if made.as_ref().is_err_and(|refusal| matches!(refusal.error.class, Class::Busy | Class::NotFound)) {
                     account.reread_sandbox(sandbox_id).await;
                 }
                 // The answer is to our request, even if it leaves the name out.
@@ -38,7 +38,7 @@ impl Actor<SnapshotController> for SnapshotActor {
             Action::Get(id) => account.read_snapshot(permit, id).await,
             Action::Delete(id) => {
                 let answer = permit.send("delete_snapshot", account.client.delete_snapshot(&id.into())).await;
-                account.learn(|it| &mut it.snapshots, id, answer.map(|()| None))
+                account.learn(|inventory| &mut inventory.snapshots, id, answer.map(|()| None))
             }
         }
     }

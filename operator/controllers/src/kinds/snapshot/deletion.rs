@@ -17,8 +17,9 @@ use crate::{
 pub fn plan(observed: &Observed) -> Plan {
     let Observed { object, record, .. } = observed;
     let barrier = if let Record::Barred(barrier) = record { Some(barrier) } else { None };
-    let name =
-        record.remote_name(object, observed.settings).map_or("its snapshot".into(), |it| format!("the snapshot {it}"));
+    let name = record
+        .remote_name(object, observed.settings)
+        .map_or("its snapshot".into(), |name| format!("the snapshot {name}"));
     if let Some(plan) = Plan::let_go(object, barrier, &name) {
         return plan;
     }

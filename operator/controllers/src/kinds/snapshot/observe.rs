@@ -69,11 +69,13 @@ impl<'a> Observed<'a> {
         let answered_at = record.id().and_then(|id| inventory.snapshots.sighting(id, attempted_at).heard_at);
         let believable_from = answered_at.unwrap_or(attempted_at).plus(window);
 
-        let bound = record.id().map(|id| inventory.snapshots.sighting(id, believable_from)).map(|it| match &it.last {
-            Some(snapshot) if Some(&snapshot.name) != name.as_ref() => {
-                Sighting { remote: Remote::Gone, last: None, ..it }
+        let bound = record.id().map(|id| inventory.snapshots.sighting(id, believable_from)).map(|sighting| {
+            match &sighting.last {
+                Some(snapshot) if Some(&snapshot.name) != name.as_ref() => {
+                    Sighting { remote: Remote::Gone, last: None, ..sighting }
+                }
+                _ => sighting,
             }
-            _ => it,
         });
         let mut others = name.map_or_else(Vec::new, |name| inventory.snapshots.find(&name, believable_from));
         others.retain(|other| Some(other.id.as_str()) != record.id());

@@ -130,8 +130,8 @@ fn tend(observed: &Observed, intent: &Intent, bound: &Sighting<Snapshot>) -> Pla
         name: Some(snapshot.name.clone()),
         region: snapshot.region.clone(),
         source_volume: snapshot.source_volume,
-        template: intent.detail.template.as_deref().map(|it| fit(it, 255)),
-        size: intent.detail.size.as_deref().map(|it| fit(it, 255)),
+        template: intent.detail.template.as_deref().map(|template| fit(template, 255)),
+        size: intent.detail.size.as_deref().map(|size| fit(size, 255)),
         ..SandboxSnapshotStatus::default()
     };
     let plan = match &snapshot.state {
@@ -186,9 +186,10 @@ fn over(observed: &Observed, intent: &Intent, ending: Ending) -> Plan {
         }
     };
     // An annotation's word that it has failed is no ground to delete one that is fine.
-    let has_failed =
-        |it: &&Sighting<Snapshot>| it.last.as_ref().is_none_or(|it| matches!(it.state, SnapshotState::Failed(_)));
-    let failed = observed.bound.as_ref().filter(|it| ending == Ending::Failed && has_failed(it));
+    let has_failed = |sighting: &&Sighting<Snapshot>| {
+        sighting.last.as_ref().is_none_or(|snapshot| matches!(snapshot.state, SnapshotState::Failed(_)))
+    };
+    let failed = observed.bound.as_ref().filter(|sighting| ending == Ending::Failed && has_failed(sighting));
     let left =
         if object.has_finalizer() { leftovers(observed, intent, failed) } else { removal(observed, &observed.others) };
     match left {

@@ -65,7 +65,7 @@ impl Case {
             plan(&Observed { original: self.original.clone(), ..observed })
         });
         assert_eq!(words, plans, "at second {second}");
-        if let Some(Action::Create { name, .. }) = last.attempt.as_ref().map(|it| &it.action) {
+        if let Some(Action::Create { name, .. }) = last.attempt.as_ref().map(|attempt| &attempt.action) {
             self.name = name.clone();
         }
         (self.second, self.last) = (second, Some(last));
@@ -159,7 +159,7 @@ fn a_refusal_leaves_no_marks_and_waits_for_an_edit() {
     let (verdict, metadata) = case.last.take().unwrap().attempt.unwrap().aftermath(&failure);
     case.object.follow(&Plan { verdict, metadata, ..Plan::rest() }, at(0));
     assert_eq!(case.expect(900, "rest").object.finalizer_and_intent(), FinalizerAndIntent::default());
-    case.edit(|it| it.set("deletionPolicy", json!("Delete"))).expect(901, "hold Create");
+    case.edit(|object| object.set("deletionPolicy", json!("Delete"))).expect(901, "hold Create");
 }
 
 #[test]
@@ -181,8 +181,8 @@ fn one_that_vanished_is_lost_and_never_taken_again_but_a_new_one_may_lag() {
 fn deletion_follows_the_policy_and_the_abandon_annotation() {
     let mut case = Case::available();
     case.edit(Object::delete);
-    case.clone().edit(|it| it.set("deletionPolicy", json!("Retain"))).expect(2, "release");
-    case.clone().edit(|it| it.annotate(ABANDON_ANNOTATION, "true")).expect(2, "release");
+    case.clone().edit(|object| object.set("deletionPolicy", json!("Retain"))).expect(2, "release");
+    case.clone().edit(|object| object.annotate(ABANDON_ANNOTATION, "true")).expect(2, "release");
     assert!(case.expect(2, "Delete").last.as_ref().unwrap().attempt.as_ref().unwrap().needs_fresh_object);
     case.deletes("snap").expect(2, "release");
 }
@@ -193,7 +193,7 @@ fn deletion_waits_ten_minutes_for_a_create_that_is_unaccounted_for() {
     case.edit(Object::delete).lists(598, &[]).expect(598, "Terminating/Progressing/Deleting, until 600");
     case.clone().lists(600, &[]).expect(600, "release");
     case.lists(599, &[("snap", Building)]);
-    case.clone().edit(|it| it.set("deletionPolicy", json!("Retain"))).expect(599, "hold, release");
+    case.clone().edit(|object| object.set("deletionPolicy", json!("Retain"))).expect(599, "hold, release");
     case.expect(599, "Delete").deletes("snap").expect(599, "release");
 }
 
@@ -201,7 +201,7 @@ fn deletion_waits_ten_minutes_for_a_create_that_is_unaccounted_for() {
 fn an_edit_during_the_create_discards_the_copy_of_the_other_sandbox() {
     let mut case = Case::creating();
     let first = case.name.clone();
-    case.edit(|it| it.set("sandboxRef", json!({"name": "b"}))).lists(1, &[("snap", Ready)]).expect(1, "Delete");
+    case.edit(|object| object.set("sandboxRef", json!({"name": "b"}))).lists(1, &[("snap", Ready)]).expect(1, "Delete");
     assert_ne!(case.deletes("snap").expect(1, "release, hold Create").name, first);
 }
 
@@ -218,20 +218,20 @@ fn a_restore_takes_back_what_it_had_and_never_takes_another() {
 #[test]
 fn stripped_marks_are_put_back_from_the_status() {
     let mut case = Case::available();
-    case.edit(|it| it.set_metadata(&FinalizerAndIntent::default())).expect(2, "hold, rest");
+    case.edit(|object| object.set_metadata(&FinalizerAndIntent::default())).expect(2, "hold, rest");
     case.edit(Object::delete).expect(3, "Delete").deletes("snap");
 }
 
 #[test]
 fn a_copied_manifest_or_a_forged_id_reaches_nothing_of_another_object() {
     let mut copy = Case::available();
-    copy.edit(|it| it.meta.name = Some("copy".into()));
+    copy.edit(|object| object.meta.name = Some("copy".into()));
     copy.clone().expect(2, "hold Create");
     copy.edit(Object::delete).expect(2, "release");
 
     let mut forged = Case::available();
     let intent = forged.object.finalizer_and_intent().intent.unwrap().replace("\"snap\"", "\"theirs\"");
-    forged.edit(Object::restore).edit(|it| it.annotate(INTENT_ANNOTATION, &intent)).restarts();
+    forged.edit(Object::restore).edit(|object| object.annotate(INTENT_ANNOTATION, &intent)).restarts();
     forged.edit(Object::delete).expect(900, "Get");
     forged.name = "by-hand".into();
     forged.lists(900, &[("theirs", Ready)]).expect(900, "release");
@@ -240,7 +240,7 @@ fn a_copied_manifest_or_a_forged_id_reaches_nothing_of_another_object() {
 #[test]
 fn an_edit_that_comes_before_a_restored_status_stalls_until_it_is_undone() {
     let names = |sandbox: &'static str| {
-        move |it: &mut Object<SandboxSnapshot>| it.edit(|spec| spec.sandbox_ref.name = sandbox.into())
+        move |object: &mut Object<SandboxSnapshot>| object.edit(|spec| spec.sandbox_ref.name = sandbox.into())
     };
     let mut case = Case::available();
     case.edit(Object::restore).edit(names("b")).expect(2, "hold, Pending/Stalled/SpecMismatch, rest");

@@ -29,16 +29,16 @@ impl Actor<VolumeController> for VolumeActor {
             Action::Resize { id, size_gb } => {
                 let answer = permit.send("resize_volume", client.resize_volume(project, &id.into(), *size_gb)).await;
                 let has_grown = answer.as_ref().is_ok_and(|volume| volume.size_gb >= Some(*size_gb));
-                account.learn(|it| &mut it.volumes, id, answer.map(Some))?;
+                account.learn(|inventory| &mut inventory.volumes, id, answer.map(Some))?;
                 has_grown.then_some(()).ok_or_else(|| not_done("did not grow the volume"))
             }
             Action::Delete(id) => {
                 let answer = permit.send("delete_volume", client.delete_volume(project, &id.into())).await;
                 // Lizard's way of saying "attached" is not documented, so any refusal may mean that.
-                if answer.as_ref().is_err_and(|it| matches!(it.error.class, Class::Busy | Class::Refused)) {
+                if answer.as_ref().is_err_and(|refusal| matches!(refusal.error.class, Class::Busy | Class::Refused)) {
                     account.reread_volume(id).await;
                 }
-                account.learn(|it| &mut it.volumes, id, answer.map(|()| None))
+                account.learn(|inventory| &mut inventory.volumes, id, answer.map(|()| None))
             }
         }
     }

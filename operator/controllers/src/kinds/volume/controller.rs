@@ -46,7 +46,7 @@ impl Controller for VolumeController {
         if let Record::Bound { id, .. } = Record::read(object, &self.settings) {
             let account =
                 self.accounts.get(Volume::membership(object, &self.quotas, &self.sandboxes).account.as_deref());
-            let volume = account.and_then(|it| it.inventory().volumes.sighting(&id, Timestamp::MAX).last);
+            let volume = account.and_then(|account| account.inventory().volumes.sighting(&id, Timestamp::MAX).last);
             topics.extend(
                 volume
                     .and_then(|volume| volume.attached_to)

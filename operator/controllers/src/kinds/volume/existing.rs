@@ -23,8 +23,9 @@ pub struct Adoptions(HashMap<String, String>);
 impl Adoptions {
     /// Whether another of `all` has the volume with this id.
     pub fn is_taken(&self, id: &str, object: &Object<Volume>, all: &[impl AsRef<Object<Volume>>]) -> bool {
-        let mut others = all.iter().map(AsRef::as_ref).filter(|it| it.uid() != object.uid() && !it.is_released());
-        others.any(|it| it.status.volume_id.as_ref().or(self.0.get(it.uid())).is_some_and(|held| held == id))
+        let mut others =
+            all.iter().map(AsRef::as_ref).filter(|other| other.uid() != object.uid() && !other.is_released());
+        others.any(|other| other.status.volume_id.as_ref().or(self.0.get(other.uid())).is_some_and(|held| held == id))
     }
 
     pub fn note(&mut self, object: &Object<Volume>, plan: &Plan) {
@@ -68,13 +69,14 @@ pub fn adopt(observed: &Observed, spec: &VolumeSpec) -> Plan {
 
 fn by_last_list(observed: &Observed, spec: &VolumeSpec) -> Plan {
     let name = &observed.name;
-    let Some(found) = observed.namesake.as_ref().filter(|it| it.remote == Remote::Present) else {
+    let Some(found) = observed.namesake.as_ref().filter(|namesake| namesake.remote == Remote::Present) else {
         let message = format!(
             "The project has no volume named {name:?}: make it at Lizard, or apply this Volume anew with another existingName"
         );
         return stall(Reason::VolumeNotFound, message);
     };
-    let (size_gb, region) = found.last.as_ref().map(|it| (it.size_gb, it.region.as_deref())).unwrap_or_default();
+    let (size_gb, region) =
+        found.last.as_ref().map(|volume| (volume.size_gb, volume.region.as_deref())).unwrap_or_default();
     if let Some(cause) =
         region_obstacle(observed, spec).or_else(|| breach(observed, spec, size_gb.unwrap_or(0), region))
     {

@@ -69,7 +69,8 @@ impl<'a> Observed<'a> {
         now: Timestamp,
     ) -> Self {
         let (record, name) = (Record::read(object, settings), object.remote_name(settings));
-        let window_end = record.intent().map_or(Timestamp::MIN, |it| it.attempted_at.plus(settings.create_window));
+        let window_end =
+            record.intent().map_or(Timestamp::MIN, |intent| intent.attempted_at.plus(settings.create_window));
         let id = if let Record::Bound { id, .. } = &record { Some(id) } else { None };
 
         let bound = id.map(|id| inventory.volumes.sighting(id, window_end)).map(|sighting| match &sighting.last {
@@ -77,7 +78,9 @@ impl<'a> Observed<'a> {
             _ => sighting,
         });
         let namesakes = inventory.volumes.find(&name, window_end).into_iter();
-        let namesake = namesakes.filter(|it| Some(&it.id) != id && it.live().is_some()).max_by_key(|it| it.heard_at);
+        let namesake = namesakes
+            .filter(|namesake| Some(&namesake.id) != id && namesake.live().is_some())
+            .max_by_key(|namesake| namesake.heard_at);
 
         let users = || users.iter().map(AsRef::as_ref);
         let holder = id.and_then(|id| inventory.holder(id)).map(|holder| {
@@ -86,7 +89,7 @@ impl<'a> Observed<'a> {
             let tags = known.as_ref().and_then(|known| known.tags());
             let has_it = |user: &&Object<Sandbox>| {
                 user.status.sandbox_id.as_ref() == Some(&holder)
-                    || tags.is_some_and(|it| user.is_named_by(it, settings))
+                    || tags.is_some_and(|tags| user.is_named_by(tags, settings))
             };
             users().find(has_it).map_or(holder.clone(), |user| user.name().to_owned())
         });

@@ -62,8 +62,10 @@ fn create(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>) -> Pl
         return Plan::pending(state, cause);
     }
     let retained = observed.namesake.as_ref().and_then(Sighting::live);
-    let region =
-        spec.region.clone().or_else(|| retained.map_or_else(|| settings.rules.region(), |it| it.region.clone()));
+    let region = spec
+        .region
+        .clone()
+        .or_else(|| retained.map_or_else(|| settings.rules.region(), |volume| volume.region.clone()));
     if let Some(cause) = breach(observed, spec, spec.size_gb, region.as_deref()) {
         return Plan::pending(State::Stalled, cause);
     }
@@ -76,7 +78,8 @@ fn create(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>) -> Pl
         claim.inherited_id = retained.map(|volume| volume.id.to_string());
     }
     let new = NewVolume { name: observed.name.clone(), size_gb: spec.size_gb, region, get_or_create: true };
-    let next = intent.map_or_else(|| Intent::new(object, settings, claim, now), |it| it.with_another_attempt(now));
+    let next =
+        intent.map_or_else(|| Intent::new(object, settings, claim, now), |intent| intent.with_another_attempt(now));
     let plan =
         Plan::create(next.held(), intent.map_or_else(FinalizerAndIntent::default, Intent::held), Action::Create(new));
     // A retained volume is counted already, and comes back as it is.
@@ -105,7 +108,8 @@ fn tend(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>, bound: 
         (Remote::Present, Some(volume)) => volume,
         _ => return report_lost(observed),
     };
-    let is_on_record = |it: &&Intent| it.is_for(object) && it.detail.volume_id.as_ref() == Some(&volume.id.to_string());
+    let is_on_record =
+        |intent: &&Intent| intent.is_for(object) && intent.detail.volume_id.as_ref() == Some(&volume.id.to_string());
     if !object.has_finalizer() || intent.filter(is_on_record).is_none() {
         return bind(observed, intent.unwrap_or(&rebuild(observed)), &volume.id);
     }

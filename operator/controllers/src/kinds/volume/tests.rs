@@ -93,7 +93,7 @@ fn the_stored_intent_keeps_its_format() {
 fn it_grows_and_never_shrinks() {
     let mut case = Case::available();
     let grown = lizard::Volume { size_gb: Some(9), ..case.volume() };
-    case.edit(|it| it.edit(|spec| spec.size_gb = 8)).expect(1, "Resize");
+    case.edit(|object| object.edit(|spec| spec.size_gb = 8)).expect(1, "Resize");
     case.hears(1, Ok(Some(grown))).expect(1, "Available/Ready/Available, rest");
     assert_eq!(case.object.status.size_gb, Some(9));
 }
@@ -104,7 +104,7 @@ fn one_that_vanished_is_lost_for_good() {
     let namesake = [lizard::Volume { id: "empty".into(), ..case.volume() }];
     case.lists(200, &[]).expect(200, "Get").hears(201, Err(Class::NotFound)).expect(201, "Look");
     case.lists(202, &namesake).expect(202, "Lost/Failed/Lost, release, rest");
-    case.edit(|it| it.set_metadata(&FinalizerAndIntent::default())).expect(203, "release, rest");
+    case.edit(|object| object.set_metadata(&FinalizerAndIntent::default())).expect(203, "release, rest");
     case.edit(Object::restore).expect(300, "Lost/Failed/Lost, rest");
 }
 
@@ -124,7 +124,7 @@ fn a_retained_volume_in_another_region_is_neither_bound_nor_deleted() {
     let existing = case.volume();
     case.hears(0, Ok(Some(existing))).expect(0, "Pending/Stalled/SpecMismatch, rest");
     case.clone().edit(Object::delete).expect(1, "release");
-    case.edit(|it| it.edit(|spec| spec.region = None)).expect(1, "hold, Available/Ready/Available, rest");
+    case.edit(|object| object.edit(|spec| spec.region = None)).expect(1, "hold, Available/Ready/Available, rest");
 }
 
 #[test]
@@ -164,7 +164,7 @@ fn deletion_waits_for_whoever_has_it() {
 #[test]
 fn retaining_needs_nothing_of_lizard() {
     let mut case = Case::available();
-    case.edit(|it| it.edit(|spec| spec.deletion_policy = Some(DeletionPolicy::Retain)));
+    case.edit(|object| object.edit(|spec| spec.deletion_policy = Some(DeletionPolicy::Retain)));
     case.restarts().edit(Object::delete).expect(1, "release");
 }
 
@@ -187,10 +187,10 @@ fn an_id_forged_into_the_intent_deletes_nothing() {
 
 #[test]
 fn a_copy_gets_a_volume_of_its_own_and_stripped_marks_come_back() {
-    Case::available().edit(|it| it.meta.name = Some("copy".into())).expect(1, "hold Create");
+    Case::available().edit(|object| object.meta.name = Some("copy".into())).expect(1, "hold Create");
 
     let mut case = Case::available();
-    case.edit(|it| it.set_metadata(&FinalizerAndIntent::default())).expect(1, "hold, rest");
+    case.edit(|object| object.set_metadata(&FinalizerAndIntent::default())).expect(1, "hold, rest");
     assert!(case.object.intent.as_ref().unwrap().contains(r#""volumeID":"vol""#));
 }
 
@@ -242,7 +242,7 @@ fn an_existing_volume_is_waited_for_bound_at_its_size_and_retained() {
     case.expect(0, "Look").lists(0, &[]).expect(0, "Pending/Stalled/VolumeNotFound, rest").expect(9, "rest");
     case.lists(30, &small).expect(31, "Look").lists(31, &small);
     case.expect(31, "Pending/Progressing/Binding, hold, Available/Ready/Available, rest");
-    case.clone().edit(|it| it.set("sizeGB", json!(6))).expect(32, "Resize");
+    case.clone().edit(|object| object.set("sizeGB", json!(6))).expect(32, "Resize");
     case.edit(Object::delete).expect(32, "release");
 }
 
@@ -267,5 +267,5 @@ fn neither_an_intent_nor_a_name_of_ours_gives_an_existing_volume() {
 
     let mut forged = existing(json!({"existingName": "models", "deletionPolicy": "Delete"}));
     let (rows, metadata) = ([forged.volume()], Case::available().object.finalizer_and_intent());
-    forged.lists(0, &rows).edit(|it| it.set_metadata(&metadata)).edit(Object::delete).expect(0, "release");
+    forged.lists(0, &rows).edit(|object| object.set_metadata(&metadata)).edit(Object::delete).expect(0, "release");
 }

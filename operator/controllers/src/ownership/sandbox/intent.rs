@@ -150,7 +150,7 @@ pub enum Ending {
 
 impl Start {
     pub fn restarts(&self) -> u32 {
-        self.succession.map_or(0, |it| it.restarts)
+        self.succession.map_or(0, |succession| succession.restarts)
     }
 
     /// The same, as the status has it.

@@ -190,7 +190,7 @@ fn namespaces_take_turns_at_a_full_plan_whoever_asks_first_and_one_that_has_left
         }
         let c_is_done = served.matches('c').count() == 2;
         let askers = ["a", "a", "a", "b", "c", "a", "b"].into_iter();
-        for namespace in askers.filter(|it| *it != "c" || !c_is_done) {
+        for namespace in askers.filter(|namespace| *namespace != "c" || !c_is_done) {
             let Ok(entry) = breaker.enter(of(namespace), at(second)) else { continue };
             let has_room = std::mem::take(&mut room);
             served += if has_room { namespace } else { "" };

@@ -8,11 +8,7 @@ use lizard_crds::{
 use lizard_daemon::time::{Moment, pace, seconds};
 use lizard_guest::{Guest, InspectOptions, Probe, Progress, Report, WorkStep};
 
-use super::{
-    draft::{Draft, enter},
-    lifetime::LifetimeState,
-    secrets,
-};
+use super::{cost::enter, draft::Draft, lifetime::LifetimeState, secrets};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -94,7 +90,7 @@ pub fn before_pause(draft: &Draft, intent: &Intent) -> Option<Plan> {
     match steps.report() {
         Some(report) if draft.fields.exit_code.is_some() => {
             let plan = steps.follow(report);
-            let is_saved = plan.verdict.as_ref().is_some_and(|it| it.fields.output_secret_name.is_some());
+            let is_saved = plan.verdict.as_ref().is_some_and(|verdict| verdict.fields.output_secret_name.is_some());
             (is_saved || plan.attempt.is_some()).then_some(plan)
         }
         None if steps.inspected_at().is_none_or(|at| Some(at) < expiry) => Some(steps.inspect()),
@@ -256,8 +252,8 @@ impl Steps<'_> {
 
     fn probe_message(&self) -> String {
         let probe = self.spec.readiness_probe.as_ref();
-        let (port, id) = (probe.map_or(0, |it| it.port), &self.guest.id);
-        match probe.and_then(|it| it.path.as_ref()) {
+        let (port, id) = (probe.map_or(0, |probe| probe.port), &self.guest.id);
+        match probe.and_then(|probe| probe.path.as_ref()) {
             Some(path) => {
                 format!("Waiting for port {port} of sandbox {id} to answer GET {path} with a status from 200 to 399")
             }

@@ -10,7 +10,7 @@ use super::{
     draft::Draft,
     ending,
     lifetime::{LifetimeState, recorded_clock},
-    power, replacement, restore, secrets,
+    power, replacement, restored_lifetime, secret_retry,
     step::Step,
     successor,
 };
@@ -32,7 +32,7 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
         return replacement::of_cancelled(observed, intent);
     }
     if let Some(plan) = boot::result(observed, &term)
-        .or_else(|| restore::after_rewind(observed, intent, bound))
+        .or_else(|| restored_lifetime::after_rewind(observed, intent, bound))
         .or_else(|| ending::plan(observed, intent, &term, bound))
     {
         return plan;
@@ -113,7 +113,7 @@ pub fn run(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> P
 }
 
 fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> Plan {
-    if let Some(plan) = secrets::retry(draft) {
+    if let Some(plan) = secret_retry::plan(draft) {
         return plan;
     }
     let (Power::Ended(word) | Power::Other(word)) = &draft.known.sandbox.state else {
@@ -149,7 +149,10 @@ fn tidy(observed: &Observed, intent: &Intent, known: &RemoteSandbox) -> Option<P
     };
     // A DELETE that is repeated after a 404 has been told of already.
     let is_first = |twin| {
-        observed.others.iter().any(|it| it.id == twin && !matches!(it.remote, Remote::Unknown(Doubt::Lagging(_))))
+        observed
+            .others
+            .iter()
+            .any(|other| other.id == twin && !matches!(other.remote, Remote::Unknown(Doubt::Lagging(_))))
     };
     let note = match &step {
         Step::Act(Action::Delete(twin)) if is_first(twin.as_str()) => {

@@ -1,9 +1,9 @@
 //! What a Sandbox has cost, over all of its starts.
 
 use jiff::{SignedDuration, Timestamp};
-use lizard_crds::SandboxStatus;
+use lizard_crds::{SandboxStatus, names::phase};
 
-use crate::{ownership::sandbox::LifetimeClock, quota::dollars};
+use crate::{object::Status, ownership::sandbox::LifetimeClock, quota::dollars};
 
 /// The `estimatedCost` at `at`. It is never less than the status has shown.
 pub fn total(status: &SandboxStatus, at: Timestamp) -> Option<String> {
@@ -26,4 +26,16 @@ fn price_of(status: &SandboxStatus, time: SignedDuration) -> Option<f64> {
 
 fn amount(text: &Option<String>) -> Option<f64> {
     text.as_ref()?.parse().ok()
+}
+
+/// `fields` in `phase`.
+///
+/// The cost is brought up to date only with the phase, since it would otherwise be a write every second. At the start it
+/// is left out: a 0 beside a running sandbox would read as free.
+pub fn enter(mut fields: SandboxStatus, phase: &str, at: Timestamp) -> SandboxStatus {
+    let is_first_run = fields.phase() == Some(phase::STARTING) && phase == phase::RUNNING;
+    if fields.phase().is_some_and(|before| before != phase && !is_first_run) || fields.completion_time.is_some() {
+        fields.estimated_cost = total(&fields, at);
+    }
+    fields.in_phase(phase)
 }

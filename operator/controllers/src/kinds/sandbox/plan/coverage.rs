@@ -5,21 +5,20 @@
 //! deadline cannot move on is paused a margin before it.
 
 use jiff::{SignedDuration, Timestamp};
-use lizard_client::{NewSandbox, sizes};
-use lizard_crds::{Lifetime, OnExpiry, names::condition};
+use lizard_client::NewSandbox;
 use lizard_daemon::time::Moment;
 use lizard_runtime::Attempt;
 
 use super::{
-    deadline::{FURTHEST_DEADLINE, TOLERANCE},
-    draft::Draft,
-    lifetime::{LifetimeState, limit},
+    budget_claims::{claim, needed, price},
+    lifetime::LifetimeState,
+    time_limits::{FURTHEST_DEADLINE, TOLERANCE, limit},
 };
 use crate::{
-    kinds::sandbox::{Action, Observed, Plan},
-    object::{Cause, Object, OnFailure},
+    kinds::sandbox::{Observed, Plan},
+    object::Cause,
     ownership::sandbox::{DeadlineRequest, Intent},
-    quota::{Amounts, Charge, Claim, SandboxRequest, Subject},
+    quota::{Charge, Claim},
     remote::RemoteSandbox,
 };
 
@@ -48,62 +47,6 @@ pub fn claim_start(
     new.timeout = now.wait_until(deadline.min(wanted));
     intent.detail.deadline_asked = Some(DeadlineRequest { at: now, deadline, usd_per_hour });
     Some(Claim { charge: Some(Charge { deadline, ..charge }), ..claim })
-}
-
-/// Records in `intent` the deadline that a resume brings back to life, and gives the room that the resume needs.
-pub fn claim_resume(draft: &Draft, intent: &mut Intent) -> Option<Claim> {
-    let Draft { observed, term, known, .. } = *draft;
-    let (settings, now) = (observed.settings, observed.occasion.now);
-    if !settings.rules.has_budget() {
-        return observed.object.resume_claim(now, settings);
-    }
-    let deadline = revived(draft, intent).max(needed(observed, left(term, now), term.pauses_at_expiry));
-    intent.detail.deadline_asked = Some(DeadlineRequest { at: now, deadline, usd_per_hour: price(observed, known) });
-    Some(claim(observed, known, true, deadline, deadline))
-}
-
-/// The move that has to come before a resume, if the deadline that stood still is more than is needed or covered.
-pub fn shorten_before_resume(draft: &Draft, intent: &Intent) -> Option<Attempt<Object<lizard_crds::Sandbox>, Action>> {
-    let Draft { observed, term, known, .. } = *draft;
-    let (settings, now) = (observed.settings, observed.occasion.now);
-    let (needed, revived) = (needed(observed, left(term, now), term.pauses_at_expiry), revived(draft, intent));
-    let covered = settings.rules.cover(&claim(observed, known, true, needed, revived)).ok()?;
-    if covered >= revived || revived <= needed.plus(TOLERANCE) {
-        return None;
-    }
-    // With some room to spare, so that the resume still fits when its turn comes.
-    let deadline = covered.minus(settings.pause_margin()).max(needed);
-    let action = Action::SetDeadline { id: known.sandbox.id.to_string(), deadline };
-    let then = Some(with_request(observed, intent, known, deadline).held());
-    Some(Attempt { then, ..Attempt::new(action, OnFailure::Report(draft.phased())) })
-}
-
-/// Why no budget covers the longer lifetime `wanted`, of which `spent` is used, if so.
-pub fn extension_obstacle(observed: &Observed, wanted: Lifetime, spent: SignedDuration) -> Option<Cause> {
-    let (object, rules) = (observed.object, &observed.settings.rules);
-    if let Some(cause) = rules.shortage() {
-        return Some(cause.clone());
-    }
-    let known = observed.bound.as_ref()?.last.as_ref()?;
-    let needed = needed(observed, limit(wanted).map(|limit| limit.saturating_sub(spent)), asks_for_pause(observed));
-    let is_paused = object.status.pause_time.is_some();
-    if !is_paused && known.deadline() >= Some(needed.minus(TOLERANCE)) {
-        return None;
-    }
-    rules.cover(&claim(observed, known, is_paused, needed, needed)).err()
-}
-
-/// Why no budget would cover a successor, even with what the old sandbox gives back when it is paused, if so.
-pub fn successor_obstacle(observed: &Observed, wish: &SandboxRequest) -> Option<Cause> {
-    let rules = &observed.settings.rules;
-    if let Some(cause) = rules.shortage() {
-        return Some(cause.clone());
-    }
-    let known = observed.bound.as_ref()?.last.as_ref()?;
-    let needed = needed(observed, limit(wish.lifetime), asks_for_pause(observed));
-    let usd_per_hour = rules.expected_price(wish.account, wish.size?);
-    let charge = Some(Charge { usd_per_hour, deadline: needed, earliest: needed });
-    rules.cover(&Claim { charge, ..claim(observed, known, true, needed, needed) }).err()
 }
 
 /// Where the budgets let the deadline of a running sandbox be, when `wanted` is where it would be without them.
@@ -153,28 +96,8 @@ pub fn commit(observed: &Observed, known: &RemoteSandbox, deadline: Timestamp, p
     Plan { metadata: recorded, attempt, ..plan }
 }
 
-/// Why a budget has it paused, or keeps it so, if one does.
-pub fn lapse(draft: &Draft) -> Option<Cause> {
-    let Draft { observed, term, known, .. } = *draft;
-    let (object, now) = (observed.object, observed.occasion.now);
-    let needed = needed(observed, left(term, now), term.pauses_at_expiry);
-    if term.clock.is_paused() {
-        // Any other pause that is to end waits in the queue, as a start does.
-        let is_held_paused = object.waits_for_money() && object.cause(condition::PAUSED).is_some();
-        if object.status.pause_time.is_some() && !is_held_paused {
-            return None;
-        }
-        return observed.settings.rules.cover(&claim(observed, known, true, needed, needed)).err();
-    }
-    let held = known.deadline()?;
-    if held >= needed.minus(TOLERANCE) || now < held.minus(observed.settings.pause_margin()) {
-        return None;
-    }
-    later_deadline(observed, term, known, held, needed).err()
-}
-
 /// The latest covered deadline up to `wanted`, if the move from `held` is worth a call.
-fn later_deadline(
+pub fn later_deadline(
     observed: &Observed,
     term: &LifetimeState,
     known: &RemoteSandbox,
@@ -192,68 +115,13 @@ fn later_deadline(
 }
 
 /// What is left of its lifetime, if that is limited.
-fn left(term: &LifetimeState, now: Timestamp) -> Option<SignedDuration> {
+pub fn left(term: &LifetimeState, now: Timestamp) -> Option<SignedDuration> {
     let by_the_clock = || limit(term.lifetime).map(|limit| limit.saturating_sub(term.spent(now)));
     term.expiry().map(|expiry| expiry.duration_since(now.whole())).or_else(by_the_clock)
 }
 
-fn asks_for_pause(observed: &Observed) -> bool {
-    observed.object.spec.as_ref().is_ok_and(|spec| spec.on_expiry == Some(OnExpiry::Pause))
-}
-
-/// The earliest deadline with which it can run from now on, for what is `left` of its lifetime.
-fn needed(observed: &Observed, left: Option<SignedDuration>, pauses_at_expiry: bool) -> Timestamp {
-    let margin = observed.settings.pause_margin();
-    let length = match left {
-        Some(left) if pauses_at_expiry => left.saturating_add(margin),
-        Some(left) => left,
-        // So that it runs for a while before it is paused again.
-        None => margin * 2,
-    };
-    observed.occasion.now.whole().plus(length.min(FURTHEST_DEADLINE))
-}
-
-/// The deadline that a paused sandbox would have if it resumed now. A pause that was seen late makes this too early, by
-/// just the time that the meter has counted too much.
-fn revived(draft: &Draft, intent: &Intent) -> Timestamp {
-    let (settings, now) = (draft.observed.settings, draft.observed.occasion.now);
-    let (paused_at, request) = (draft.term.clock.pause_time.unwrap_or(now), intent.detail.deadline_asked);
-    let frozen = match (request, draft.known.deadline()) {
-        (Some(request), _) if request.at >= paused_at => request.timeout(),
-        (_, Some(held)) => held.duration_since(paused_at),
-        (Some(request), None) => request.timeout(),
-        (None, None) => left(draft.term, now).unwrap_or_default().saturating_add(settings.deadline_horizon),
-    };
-    now.plus(frozen)
-}
-
-fn price(observed: &Observed, known: &RemoteSandbox) -> f64 {
-    let status = &observed.object.status;
-    let shown = || status.price_per_hour.as_ref()?.parse().ok();
-    let likely = || sizes::likely_price(status.size.as_deref().unwrap_or_default());
-    known.sandbox.price_per_hour.or_else(shown).unwrap_or_else(likely)
-}
-
-/// The claim of a resume, or else of a later deadline.
-fn claim(
-    observed: &Observed,
-    known: &RemoteSandbox,
-    is_resume: bool,
-    earliest: Timestamp,
-    deadline: Timestamp,
-) -> Claim {
-    let Observed { object, settings, occasion, .. } = *observed;
-    let id = known.sandbox.id.clone();
-    let (subject, amounts) = if is_resume {
-        (Subject::Resume { id: id.to_string() }, Amounts::sandbox(object.status.size.as_deref().unwrap_or_default()))
-    } else {
-        (Subject::Deadline { id: id.to_string() }, Amounts::default())
-    };
-    let charge = Some(Charge { usd_per_hour: price(observed, known), deadline, earliest });
-    Claim { charge, ..Claim::new(object, subject, amounts, occasion.now, settings.create_window) }
-}
-
-fn with_request(observed: &Observed, intent: &Intent, known: &RemoteSandbox, deadline: Timestamp) -> Intent {
+/// `intent`, with the record that `deadline` is being asked for.
+pub fn with_request(observed: &Observed, intent: &Intent, known: &RemoteSandbox, deadline: Timestamp) -> Intent {
     let request = DeadlineRequest { at: observed.occasion.now, deadline, usd_per_hour: price(observed, known) };
     let mut recorded = intent.clone();
     recorded.detail.deadline_asked = Some(request);

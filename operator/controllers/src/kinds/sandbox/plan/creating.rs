@@ -1,10 +1,10 @@
-//! An open create: bind what it made, or look for that, and only then send another.
+//! An open create: look for what it made, and only then send another.
 
 use jiff::SignedDuration;
 use lizard_crds::{Reason, SandboxSpec};
 use lizard_daemon::time::seconds;
 
-use super::{cleanup, draft, environment, replacement, start, step::Step};
+use super::{cleanup, environment, next_intent, start, step::Step};
 use crate::{
     kinds::{
         common::{PlanExt, Recovery, Retry},
@@ -15,37 +15,58 @@ use crate::{
     },
     object::{Cause, State},
     ownership::sandbox::{Intent, spec_hash},
-    remote::{Inquiry, RemoteSandbox},
+    remote::{Inquiry, RemoteSandbox, Sighting},
 };
 
 const LONGEST_PAUSE: SignedDuration = seconds(60);
 
-pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
-    let object = observed.object;
-    if intent.detail.cancelled {
-        let left = cleanup::of_start(observed, intent);
-        return left.map_or_else(|| Plan::record(replacement::vacant(intent)), |step| pending(observed, intent, step));
-    }
-    // What was asked for before an edit is not what is wanted now, and nothing has run in it yet.
-    let spec = object.spec.as_ref().ok().filter(|spec| spec_hash(spec) == intent.detail.spec_hash);
-    let Some(spec) =
-        spec.filter(|_| object.refusal().is_none() && !object.asks_for_restart(intent.detail.restart.as_ref()))
-    else {
-        let mut cancelled = intent.clone();
-        cancelled.detail.cancelled = true;
-        return Plan::record(cancelled.held());
-    };
+/// What has become of an open create.
+pub enum Creation<'a> {
+    /// It has made this sandbox, which may be bound.
+    Made(&'a Sighting<RemoteSandbox>, &'a RemoteSandbox),
+    /// There is nothing to bind yet, and this is the next step.
+    Open(Box<Plan>),
+}
 
+pub fn recover<'a>(observed: &'a Observed, intent: &Intent) -> Creation<'a> {
+    let Some(spec) = wanted_spec(observed, intent) else { return Creation::Open(Box::new(cancel(observed, intent))) };
     let found = observed.others.iter().find_map(|sighting| Some((sighting, sighting.live()?)));
-    let (retry, start_again) = (Retry::AfterSearch(LONGEST_PAUSE), || start::attempt(observed, Some(intent)));
-    match observed.open_create(intent).find_or_create(found, retry, start_again, replacement::vacant(intent)) {
-        Recovery::Found((found, made)) => match unconfirmed(spec, intent, made) {
+    let retry = Retry::AfterSearch(LONGEST_PAUSE);
+    let start_again = || start::attempt(observed, Some(intent));
+    let plan = match observed.open_create(intent).find_or_create(found, retry, start_again, next_intent::vacant(intent))
+    {
+        Recovery::Found((sighting, made)) => match unconfirmed(spec, intent, made) {
             Some(cause) => Plan::pending(State::Stalled, cause),
-            None => draft::bind(observed, intent, found, made, intent.detail.lifetime),
+            None => return Creation::Made(sighting, made),
         },
         Recovery::Plan(plan) => plan,
         // The record of a restored Sandbox is `Inherited`, and `restore` plans for it.
         Recovery::Lost => Plan::rest(),
+    };
+    Creation::Open(Box::new(plan))
+}
+
+/// The spec, if it still wants what the create asked for. After an edit it does not, and nothing has run in that
+/// sandbox yet.
+fn wanted_spec<'a>(observed: &'a Observed, intent: &Intent) -> Option<&'a SandboxSpec> {
+    let object = observed.object;
+    if intent.detail.cancelled || object.refusal().is_some() || object.asks_for_restart(intent.detail.restart.as_ref())
+    {
+        return None;
+    }
+    object.spec.as_ref().ok().filter(|spec| spec_hash(spec) == intent.detail.spec_hash)
+}
+
+/// Records that the start is cancelled, then deletes what it has made, and then closes its intent.
+fn cancel(observed: &Observed, intent: &Intent) -> Plan {
+    if !intent.detail.cancelled {
+        let mut cancelled = intent.clone();
+        cancelled.detail.cancelled = true;
+        return Plan::record(cancelled.held());
+    }
+    match cleanup::of_start(observed, intent) {
+        Some(step) => pending(observed, intent, step),
+        None => Plan::record(next_intent::vacant(intent)),
     }
 }
 

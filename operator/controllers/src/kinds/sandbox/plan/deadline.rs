@@ -5,18 +5,17 @@ use lizard_crds::{Lifetime, Reason, SandboxStatus};
 use lizard_daemon::time::{Moment, seconds};
 use lizard_runtime::Attempt;
 
-use super::{coverage, lifetime::LifetimeState};
+use super::{
+    coverage,
+    lifetime::LifetimeState,
+    time_limits::{FURTHEST_DEADLINE, TOLERANCE},
+};
 use crate::{
     admission::EffectiveSettings,
     kinds::sandbox::{Action, Observed, Plan},
     object::{Cause, OnFailure, State, Verdict},
     remote::RemoteSandbox,
 };
-
-/// How far Lizard's deadline may be from ours before it is moved: our times are whole seconds, and calls take a while.
-pub const TOLERANCE: SignedDuration = seconds(3);
-/// 24 days, a little short of the furthest deadline that Lizard takes.
-pub const FURTHEST_DEADLINE: SignedDuration = seconds(24 * 86_400);
 
 /// How long everything else goes first after a move has failed. It is longer than the longest backoff.
 const OTHERS_FIRST: SignedDuration = seconds(90);
@@ -46,7 +45,7 @@ pub fn renewal(observed: &Observed, term: &LifetimeState, known: &RemoteSandbox)
         Some(held) if held > target.plus(TOLERANCE) => Some(now),
         Some(held) if Some(target) == place => (held < least.minus(TOLERANCE)).then_some(now),
         // Halfway, so that an outage has as long again to pass.
-        Some(held) => [held.minus(reach / 2)].into_iter().chain(place.map(|it| it.minus(reach))).min(),
+        Some(held) => [held.minus(reach / 2)].into_iter().chain(place.map(|deadline| deadline.minus(reach))).min(),
         None => Some(now),
     };
     coverage::renewal(observed, term, known, target, due)
@@ -69,7 +68,7 @@ pub fn move_it(observed: &Observed, term: &LifetimeState, known: &RemoteSandbox)
         && known
             .deadline()
             .zip(term.expiry())
-            .is_some_and(|(held, it)| (it.minus(TOLERANCE)..deadline).contains(&held));
+            .is_some_and(|(held, expiry)| (expiry.minus(TOLERANCE)..deadline).contains(&held));
     let on_failure = match &term.obstacle {
         Some(_) => OnFailure::Retry,
         None if adds_slack || Some(term.lifetime) > status.lifetime => OnFailure::ReportOrStall(status),

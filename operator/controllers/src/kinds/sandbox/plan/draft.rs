@@ -1,92 +1,26 @@
 //! What a Sandbox's status says of a sandbox that Lizard has. The same facts always give the same status, so a settled
 //! object is never written.
 
-use jiff::Timestamp;
 use lizard_client::State as Power;
 use lizard_crds::{
-    Duration, Lifetime, Reason, SandboxSpec, SandboxStatus,
+    Lifetime, Reason, SandboxSpec, SandboxStatus,
     names::{condition, phase},
     naming::fit,
 };
-use lizard_daemon::time::Moment;
 use lizard_guest::WorkStep;
 use lizard_runtime::Attempt;
 
-use super::{
-    bound, cost,
-    deadline::{self, TOLERANCE},
-    lifetime::LifetimeState,
-    secrets, successor,
-};
+use super::{cost::enter, lifetime::LifetimeState, next_start, secrets};
 use crate::{
-    admission::EffectiveSettings,
     kinds::{
         common::{Obstacle, PlanExt},
-        sandbox::{
-            Action, Observed, Plan,
-            desired::{has_steps, template_of},
-        },
+        sandbox::{Action, Observed, Plan, desired::has_steps},
     },
     object::{Cause, Object, OnFailure, State, Status},
-    ownership::sandbox::{Intent, Record, has_hash},
+    ownership::sandbox::{Intent, has_hash},
     quota::dollars,
-    remote::{CLOCK_ALLOWANCE, Owner, RemoteSandbox, Sighting},
+    remote::{Owner, RemoteSandbox},
 };
-
-/// The status that binds `found`. Nothing is done in a sandbox until that is written.
-pub fn bind(
-    observed: &Observed,
-    intent: &Intent,
-    found: &Sighting<RemoteSandbox>,
-    known: &RemoteSandbox,
-    lifetime: Lifetime,
-) -> Plan {
-    let Observed { object, settings, occasion, .. } = *observed;
-    let spec = object.spec.as_ref().ok();
-    let defaults = &intent.detail.defaults;
-    let asked =
-        LifetimeState { start: intent.attempted_at, lifetime, obstacle: None, ..LifetimeState::of(observed, intent) };
-    // The answer to a create has no start time, but its deadline shows how late the request arrived.
-    let delay = known.deadline().map(|held| held.duration_since(deadline::target(&asked, settings, asked.start)));
-    let arrived = asked.start.plus(delay.unwrap_or_default()).max(asked.start);
-    // It cannot have started before it was asked for, nor after now, whatever Lizard's clock says.
-    let start = known.sandbox.started_at.unwrap_or(arrived).max(intent.detail.since).min(occasion.now).whole();
-    // An annotation can claim any time, so for one that we did not just make, Lizard's has the last word.
-    let is_just_made = matches!((&known.owner, &observed.record), (Owner::Sent(_), Record::Creating(_)));
-    let latest = known.sandbox.started_at.filter(|_| !is_just_made).map(|it| it.plus(CLOCK_ALLOWANCE).whole());
-    let start = latest.map_or(start, |latest| start.min(latest));
-    let disk = observed.disk();
-    let fields = SandboxStatus {
-        sandbox_id: Some(known.sandbox.id.to_string()),
-        project_id: Some(settings.project.clone()),
-        template: disk.and_then(|it| it.template.clone()).or_else(|| Some(template_of(spec, defaults).to_owned())),
-        size: disk
-            .and_then(|it| it.size.clone())
-            .or(spec.and_then(|it| it.size.clone()))
-            .or(Some(defaults.size.clone())),
-        region: spec.and_then(|it| it.region.clone()),
-        network: defaults.network.clone().filter(|_| spec.is_none_or(|it| it.network.is_none())),
-        start_time: Some(start),
-        restart_count: intent.detail.restart_count(),
-        estimated_cost: object.status.estimated_cost.clone(),
-        ..SandboxStatus::default()
-    };
-    let term = LifetimeState { start, ..asked };
-    let lifetime = lifetime.min(settings.max_lifetime).min(credible_lifetime(settings, &term, known));
-    let term = LifetimeState { lifetime, ..term };
-    let mut draft = Draft::new(observed, intent, &term, known, fields);
-    draft.fields.earlier_cost = cost::earlier(&draft.fields);
-    Plan { verdict: bound::run(&draft, intent, found).verdict, ..Plan::rest() }
-}
-
-/// An annotation can claim any lifetime. Beyond what the policies would grant now, only what Lizard's deadline bears out
-/// counts.
-fn credible_lifetime(settings: &EffectiveSettings, term: &LifetimeState, known: &RemoteSandbox) -> Lifetime {
-    let Some(deadline) = known.deadline() else { return settings.rules.max_lifetime() };
-    let held = term.start.wait_until(deadline.plus(term.clock.banked()).plus(TOLERANCE)).as_secs();
-    let held = Lifetime::Limited(Duration::from_secs(held.try_into().unwrap_or(u32::MAX)));
-    if settings.rules.shortage().is_some() { held } else { held.max(settings.rules.max_lifetime()) }
-}
 
 /// A status in the making: its fields are known, and a stage has yet to choose its condition.
 #[derive(Clone)]
@@ -119,7 +53,7 @@ impl<'a> Draft<'a> {
             overridden_lifetime: term.overridden.filter(|written| *written != term.lifetime),
             keep_paused_for: Some(term.keep_paused_for).filter(|keep| *keep != Lifetime::Unlimited),
             expiration_time: term.expiry(),
-            observed_restart: start.restart.as_deref().map(|it| fit(it, 255)),
+            observed_restart: start.restart.as_deref().map(|restart| fit(restart, 255)),
             spec_hash: Some(fit(&start.spec_hash, 63)),
             ..fields
         };
@@ -130,13 +64,13 @@ impl<'a> Draft<'a> {
             is_same.then_some(spec).ok_or_else(|| Cause::new(Reason::SpecMismatch, message))
         });
         let is_replaced = observed.object.replacement_asked_for(intent).is_some();
-        let own = if is_replaced && successor::was_refused(observed, intent) { None } else { term.obstacle.clone() };
+        let own = if is_replaced && next_start::was_refused(observed, intent) { None } else { term.obstacle.clone() };
         let mismatch = if is_replaced { None } else { spec.clone().err() };
         let stalled = |cause| (State::Stalled, cause);
         let stall = secrets::blocked(observed)
             .map(|(_, obstacle)| obstacle)
             .or(own.map(stalled))
-            .or_else(|| successor::obstacle(observed, intent))
+            .or_else(|| next_start::obstacle(observed, intent))
             .or(mismatch.or(term.keep_obstacle.clone()).map(stalled));
         Self { observed, term, known, spec: spec.ok(), fields: term.clock.write_to(fields), stall }
     }
@@ -245,14 +179,4 @@ impl<'a> Draft<'a> {
         let has_news = self.stall.is_some() || self.has_news();
         Plan { verdict: self.show(State::Progressing, cause).verdict.filter(|_| has_news), ..Plan::attempt(attempt) }
     }
-}
-
-/// The cost is brought up to date only with the phase, since it would otherwise be a write every second. At the start it
-/// is left out: a 0 beside a running sandbox would read as free.
-pub fn enter(mut fields: SandboxStatus, phase: &str, at: Timestamp) -> SandboxStatus {
-    let is_first_run = fields.phase() == Some(phase::STARTING) && phase == phase::RUNNING;
-    if fields.phase().is_some_and(|before| before != phase && !is_first_run) || fields.completion_time.is_some() {
-        fields.estimated_cost = cost::total(&fields, at);
-    }
-    fields.in_phase(phase)
 }

@@ -4,7 +4,7 @@ use lizard_crds::{Reason, Sandbox, SandboxStatus, names::condition, naming::fit}
 use lizard_daemon::time::Moment;
 use lizard_guest::WorkStep;
 
-use super::{cleanup, ending::TO_START_AFRESH, replacement, restore::rebuild, step::Step};
+use super::{cleanup, next_intent, outcome::TO_START_AFRESH, replacement, restore::rebuild, step::Step};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -20,7 +20,7 @@ const TTL_IGNORED: &str = "ttlAfterFinished is not honoured, since Argo CD or Fl
 pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> Plan {
     let object = observed.object;
     let stored = Intent::read(object).ok().flatten();
-    let last = stored.clone().filter(|it| it.attempts > 0).unwrap_or_else(|| rebuild(observed, String::new()));
+    let last = stored.clone().filter(|intent| intent.attempts > 0).unwrap_or_else(|| rebuild(observed, String::new()));
     let last = last.with_successor(None);
     // Once the finalizer has gone nothing is searched for, but a twin that shows up is still deleted.
     let left = match intent {
@@ -30,7 +30,7 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
     // Until the next start shows, the status stays as it is: this end is not the result of the new spec.
     if object.replacement_asked_for(&last).is_some() && !object.is_deleting() {
         return left
-            .map_or_else(|| replacement::vacate(observed, &replacement::intent_for_restart(&last)), Step::quietly);
+            .map_or_else(|| replacement::vacate(observed, &next_intent::intent_for_restart(&last)), Step::quietly);
     }
 
     let ttl = object.spec.as_ref().ok().and_then(|spec| spec.ttl_after_finished);
@@ -44,7 +44,7 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
         return step.quietly();
     }
     // Without the outcome on record, a restore would start it again. Another cluster's intent is left as it is.
-    let is_foreign = intent.is_none() && stored.is_some_and(|it| it.attempts > 0);
+    let is_foreign = intent.is_none() && stored.is_some_and(|intent| intent.attempts > 0);
     match Some(last).filter(|_| !is_foreign) {
         Some(mut closed) if object.has_finalizer() || closed.detail.outcome.is_none() => {
             closed.detail.outcome = Some(outcome.clone());
@@ -85,8 +85,8 @@ fn report(object: &Object<Sandbox>, outcome: &Outcome, is_ttl_ignored: bool) -> 
         sandbox_id: outcome.sandbox_id.clone(),
         start_time: outcome.start_time,
         completion_time: Some(outcome.completion_time),
-        region: outcome.region.as_deref().map(|it| fit(it, 255)),
-        step: step.map(|it| it.to_string()),
+        region: outcome.region.as_deref().map(|region| fit(region, 255)),
+        step: step.map(|step| step.to_string()),
         exit_code: outcome.exit_code.map(i32::from),
         ..object.status.clone()
     };

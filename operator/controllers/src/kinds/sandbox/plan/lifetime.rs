@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Duration, Lifetime, OnExpiry, Reason};
 use lizard_daemon::time::Moment;
 
-use super::coverage;
+use super::{budget_claims, time_limits::limit};
 use crate::{
     kinds::sandbox::{Observed, desired::lifetime_obstacle},
     object::Cause,
@@ -64,7 +64,7 @@ impl LifetimeState {
         let obstacle = refusal.or_else(|| lifetime_obstacle(wanted, settings).filter(|_| wanted > granted));
         let obstacle = obstacle.or_else(|| settings.access.growth_obstacle().filter(|_| wanted > granted));
         let by_policy = || {
-            let by_budget = || coverage::extension_obstacle(observed, wanted, clock.spent(start, occasion.now));
+            let by_budget = || budget_claims::extension_obstacle(observed, wanted, clock.spent(start, occasion.now));
             let cause = object.breach(intent, wanted, settings).or_else(by_budget)?;
             Some(cause.reworded(cause.reason, format!("The lifetime stays at {granted}. {}", cause.message)))
         };
@@ -164,12 +164,5 @@ fn keep_paused_for(observed: &Observed, intent: &Intent) -> (Lifetime, Option<Ca
             (granted, Some(Cause::new(reason, format!("keepPausedFor stays at {granted}. {message}"))))
         }
         _ => (wanted, None),
-    }
-}
-
-pub fn limit(lifetime: Lifetime) -> Option<SignedDuration> {
-    match lifetime {
-        Lifetime::Limited(duration) => Some(duration.signed()),
-        Lifetime::Unlimited => None,
     }
 }

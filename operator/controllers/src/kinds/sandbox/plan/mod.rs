@@ -10,10 +10,16 @@
 //! ```
 //!
 //! Deletion, expiry, a job's exit, replacement and cancelling all end sandboxes through `cleanup`.
+//!
+//! Begin with `by_record` below, which picks the module for the state that the object is in: `start`, `creating`,
+//! `bound`, `restore` or `finished`. The other modules are their stages and their parts.
 
+mod binding;
 mod boot;
 mod bound;
 mod budget;
+mod budget_claims;
+mod budget_pause;
 mod cleanup;
 mod cost;
 mod coverage;
@@ -25,22 +31,29 @@ mod environment;
 mod finished;
 mod guard;
 mod lifetime;
+mod next_intent;
+mod next_start;
+mod outcome;
 mod owner;
 mod power;
 mod replacement;
 mod restore;
+mod restored_lifetime;
+mod secret_retry;
 mod secrets;
 mod start;
 mod step;
 mod successor;
 #[cfg(test)]
 mod tests;
+mod time_limits;
 
 use lizard_crds::Reason;
 
 use crate::kinds::common::PlanExt;
 
-pub use self::deadline::FURTHEST_DEADLINE;
+use self::creating::Creation;
+pub use self::time_limits::FURTHEST_DEADLINE;
 use crate::{
     kinds::sandbox::{Observed, Plan},
     ownership::sandbox::{Intent, Record},
@@ -59,7 +72,13 @@ fn by_record(observed: &Observed) -> Plan {
     }
     match &observed.record {
         Record::Unbound => between(observed, object.vacant_intent().as_ref(), start::attempt(observed, None)),
-        Record::Creating(intent) => between(observed, Some(intent), creating::plan(observed, intent)),
+        Record::Creating(intent) => {
+            let plan = match creating::recover(observed, intent) {
+                Creation::Made(found, made) => binding::bind(observed, intent, found, made, intent.detail.lifetime),
+                Creation::Open(plan) => *plan,
+            };
+            between(observed, Some(intent), plan)
+        }
         Record::Bound { intent, .. } => bound::plan(observed, intent),
         Record::Inherited { intent, .. } => restore::plan(observed, intent.as_ref()),
         Record::Finished { intent, outcome } => finished::plan(observed, intent.as_ref(), outcome),
@@ -90,10 +109,13 @@ fn deletion(observed: &Observed) -> Option<Plan> {
     Some(match left {
         Some(step) if matches!(record, Record::Finished { .. }) => step.quietly(),
         Some(step) => observed.terminate(step),
-        None => match observed.bound.iter().chain(&observed.others).map(|it| it.id.as_str()).collect::<Vec<_>>() {
-            gone if gone.is_empty() => Plan::release(object),
-            gone => Plan::release(object)
-                .noting(Reason::Deleted, format!("Sandbox {} is gone from Lizard", gone.join(" and "))),
-        },
+        None => {
+            match observed.bound.iter().chain(&observed.others).map(|sighting| sighting.id.as_str()).collect::<Vec<_>>()
+            {
+                gone if gone.is_empty() => Plan::release(object),
+                gone => Plan::release(object)
+                    .noting(Reason::Deleted, format!("Sandbox {} is gone from Lizard", gone.join(" and "))),
+            }
+        }
     })
 }

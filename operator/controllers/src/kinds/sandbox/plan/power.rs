@@ -6,12 +6,7 @@ use lizard_crds::{OnExceeded, Reason, names::condition};
 use lizard_daemon::time::{Moment, doubled, pace, seconds};
 use lizard_runtime::Attempt;
 
-use super::{
-    coverage,
-    draft::Draft,
-    lifetime::{LifetimeState, limit},
-    secrets,
-};
+use super::{budget_pause, draft::Draft, lifetime::LifetimeState, secrets, time_limits::limit};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -47,7 +42,8 @@ pub fn record(observed: &Observed, intent: &Intent, term: &LifetimeState, known:
         _ => term.spent(now),
     };
     let clock = if term.clock.is_paused() { term.clock.resumed(now) } else { term.clock.paused(spent, now) };
-    let obstacle = term.obstacle.clone().filter(|it| !matches!(it.reason, Reason::PauseFailed | Reason::ResumeFailed));
+    let obstacle =
+        term.obstacle.clone().filter(|cause| !matches!(cause.reason, Reason::PauseFailed | Reason::ResumeFailed));
     let term = LifetimeState { obstacle, lifetime: status.lifetime.unwrap_or(term.lifetime), ..term.clone() }
         .with_clock(clock, now);
     let is_kept = clock.is_paused() && term.is_used_up(now);
@@ -72,12 +68,13 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> 
     let (id, now, wanted) = (&bound.id, observed.occasion.now, wanted_pause(draft, intent));
     // An edit asks anew.
     let generation = observed.object.generation();
-    let asked = known.request.filter(|it| it.generation == generation && it.is_pause == wanted.is_some());
+    let asked =
+        known.request.filter(|request| request.generation == generation && request.is_pause == wanted.is_some());
     let request = PowerRequest {
         is_pause: wanted.is_some(),
         generation,
         at: now,
-        tries: asked.map_or(1, |it| it.tries.saturating_add(1)),
+        tries: asked.map_or(1, |request| request.tries.saturating_add(1)),
     };
     let watch = |cause| poll(draft, bound, draft.show(State::Progressing, cause));
     let pausing = Cause::new(Reason::Pausing, format!("Lizard is pausing sandbox {id}"));
@@ -88,7 +85,9 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> 
 
     Some(match (&known.sandbox.state, wanted, asked) {
         (Power::Pausing, ..) => watch(pausing),
-        (Power::Resuming, ..) => watch(if asked.is_some_and(|it| it.tries > 1) { failed } else { resuming(id) }),
+        (Power::Resuming, ..) => {
+            watch(if asked.is_some_and(|request| request.tries > 1) { failed } else { resuming(id) })
+        }
 
         (Power::Paused, Some(cause), _) => draft.show(State::Paused, cause),
         (Power::Paused, None, _) if term.is_held_by(Reason::ResumeFailed) => draft.show(State::Progressing, failed),
@@ -164,12 +163,12 @@ fn resume(draft: &Draft, intent: &Intent, request: PowerRequest) -> Plan {
     if !settings.rules.govern() {
         return plan;
     }
-    if let Some(attempt) = coverage::shorten_before_resume(draft, intent) {
+    if let Some(attempt) = budget_pause::shorten_before_resume(draft, intent) {
         return Plan { attempt: Some(attempt), ..plan };
     }
     let mut asking = intent.clone();
     asking.detail.resume_asked = Some(request.at);
-    let claim = coverage::claim_resume(draft, &mut asking);
+    let claim = budget_pause::claim_resume(draft, &mut asking);
     let attempt = plan.attempt.map(|attempt| Attempt { undo: Some(intent.held()), ..attempt });
     Plan { metadata: Some(asking.held()), attempt, ..plan }.claiming(claim)
 }
@@ -207,9 +206,9 @@ fn wanted_pause(draft: &Draft, intent: &Intent) -> Option<Cause> {
     if term.is_held_by(Reason::BootRefused) {
         return term.obstacle.clone();
     }
-    let by_budget = observed.settings.rules.orders(OnExceeded::Pause).cloned().or_else(|| coverage::lapse(draft));
+    let by_budget = observed.settings.rules.orders(OnExceeded::Pause).cloned().or_else(|| budget_pause::lapse(draft));
     let by_budget =
-        by_budget.map(|it| Cause::new(it.reason, format!("Sandbox {id} is paused. {}. {fate}", it.message)));
+        by_budget.map(|cause| Cause::new(cause.reason, format!("Sandbox {id} is paused. {}. {fate}", cause.message)));
     let at_expiry = (term.pauses_at_expiry && term.is_used_up(now)).then(|| {
         let spent = lizard_crds::Duration::from_secs(term.spent(now).as_secs().try_into().unwrap_or(u32::MAX));
         let message =

@@ -10,9 +10,8 @@
 use jiff::SignedDuration;
 use lizard_crds::{Reason, RestartPolicy, SandboxStatus, names::phase};
 use lizard_daemon::time::{Moment, doubled, seconds};
-use lizard_runtime::FinalizerAndIntent;
 
-use super::{cleanup, cost, coverage, ending, lifetime::LifetimeState, start, successor};
+use super::{budget_claims, cleanup, cost, lifetime::LifetimeState, next_intent, outcome, start};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -28,21 +27,15 @@ const STEADY: SignedDuration = seconds(600);
 const FIRST_PAUSE: SignedDuration = seconds(5);
 const LONGEST_PAUSE: SignedDuration = seconds(300);
 
-/// What the next start inherits when it has a new clock: only the pinned defaults.
-pub fn intent_for_restart(intent: &Intent) -> Intent {
-    let mut next = intent.clone();
-    (next.detail.clock, next.detail.succession) = (LifetimeClock::default(), Some(Succession::default()));
-    next
-}
-
 /// What the next start inherits, if a sandbox that is gone is to be replaced. Its clock runs on.
 pub fn after_loss(observed: &Observed, intent: &Intent, term: &LifetimeState) -> Option<Intent> {
     let (object, now) = (observed.object, observed.occasion.now);
     let spec = object.spec.as_ref().ok().filter(|spec| spec.restart_policy == Some(RestartPolicy::Always))?;
-    if ending::judge(observed, term) != Ending::Lost || term.is_used_up(now) || object.is_deleting() {
+    if outcome::judge(observed, term) != Ending::Lost || term.is_used_up(now) || object.is_deleting() {
         return None;
     }
-    let earlier = intent.detail.succession.filter(|_| now < term.start.plus(STEADY)).map_or(0, |it| it.losses);
+    let earlier =
+        intent.detail.succession.filter(|_| now < term.start.plus(STEADY)).map_or(0, |succession| succession.losses);
     let restarts = object.status.restart_count.map_or(intent.detail.restarts(), i32::unsigned_abs);
     let mut next = intent.clone();
     next.detail.spec_hash = spec_hash(spec);
@@ -62,7 +55,7 @@ pub fn refusal(observed: &Observed, intent: &Intent) -> Option<Cause> {
         observed.object.spec.as_ref().ok().filter(|_| observed.object.replacement_asked_for(intent).is_some())?;
     let lifetime = spec.lifetime.unwrap_or(intent.detail.defaults.lifetime);
     let wish = SandboxRequest { lifetime, ..start::wish(observed, spec, intent) };
-    rules.judge_sandbox(&wish).err().or_else(|| coverage::successor_obstacle(observed, &wish))
+    rules.judge_sandbox(&wish).err().or_else(|| budget_claims::successor_obstacle(observed, &wish))
 }
 
 /// For a bound sandbox that is giving way.
@@ -90,19 +83,7 @@ fn leaving(observed: &Observed) -> SandboxStatus {
 pub fn vacate(observed: &Observed, next: &Intent) -> Plan {
     let plan = Plan::pending(State::Progressing, Cause::new(Reason::Replacing, "Starting another sandbox"));
     let plan = plan.with_fields(|fields| remember(observed, Some(next), fields));
-    Plan { metadata: Some(vacant(next)), ..plan }
-}
-
-/// The marks once nothing is left of the start of `intent`. An intent stays only if the next start has a create open,
-/// or inherits from it.
-pub fn vacant(intent: &Intent) -> FinalizerAndIntent {
-    if let Some(mut next) = intent.successor().filter(|next| next.attempts > 0) {
-        next.detail.cancelled |= successor::is_trial(intent, next.detail.volume.as_deref());
-        return next.held();
-    }
-    let mut vacant = intent.with_successor(None);
-    (vacant.attempts, vacant.detail.cancelled, vacant.detail.outcome) = (0, false, None);
-    if intent.detail.succession.is_some() { vacant.released() } else { FinalizerAndIntent::default() }
+    Plan { metadata: Some(next_intent::vacant(next)), ..plan }
 }
 
 /// Adds what the status says between two sandboxes.

@@ -1,18 +1,9 @@
 //! A record that this very object did not write: take back what it names, or finish, but never run it again.
 
-use jiff::SignedDuration;
-use lizard_crds::{
-    Duration, Lifetime, Network, Reason, SandboxStatus,
-    names::{condition, phase},
-};
-use lizard_daemon::time::{Moment, seconds};
+use lizard_crds::{Network, Reason, SandboxStatus, names::phase};
+use lizard_daemon::time::Moment;
 
-use super::{
-    deadline, draft, ending,
-    lifetime::{LifetimeState, limit},
-    replacement,
-    step::Step,
-};
+use super::{binding, lifetime::LifetimeState, outcome, replacement, restored_lifetime, step::Step};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -27,9 +18,6 @@ use crate::{
     settings::Defaults,
 };
 
-/// A deadline that is later by less than this comes from a slow request, and not from an extension.
-const LEAST_EXTENSION: SignedDuration = seconds(10);
-
 pub fn plan(observed: &Observed, intent: Option<&Intent>) -> Plan {
     match (&observed.bound, intent) {
         (Some(bound), _) => verify(observed, intent, bound),
@@ -42,7 +30,7 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>) -> Plan {
 /// leave what looks like an open create of this object's own.
 fn find(observed: &Observed, intent: &Intent) -> Plan {
     let Observed { object, settings, occasion, .. } = *observed;
-    let found = observed.others.iter().find_map(|it| Some((it, it.live()?)));
+    let found = observed.others.iter().find_map(|sighting| Some((sighting, sighting.live()?)));
     if intent.detail.cancelled
         || found.is_some_and(|(_, known)| !is_confined(observed, intent.detail.defaults.network.as_ref(), known))
     {
@@ -51,7 +39,7 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
     }
     let term = LifetimeState::of(observed, intent);
     if let Some((found, known)) = found {
-        return draft::bind(observed, intent, found, known, term.lifetime);
+        return binding::bind(observed, intent, found, known, term.lifetime);
     }
     let recent_enough = occasion.began.max(intent.attempted_at.plus(settings.create_window));
     match observed.search.continue_until(intent.attempted_at, recent_enough, occasion.now) {
@@ -81,11 +69,12 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<RemoteS
             if object.is_named_by(tags, settings) && is_confined(observed, object.status.network.as_ref(), known) =>
         {
             let recorded = intent.filter(|intent| intent.detail.nonce == tags.nonce);
-            let mut own = recorded.map_or_else(|| rebuild(observed, tags.nonce.clone()), |it| it.taken_over_by(object));
+            let mut own =
+                recorded.map_or_else(|| rebuild(observed, tags.nonce.clone()), |intent| intent.taken_over_by(object));
             (own.detail.cancelled, own.detail.outcome) = (false, None);
             // With the intent stripped and the spec edited, it is the spec that is newer.
             if (intent.is_some() || !object.is_edited())
-                && let Some(plan) = later_deadline(observed, &own, known)
+                && let Some(plan) = restored_lifetime::later_deadline(observed, &own, known)
             {
                 return plan;
             }
@@ -107,45 +96,12 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<RemoteS
     }
 }
 
-/// The same for a restore of etcd, which keeps UIDs. `Ready` is written only while Lizard's deadline is where the spec
-/// wants it, so a later one that this process did not see being set is from after the backup.
-pub fn after_rewind(observed: &Observed, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> Option<Plan> {
-    let object = observed.object;
-    let was_settled = !object.is_edited() && object.status.summary.holding(condition::READY).is_some();
-    let known = bound.live().filter(|known| was_settled && !known.has_seen_deadline_set)?;
-    later_deadline(observed, intent, known)
-}
-
-/// The status for a sandbox whose lifetime was extended after the backup. The backup's lifetime might end it at once.
-fn later_deadline(observed: &Observed, intent: &Intent, known: &RemoteSandbox) -> Option<Plan> {
-    let (status, settings, term) = (&observed.object.status, observed.settings, LifetimeState::of(observed, intent));
-    // It may have been paused in the backup, and resumed since.
-    let was_resumed = term.clock.is_paused() && known.sandbox.state == lizard_client::State::Running;
-    let term =
-        if was_resumed { LifetimeState { clock: term.clock.resumed(observed.occasion.now), ..term } } else { term };
-    let skew = known.sandbox.started_at.map(|started| started.duration_since(term.start)).unwrap_or_default();
-    let extension = known.deadline()?.minus(skew).duration_since(deadline::place(&term, settings)?);
-    let held = Lifetime::Limited(Duration::saturating_from(limit(term.lifetime)?.saturating_add(extension)));
-    let lifetime = held.min(settings.max_lifetime).min(settings.rules.max_lifetime());
-    if extension < LEAST_EXTENSION || lifetime <= term.lifetime || status.lifetime != Some(term.lifetime) {
-        return None;
-    }
-    let fields = SandboxStatus {
-        lifetime: Some(lifetime),
-        overridden_lifetime: term.overridden.or(Some(term.lifetime)),
-        expiration_time: if was_resumed { None } else { LifetimeState { lifetime, cutoff: None, ..term }.expiry() },
-        ..status.clone()
-    };
-    let message = format!("Lizard holds a later deadline than lifetime gives, so the lifetime in force is {lifetime}");
-    Some(Plan::report(State::Progressing, Cause::new(Reason::LifetimeDiffers, message), fields))
-}
-
 /// What it had is no more. Only `restartPolicy: Always` has another started.
 fn gone(observed: &Observed, intent: &Intent, last: Option<&RemoteSandbox>) -> Plan {
     let term = LifetimeState::of(observed, intent);
     match replacement::after_loss(observed, intent, &term) {
         Some(next) => replacement::vacate(observed, &next),
-        None => ending::finish(observed, &term, last),
+        None => outcome::finish(observed, &term, last),
     }
 }
 

@@ -7,9 +7,9 @@ use lizard_crds::{
 };
 use lizard_daemon::time::Moment;
 
-use super::{cleanup, coverage, deadline, environment, lifetime::LifetimeState, replacement, step::Step};
+use super::{cleanup, coverage, deadline, environment, lifetime::LifetimeState, next_intent, step::Step};
 use crate::{
-    admission::LizardAction as _,
+    admission::LizardAction,
     kinds::{
         common::{Obstacle, PlanExt},
         sandbox::{
@@ -65,15 +65,18 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     let term = LifetimeState { lifetime: *lifetime, start: now, ..LifetimeState::of(observed, &intent) };
     let mut new = Box::new(NewSandbox {
         project_id: settings.project.as_str().into(),
-        template: disk.and_then(|it| it.template.as_deref()).unwrap_or(template_of(Some(spec), defaults)).to_owned(),
-        size: disk.and_then(|it| it.size.as_ref()).or(spec.size.as_ref()).unwrap_or(&defaults.size).clone(),
+        template: disk
+            .and_then(|disk| disk.template.as_deref())
+            .unwrap_or(template_of(Some(spec), defaults))
+            .to_owned(),
+        size: disk.and_then(|disk| disk.size.as_ref()).or(spec.size.as_ref()).unwrap_or(&defaults.size).clone(),
         region: region(observed, spec, defaults, volume_region),
         timeout: now.wait_until(deadline::target(&term, settings, now)),
         tags: spec.tags.clone().into_iter().chain(ownership.entries()).collect(),
         envs: Default::default(),
         environment: None,
         volume_id: volume_id.map(Into::into),
-        snapshot_id: disk.map(|it| it.id.as_str().into()),
+        snapshot_id: disk.map(|disk| disk.id.as_str().into()),
         internet_access: allowed_hosts(network).map(|_| false),
         allowed_hosts: allowed_hosts(network).unwrap_or_default().to_vec(),
     });
@@ -95,7 +98,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     let (template, size, region) = (Some(new.template.as_str()), Some(new.size.as_str()), new.region.as_deref());
     judge(observed, &SandboxRequest { template, size, region, ..wish(observed, spec, &intent) })?;
 
-    let previous = earlier.map_or_else(|| replacement::vacant(&intent), Intent::held);
+    let previous = earlier.map_or_else(|| next_intent::vacant(&intent), Intent::held);
     intent.detail.environment = if environment.needs_echo { environment.name } else { None };
     intent.detail.size = settings.rules.govern().then(|| new.size.clone());
     let claim = coverage::claim_start(observed, &term, &mut intent, &mut new);
@@ -119,8 +122,9 @@ fn region(
 pub fn wish<'a>(observed: &'a Observed<'a>, spec: &'a SandboxSpec, intent: &'a Intent) -> SandboxRequest<'a> {
     let Start { defaults, lifetime, .. } = &intent.detail;
     let own = (template_of(Some(spec), defaults), spec.size.as_deref().unwrap_or(&defaults.size));
-    let original = observed.original.map(|it| (it.template.as_deref(), it.size.as_deref())).unwrap_or_default();
-    let source = observed.disk().map_or(original, |it| (it.template.as_deref(), it.size.as_deref()));
+    let original =
+        observed.original.map(|status| (status.template.as_deref(), status.size.as_deref())).unwrap_or_default();
+    let source = observed.disk().map_or(original, |disk| (disk.template.as_deref(), disk.size.as_deref()));
     let (template, size) = if spec.source.is_some() { source } else { (Some(own.0), Some(own.1)) };
     SandboxRequest {
         namespace: observed.object.namespace(),
@@ -174,7 +178,8 @@ fn hold_back(observed: &Observed, spec: &SandboxSpec, intent: &Intent) -> Result
     if let Some(obstacle) = settings.access.start_obstacle().or(mismatch) {
         return Err(obstacle);
     }
-    let not_before = intent.detail.succession.and_then(|it| it.not_before).filter(|time| occasion.now < *time);
+    let not_before =
+        intent.detail.succession.and_then(|succession| succession.not_before).filter(|time| occasion.now < *time);
     Ok(not_before
         .map(|time| waiting(format!("Sandboxes are lost one after another. The next starts at {time}")).until(time)))
 }
@@ -185,21 +190,21 @@ fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> 
         let (last, hash) = (object.vacant_intent().map(|intent| intent.detail), spec_hash(spec));
         // An edit or a restart since then has earned a new clock.
         let continued =
-            last.as_ref().filter(|it| it.spec_hash == hash && !object.asks_for_restart(it.restart.as_ref()));
+            last.as_ref().filter(|last| last.spec_hash == hash && !object.asks_for_restart(last.restart.as_ref()));
         let start = Start {
             nonce: settings.provenance.nonce(occasion.nonce, occasion.now),
             since: occasion.now,
             defaults: last
                 .as_ref()
-                .map_or_else(|| settings.rules.defaults(&settings.defaults), |it| it.defaults.clone()),
+                .map_or_else(|| settings.rules.defaults(&settings.defaults), |last| last.defaults.clone()),
             lifetime: settings.defaults.lifetime,
             volume: object.volume_name().map(str::to_owned),
             restart: object.restart(),
             clock: continued
-                .map(|it| it.clock)
-                .filter(|it| !it.banked().is_zero())
-                .map_or_else(LifetimeClock::default, |it| LifetimeClock::from_spent(it.banked())),
-            succession: continued.and_then(|it| it.succession).or(last.as_ref().map(|_| Succession::default())),
+                .map(|last| last.clock)
+                .filter(|clock| !clock.banked().is_zero())
+                .map_or_else(LifetimeClock::default, |clock| LifetimeClock::from_spent(clock.banked())),
+            succession: continued.and_then(|last| last.succession).or(last.as_ref().map(|_| Succession::default())),
             spec_hash: hash,
             size: None,
             resume_asked: None,

@@ -61,8 +61,8 @@ fn a_copy_goes_through_a_snapshot_that_is_deleted_once_the_sandbox_runs() {
 #[test]
 fn a_copy_that_was_taken_for_an_earlier_start_is_not_used() {
     let changes: [fn(&mut Object<Sandbox>); 2] = [
-        |it| it.set("source", json!({"sandboxRef": {"name": "another"}})),
-        |it| it.annotate(RESTART_ANNOTATION, "again"),
+        |object| object.set("source", json!({"sandboxRef": {"name": "another"}})),
+        |object| object.annotate(RESTART_ANNOTATION, "again"),
     ];
     for change in changes {
         let mut case = copying();

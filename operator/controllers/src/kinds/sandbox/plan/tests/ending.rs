@@ -14,7 +14,7 @@ fn at_expiry_it_is_deleted_recorded_released_and_then_removed() {
 #[test]
 fn an_object_that_gitops_tracks_outlives_its_ttl() {
     let mut case = Case::running(json!({"lifetime": "1m", "ttlAfterFinished": "0s"}));
-    case.edit(|it| it.annotate("argocd.argoproj.io/tracking-id", "app")).expect(60, "Delete").succeeds();
+    case.edit(|object| object.annotate("argocd.argoproj.io/tracking-id", "app")).expect(60, "Delete").succeeds();
     case.expect(60, "Expired/Finished/Expired, Expired/Finished/Expired, release, rest").restarts().expect(900, "rest");
 }
 
@@ -119,7 +119,7 @@ fn deletion_waits_out_the_window_only_for_a_create_that_is_unaccounted_for() {
 #[test]
 fn abandon_releases_without_a_call_and_only_on_deletion() {
     let mut case = Case::running(json!({}));
-    case.edit(|it| it.annotate(ABANDON_ANNOTATION, "true"))
+    case.edit(|object| object.annotate(ABANDON_ANNOTATION, "true"))
         .expect(1, "until 3600")
         .edit(Object::delete)
         .expect(2, "release");
@@ -128,7 +128,7 @@ fn abandon_releases_without_a_call_and_only_on_deletion() {
 #[test]
 fn an_unreadable_spec_stops_neither_expiry_nor_deletion() {
     let mut case = Case::running(json!({}));
-    case.edit(|it| it.spec = testing::object::<Sandbox>("a", json!({"size": 1})).spec);
+    case.edit(|object| object.spec = testing::object::<Sandbox>("a", json!({"size": 1})).spec);
     case.expect(1, "Running/Stalled/InvalidSpec, until 3600").clone().expect(3_600, "Delete");
     case.edit(Object::delete).expect(2, "Delete");
 }

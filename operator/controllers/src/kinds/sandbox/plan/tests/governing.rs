@@ -66,12 +66,12 @@ fn forge(object: &mut Object<Sandbox>, old: &str, new: &str) {
 #[test]
 fn a_forged_intent_neither_hides_a_sandbox_from_a_budget_nor_gives_it_a_longer_life() {
     let mut case = Case::running(json!({}));
-    case.overspends(OnExceeded::Delete).edit(|it| forge(it, r#""here""#, r#""there""#));
+    case.overspends(OnExceeded::Delete).edit(|object| forge(object, r#""here""#, r#""there""#));
     case.expect(1, "hold, Terminating/Progressing/DeletedByBudget, Delete");
 
     let mut case = Case::creating(json!({}));
     case.under(json!({"allowed": {"maxLifetime": "2h"}})).set_lifetime("unlimited").is_made("sb");
-    case.edit(|it| forge(it, r#""1h""#, r#""unlimited""#)).plans();
+    case.edit(|object| forge(object, r#""1h""#, r#""unlimited""#)).plans();
     assert_eq!(case.object.status.lifetime, Some(lifetime("2h")));
 }
 
@@ -84,7 +84,7 @@ fn an_unanswered_create_is_closed_before_its_object_can_queue_for_long() {
 #[test]
 fn a_sandbox_is_not_deleted_for_a_successor_that_could_not_start() {
     let mut case = Case::running(json!({}));
-    case.under(json!({"allowed": {"sizes": ["nano"]}})).edit(|it| it.annotate(RESTART_ANNOTATION, "1"));
+    case.under(json!({"allowed": {"sizes": ["nano"]}})).edit(|object| object.annotate(RESTART_ANNOTATION, "1"));
     case.expect(1, "Running/Stalled/NotAllowed, until 3600");
     case.overspends(OnExceeded::Block).expect(2, "Running/Progressing/BudgetSpent, until 3600");
     case.under(json!({})).expect(3, "Pause");

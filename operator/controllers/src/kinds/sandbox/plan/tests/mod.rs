@@ -92,13 +92,13 @@ impl Case {
     fn plans(&mut self) -> String {
         let notes = Notes { report: self.report.clone(), secrets: self.secrets.clone(), ..Notes::default() };
         let (now, snapshot) = (at(self.second), self.snapshot.as_ref());
-        let copy = snapshot.filter(|it| it.name() == self.object.copy_name());
+        let copy = snapshot.filter(|snapshot| snapshot.name() == self.object.copy_name());
         let occasion = Occasion { now, began: now, nonce: self.second as u128 };
         let neighbours = Neighbours { volume: self.volume.as_ref(), snapshot, copy, ..Neighbours::default() };
         let (words, last) = self.object.follow_all(now, |object| {
             plan(&Observed::gather(object, &self.settings, &self.inventory, neighbours, &notes, occasion))
         });
-        if let Some(Action::Create(new)) = last.attempt.as_ref().map(|it| &it.action) {
+        if let Some(Action::Create(new)) = last.attempt.as_ref().map(|attempt| &attempt.action) {
             self.sent = (**new).clone();
         }
         self.last = Some(last);
@@ -124,11 +124,11 @@ impl Case {
     }
 
     fn set_lifetime(&mut self, text: &str) -> &mut Self {
-        self.edit(|it| it.edit(|spec| spec.lifetime = Some(lifetime(text))))
+        self.edit(|object| object.edit(|spec| spec.lifetime = Some(lifetime(text))))
     }
 
     fn set(&mut self, field: &str, value: Value) -> &mut Self {
-        self.edit(|it| it.set(field, value))
+        self.edit(|object| object.set(field, value))
     }
 
     /// Lizard answers the last create.
@@ -149,7 +149,7 @@ impl Case {
     }
 
     fn is(&mut self, second: i64, state: Power) -> &mut Self {
-        self.hears(second, |it| it.state = state)
+        self.hears(second, |sandbox| sandbox.state = state)
     }
 
     /// It answers 404, and a later list lacks it.

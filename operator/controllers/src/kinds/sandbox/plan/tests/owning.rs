@@ -28,14 +28,14 @@ fn a_restore_never_starts_again() {
 #[test]
 fn a_restore_with_another_spec_keeps_its_sandbox_and_says_so() {
     let mut case = Case::running(json!({}));
-    case.edit(Object::restore).edit(|it| it.edit(|spec| spec.size = Some("large".into())));
+    case.edit(Object::restore).edit(|object| object.edit(|spec| spec.size = Some("large".into())));
     case.expect(1, "Running/Stalled/SpecMismatch, hold, until 3600");
 }
 
 #[test]
 fn a_copy_starts_its_own_and_never_touches_the_original() {
     let mut with_status = Case::running(json!({}));
-    with_status.edit(|it| it.meta.name = Some("copy".into())).restarts();
+    with_status.edit(|object| object.meta.name = Some("copy".into())).restarts();
     with_status.clone().edit(Object::restore).expect(1, "hold Create");
     with_status.expect(1, "Get").succeeds();
     with_status.clone().expect(1, "Pending/Progressing/Restoring, hold Create");
@@ -55,7 +55,7 @@ fn a_forged_nonce_finds_nothing_of_another_object() {
 fn stripped_marks_are_put_back_once_the_tags_agree() {
     let mut case = Case::running(json!({}));
     let metadata = case.object.finalizer_and_intent();
-    case.edit(|it| it.set_metadata(&FinalizerAndIntent::default()))
+    case.edit(|object| object.set_metadata(&FinalizerAndIntent::default()))
         .restarts()
         .expect(1, "Get")
         .succeeds()
@@ -68,22 +68,22 @@ fn what_is_not_this_operators_is_left_alone() {
     type Change = fn(&mut Case);
     let changes: [(Change, &str, &str); 4] = [
         (
-            |it| it.settings.project = "new".into(),
+            |case| case.settings.project = "new".into(),
             "Running/Stalled/ProjectMismatch, rest",
             "Terminating/Stalled/ProjectMismatch, rest",
         ),
         (
-            |it| it.settings.cluster_id = "new".into(),
+            |case| case.settings.cluster_id = "new".into(),
             "Running/Stalled/ClusterMismatch, rest",
             "Terminating/Stalled/ClusterMismatch, rest",
         ),
         (
-            |it| it.edit(Object::restore).settings.cluster_id = "new".into(),
+            |case| case.edit(Object::restore).settings.cluster_id = "new".into(),
             "Pending/Stalled/ClusterMismatch, rest",
             "release",
         ),
         (
-            |it| it.edit(Object::restore).object.annotate(INTENT_ANNOTATION, r#"{"version":2}"#),
+            |case| case.edit(Object::restore).object.annotate(INTENT_ANNOTATION, r#"{"version":2}"#),
             "Pending/Stalled/IntentUnreadable, rest",
             "release",
         ),
@@ -133,7 +133,7 @@ fn no_intent_that_a_tenant_writes_makes_the_planner_panic_spin_or_start_twice() 
 fn a_finished_object_gets_its_outcome_back_on_record() {
     let mut case = Case::running(json!({}));
     case.expect(3_600, "Delete").succeeds().plans();
-    case.edit(|it| it.set_metadata(&FinalizerAndIntent::default())).expect(3_601, "release, rest");
+    case.edit(|object| object.set_metadata(&FinalizerAndIntent::default())).expect(3_601, "release, rest");
     case.edit(Object::restore).expect(3_602, "Expired/Finished/Expired, rest");
 }
 
@@ -142,7 +142,7 @@ fn a_restored_intent_cannot_restart_the_clock() {
     let mut case = Case::running(json!({}));
     let (found, forged) =
         ([case.sandbox("sb")], case.object.finalizer_and_intent().intent.unwrap().replace("T08:00", "T08:50"));
-    case.edit(Object::restore).edit(|it| it.annotate(INTENT_ANNOTATION, &forged)).restarts();
+    case.edit(Object::restore).edit(|object| object.annotate(INTENT_ANNOTATION, &forged)).restarts();
     case.finds(3_000, &found).expect(3_000, "Running/Ready/Running, hold, SetDeadline");
     assert_eq!(case.object.status.start_time, Some(at(0) + crate::remote::CLOCK_ALLOWANCE));
 }

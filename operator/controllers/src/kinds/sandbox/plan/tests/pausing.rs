@@ -25,7 +25,7 @@ fn the_lifetime_stands_still_in_a_pause() {
     // Lizard's deadline has stood still too, or else it is moved.
     let resumed = |deadline| {
         let mut case = case.clone();
-        case.is(5_001, Power::Running).hears(5_001, |it| it.deadline = Some(at(deadline)));
+        case.is(5_001, Power::Running).hears(5_001, |sandbox| sandbox.deadline = Some(at(deadline)));
         case
     };
     resumed(5_501).expect(5_001, "Running/Progressing/Starting, hold, Running/Ready/Running, until 5501");
@@ -83,7 +83,7 @@ fn a_pause_that_fails_is_reported_and_waits_for_an_edit() {
         },
         || {
             let mut case = pausing(json!({}));
-            case.is(101, Power::Running).hears(101, |it| it.pause_error = Some("full".into()));
+            case.is(101, Power::Running).hears(101, |sandbox| sandbox.pause_error = Some("full".into()));
             case.expect(101, "Running/Stalled/PauseFailed, until 3600").clone()
         },
         || {

@@ -4,7 +4,7 @@ const LEAVING: &str = "Terminating/Progressing/Replacing hold";
 const STARTING: &str = "Pending/Progressing/Replacing release, hold Create";
 
 fn restart(case: &mut Case) -> &mut Case {
-    case.edit(|it| it.annotate(RESTART_ANNOTATION, "again"))
+    case.edit(|object| object.annotate(RESTART_ANNOTATION, "again"))
 }
 
 impl Case {
@@ -25,7 +25,7 @@ fn edited() -> Case {
 
 #[test]
 fn an_edit_or_a_restart_deletes_the_old_sandbox_once_the_next_exists_and_starts_a_new_clock() {
-    let asks: [fn(&mut Case) -> &mut Case; 2] = [|it| it.set("size", json!("large")), restart];
+    let asks: [fn(&mut Case) -> &mut Case; 2] = [|case| case.set("size", json!("large")), restart];
     for ask in asks {
         let mut case = Case::running(json!({"updatePolicy": "Recreate"}));
         let first = case.sent.tags.clone();
@@ -114,7 +114,8 @@ fn nothing_else_replaces_a_sandbox() {
     let mut case = Case::applied(json!({"updatePolicy": "Recreate"}));
     restart(&mut case).expect(0, "hold Create").is_made("sb").expect(0, "Running/Ready/Running, until 3600");
     case.settings.defaults.size = "large".into();
-    case.edit(|it| drop(it.meta.annotations.as_mut().unwrap().remove(RESTART_ANNOTATION))).expect(1, "until 3600");
+    case.edit(|object| drop(object.meta.annotations.as_mut().unwrap().remove(RESTART_ANNOTATION)))
+        .expect(1, "until 3600");
     case.set("restartPolicy", json!("Always"))
         .set("size", json!("small"))
         .expect(2, "Running/Ready/Running, until 3600");

@@ -67,7 +67,10 @@ fn a_sandbox_waits_for_its_volume_to_be_free_and_then_runs_beside_it() {
 fn a_refusal_leaves_no_marks_and_waits_for_an_edit() {
     let mut case = Case::creating(json!({"size": "huge"}));
     assert_eq!(case.is_refused().object.finalizer_and_intent(), FinalizerAndIntent::default());
-    case.restarts().expect(9_000, "rest").edit(|it| it.edit(|spec| spec.size = None)).expect(9_001, "hold Create");
+    case.restarts()
+        .expect(9_000, "rest")
+        .edit(|object| object.edit(|spec| spec.size = None))
+        .expect(9_001, "hold Create");
 }
 
 #[test]
@@ -107,7 +110,7 @@ fn the_oldest_match_is_bound_and_its_twin_deleted() {
 fn an_edit_during_the_create_cancels_it_and_starts_afresh() {
     let mut case = Case::creating(json!({"size": "nano"}));
     case.inventory.made(&case.sent, case.sandbox("sb"), at(0));
-    case.edit(|it| it.edit(|spec| spec.size = Some("large".into())));
+    case.edit(|object| object.edit(|spec| spec.size = Some("large".into())));
     case.expect(1, "hold, Delete").succeeds().expect(2, "release, hold Create");
     assert_eq!((case.sent.size.as_str(), &case.sent.tags["k8s-start"][31..]), ("large", "2"));
 }
@@ -124,7 +127,7 @@ fn unconfirmed_network_limits_fail_closed() {
 fn defaults_are_pinned_at_the_start() {
     let mut case = Case::running(json!({"lifetime": "10m"}));
     case.settings.defaults.lifetime = lifetime("5h");
-    case.edit(|it| it.edit(|spec| spec.lifetime = None)).expect(1, "SetDeadline");
+    case.edit(|object| object.edit(|spec| spec.lifetime = None)).expect(1, "SetDeadline");
     case.succeeds().expect(1, "Running/Ready/Running, until 3600");
 }
 
@@ -155,5 +158,6 @@ fn a_row_that_can_never_be_read_holds_no_finalizer_for_ever() {
 #[test]
 fn writing_down_a_default_that_is_in_force_changes_nothing() {
     let mut case = Case::running(json!({"template": "base"}));
-    case.edit(|it| it.edit(|spec| spec.size = Some("small".into()))).expect(1, "Running/Ready/Running, until 3600");
+    case.edit(|object| object.edit(|spec| spec.size = Some("small".into())))
+        .expect(1, "Running/Ready/Running, until 3600");
 }
