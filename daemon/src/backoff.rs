@@ -7,7 +7,8 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 /// Pauses without end that double from `first` to `longest`. Jitter takes up to half off each.
 pub const fn exponential(first: Duration, longest: Duration) -> ExponentialBuilder {
     // backon's jitter adds up to the whole pause, so the bounds are halved.
-    let (first, longest) = (half(first), half(longest));
+    let first = half(first);
+    let longest = half(longest);
     ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).with_jitter().without_max_times()
 }
 

@@ -11,5 +11,5 @@ pub fn label(text: &str) -> Result<String, &'static str> {
     let text = text.trim();
     let is_valid =
         (1..=63).contains(&text.len()) && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    is_valid.then(|| text.to_owned()).ok_or("write a name of 1 to 63 lower-case letters, digits and '-'")
+    if is_valid { Ok(text.to_owned()) } else { Err("write a name of 1 to 63 lower-case letters, digits and '-'") }
 }

@@ -57,7 +57,8 @@ impl Health {
     }
 
     pub fn probe(self: &Arc<Self>, plural: &str, scope: &Scope) -> Probe {
-        let (subject, scope) = (format!("{plural} in {scope}"), scope.clone());
+        let subject = format!("{plural} in {scope}");
+        let scope = scope.clone();
         let mut index = 0;
         self.0.send_modify(|state| {
             index = state.watches.len();
@@ -157,7 +158,8 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn a_watch_that_stays_dead_fails_liveness_unless_a_restart_cannot_help() {
         let health = Arc::new(Health::default());
-        let (dead, forbidden) = (health.probe("volumes", &Scope::Cluster), health.probe("secrets", &Scope::Cluster));
+        let dead = health.probe("volumes", &Scope::Cluster);
+        let forbidden = health.probe("secrets", &Scope::Cluster);
         health.set_serving(true);
         forbidden.failing("forbidden", true);
         dead.failing("refused", false);
@@ -180,8 +182,8 @@ mod tests {
     #[test]
     fn a_forbidden_namespace_holds_back_only_itself() {
         use futures::FutureExt;
-        let (health, [gone, fine]) =
-            (Arc::new(Health::default()), ["gone", "fine"].map(|name| Scope::Namespace(name.into())));
+        let health = Arc::new(Health::default());
+        let [gone, fine] = ["gone", "fine"].map(|name| Scope::Namespace(name.into()));
         let forbidden = health.probe("volumes", &gone);
         health.probe("volumes", &fine).working();
         assert!(health.settled().now_or_never().is_none());

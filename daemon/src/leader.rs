@@ -162,8 +162,10 @@ impl Election {
 
     /// Writes the Lease as ours, under the version that was read.
     async fn claim(&self, current: Option<Lease>) -> Result<(), cluster::Error> {
-        let (sent, now) = (Instant::now(), Some(MicroTime(Timestamp::now())));
-        let (exists, is_renewal) = (current.is_some(), holder(current.as_ref()) == Some(&self.identity));
+        let sent = Instant::now();
+        let now = Some(MicroTime(Timestamp::now()));
+        let exists = current.is_some();
+        let is_renewal = holder(current.as_ref()) == Some(&self.identity);
         let Lease { metadata, spec } = current.unwrap_or_default();
         let old = spec.unwrap_or_default();
         let lease = Lease {

@@ -36,7 +36,7 @@ const INSTALL_CRDS: &str = "Helm and the chart of this version, or without Helm 
                             apply --server-side -f -` or `kubectl apply -f crds/`";
 const NO_KEY: &str = "no Lizard API key: set LIZARD_API_KEY or LIZARD_API_KEY_FILE, and LIZARD_PROJECT_ID";
 /// The API server publishes a schema a moment after its CRD is applied, and Helm applies both at once.
-const SCHEMA_PATIENCE: Duration = Duration::from_secs(5);
+const SCHEMA_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub async fn api_server(kube: &kube::Client) -> anyhow::Result<String> {
     let version = cluster::request(kube.apiserver_version()).await;
@@ -51,7 +51,7 @@ pub async fn api_server(kube: &kube::Client) -> anyhow::Result<String> {
 pub async fn crds(kube: &kube::Client, definitions: &[CustomResourceDefinition]) -> anyhow::Result<()> {
     let Some(first) = definitions.first() else { return Ok(()) };
     let path = format!("/openapi/v3/apis/{}/{}", first.spec.group, first.spec.versions[0].name);
-    let deadline = tokio::time::Instant::now() + SCHEMA_PATIENCE;
+    let deadline = tokio::time::Instant::now() + SCHEMA_TIMEOUT;
     loop {
         let request = http::Request::get(&path).body(Vec::new())?;
         let verdict = match cluster::request(kube.request::<Value>(request)).await {

@@ -27,7 +27,7 @@ const PAUSES: ExponentialBuilder = backoff::exponential(Duration::from_millis(50
 /// Hands every event of `api` to `handle`, for ever.
 ///
 /// A watcher resumes after an error without a word, so whether it has recovered cannot be told. After a second error
-/// in a row this lists afresh, and the end of that list is the proof.
+/// in a row this lists everything again, and the end of that list is the proof.
 pub async fn watch<R>(api: Api<R>, probe: Probe, mut handle: impl FnMut(Event<R>))
 where
     R: Resource + Clone + Debug + DeserializeOwned + Send + 'static,
@@ -35,10 +35,11 @@ where
     let mut pauses = Pauses::new(PAUSES);
     loop {
         let mut events = pin!(watcher::watcher(api.clone(), watcher::Config::default().timeout(WATCH_SECONDS)));
-        let (mut listed, mut may_resume) = (false, false);
+        let mut listed = false;
+        let mut may_resume = false;
         loop {
-            let patience = if listed { LONGEST_SILENCE } else { LONGEST_PAGE };
-            let error = match tokio::time::timeout(patience, events.next()).await {
+            let timeout = if listed { LONGEST_SILENCE } else { LONGEST_PAGE };
+            let error = match tokio::time::timeout(timeout, events.next()).await {
                 Ok(Some(Ok(event))) => {
                     let is_change = matches!(event, Event::Apply(_) | Event::Delete(_));
                     listed = is_change || matches!(event, Event::InitDone);
@@ -70,5 +71,5 @@ where
 
 fn is_forbidden(error: &watcher::Error) -> bool {
     use watcher::Error::{InitialListFailed, WatchStartFailed};
-    matches!(error, InitialListFailed(kube::Error::Api(it)) | WatchStartFailed(kube::Error::Api(it)) if it.code == 403)
+    matches!(error, InitialListFailed(kube::Error::Api(status)) | WatchStartFailed(kube::Error::Api(status)) if status.code == 403)
 }

@@ -268,13 +268,13 @@ fn host(text: &str) -> Result<String, &'static str> {
 
 fn object_name(text: &str) -> Result<String, &'static str> {
     let is_valid = lizard_crds::naming::is_object_name(text);
-    is_valid.then(|| text.to_owned()).ok_or("write a name of lower-case letters, digits, '-' and '.'")
+    if is_valid { Ok(text.to_owned()) } else { Err("write a name of lower-case letters, digits, '-' and '.'") }
 }
 
 fn word(text: &str) -> Result<String, &'static str> {
     let is_valid = (1..=63).contains(&text.len())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-    is_valid.then(|| text.to_owned()).ok_or("write 1 to 63 letters, digits, '-', '_' or '.'")
+    if is_valid { Ok(text.to_owned()) } else { Err("write 1 to 63 letters, digits, '-', '_' or '.'") }
 }
 
 #[cfg(test)]

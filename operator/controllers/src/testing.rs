@@ -131,7 +131,7 @@ impl<K: Kind> Object<K> {
         }
     }
 
-    /// Writes a plan's status and marks, and says in a few words what the plan does.
+    /// Writes a plan's status, finalizer and intent, and says in a few words what the plan does.
     pub fn follow<A: Debug>(&mut self, plan: &KindPlan<K, A>, now: Timestamp) -> String {
         let mut words = Vec::new();
         if let Some(verdict) = &plan.verdict {

@@ -31,7 +31,8 @@ pub async fn run(table: &mut Table, placement: &flags::Placement) -> Option<(kub
             .await
             .map(|()| "installed, with every field of this version".into()),
     );
-    let (scopes, lease_namespace) = (placement.scopes(), placement.lease_namespace(&kube));
+    let scopes = placement.scopes();
+    let lease_namespace = placement.lease_namespace(&kube);
     for name in scopes.iter().filter_map(Scope::namespace).chain(lease_namespace) {
         // Only an administrator may be able to tell. For anyone else a missing namespace shows as missing RBAC.
         if let Ok(None) = cluster::request(Api::<Namespace>::all(kube.clone()).get_opt(name)).await {

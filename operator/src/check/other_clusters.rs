@@ -54,7 +54,7 @@ async fn look(client: &Client, project: &str, bound: &HashSet<String>, here: Her
     let unbound =
         read_unbound(client, project, bound).await.map_err(|error| anyhow!(Call::Resync.explain(&error).message))?;
     let scopes = placement.scopes();
-    let ours: Vec<_> = unbound.iter().filter_map(|known| TaggedSandbox::of(known, cluster_id, &scopes)).collect();
+    let ours: Vec<_> = unbound.iter().filter_map(|remote| TaggedSandbox::of(remote, cluster_id, &scopes)).collect();
     // After the tags, so that it has every start that they show.
     let home = placement.home(kube);
     let history = match read_history(kube, home).await {
@@ -62,7 +62,8 @@ async fn look(client: &Client, project: &str, bound: &HashSet<String>, here: Her
         Err(cluster::Error { code: Some(403), .. }) => Default::default(),
         Err(error) => bail!("cannot read the operator's history in namespace {home} ({error}): check the API server"),
     };
-    let (mut provenance, now) = (Provenance { history: history.into(), ..Default::default() }, Timestamp::now());
+    let mut provenance = Provenance { history: history.into(), ..Default::default() };
+    let now = Timestamp::now();
     provenance.survey = provenance.survey(&ours, SignedDuration::ZERO, now).map_or(Survey::Alone, Survey::Found);
     match provenance.other_cluster(now) {
         None => Ok("none is seen to use this cluster id".to_owned()),

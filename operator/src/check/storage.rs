@@ -23,7 +23,7 @@ async fn volumes(client: &Client, project: &str, cluster_id: &str) -> anyhow::Re
     Ok(billing(all.into_iter().map(|volume| volume.name).filter(|name| is_volume_of(cluster_id, None, name)).collect()))
 }
 
-/// The same for snapshots. An account that cannot have any refuses the list, and is none the worse for that.
+/// Snapshots bill as volumes do. An account that cannot have any refuses the list, and is none the worse for that.
 async fn snapshots(client: &Client, project: &str, cluster_id: &str) -> anyhow::Result<String> {
     let all = match client.list_snapshots(&project.into()).await.map_err(|error| Call::Resync.explain(&error)) {
         Ok(all) => all,

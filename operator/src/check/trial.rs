@@ -21,16 +21,17 @@ const SIZE: &str = "nano";
 const FIRST_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const SECOND_TIMEOUT: Duration = Duration::from_secs(8 * 60);
 /// The default of `--create-window`: a server that lags for longer breaks the operator's assumptions too.
-const LAG_PATIENCE: Duration = Duration::from_secs(120);
+const LONGEST_LAG: Duration = Duration::from_secs(120);
 /// How long to look for the sandbox of a create that got no answer, while a person waits.
-const SEARCH_PATIENCE: Duration = Duration::from_secs(15);
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(15);
 const POLL: Duration = Duration::from_secs(1);
 /// Less than the two timeouts differ by.
 const CLOCK_ALLOWANCE: SignedDuration = seconds(60);
 
 /// By the published price. The real one is known only once the sandbox exists.
 pub fn price_notice() -> String {
-    let (minutes, most) = (FIRST_TIMEOUT.as_secs() / 60, NANO_USD_PER_HOUR * FIRST_TIMEOUT.as_secs_f64() / 3600.0);
+    let minutes = FIRST_TIMEOUT.as_secs() / 60;
+    let most = NANO_USD_PER_HOUR * FIRST_TIMEOUT.as_secs_f64() / 3600.0;
     format!(
         "If the key and the project work, this starts one {SIZE} sandbox, listed at ${NANO_USD_PER_HOUR} an hour, and deletes it within seconds.\n\
          Should that fail, its deadline ends it after {minutes} minutes, at a cost of about ${most:.4}."
@@ -47,7 +48,8 @@ pub async fn run(table: &mut Table, Credentials { client, project, .. }: &Creden
         }
     };
     // Shaped like the operator's own, under a cluster id that no operator has.
-    let (namespace, name) = ("default".to_owned(), "check".to_owned());
+    let namespace = "default".to_owned();
+    let name = "check".to_owned();
     let tags = Tags {
         cluster: "lizard-operator/check".into(),
         namespace,
@@ -73,7 +75,7 @@ pub async fn run(table: &mut Table, Credentials { client, project, .. }: &Creden
             let mut message = Call::Upkeep.explain(&error).message;
             if error.class == Class::OutcomeUnknown {
                 let tidy = async { is_deleted(client, &find(client, &new).await?).await };
-                message += &match tokio::time::timeout(SEARCH_PATIENCE, tidy).await {
+                message += &match tokio::time::timeout(SEARCH_TIMEOUT, tidy).await {
                     Ok(Ok(gone)) => format!(". A sandbox was made all the same, and {gone}"),
                     _ => ". If a sandbox was made all the same, its deadline ends it".to_owned(),
                 };
@@ -103,15 +105,15 @@ pub async fn run(table: &mut Table, Credentials { client, project, .. }: &Creden
 
 /// Repeats `attempt` until it gives something, for as long as Lizard may lag.
 async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Result<Option<T>, lizard_client::Error>) -> anyhow::Result<T> {
-    let deadline = Instant::now() + LAG_PATIENCE;
+    let deadline = Instant::now() + LONGEST_LAG;
     loop {
         match attempt().await {
             Ok(Some(value)) => return Ok(value),
             Err(error) if matches!(error.class, Class::Refused | Class::Unauthorized) || Instant::now() >= deadline => {
                 bail!(error)
             }
-            Ok(None) if Instant::now() >= deadline => bail!("not within {LAG_PATIENCE:?}"),
-            Err(error) => tokio::time::sleep(error.retry_after.unwrap_or(POLL).clamp(POLL, LAG_PATIENCE)).await,
+            Ok(None) if Instant::now() >= deadline => bail!("not within {LONGEST_LAG:?}"),
+            Err(error) => tokio::time::sleep(error.retry_after.unwrap_or(POLL).clamp(POLL, LONGEST_LAG)).await,
             Ok(None) => tokio::time::sleep(POLL).await,
         }
     }
@@ -119,7 +121,7 @@ async fn eventually<T>(mut attempt: impl AsyncFnMut() -> Result<Option<T>, lizar
 
 /// The id of the sandbox that has the tags of `new`.
 async fn find(client: &Client, new: &NewSandbox) -> anyhow::Result<String> {
-    let recent = Timestamp::now().minus(seconds(LAG_PATIENCE.as_secs() as i64));
+    let recent = Timestamp::now().minus(seconds(LONGEST_LAG.as_secs() as i64));
     eventually(async || {
         let rows = client.list_sandboxes(&new.project_id).await?;
         for row in rows.into_iter().filter(|row| row.started_at.is_none_or(|start| start > recent)) {

@@ -55,7 +55,7 @@ struct Reach {
 
 /// A Lease that has not run out.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Holding {
+struct LiveLease {
     namespace: String,
     holder: String,
     watches_all: bool,
@@ -63,22 +63,22 @@ struct Holding {
     renewed: Timestamp,
 }
 
-enum Setback {
-    Rival(Holding),
+enum RenewalError {
+    Rival(LiveLease),
     Cluster(cluster::Error),
 }
 
-impl Holding {
+impl LiveLease {
     fn of(lease: &Lease, now: Timestamp) -> Option<Self> {
         let spec = lease.spec.as_ref()?;
-        let holding = Self {
+        let live = Self {
             namespace: lease.namespace()?,
             holder: spec.holder_identity.clone()?,
             watches_all: lease.annotations().contains_key(WATCHES_ALL),
             since: spec.acquire_time.as_ref()?.0,
             renewed: spec.renew_time.as_ref()?.0,
         };
-        (now < holding.renewed.plus(seconds(spec.lease_duration_seconds?.into()))).then_some(holding)
+        (now < live.renewed.plus(seconds(spec.lease_duration_seconds?.into()))).then_some(live)
     }
 
     fn refusal(&self) -> anyhow::Error {
@@ -93,19 +93,19 @@ impl Holding {
 }
 
 impl Reach {
-    fn is_own(&self, holding: &Holding) -> bool {
-        holding.holder == self.holder && holding.watches_all == self.watches_all
+    fn is_own(&self, live: &LiveLease) -> bool {
+        live.holder == self.holder && live.watches_all == self.watches_all
     }
 
     /// Since when this release has had its Leases without a break.
-    fn since(&self, inventory: &[Holding]) -> Option<Timestamp> {
-        inventory.iter().filter(|holding| self.is_own(holding)).map(|holding| holding.since).min()
+    fn since(&self, live_leases: &[LiveLease]) -> Option<Timestamp> {
+        live_leases.iter().filter(|live| self.is_own(live)).map(|live| live.since).min()
     }
 
     /// The Lease of a release that this one has to give way to.
-    fn rival<'a>(&self, inventory: &'a [Holding]) -> Option<&'a Holding> {
-        let seniority = (self.since(inventory).unwrap_or(Timestamp::MAX), &self.holder);
-        inventory.iter().filter(|other| other.holder != self.holder).find(|other| {
+    fn rival<'a>(&self, live_leases: &'a [LiveLease]) -> Option<&'a LiveLease> {
+        let seniority = (self.since(live_leases).unwrap_or(Timestamp::MAX), &self.holder);
+        live_leases.iter().filter(|other| other.holder != self.holder).find(|other| {
             let is_senior = (other.since, &other.holder) < seniority;
             self.namespaces.contains(&other.namespace) || (is_senior && (self.watches_all || other.watches_all))
         })
@@ -131,12 +131,14 @@ impl Release {
                 // Another release may have written at the same time, so what was written is looked at again.
                 Ok(Renewal::Acquired { sees_all: true }) => {}
                 Ok(Renewal::Acquired { sees_all: false }) => tokio::time::sleep(OBJECTION_TIME).await,
-                Err(Setback::Rival(rival)) => return Err(rival.refusal()),
-                Err(Setback::Cluster(error)) => last_error = Some(error),
+                Err(RenewalError::Rival(rival)) => return Err(rival.refusal()),
+                Err(RenewalError::Cluster(error)) => last_error = Some(error),
             }
         }
         // A full quota of Leases in one namespace must not stop the work in all.
-        last_error.inspect(warn);
+        if let Some(error) = &last_error {
+            warn(error);
+        }
         Ok(())
     }
 
@@ -144,13 +146,13 @@ impl Release {
     pub async fn stay(&self, leadership: &Leadership) -> anyhow::Error {
         // An upgrade may have narrowed the release, and the leader that watched more has stopped by now.
         let reach = &self.reach;
-        self.give_up(|holding| !reach.watches_all && !reach.namespaces.contains(&holding.namespace)).await;
+        self.give_up(|live| !reach.watches_all && !reach.namespaces.contains(&live.namespace)).await;
 
         let newcomers = if reach.watches_all {
             let config = watcher::Config::default().fields(&format!("metadata.name={LEASE}"));
             let leases = watcher(Api::<Lease>::all(self.kube.clone()), config).applied_objects().default_backoff();
             let is_anothers = |lease: &Lease| {
-                Holding::of(lease, Timestamp::now()).is_some_and(|holding| holding.holder != self.reach.holder)
+                LiveLease::of(lease, Timestamp::now()).is_some_and(|live| live.holder != self.reach.holder)
             };
             leases.try_filter(move |lease| std::future::ready(is_anothers(lease))).left_stream()
         } else {
@@ -159,9 +161,9 @@ impl Release {
         let mut newcomers = std::pin::pin!(newcomers);
         loop {
             match self.renew(leadership).await {
-                Ok(_) | Err(Setback::Cluster(cluster::Error { code: Some(409), .. })) => {}
-                Err(Setback::Rival(rival)) => return rival.refusal(),
-                Err(Setback::Cluster(error)) => warn(&error),
+                Ok(_) | Err(RenewalError::Cluster(cluster::Error { code: Some(409), .. })) => {}
+                Err(RenewalError::Rival(rival)) => return rival.refusal(),
+                Err(RenewalError::Cluster(error)) => warn(&error),
             }
             let _ = tokio::time::timeout(self.renewal_period, newcomers.next()).await;
         }
@@ -172,39 +174,40 @@ impl Release {
         self.give_up(|_| true).await;
     }
 
-    async fn give_up(&self, is_unwanted: impl Fn(&Holding) -> bool) {
+    async fn give_up(&self, is_unwanted: impl Fn(&LiveLease) -> bool) {
         let Ok((leases, _)) = self.read().await else { return };
         for lease in leases {
-            let held = Holding::of(&lease, Timestamp::now()).filter(|holding| holding.holder == self.reach.holder);
-            if let Some(holding) = held.filter(&is_unwanted) {
-                let api = Api::namespaced(self.kube.clone(), &holding.namespace);
+            let held = LiveLease::of(&lease, Timestamp::now()).filter(|live| live.holder == self.reach.holder);
+            if let Some(live) = held.filter(&is_unwanted) {
+                let api = Api::namespaced(self.kube.clone(), &live.namespace);
                 let _ = cluster::create_or_replace(&api, &Lease { spec: None, ..lease }).await;
             }
         }
     }
 
-    async fn renew(&self, leadership: &Leadership) -> Result<Renewal, Setback> {
-        let (leases, sees_all) = self.read().await.map_err(Setback::Cluster)?;
-        let (reach, now) = (&self.reach, Timestamp::now());
-        let inventory: Vec<_> = leases.iter().filter_map(|lease| Holding::of(lease, now)).collect();
-        if let Some(rival) = reach.rival(&inventory) {
-            return Err(Setback::Rival(rival.clone()));
+    async fn renew(&self, leadership: &Leadership) -> Result<Renewal, RenewalError> {
+        let (leases, sees_all) = self.read().await.map_err(RenewalError::Cluster)?;
+        let reach = &self.reach;
+        let now = Timestamp::now();
+        let live_leases: Vec<_> = leases.iter().filter_map(|lease| LiveLease::of(lease, now)).collect();
+        if let Some(rival) = reach.rival(&live_leases) {
+            return Err(RenewalError::Rival(rival.clone()));
         }
-        let newcomers = inventory.iter().filter(|other| reach.watches_all && other.holder != reach.holder);
+        let newcomers = live_leases.iter().filter(|other| reach.watches_all && other.holder != reach.holder);
         let mut outcome = Ok(Renewal::Settled);
         for namespace in reach.namespaces.iter().chain(newcomers.map(|other| &other.namespace)) {
-            let held = inventory.iter().find(|holding| holding.namespace == *namespace && reach.is_own(holding));
-            let is_fresh = held.is_some_and(|holding| holding.renewed.wait_until(now) < self.renewal_period / 2);
+            let held = live_leases.iter().find(|live| live.namespace == *namespace && reach.is_own(live));
+            let is_fresh = held.is_some_and(|live| live.renewed.wait_until(now) < self.renewal_period / 2);
             if is_fresh || !leadership.holds() {
                 continue;
             }
             let stored = leases.iter().find(|lease| lease.metadata.namespace.as_ref() == Some(namespace));
-            let lease = self.lease(stored, reach.since(&inventory).unwrap_or(now), now);
+            let lease = self.lease(stored, reach.since(&live_leases).unwrap_or(now), now);
             match cluster::create_or_replace(&Api::namespaced(self.kube.clone(), namespace), &lease).await.map(drop) {
                 Ok(()) if held.is_none() => outcome = outcome.and(Ok(Renewal::Acquired { sees_all })),
                 Ok(()) => {}
                 Err(_) if cluster::is_namespace_deleted(&self.kube, namespace).await => {}
-                Err(error) => outcome = Err(Setback::Cluster(error)),
+                Err(error) => outcome = Err(RenewalError::Cluster(error)),
             }
         }
         outcome
@@ -267,7 +270,7 @@ mod tests {
 
     #[test]
     fn a_release_gives_way_in_its_own_namespaces_and_otherwise_by_seniority() {
-        let held = |holder: &str, namespace: &str, watches_all, since| Holding {
+        let held = |holder: &str, namespace: &str, watches_all, since| LiveLease {
             namespace: namespace.into(),
             holder: holder.into(),
             watches_all,
@@ -278,7 +281,7 @@ mod tests {
             |holder, namespace, since| held(holder, namespace, false, since),
             |holder, since| held(holder, &format!("{holder}-home"), true, since),
         );
-        for (watches_all, inventory, expected) in [
+        for (watches_all, live_leases, expected) in [
             (false, vec![list("other", "b", 0)], None),
             (false, vec![list("other", "a", 0)], Some("other")),
             (false, vec![list("we", "b", 0), list("other", "a", 50)], Some("other")),
@@ -292,8 +295,8 @@ mod tests {
             (true, vec![all("we", 0), all("yonder", 0)], None),
         ] {
             let namespaces = vec![if watches_all { "we-home" } else { "a" }.to_owned()];
-            let rival = Reach { holder: "we".into(), watches_all, namespaces }.rival(&inventory);
-            assert_eq!(rival.map(|rival| rival.holder.as_str()), expected, "{watches_all} {inventory:?}");
+            let rival = Reach { holder: "we".into(), watches_all, namespaces }.rival(&live_leases);
+            assert_eq!(rival.map(|rival| rival.holder.as_str()), expected, "{watches_all} {live_leases:?}");
         }
     }
 }

@@ -68,7 +68,8 @@ impl<'a> Operator<'a> {
             Err(error) if flags.key_copies.is_some() => Some(with_copied_key(flags).await?.ok_or(error)?),
             read => read?,
         };
-        let (placement, kube) = (&flags.placement, cluster::connect().await?);
+        let placement = &flags.placement;
+        let kube = cluster::connect().await?;
         lizard_daemon::preflight::api_server(&kube).await?;
         lizard_daemon::preflight::crds(&kube, &lizard_crds::definitions()).await?;
         preflight::rbac(&kube, &placement.scopes(), placement.lease_namespace(&kube)).await?;
@@ -82,7 +83,8 @@ impl<'a> Operator<'a> {
         let listener = listener
             .map_err(|error| anyhow!("cannot listen on {} ({error}): set another --http-addr", flags.http_addr))?;
         let identity = preflight::identity(&kube, placement.cluster_id.as_deref()).await?;
-        let (name, duration) = (flags.release_name(), flags.lease_duration.signed().unsigned_abs());
+        let name = flags.release_name();
+        let duration = flags.lease_duration.signed().unsigned_abs();
         let release = Release::new(kube.clone(), placement.home(&kube), &name, &placement.scopes(), duration);
         release.enter().await?;
 
@@ -92,7 +94,8 @@ impl<'a> Operator<'a> {
             credentials.as_ref().map(|own| (own.project.as_str(), tracing::field::display(&own.url))).unzip();
         tracing::info!(version, watching, cluster_id = identity.id, project, url, serves_accounts, "starting");
         tracing::info!(addr = %listener.local_addr()?, "serving metrics and health");
-        let (endpoints, mut tasks) = (Endpoints::default(), JoinSet::new());
+        let endpoints = Endpoints::default();
+        let mut tasks = JoinSet::new();
         tasks.spawn(axum::serve(listener, metrics::endpoints(endpoints.clone())).into_future().map(drop));
 
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| cluster::MANAGER.to_owned());
@@ -104,7 +107,8 @@ impl<'a> Operator<'a> {
         let placement = &self.flags.placement;
         let mut election = None;
         if let Some(namespace) = placement.lease_namespace(&self.kube) {
-            let (name, duration) = (self.flags.release_name(), self.flags.lease_duration.signed().unsigned_abs());
+            let name = self.flags.release_name();
+            let duration = self.flags.lease_duration.signed().unsigned_abs();
             election = Some(Election::new(cluster::connect().await?, namespace, name, self.instance.clone(), duration));
         }
         let mut is_elected = true;
@@ -114,12 +118,14 @@ impl<'a> Operator<'a> {
             is_elected = tokio::select! { () = election.win() => true, () = signals.next() => false };
         }
 
-        let (finish_events, mut events) = (CancellationToken::new(), None);
+        let finish_events = CancellationToken::new();
+        let mut events = None;
         if is_elected {
             let (publisher, sender) = Events::new(self.kube.clone(), &self.instance, finish_events.clone());
             events = Some(tokio::spawn(sender));
             let leadership = election.as_ref().map(Election::leadership).unwrap_or_default();
-            let (stopping, passes) = (CancellationToken::new(), TaskTracker::new());
+            let stopping = CancellationToken::new();
+            let passes = TaskTracker::new();
             self.endpoints.metrics.leader.set(1);
             let tasks = wiring::tasks(Leader {
                 flags: self.flags,

@@ -224,8 +224,8 @@ impl<'a> Wiring<'a> {
         };
         manager.control(controller, PolicyActor, admission, writers.policies, scopes);
 
-        let (controller, actor) =
-            (SessionController { clock: clock.clone() }, SessionActor { kube: leader.kube.clone() });
+        let controller = SessionController { clock: clock.clone() };
+        let actor = SessionActor { kube: leader.kube.clone() };
         manager.control(controller, actor, Rc::default(), CacheWriter::default(), scopes);
 
         for scope in scopes {
@@ -284,8 +284,9 @@ impl<'a> Wiring<'a> {
         let Some((credentials, own)) = self.leader.credentials.zip(self.accounts.own.clone()) else { return };
         if let Some(file) = credentials.key_file.clone() {
             if self.leader.flags.key_copies.is_some() {
-                let (accounts, copies, topics) =
-                    (self.accounts.clone(), self.key_copies.clone(), self.reporting.topics.clone());
+                let accounts = self.accounts.clone();
+                let copies = self.key_copies.clone();
+                let topics = self.reporting.topics.clone();
                 manager.add(follow_own_key(accounts, copies, topics, file.clone(), own_entry(credentials)));
             }
             let own = own.clone();
@@ -295,7 +296,8 @@ impl<'a> Wiring<'a> {
     }
 
     fn add_declared_accounts(&self, manager: &mut Manager<Topic>, resync: Rc<Resync>) {
-        let (Leader { flags, kube, endpoints, leadership, .. }, topics) = (&self.leader, &self.reporting.topics);
+        let Leader { flags, kube, endpoints, leadership, .. } = &self.leader;
+        let topics = &self.reporting.topics;
         let (arrivals, arrived) = tokio::sync::mpsc::unbounded_channel();
         let memories = Rc::<AccountMemories>::default();
         let controller = AccountController {
@@ -357,8 +359,10 @@ impl<'a> Wiring<'a> {
     fn add_readiness(self, manager: &mut Manager<Topic>) {
         let Self { leader, accounts, quotas, history, sandboxes, volumes, ports, snapshots, policies, started, .. } =
             self;
-        let (Endpoints { metrics, health, scraper: slot }, kube) = (leader.endpoints.clone(), leader.kube.clone());
-        let (own, stopping) = (accounts.own.clone(), leader.stopping);
+        let Endpoints { metrics, health, scraper: slot } = leader.endpoints.clone();
+        let kube = leader.kube.clone();
+        let own = accounts.own.clone();
+        let stopping = leader.stopping;
         let retentions = Default::default();
         let scraper =
             Scraper { metrics, accounts, quotas, history, sandboxes, volumes, ports, snapshots, policies, retentions };

@@ -131,7 +131,8 @@ impl Run<'_> {
             let look = Instant::now();
             (evidence.objects, evidence.lizard) = (self.users.objects().await?, lizard.state().await?);
             let unsettled = evidence.unsettled();
-            let Some(Finding { check, detail }) = unsettled.first().filter(|_| began.elapsed() < SETTLING_TIME) else {
+            let waiting_for = if began.elapsed() < SETTLING_TIME { unsettled.first() } else { None };
+            let Some(Finding { check, detail }) = waiting_for else {
                 break;
             };
             if told_at.elapsed() > PROGRESS_INTERVAL {

@@ -42,11 +42,16 @@ impl Membership {
         choose: impl FnOnce(Option<&str>) -> String,
     ) -> Self {
         let name_of = |account: Option<&str>| account.unwrap_or(OWN_ACCOUNT).to_owned();
-        let intent = || Intent::<AnyKind>::read(object).ok().flatten();
-        let (name, has_started) = match (!is_bound).then(intent) {
-            None => (name_of(shown), true),
-            Some(Some(intent)) if intent.attempts > 0 => (name_of(intent.account.as_deref()), true),
-            Some(vacant) => (choose(vacant.map(|intent| name_of(intent.account.as_deref())).as_deref()), false),
+        let (name, has_started) = if is_bound {
+            (name_of(shown), true)
+        } else {
+            match Intent::<AnyKind>::read(object).ok().flatten() {
+                Some(intent) if intent.attempts > 0 => (name_of(intent.account.as_deref()), true),
+                vacant => {
+                    let earlier = vacant.map(|intent| name_of(intent.account.as_deref()));
+                    (choose(earlier.as_deref()), false)
+                }
+            }
         };
         let account = Some(name).filter(|name| name != OWN_ACCOUNT);
         Self { is_on_record: account.as_deref() == shown, account, has_started }
@@ -77,7 +82,8 @@ pub enum Presence {
 
 impl AccountAccess {
     pub fn of(membership: &Membership, presence: Presence) -> Self {
-        let (name, is_granted) = (membership.name(), membership.is_on_record && membership.has_started);
+        let name = membership.name();
+        let is_granted = membership.is_on_record && membership.has_started;
         let unavailable = |message: String| Cause::new(Reason::AccountUnavailable, message);
         let waiting =
             |why| Self::Waiting(Cause::new(Reason::WaitingForAccount, format!("LizardAccount {name:?} {why}")));
@@ -120,7 +126,7 @@ impl<K: Kind> Object<K> {
     /// The LizardAccount that its status names, until the object has finished and been cleaned up.
     pub fn account_in_use(&self) -> Option<&str> {
         let is_over = self.is_deleting() || self.status.summary().holding(condition::FINISHED).is_some();
-        self.status.account().filter(|_| self.has_finalizer() || !is_over)
+        if is_over && !self.has_finalizer() { None } else { self.status.account() }
     }
 }
 

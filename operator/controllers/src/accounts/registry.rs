@@ -39,8 +39,14 @@ pub struct Accounts {
 
 impl Accounts {
     pub fn new(own: Option<Account>, serves_declared: bool) -> Self {
-        let (is_own_key_missing, declared, users, labels) = Default::default();
-        Self { own: own.map(Arc::new), is_own_key_missing, serves_declared, declared, users, labels }
+        Self {
+            own: own.map(Arc::new),
+            is_own_key_missing: AtomicBool::new(false),
+            serves_declared,
+            declared: RwLock::default(),
+            users: Mutex::default(),
+            labels: watch::Sender::default(),
+        }
     }
 
     /// Every account that this operator serves.

@@ -16,7 +16,8 @@ pub trait InAccount: Kind {
 
 impl InAccount for Sandbox {
     fn membership(object: &Object<Self>, quotas: &Quotas, _: &Cache<Object<Sandbox>>) -> Membership {
-        let (status, named) = (&object.status, object.spec.as_ref().ok().and_then(|spec| spec.account_ref.as_ref()));
+        let status = &object.status;
+        let named = object.spec.as_ref().ok().and_then(|spec| spec.account_ref.as_ref());
         let is_bound = status.sandbox_id.is_some() || status.completion_time.is_some();
         Membership::of(object, status.account.as_deref(), is_bound, |earlier| {
             choose(named, earlier, &quotas.rules(object.namespace()))
@@ -26,7 +27,8 @@ impl InAccount for Sandbox {
 
 impl InAccount for Volume {
     fn membership(object: &Object<Self>, quotas: &Quotas, _: &Cache<Object<Sandbox>>) -> Membership {
-        let (status, named) = (&object.status, object.spec.as_ref().ok().and_then(|spec| spec.account_ref.as_ref()));
+        let status = &object.status;
+        let named = object.spec.as_ref().ok().and_then(|spec| spec.account_ref.as_ref());
         let is_bound = status.volume_id.is_some();
         Membership::of(object, status.account.as_deref(), is_bound, |earlier| {
             choose(named, earlier, &quotas.rules(object.namespace()))

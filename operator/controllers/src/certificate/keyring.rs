@@ -87,7 +87,8 @@ impl Keyring {
 
 impl Authority {
     fn create(now: Timestamp, signs_from: Timestamp) -> Result<Self, rcgen::Error> {
-        let (name, expires) = (format!("lizard-gateway-ca-{:08x}", fastrand::u32(..)), now.plus(CA_LIFETIME).whole());
+        let name = format!("lizard-gateway-ca-{:08x}", fastrand::u32(..));
+        let expires = now.plus(CA_LIFETIME).whole();
         let key = KeyPair::generate()?;
         let certificate = authority_params(&name, now, expires).self_signed(&key)?.pem();
         Ok(Self { name, created: now, signs_from, expires, certificate, key: key.serialize_pem() })
@@ -177,7 +178,8 @@ mod tests {
         for week in 0..200_usize {
             let now = day(7 * week as i64);
             weeks.push(renewed(weeks.last(), HOST, now));
-            let (current, stale) = (&weeks[week], &weeks[week.saturating_sub(12)]);
+            let current = &weeks[week];
+            let stale = &weeks[week.saturating_sub(12)];
             for (caller, gateway) in [(current, current), (current, stale), (stale, current)] {
                 assert_eq!(verify(caller, gateway, HOST, now), Ok(()), "in week {week}");
             }

@@ -108,7 +108,8 @@ fn note_namespace(
 
 impl Worker {
     fn start(shared: &Arc<Shared>, namespace: &str) -> Self {
-        let (key, changed) = (Arc::new(Key::new(namespace, CONFIG_MAP)), Arc::new(Notify::new()));
+        let key = Arc::new(Key::new(namespace, CONFIG_MAP));
+        let changed = Arc::new(Notify::new());
         shared.publisher.topics.subscribe(shared.queue, key.clone(), vec![Topic::ConfigMap(Key::clone(&key))]);
         let task = tokio::spawn(shared.clone().serve(namespace.to_owned(), changed.clone()));
         Self { shared: shared.clone(), key, changed, _task: AbortOnDropHandle::new(task) }
@@ -123,8 +124,9 @@ impl Drop for Worker {
 
 impl Shared {
     async fn serve(self: Arc<Self>, namespace: String, changed: Arc<Notify>) {
-        let (mut bundles, mut pauses, mut failure) =
-            (self.publisher.bundles.clone(), Pauses::new(RETRY_PAUSES), None::<Failure>);
+        let mut bundles = self.publisher.bundles.clone();
+        let mut pauses = Pauses::new(RETRY_PAUSES);
+        let mut failure = None::<Failure>;
         loop {
             let bundle = bundles.borrow_and_update().clone();
             if let Some(bundle) = bundle {

@@ -54,7 +54,9 @@ impl SecretController {
                     RENEWAL_INTERVAL
                 }
                 Err(error) => {
-                    let (namespace, name, error) = (&self.namespace, &self.name, format!("{error:#}"));
+                    let namespace = &self.namespace;
+                    let name = &self.name;
+                    let error = format!("{error:#}");
                     tracing::warn!(namespace, name, error, "the gateway's Secret is not in order");
                     pauses.next_pause()
                 }

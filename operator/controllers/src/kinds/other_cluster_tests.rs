@@ -60,9 +60,11 @@ fn what_each_unclaimed_sandbox_tells_a_clone() {
     let mut original = leader(&History::default(), 1, 0);
     let before_the_copy = start(&mut original, 10);
     let clone = leader(&original.history, 2, 100);
-    let (after_the_copy, since) = (start(&mut original, 11), start(&mut original, 101));
+    let after_the_copy = start(&mut original, 11);
+    let since = start(&mut original, 101);
     let strangers = start(&mut leader(&History::default(), 3, 0), 101);
-    let (sign, proof) = (|is_clone| Some((is_clone, None)), |is_clone| Some((is_clone, Some(at(1_101)))));
+    let sign = |is_clone| Some((is_clone, None));
+    let proof = |is_clone| Some((is_clone, Some(at(1_101))));
 
     for (nonce, is_running, second, expected) in [
         (before_the_copy.as_str(), true, 200, None),
@@ -83,7 +85,8 @@ fn what_each_unclaimed_sandbox_tells_a_clone() {
 #[test]
 fn a_nonce_from_an_edited_intent_is_ours_once_sent_and_moves_no_term() {
     let mut own = leader(&History::default(), 1, 0);
-    let (term, later) = (own.term.clone().unwrap(), own.nonce(8, at(500)));
+    let term = own.term.clone().unwrap();
+    let later = own.nonce(8, at(500));
     for nonce in ["unstamped", "r-lineage-term-1800000050", &own.nonce(9, at(9_000))] {
         Arc::make_mut(&mut own.history).record(nonce, &term, at(60));
         assert_eq!(own.survey([&unclaimed(nonce, true)], MEMORY, at(70)), None);
@@ -93,7 +96,8 @@ fn a_nonce_from_an_edited_intent_is_ours_once_sent_and_moves_no_term() {
 
 #[test]
 fn merging_loses_no_start_but_those_of_the_oldest_terms() {
-    let (mut all, mut nonces) = (History::default(), Vec::new());
+    let mut all = History::default();
+    let mut nonces = Vec::new();
     for number in 0..250 {
         let mut next = leader(&History::default(), number, 0);
         nonces.push(start(&mut next, number as i64));
@@ -106,7 +110,7 @@ fn merging_loses_no_start_but_those_of_the_oldest_terms() {
     assert!(kept.iter().all(|nonce| all.has(nonce)) && !forgotten.iter().any(|nonce| all.has(nonce)));
 }
 
-/// EffectiveSettings of a leader that began at second 100, after one that started the nonce which is given too.
+/// The settings of a leader that began at second 100, after one that started the nonce which is given too.
 fn knowing(survey: Survey) -> (EffectiveSettings, String) {
     let mut earlier = leader(&History::default(), 1, 0);
     let nonce = start(&mut earlier, 10);
@@ -126,7 +130,8 @@ const OCCASION: fn() -> Occasion = || Occasion { now: at(200), began: at(200), n
 
 #[test]
 fn a_deleted_sandbox_waits_only_if_the_other_cluster_may_have_it() {
-    let (clone, stranger) = (found(true, Some(at(900))), found(false, Some(at(900))));
+    let clone = found(true, Some(at(900)));
+    let stranger = found(false, Some(at(900)));
     for (survey, made_by, is_listed, expected) in [
         (Survey::Pending, "an earlier leader", true, "until 200"),
         (Survey::Pending, "this leader", true, "Delete"),
@@ -186,9 +191,9 @@ fn deleted_storage_waits_for_the_first_list_and_on_any_sign() {
         let claim = crate::ownership::volume::VolumeIntent { volume_id: Some("v".into()), ..Default::default() };
         object.set_metadata(&Intent::new(&object, &settings, claim, at(taken_at)).held());
         object.delete();
-        let remote =
+        let existence =
             lizard_client::Volume { id: "v".into(), name: object.remote_name(&settings), ..Default::default() };
-        inventory.volumes.heard(remote, at(190));
+        inventory.volumes.heard(existence, at(190));
         let users: [Arc<Object<Sandbox>>; 0] = [];
         let plan = volume::plan(&volume::Observed::gather(&object, &settings, &inventory, &users, at(200), at(200)));
         assert_eq!(object.follow(&plan, at(200)), of_volume, "{survey:?}");

@@ -96,7 +96,8 @@ mod tests {
             for labels in [["team", "Expired"], ["team", "Lost"], ["other", "Lost"]] {
                 counter.with_label_values(&labels).inc();
             }
-            let (retention, start) = (Retention::by("namespace"), Instant::now());
+            let retention = Retention::by("namespace");
+            let start = Instant::now();
             for &(minute, team) in scrapes {
                 let now = start + Duration::from_mins(minute);
                 retention.prune(&[&counter], now, |name| if name == "team" { team } else { Present });

@@ -96,15 +96,19 @@ impl Scraper {
             for (resource, amount, limit) in policy_gauges(&policy, &self.quotas) {
                 let labels = [policy.namespace(), policy.name(), &resource];
                 used.with_label_values(&labels).set(amount);
-                limit.inspect(|limit| limits.with_label_values(&labels).set(*limit));
+                if let Some(limit) = limit {
+                    limits.with_label_values(&labels).set(limit);
+                }
             }
         }
     }
 
     /// Drops the series of namespaces and accounts that have gone. Those that a Sandbox still names may yet change.
     fn prune(&self) {
-        let (sandboxes, now) = (self.sandboxes.all(), Instant::now());
-        let (finished, cost) = (&self.metrics.sandboxes.finished, &self.metrics.sandboxes.cost);
+        let sandboxes = self.sandboxes.all();
+        let now = Instant::now();
+        let finished = &self.metrics.sandboxes.finished;
+        let cost = &self.metrics.sandboxes.cost;
 
         let occupied: BTreeSet<_> = sandboxes.iter().map(|sandbox| sandbox.namespace()).collect();
         self.retentions.by_namespace.prune(&[finished, cost], now, |name| match self.accounts.namespace_exists(name) {

@@ -18,7 +18,7 @@ pub enum OnFailure<S> {
     Retry,
     /// These fields, with the cause. Even a refusal is retried: cleanup never gives up.
     Report(S),
-    /// The same, but a refusal stalls the object until its spec changes.
+    /// As `Report`, but a refusal stalls the object until its spec changes.
     ReportOrStall(S),
     /// A refusal stalls the object for this reason, until its spec changes.
     StallAs {

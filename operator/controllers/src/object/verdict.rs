@@ -36,7 +36,7 @@ impl Cause {
         Notice { reason: self.reason.into(), message: self.message.clone(), is_warning: is_alarming(self.reason) }
     }
 
-    /// The same, as a Warning whatever its reason.
+    /// The cause as a Warning, whatever its reason.
     pub fn warning(&self) -> Notice {
         Notice { is_warning: true, ..self.notice() }
     }
@@ -160,7 +160,8 @@ mod tests {
 
     #[test]
     fn a_transition_time_moves_only_with_its_status() {
-        let (first, later) = (Timestamp::UNIX_EPOCH, Timestamp::UNIX_EPOCH.plus(seconds(60)));
+        let first = Timestamp::UNIX_EPOCH;
+        let later = Timestamp::UNIX_EPOCH.plus(seconds(60));
         let waiting = verdict(State::Progressing, "a").render(&VolumeStatus::default(), 1, first);
         assert_eq!(verdict(State::Progressing, "a").render(&waiting, 1, later), waiting);
 

@@ -36,7 +36,8 @@ mod tests {
     #[test]
     fn an_id_is_bound_until_the_last_object_lets_go() {
         let bindings = Bindings::default();
-        let (a, b) = (Some("a"), Some("b"));
+        let a = Some("a");
+        let b = Some("b");
         for (old, new, expected) in
             [(None, a, "a"), (a, a, "a"), (None, a, "a"), (a, b, "ab"), (a, None, "b"), (b, None, "")]
         {

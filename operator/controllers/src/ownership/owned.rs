@@ -32,7 +32,7 @@ pub fn copy_labels<K: Kind>(made: &mut impl Resource, source: &Object<K>) {
     made.labels_mut().extend(labels.map(|(key, value)| (key.clone(), value.clone())));
 }
 
-/// FinalizerAndIntent it as `owner`'s, so that it goes when that does.
+/// Labels `made` as ours and gives it an owner reference, so that it is deleted with `owner`.
 pub fn adopt<K: Kind>(made: &mut impl Resource, owner: &Object<K>, marker: &str) {
     copy_labels(made, owner);
     made.labels_mut().insert("app.kubernetes.io/managed-by".to_owned(), cluster::MANAGER.to_owned());

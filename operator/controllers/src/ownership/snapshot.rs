@@ -59,8 +59,10 @@ impl Record {
             // Only we write the status, so it wins over an annotation that tells of another snapshot, or of none.
             (Ok(Some(stored)), Some(shown)) if stored.detail.nonce == shown.detail.nonce => {
                 let mut both = stored;
-                (both.detail.snapshot_id, both.detail.outcome) = (shown.detail.snapshot_id, None);
-                (both.detail.template, both.detail.size) = (shown.detail.template, shown.detail.size);
+                both.detail.snapshot_id = shown.detail.snapshot_id;
+                both.detail.outcome = None;
+                both.detail.template = shown.detail.template;
+                both.detail.size = shown.detail.size;
                 both
             }
             (_, Some(intent)) | (Ok(Some(intent)), None) => intent,
@@ -118,7 +120,7 @@ impl Object<SandboxSnapshot> {
 
     /// An intent in place of one that was lost, as `kubectl replace` loses it.
     fn intent_from_status(&self, settings: &Settings) -> Option<Intent> {
-        let take = SnapshotIntent {
+        let detail = SnapshotIntent {
             nonce: self.nonce_in_status(settings)?.to_owned(),
             sandbox: self.sandbox_name().unwrap_or_default().to_owned(),
             template: self.status.template.clone(),
@@ -127,6 +129,6 @@ impl Object<SandboxSnapshot> {
             outcome: None,
         };
         let created = self.meta.creation_timestamp.as_ref().map_or(jiff::Timestamp::UNIX_EPOCH, |time| time.0);
-        Some(Intent::new(self, settings, take, created))
+        Some(Intent::new(self, settings, detail, created))
     }
 }

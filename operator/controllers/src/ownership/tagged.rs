@@ -18,13 +18,13 @@ pub struct TaggedSandbox {
 
 impl TaggedSandbox {
     /// `None` unless its tags name this cluster id and one of these scopes.
-    pub fn of(known: &RemoteSandbox, cluster_id: &str, scopes: &[Scope]) -> Option<Self> {
-        let tags = known.tags().filter(|tags| tags.cluster == cluster_id)?;
+    pub fn of(remote: &RemoteSandbox, cluster_id: &str, scopes: &[Scope]) -> Option<Self> {
+        let tags = remote.tags().filter(|tags| tags.cluster == cluster_id)?;
         scopes.iter().any(|scope| scope.covers(&tags.namespace)).then(|| Self {
-            id: known.sandbox.id.to_string(),
+            id: remote.sandbox.id.to_string(),
             tags: tags.clone(),
-            started_at: known.sandbox.started_at,
-            is_running: !matches!(known.sandbox.state, State::Paused | State::Ended(_)),
+            started_at: remote.sandbox.started_at,
+            is_running: !matches!(remote.sandbox.state, State::Paused | State::Ended(_)),
         })
     }
 }

@@ -51,11 +51,11 @@ impl Record {
         if let Some(barrier) = intent.as_ref().and_then(|intent| intent.barrier(object, settings)) {
             return Self::Barred(barrier);
         }
-        let claim = intent.as_ref().map(|intent| intent.detail.clone()).unwrap_or_default();
-        if object.cause(condition::FINISHED).is_some() || (claim.lost && in_status.is_none()) {
+        let detail = intent.as_ref().map(|intent| intent.detail.clone()).unwrap_or_default();
+        if object.cause(condition::FINISHED).is_some() || (detail.lost && in_status.is_none()) {
             return Self::Lost(intent);
         }
-        match (in_status.or(claim.volume_id), intent) {
+        match (in_status.or(detail.volume_id), intent) {
             (Some(id), intent) => Self::Bound { intent, id },
             (None, Some(intent)) => Self::Creating(intent),
             (None, None) => Self::Unbound,
@@ -88,6 +88,8 @@ impl Object<Volume> {
 
     /// The id in its status, unless that status is a copy of another object's or another cluster's.
     pub fn bound_id(&self, settings: &Settings) -> Option<&str> {
-        self.status.volume_id.as_deref().filter(|_| self.status.name.as_ref() == Some(&self.remote_name(settings)))
+        let id = self.status.volume_id.as_deref()?;
+        let has_its_name = self.status.name.as_ref() == Some(&self.remote_name(settings));
+        has_its_name.then_some(id)
     }
 }

@@ -1,4 +1,4 @@
-//! The part of a census that is about money: what each sandbox has run for, and may yet. Nothing here does I/O or reads
+//! The part of a count that is about money: what each sandbox has run for, and may yet. Nothing here does I/O or reads
 //! a clock. Where a time is in doubt, it takes the one that costs more.
 
 use jiff::Timestamp;
@@ -25,7 +25,7 @@ pub struct Bills {
     pub deadlines: Vec<Deadline>,
 }
 
-/// What a census has found of one sandbox.
+/// What a count has found of one sandbox.
 #[derive(Clone, Copy)]
 pub struct Found<'a> {
     pub id: &'a str,
@@ -40,7 +40,8 @@ pub struct Found<'a> {
 impl Bills {
     pub fn count_sandbox(&mut self, found: Found, settings: &Settings, now: Timestamp) {
         let Found { id, trace, object, ended_at, is_paused, .. } = found;
-        let (record, status) = (trace.map(|trace| &trace.item.sandbox), object.map(|object| &object.status));
+        let record = trace.map(|trace| &trace.item.sandbox);
+        let status = object.map(|object| &object.status);
         let start = object.and_then(|object| Intent::read(object).ok().flatten()).map(|intent| intent.detail);
         let request = start.as_ref().and_then(|start| start.deadline_asked);
         let usd_per_hour = found.price();

@@ -39,8 +39,8 @@ impl UsageCounter {
             let began = Instant::now();
             let due = self.count(Timestamp::now());
             tokio::time::sleep(LEAST_REST.max(began.elapsed() * REST_PER_WORK)).await;
-            let patience = due.map_or(Duration::MAX, |due| Timestamp::now().wait_until(due));
-            let _ = tokio::time::timeout(patience, self.quotas.changed()).await;
+            let timeout = due.map_or(Duration::MAX, |due| Timestamp::now().wait_until(due));
+            let _ = tokio::time::timeout(timeout, self.quotas.changed()).await;
         }
     }
 
@@ -50,22 +50,25 @@ impl UsageCounter {
         let mut namespaces = self.quotas.namespaces.lock();
         let mut stale: Vec<_> = namespaces.iter_mut().collect();
         stale.retain(|(_, entry)| entry.is_stale || entry.due.is_some_and(|due| due <= now));
-        let (mut news, mut overruled) = (Vec::new(), Vec::new());
+        let mut news = Vec::new();
+        let mut overruled = Vec::new();
         if !stale.is_empty() {
             let cached = (self.sandboxes.all(), self.volumes.all(), self.snapshots.all());
             let mut objects = Objects::by_namespace(&cached.0, &cached.1, &cached.2);
             let inventory: Vec<_> = accounts.iter().map(|account| (&account.name, account.inventory())).collect();
             let inventories: Vec<_> =
                 inventory.iter().map(|(account, inventory)| AccountInventory { account, inventory }).collect();
-            let survey = RemoteUsage::new(&self.settings, &inventories, now);
+            let remote_usage = RemoteUsage::new(&self.settings, &inventories, now);
             for (namespace, entry) in stale {
                 let objects = objects.remove(namespace.as_str()).unwrap_or_default();
-                if entry.quota.count(&survey, namespace, &objects) {
+                if entry.quota.count(&remote_usage, namespace, &objects) {
                     overruled.push(namespace.clone());
                 }
                 let due = entry.quota.queue.due(entry.quota.rules(), now);
-                news.extend(due.into_iter().map(|place| Topic::Turn(place.uid.clone())));
-                news.extend(entry.show(now).then(|| Topic::Usage(namespace.clone())));
+                news.extend(due.into_iter().map(|position| Topic::Turn(position.uid.clone())));
+                if entry.show(now) {
+                    news.push(Topic::Usage(namespace.clone()));
+                }
             }
             self.quotas.store_again.notify_one();
         }
@@ -75,8 +78,12 @@ impl UsageCounter {
         }
         let due = namespaces.values().filter_map(|entry| entry.due).min();
         drop(namespaces);
-        overruled.iter().for_each(|namespace| self.quotas.announce_rules(namespace, &self.sandboxes, &self.topics));
-        news.iter().for_each(|topic| self.topics.announce(topic));
+        for namespace in &overruled {
+            self.quotas.announce_rules(namespace, &self.sandboxes, &self.topics);
+        }
+        for topic in &news {
+            self.topics.announce(topic);
+        }
         due
     }
 }

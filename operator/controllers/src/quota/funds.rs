@@ -31,12 +31,12 @@ pub struct Commitment {
 }
 
 impl Commitment {
-    /// That of a sandbox that runs.
+    /// The commitment of a sandbox that runs.
     pub fn running(usd_per_hour: f64, now: Timestamp, deadline: Timestamp) -> Self {
         Self { usd_per_hour, from: now, until: deadline.plus(OVERRUN), longest: SignedDuration::MAX }
     }
 
-    /// That of `count` sandboxes that `claim` starts or resumes, at any time while it is open.
+    /// The commitment of `count` sandboxes that `claim` starts or resumes, at any time while it is open.
     pub fn of(claim: &Claim, charge: Charge, count: u64, now: Timestamp) -> Self {
         if matches!(claim.subject, Subject::Deadline { .. }) {
             return Self::running(charge.usd_per_hour, now, charge.deadline);
@@ -91,7 +91,7 @@ impl Cost {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Funds {
-    /// When the census was taken.
+    /// When the count was taken.
     counted_at: Timestamp,
     /// The beginning and the end of each period of a [`Cost`].
     periods: [(Timestamp, Timestamp); 4],
@@ -101,7 +101,7 @@ pub struct Funds {
     counted: Arc<BTreeMap<String, Cost>>,
     /// The ids of the sandboxes that ran then.
     running: Arc<BTreeSet<String>>,
-    /// The claims that were granted since the census, with what each adds to it.
+    /// The claims that were granted since the count, with what each adds to it.
     reserved: Vec<(Claim, Cost)>,
     /// The deadlines that no budget covers any more, and where each has to be.
     cutoffs: Arc<BTreeMap<String, Timestamp>>,
@@ -110,12 +110,20 @@ pub struct Funds {
 impl Funds {
     pub fn new(spend: Spend, commitments: &[(String, Commitment)], deadlines: &[Deadline], budgets: &Budgets) -> Self {
         let now = spend.until;
-        let (day, month) = (bounds(Period::Day, now), bounds(Period::Month, now));
+        let day = bounds(Period::Day, now);
+        let month = bounds(Period::Month, now);
         let periods = [day, bounds(Period::Day, day.1), month, bounds(Period::Month, month.1)];
         let spent = Cost([spend.day, 0.0, spend.month, 0.0]);
-        let (counted, reserved, cutoffs) = Default::default();
         let running = Arc::new(deadlines.iter().map(|deadline| deadline.id.clone()).collect());
-        let funds = Self { counted_at: now, periods, total: spent, counted, running, reserved, cutoffs };
+        let funds = Self {
+            counted_at: now,
+            periods,
+            total: spent,
+            counted: Arc::default(),
+            running,
+            reserved: Vec::new(),
+            cutoffs: Arc::default(),
+        };
 
         // Several sources may tell of the same sandbox.
         let mut counted = BTreeMap::<String, Cost>::new();
@@ -146,7 +154,7 @@ impl Funds {
         }
     }
 
-    /// Commits the money of a claim that fits, until the next census.
+    /// Commits the money of a claim that fits, until the next count.
     pub fn reserve(&mut self, claim: &Claim) {
         let Some(charge) = claim.charge else { return };
         let growth = self.cost_of(claim, charge).minus(self.share_of(claim.subject.thing()));
@@ -185,7 +193,7 @@ impl Funds {
     }
 
     fn cost_of(&self, claim: &Claim, charge: Charge) -> Cost {
-        // One that has been paused since the census has used some of its share.
+        // One that has been paused since the count has used some of its share.
         if self.running.contains(claim.subject.thing()) {
             return self.cost(Commitment::running(charge.usd_per_hour, self.counted_at, charge.deadline));
         }
@@ -203,7 +211,8 @@ impl Funds {
     /// A budget that is added or lowered may not cover what runs. Then all deadlines come in to the same time, the
     /// latest that it does cover. Open claims are left out, so that a create that may have failed pauses nothing.
     fn find_cutoffs(&self, spent: Cost, deadlines: &[Deadline], budgets: &Budgets) -> BTreeMap<String, Timestamp> {
-        let (now, mut cutoffs) = (self.counted_at, BTreeMap::new());
+        let now = self.counted_at;
+        let mut cutoffs = BTreeMap::new();
         let last = deadlines.iter().map(|deadline| deadline.at).fold(now, Timestamp::max);
         for (_, budget) in budgets {
             let keeps_lifetimes = budget.on_exceeded.unwrap_or_default() == OnExceeded::Block;
@@ -223,7 +232,7 @@ impl Funds {
         cutoffs
     }
 
-    /// It has no figure that moves, or else every census would be a write to every waiter.
+    /// The message has no figure that moves, or else every count would be a write to every waiter.
     fn shortfall(&self, policy: &str, budget: &Budget) -> Cause {
         let message = format!(
             "{}, does not cover that much running time, after what is spent and what other sandboxes may yet cost. \
@@ -241,7 +250,8 @@ fn latest(first: Timestamp, last: Timestamp, fits: impl Fn(Timestamp) -> bool) -
     if last <= first || fits(last) {
         return last.max(first);
     }
-    let (mut good, mut bad) = (0, last.duration_since(first).as_secs() + 1);
+    let mut good = 0;
+    let mut bad = last.duration_since(first).as_secs() + 1;
     while bad - good > 1 {
         let middle = good.midpoint(bad);
         if fits(first.plus(seconds(middle))) { good = middle } else { bad = middle }

@@ -3,7 +3,8 @@
 use std::net::Ipv4Addr;
 
 pub fn covers(allowed: &str, asked: &str) -> bool {
-    let (allowed, asked) = (allowed.to_ascii_lowercase(), asked.to_ascii_lowercase());
+    let allowed = allowed.to_ascii_lowercase();
+    let asked = asked.to_ascii_lowercase();
     match (range(&allowed), range(&asked)) {
         (Some(wide), Some(narrow)) => wide.0 <= narrow.0 && narrow.1 <= wide.1,
         // What ends in a number may be read as an address, however odd its form.

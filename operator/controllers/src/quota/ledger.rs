@@ -93,7 +93,8 @@ impl Ledgers {
 
     /// Reads the ledger of each new budget, and writes those that have changed. It never returns.
     pub async fn run(mut self, health: Arc<Health>) {
-        let (quotas, mut tidy_at) = (self.quotas.clone(), Timestamp::MIN);
+        let quotas = self.quotas.clone();
+        let mut tidy_at = Timestamp::MIN;
         let mut changes: Option<Changes> = None;
         health.settled().await;
         loop {
@@ -111,7 +112,8 @@ impl Ledgers {
                 changes =
                     Some(watcher::watcher(self.api.clone(), ledgers).default_backoff().ready_chunks(1024).boxed());
             }
-            let (mut has_written, mut has_failed) = (false, false);
+            let mut has_written = false;
+            let mut has_failed = false;
             for (namespace, reading, was_troubled) in meters {
                 let outcome = match reading {
                     None => self.open(&namespace).await,
@@ -176,7 +178,8 @@ impl Ledgers {
 
     /// A leader that was late in stopping may have written more, so the sums never go down.
     async fn write(&mut self, namespace: &str, (spend, stops): (Spend, u64)) -> Result<(), String> {
-        let (earlier, name) = (self.read(namespace).await?, name_of(namespace));
+        let earlier = self.read(namespace).await?;
+        let name = name_of(namespace);
         let most = earlier.as_ref().map_or(spend, |(_, stored)| spend.at_least(*stored));
         let fresh = || ConfigMap {
             metadata: ObjectMeta { name: Some(name.clone()), ..Default::default() },

@@ -9,7 +9,7 @@ use lizard_daemon::time::{Moment, seconds};
 use super::{Budgets, OVERRUN, amount_of, bounds, describe, period_of};
 use crate::object::Cause;
 
-/// How long a sandbox that no census reports is remembered, so that it is not paid for again should it come back.
+/// How long a sandbox that no count reports is remembered, so that it is not paid for again should it come back.
 const MEMORY: SignedDuration = seconds(3_600);
 
 /// A sandbox, as far as its bill goes.
@@ -43,15 +43,16 @@ impl Spend {
         if period_of(budget) == Period::Day { self.day } else { self.month }
     }
 
-    /// The same at a later time, with nothing more spent.
+    /// This spend at a later time, with nothing more spent.
     pub fn at(self, now: Timestamp) -> Self {
         let kept = |period, amount| if self.until >= bounds(period, now).0 { amount } else { 0.0 };
         Self { until: now.max(self.until), day: kept(Period::Day, self.day), month: kept(Period::Month, self.month) }
     }
 
-    /// Two accounts of the same spend. Each may have missed something.
+    /// The higher of two records of the same spend. Each may have missed something.
     pub fn at_least(self, other: Self) -> Self {
-        let (a, b) = (self.at(other.until), other.at(self.until));
+        let a = self.at(other.until);
+        let b = other.at(self.until);
         Self { until: a.until, day: a.day.max(b.day), month: a.month.max(b.month) }
     }
 
@@ -89,9 +90,13 @@ impl Meter {
 
     /// Pays for `runs` up to `now`. `horizon` is the longest that a sandbox with no end outlives an operator.
     pub fn read(&mut self, runs: &[Run], horizon: SignedDuration, now: Timestamp) {
-        let (day, month) = (bounds(Period::Day, now).0, bounds(Period::Month, now).0);
-        let (mut paid, mut running, mut has_stop) = (BTreeMap::new(), 0, false);
-        (self.spend, self.usd_per_hour) = (self.spend.at(now), 0.0);
+        let day = bounds(Period::Day, now).0;
+        let month = bounds(Period::Month, now).0;
+        let mut paid = BTreeMap::new();
+        let mut running = 0;
+        let mut has_stop = false;
+        self.spend = self.spend.at(now);
+        self.usd_per_hour = 0.0;
         for run in runs {
             let from = self.paid.remove(&run.id).unwrap_or(run.started.max(self.inherited));
             let from = run.resumed.map_or(from, |resumed| from.max(resumed));
@@ -101,7 +106,8 @@ impl Meter {
             self.spend.day += cost(day);
             self.spend.month += cost(month);
             if until == now {
-                (self.usd_per_hour, running) = (self.usd_per_hour + run.usd_per_hour, running + 1);
+                self.usd_per_hour += run.usd_per_hour;
+                running += 1;
             }
             has_stop |= from < until && until < now;
             paid.insert(run.id.clone(), if run.is_paused { now } else { from.max(until) });

@@ -50,9 +50,11 @@ impl NamespaceQuota {
 
     pub fn set_rules(&mut self, mut rules: Rules) {
         if rules.has_budget() {
-            (rules.funds, rules.markups) = (self.rules.funds.clone(), self.rules.markups.clone());
+            rules.funds = self.rules.funds.clone();
+            rules.markups = self.rules.markups.clone();
         } else {
-            (self.meter, self.trouble) = (None, None);
+            self.meter = None;
+            self.trouble = None;
         }
         self.rules = Arc::new(rules);
         self.apply_budgets();
@@ -63,42 +65,46 @@ impl NamespaceQuota {
         self.meter = self.has_budget().then(|| Meter::new(spend));
     }
 
-    /// Takes a census. Says whether the rules have changed with it in a way that objects have to hear of.
-    pub fn count(&mut self, survey: &RemoteUsage, namespace: &str, objects: &Objects) -> bool {
-        let census = survey.census(namespace, objects, self.queue.reservations(), &self.owned);
-        self.queue.recount(census.usage, census.open);
-        self.owned = census.owned;
+    /// Counts the usage anew. Says whether the rules have changed with that in a way that objects have to hear of.
+    pub fn count(&mut self, remote_usage: &RemoteUsage, namespace: &str, objects: &Objects) -> bool {
+        let counted = remote_usage.count(namespace, objects, self.queue.reservations(), &self.owned);
+        self.queue.recount(counted.usage, counted.open);
+        self.owned = counted.owned;
         let mut cuts_deeper = false;
         if let Some(meter) = &mut self.meter {
-            meter.read(&census.bills.runs, survey.settings.deadline_horizon, survey.now);
+            meter.read(&counted.bills.runs, remote_usage.settings.deadline_horizon, remote_usage.now);
             let mut funds =
-                Funds::new(meter.spend, &census.bills.commitments, &census.bills.deadlines, self.rules.budgets());
-            self.queue.under_way().for_each(|claim| funds.reserve(claim));
+                Funds::new(meter.spend, &counted.bills.commitments, &counted.bills.deadlines, self.rules.budgets());
+            for claim in self.queue.under_way() {
+                funds.reserve(claim);
+            }
             cuts_deeper = self.rules.funds.as_ref().is_none_or(|before| funds.cuts_deeper_than(before));
             let rules = Arc::make_mut(&mut self.rules);
             rules.funds = Some(funds);
-            rules.markups.extend(survey.markups.iter().map(|(account, markup)| ((*account).to_owned(), *markup)));
+            rules.markups.extend(remote_usage.markups.iter().map(|(account, markup)| ((*account).to_owned(), *markup)));
         }
         self.apply_budgets() || cuts_deeper
     }
 
-    /// Takes the room and the money, or else a place in the queue.
-    pub fn reserve(&mut self, place: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
-        self.queue.reserve(&self.rules, place, claim, call)?;
+    /// Takes the room and the money, or else a position in the queue.
+    pub fn reserve(&mut self, position: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
+        self.queue.reserve(&self.rules, position, claim, call)?;
         self.change_funds(|funds| funds.reserve(claim));
         Ok(())
     }
 
-    pub fn settle(&mut self, place: &QueuePosition, claim: &Claim, outcome: ReservationOutcome) {
-        self.queue.settle(place, claim, outcome);
+    pub fn settle(&mut self, position: &QueuePosition, claim: &Claim, outcome: ReservationOutcome) {
+        self.queue.settle(position, claim, outcome);
         if outcome != ReservationOutcome::Used {
             self.change_funds(|funds| funds.release(claim));
         }
     }
 
     fn change_funds(&mut self, change: impl FnOnce(&mut Funds)) {
-        if self.has_budget() {
-            Arc::make_mut(&mut self.rules).funds.as_mut().map(change);
+        if self.has_budget()
+            && let Some(funds) = &mut Arc::make_mut(&mut self.rules).funds
+        {
+            change(funds);
         }
     }
 

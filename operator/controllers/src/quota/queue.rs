@@ -12,7 +12,7 @@ use crate::{
     remote::Call,
 };
 
-/// An object's place in the queue. Creation times are whole seconds, so the name breaks ties.
+/// An object's position in the queue. Creation times are whole seconds, so the name breaks ties.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct QueuePosition {
     created: Option<Timestamp>,
@@ -40,12 +40,12 @@ enum Waiter {
     /// No pass has looked at it yet. This much is set aside, since passes come in no order.
     Expected(Amounts),
     Queued(Claim, Call),
-    /// It has room, and its account is in trouble. It keeps its place only before those that the same trouble holds.
+    /// It has room, and its account is in trouble. It keeps its position only before those that the same trouble holds.
     Held(Claim, Call),
     Admitted(Call),
 }
 
-/// What a census has found.
+/// What a count has found.
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
     /// By id, or by name for a volume, or by nonce for creates that are open.
@@ -67,9 +67,9 @@ pub struct QuotaQueue {
     usage: Usage,
     /// The sum of `usage`, and of what has been reserved since.
     used: Amounts,
-    /// What has been granted, until a census finds its result.
+    /// What has been granted, until a count finds its result.
     reservations: Vec<Claim>,
-    /// Those whose call has not ended, with what each has added to `used` since the census. Whatever a census makes of
+    /// Those whose call has not ended, with what each has added to `used` since the count. Whatever a count makes of
     /// them they count, since a call may outlast its window, and an annotation can name a nonce that was used before.
     under_way: Vec<(Claim, Amounts)>,
     queue: BTreeMap<QueuePosition, Waiter>,
@@ -89,7 +89,7 @@ impl QuotaQueue {
     }
 
     #[cfg(any(test, feature = "testing"))]
-    pub fn places(&self) -> impl Iterator<Item = &QueuePosition> {
+    pub fn positions(&self) -> impl Iterator<Item = &QueuePosition> {
         self.queue.keys()
     }
 
@@ -102,19 +102,22 @@ impl QuotaQueue {
         self.under_way.iter().map(|(claim, _)| claim)
     }
 
-    /// Takes in a census, which has counted the reservations, and found these still open.
+    /// Takes in a count, which has counted the reservations, and found these still open.
     pub fn recount(&mut self, mut usage: Usage, mut open: Vec<Claim>) {
         for (claim, added) in &mut self.under_way {
             usage.count(claim.subject.thing(), claim.amounts);
-            open.extend((!open.contains(claim)).then(|| claim.clone()));
+            if !open.contains(claim) {
+                open.push(claim.clone());
+            }
             *added = Amounts::default();
         }
         self.used = usage.things.values().copied().sum();
-        (self.usage, self.reservations) = (usage, open);
+        self.usage = usage;
+        self.reservations = open;
     }
 
-    pub fn expect(&mut self, place: QueuePosition, amounts: Amounts) {
-        self.queue.entry(place).or_insert(Waiter::Expected(amounts));
+    pub fn expect(&mut self, position: QueuePosition, amounts: Amounts) {
+        self.queue.entry(position).or_insert(Waiter::Expected(amounts));
     }
 
     pub fn keep_for_successor(&mut self, uid: &str, amounts: Option<Amounts>) {
@@ -124,40 +127,40 @@ impl QuotaQueue {
         };
     }
 
-    /// Says whether it was there.
-    pub fn leave(&mut self, place: &QueuePosition) -> bool {
-        self.blind.remove(place);
-        self.queue.remove(place).is_some()
+    /// Takes an object out of the queue, and says whether it was there.
+    pub fn leave(&mut self, position: &QueuePosition) -> bool {
+        self.blind.remove(position);
+        self.queue.remove(position).is_some()
     }
 
-    /// Takes the room, or else a place in the queue.
-    pub fn reserve(&mut self, rules: &Rules, place: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
-        let ahead = self.queue.range(..&place).map(|(_, waiter)| self.set_aside(rules, waiter, claim, &call));
-        let judgement = self.judge_in_turn(rules, &place, claim, ahead);
-        self.blind.remove(&place);
+    /// Takes the room, or else a position in the queue.
+    pub fn reserve(&mut self, rules: &Rules, position: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
+        let ahead = self.queue.range(..&position).map(|(_, waiter)| self.set_aside(rules, waiter, claim, &call));
+        let judgement = self.judge_in_turn(rules, &position, claim, ahead);
+        self.blind.remove(&position);
         if let Err(wait) = judgement {
             if wait == Wait::Blind {
-                self.blind.insert(place.clone());
+                self.blind.insert(position.clone());
             }
-            self.queue.insert(place, Waiter::Queued(claim.clone(), call));
+            self.queue.insert(position, Waiter::Queued(claim.clone(), call));
             return Err(wait);
         }
         self.used = self.used.plus(self.growth(claim));
         self.under_way.push((claim.clone(), self.growth(claim)));
         self.reservations.push(claim.clone());
-        self.queue.insert(place, Waiter::Admitted(call));
+        self.queue.insert(position, Waiter::Admitted(call));
         Ok(())
     }
 
-    /// Room that was not used is free again at once, or else with the next census if one has counted it.
-    pub fn settle(&mut self, place: &QueuePosition, claim: &Claim, outcome: ReservationOutcome) {
+    /// Room that was not used is free again at once, or else with the next count if one has counted it.
+    pub fn settle(&mut self, position: &QueuePosition, claim: &Claim, outcome: ReservationOutcome) {
         let added: Amounts = self.under_way.extract_if(.., |(open, _)| open == claim).map(|(_, added)| added).sum();
         if outcome == ReservationOutcome::Used {
             return;
         }
         self.used = self.used.minus(added);
         self.reservations.retain(|reserved| reserved != claim);
-        if let Some(waiter) = self.queue.get_mut(place)
+        if let Some(waiter) = self.queue.get_mut(position)
             && let Waiter::Admitted(call) = waiter.clone()
         {
             let waits = if outcome == ReservationOutcome::Held { Waiter::Held } else { Waiter::Queued };
@@ -167,18 +170,22 @@ impl QuotaQueue {
 
     /// The waiters for which there is room now, or news.
     pub fn due(&self, rules: &Rules, now: Timestamp) -> Vec<&QueuePosition> {
-        let (mut ahead, mut held, mut due) = (Amounts::default(), Vec::new(), Vec::new());
-        for (place, waiter) in &self.queue {
+        let mut ahead = Amounts::default();
+        let mut held = Vec::new();
+        let mut due = Vec::new();
+        for (position, waiter) in &self.queue {
             match waiter {
                 Waiter::Expected(amounts) => ahead = ahead.plus(*amounts),
                 Waiter::Queued(claim, call) => {
                     let alike = held.iter().map(|other| self.set_aside(rules, other, claim, call));
                     let least = claim.at_its_least(now);
-                    match self.judge_in_turn(rules, place, &least, alike.chain([ahead])) {
-                        Ok(()) => due.push(place),
+                    match self.judge_in_turn(rules, position, &least, alike.chain([ahead])) {
+                        Ok(()) => due.push(position),
                         // It may wait for long, and has to say for what.
-                        Err(Wait::For(cause)) if cause.reason == Reason::BudgetSpent && self.blind.contains(place) => {
-                            due.push(place);
+                        Err(Wait::For(cause))
+                            if cause.reason == Reason::BudgetSpent && self.blind.contains(position) =>
+                        {
+                            due.push(position);
                         }
                         Err(_) => {}
                     }
@@ -204,7 +211,10 @@ impl QuotaQueue {
     }
 
     fn growth(&self, claim: &Claim) -> Amounts {
-        let counted = self.usage.things.get(claim.subject.thing()).filter(|_| claim.subject.is_idempotent());
+        if !claim.subject.is_idempotent() {
+            return claim.amounts;
+        }
+        let counted = self.usage.things.get(claim.subject.thing());
         claim.amounts.minus(counted.copied().unwrap_or_default())
     }
 
@@ -218,16 +228,16 @@ impl QuotaQueue {
     fn judge_in_turn(
         &self,
         rules: &Rules,
-        place: &QueuePosition,
+        position: &QueuePosition,
         claim: &Claim,
         ahead: impl Iterator<Item = Amounts>,
     ) -> Result<(), Wait> {
-        if self.successors.contains_key(&place.uid) {
+        if self.successors.contains_key(&position.uid) {
             return self.judge(rules, claim, std::iter::empty());
         }
         self.judge(rules, claim, self.successors.values().copied().chain(ahead))?;
         // The money that has just come free may be what the old sandbox of a replacement gave back.
-        let has_waited = matches!(self.queue.get(place), Some(Waiter::Queued(..)));
+        let has_waited = matches!(self.queue.get(position), Some(Waiter::Queued(..)));
         if has_waited && !self.successors.is_empty() && claim.charge.is_some() && claim.amounts[Resource::Running] > 0 {
             let message = "Waiting for another Sandbox's replacement, which the budget covers first";
             return Err(Wait::For(Cause::new(Reason::Queued, message)));
@@ -236,7 +246,9 @@ impl QuotaQueue {
     }
 
     fn judge(&self, rules: &Rules, claim: &Claim, ahead: impl Iterator<Item = Amounts>) -> Result<(), Wait> {
-        if let Some(cause) = rules.shortage().filter(|_| claim.amounts[Resource::Running] > 0) {
+        if claim.amounts[Resource::Running] > 0
+            && let Some(cause) = rules.shortage()
+        {
             return Err(Wait::For(cause.clone()));
         }
         if self.is_blind(rules, claim) {
@@ -258,7 +270,12 @@ impl QuotaQueue {
         // What is counted already, as another try of a resume is, takes nothing from those who wait. It still has to
         // fit: an annotation can claim that it was let in.
         let growth = self.growth(claim);
-        let mut ahead = ahead.take_while(|_| growth != Amounts::default() && !limits.is_empty());
-        ahead.try_fold(check(self.used.plus(growth))?, |total, older| check(total.plus(older))).map(drop)
+        let mut total = check(self.used.plus(growth))?;
+        if growth != Amounts::default() && !limits.is_empty() {
+            for older in ahead {
+                total = check(total.plus(older))?;
+            }
+        }
+        Ok(())
     }
 }

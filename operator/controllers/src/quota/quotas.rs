@@ -51,7 +51,7 @@ pub(super) struct Entry {
 pub struct QuotaReservation {
     quotas: Arc<Quotas>,
     namespace: String,
-    place: QueuePosition,
+    position: QueuePosition,
     claim: Claim,
     outcome: ReservationOutcome,
 }
@@ -65,7 +65,7 @@ impl Reservation for QuotaReservation {
 impl Drop for QuotaReservation {
     fn drop(&mut self) {
         self.quotas.amend(&self.namespace, |quota| {
-            quota.settle(&self.place, &self.claim, self.outcome);
+            quota.settle(&self.position, &self.claim, self.outcome);
             true
         });
     }
@@ -109,14 +109,16 @@ impl Quotas {
         self.namespaces.lock().iter().filter_map(|(namespace, entry)| read(namespace, &entry.quota)).collect()
     }
 
-    /// Something that counts may have changed there.
-    pub fn stir(&self, namespace: &str) {
+    /// Has a namespace's usage counted again, since something in it may have changed.
+    pub fn mark_stale(&self, namespace: &str) {
         self.amend(namespace, |_| true);
     }
 
-    /// Lizard has been listed.
-    pub fn stir_all(&self) {
-        self.namespaces.lock().values_mut().for_each(|entry| entry.is_stale = true);
+    /// Has every namespace's usage counted again, as after a list from Lizard.
+    pub fn mark_all_stale(&self) {
+        for entry in self.namespaces.lock().values_mut() {
+            entry.is_stale = true;
+        }
         self.count_again.notify_one();
     }
 
@@ -128,30 +130,31 @@ impl Quotas {
     pub fn reserve(
         self: &Arc<Self>,
         namespace: &str,
-        place: QueuePosition,
+        position: QueuePosition,
         claim: &Claim,
         call: Call,
     ) -> Result<QuotaReservation, Wait> {
         let mut outcome = Ok(());
         self.amend(namespace, |quota| {
-            outcome = quota.reserve(place.clone(), claim, call);
+            outcome = quota.reserve(position.clone(), claim, call);
             true
         });
-        let (namespace, claim) = (namespace.to_owned(), claim.clone());
+        let namespace = namespace.to_owned();
+        let claim = claim.clone();
         outcome.map(|()| QuotaReservation {
             quotas: self.clone(),
             namespace,
-            place,
+            position,
             claim,
             outcome: ReservationOutcome::Unused,
         })
     }
 
-    pub fn leave(&self, namespace: &str, place: impl FnOnce() -> QueuePosition) {
-        self.amend(namespace, |quota| quota.queue.leave(&place()));
+    pub fn leave(&self, namespace: &str, position: impl FnOnce() -> QueuePosition) {
+        self.amend(namespace, |quota| quota.queue.leave(&position()));
     }
 
-    /// Keeps a Sandbox's place until its next pass, which must follow.
+    /// Keeps a Sandbox's position until its next pass, which must follow.
     pub fn expect(&self, object: &Object<Sandbox>) {
         let is_off = object.status.sandbox_id.is_none() || object.status.pause_time.is_some();
         let is_waiting = is_off && object.spec.as_ref().is_ok_and(|spec| spec.paused != Some(true));
@@ -186,7 +189,7 @@ impl Quotas {
         } else {
             self.namespaces.lock().remove(namespace);
         }
-        self.stir(namespace);
+        self.mark_stale(namespace);
         self.store_again.notify_one();
     }
 
@@ -200,10 +203,12 @@ impl Quotas {
 }
 
 impl Entry {
-    /// Follows a census. Says whether the policies' status has something new to show.
+    /// Follows a count. Says whether the policies' status has something new to show.
     pub(super) fn show(&mut self, now: Timestamp) -> bool {
-        let (summary, rules) = (self.quota.summary(), self.quota.rules());
-        (self.is_stale, self.due) = (false, self.quota.meter.as_ref().map(|meter| meter.next_turn(rules.budgets())));
+        let summary = self.quota.summary();
+        let rules = self.quota.rules();
+        self.is_stale = false;
+        self.due = self.quota.meter.as_ref().map(|meter| meter.next_turn(rules.budgets()));
         match self.shown.as_ref().map(|(shown, at)| (shown, at.plus(STATUS_SPACING))) {
             Some((shown, _)) if *shown == summary => false,
             Some((_, allowed)) if now < allowed => {

@@ -41,7 +41,7 @@ pub struct SandboxRequest<'a> {
     pub environment: Option<&'a str>,
 }
 
-/// The same for a volume.
+/// The effective values of a volume.
 #[derive(Clone, Copy, Debug)]
 pub struct VolumeRequest<'a> {
     pub namespace: &'a str,
@@ -181,21 +181,25 @@ impl Rules {
         sizes::likely_price(size) * self.markups.get(account).map_or(1.0, |markup| markup.max(1.0))
     }
 
-    pub fn judge_sandbox(&self, wish: &SandboxRequest) -> Judgement {
-        self.judge_account(wish.account)?;
-        self.judge_shared(wish.namespace, "projectEnvironments", "project environment", wish.environment, |allowed| {
-            &allowed.project_environments
-        })?;
+    pub fn judge_sandbox(&self, request: &SandboxRequest) -> Judgement {
+        self.judge_account(request.account)?;
+        self.judge_shared(
+            request.namespace,
+            "projectEnvironments",
+            "project environment",
+            request.environment,
+            |allowed| &allowed.project_environments,
+        )?;
         for (policy, allowed) in self.allowances() {
             let rule = |name| Rule { policy, name };
-            rule("templates").check("template", wish.template, &allowed.templates)?;
-            rule("sizes").check("size", wish.size, &allowed.sizes)?;
-            judge_network(policy, allowed, wish.network)?;
-            if let Some(most) = allowed.max_lifetime.filter(|most| wish.lifetime > *most) {
-                return Err(rule("maxLifetime").refuse(format!("a lifetime of {}", wish.lifetime), most));
+            rule("templates").check("template", request.template, &allowed.templates)?;
+            rule("sizes").check("size", request.size, &allowed.sizes)?;
+            judge_network(policy, allowed, request.network)?;
+            if let Some(most) = allowed.max_lifetime.filter(|most| request.lifetime > *most) {
+                return Err(rule("maxLifetime").refuse(format!("a lifetime of {}", request.lifetime), most));
             }
         }
-        if let (Some(size), Some((_, policy))) = (wish.size, self.limit(Resource::Vcpus))
+        if let (Some(size), Some((_, policy))) = (request.size, self.limit(Resource::Vcpus))
             && sizes::vcpus(size).is_none()
         {
             let message = format!(
@@ -204,18 +208,18 @@ impl Rules {
             );
             return Err(Cause::new(Reason::NotAllowed, message));
         }
-        self.ensure_fit(Amounts::sandbox(wish.size.unwrap_or_default()))?;
+        self.ensure_fit(Amounts::sandbox(request.size.unwrap_or_default()))?;
         // Last, since the SDK answers this refusal by trying again without its region.
-        self.judge_region(wish.region)
+        self.judge_region(request.region)
     }
 
-    pub fn judge_volume(&self, wish: &VolumeRequest) -> Judgement {
-        self.judge_account(wish.account)?;
-        self.judge_shared(wish.namespace, "existingVolumes", "volume", wish.existing_name, |allowed| {
+    pub fn judge_volume(&self, request: &VolumeRequest) -> Judgement {
+        self.judge_account(request.account)?;
+        self.judge_shared(request.namespace, "existingVolumes", "volume", request.existing_name, |allowed| {
             &allowed.existing_volumes
         })?;
-        self.ensure_fit(Amounts::volume(wish.size_gb))?;
-        self.judge_region(wish.region)
+        self.ensure_fit(Amounts::volume(request.size_gb))?;
+        self.judge_region(request.region)
     }
 
     pub fn judge_snapshot(&self, account: &str) -> Judgement {
@@ -230,7 +234,7 @@ impl Rules {
         })
     }
 
-    /// A name that belongs to the whole project, and that therefore needs a policy, and every policy's leave.
+    /// A name that belongs to the whole project, and that therefore needs a policy, and every policy's permission.
     fn judge_shared(
         &self,
         namespace: &str,
@@ -254,12 +258,12 @@ impl Rules {
         }
         let lists = self
             .each(|spec| Some(spec.allowed.as_ref().and_then(|allowed| list(allowed).as_deref()).unwrap_or_default()));
-        lists
-            .into_iter()
-            .find(|(_, all)| !all.iter().any(|entry| entry == value || entry == "*"))
-            .map_or(Ok(()), |(policy, all)| {
-                Err(Rule { policy, name }.refuse(format!("the {noun} {value:?}"), listed(all)))
-            })
+        for (policy, all) in lists {
+            if !all.iter().any(|entry| entry == value || entry == "*") {
+                return Err(Rule { policy, name }.refuse(format!("the {noun} {value:?}"), listed(all)));
+            }
+        }
+        Ok(())
     }
 
     fn judge_region(&self, region: Option<&str>) -> Judgement {
@@ -276,10 +280,9 @@ impl Rules {
                            --require-policy-in: ask a cluster admin for one";
             return Err(Cause::new(Reason::PolicyRequired, message));
         }
-        self.policies.iter().find(|(_, spec)| spec.is_none()).map_or(Ok(()), |(name, _)| {
-            let message = format!("SandboxPolicy {name:?} cannot be read, and so allows nothing: see its conditions");
-            Err(Cause::new(Reason::NotAllowed, message))
-        })
+        let Some((name, _)) = self.policies.iter().find(|(_, spec)| spec.is_none()) else { return Ok(()) };
+        let message = format!("SandboxPolicy {name:?} cannot be read, and so allows nothing: see its conditions");
+        Err(Cause::new(Reason::NotAllowed, message))
     }
 
     fn ensure_fit(&self, amounts: Amounts) -> Judgement {
@@ -314,9 +317,10 @@ fn judge_network(policy: &str, allowed: &Allowed, network: Option<&Network>) -> 
     }
     let Some(entries) = &allowed.hosts else { return Ok(()) };
     let mut asked = network.into_iter().flat_map(|network| &network.allowed_hosts);
-    asked.find(|host| !entries.iter().any(|entry| hosts::covers(entry, host))).map_or(Ok(()), |host| {
-        Err(Rule { policy, name: "hosts" }.refuse(format!("the host {host:?}"), listed(entries)))
-    })
+    match asked.find(|host| !entries.iter().any(|entry| hosts::covers(entry, host))) {
+        Some(host) => Err(Rule { policy, name: "hosts" }.refuse(format!("the host {host:?}"), listed(entries))),
+        None => Ok(()),
+    }
 }
 
 /// One field of one policy's `allowed`.

@@ -1,4 +1,4 @@
-//! Rules case by case, and the queue and the meter against models. Most of the census is in the simulation.
+//! Rules case by case, and the queue and the meter against models. Most of the count is in the simulation.
 
 use std::collections::BTreeMap;
 
@@ -42,17 +42,19 @@ fn a_refusal_names_the_policy_the_rule_and_what_is_allowed() {
         (json!({"limits": 7}), Value::Null, "cannot be read"),
     ] {
         let network: Option<Network> = serde_json::from_value(network).unwrap();
-        let wish = SandboxRequest { network: network.as_ref(), ..wish() };
+        let request = SandboxRequest { network: network.as_ref(), ..request() };
         // A policy that allows everything changes nothing.
-        let refusal = rules(&[json!({}), policy.clone()]).judge_sandbox(&wish).err();
+        let refusal = rules(&[json!({}), policy.clone()]).judge_sandbox(&request).err();
         let message = refusal.map(|cause| cause.message).unwrap_or_default();
         assert_eq!(message.starts_with(r#"SandboxPolicy "p1" "#), !expected.is_empty(), "{policy}: {message}");
         assert!(message.contains(expected), "{policy}: {message}");
     }
 }
 
-fn wish() -> SandboxRequest<'static> {
-    let (template, size, region) = (Some("base"), Some("small"), Some("us"));
+fn request() -> SandboxRequest<'static> {
+    let template = Some("base");
+    let size = Some("small");
+    let region = Some("us");
     SandboxRequest {
         namespace: "team",
         template,
@@ -67,15 +69,15 @@ fn wish() -> SandboxRequest<'static> {
 
 #[test]
 fn what_cannot_be_counted_or_has_no_policy_is_refused() {
-    let reason = |rules: &Rules, wish| rules.judge_sandbox(&wish).map_err(|cause| cause.reason);
-    let odd = SandboxRequest { size: Some("huge"), ..wish() };
+    let reason = |rules: &Rules, request| rules.judge_sandbox(&request).map_err(|cause| cause.reason);
+    let odd = SandboxRequest { size: Some("huge"), ..request() };
     assert_eq!(reason(&rules(&[json!({"limits": {"running": 1}})]), odd), Ok(()));
     assert_eq!(reason(&rules(&[json!({"limits": {"vcpus": 99}})]), odd), Err(Reason::NotAllowed));
     let nowhere = rules(&[json!({"allowed": {"regions": []}})]);
-    assert_eq!(reason(&nowhere, SandboxRequest { region: None, ..wish() }), Err(Reason::RegionNotAllowed));
+    assert_eq!(reason(&nowhere, SandboxRequest { region: None, ..request() }), Err(Reason::RegionNotAllowed));
 
     let required = Rules::new(Vec::new(), true);
-    assert_eq!(reason(&required, wish()), Err(Reason::PolicyRequired));
+    assert_eq!(reason(&required, request()), Err(Reason::PolicyRequired));
     assert_eq!(required.judge_snapshot("default").map_err(|cause| cause.reason), Err(Reason::PolicyRequired));
 }
 
@@ -96,7 +98,8 @@ fn a_name_of_the_whole_project_needs_every_policy_s_leave() {
             account: "default",
             existing_name: Some("prod"),
         };
-        let (rules, sandbox) = (rules(&policies), SandboxRequest { environment: Some("prod"), ..wish() });
+        let rules = rules(&policies);
+        let sandbox = SandboxRequest { environment: Some("prod"), ..request() };
         assert_eq!(
             [rules.judge_sandbox(&sandbox).is_ok(), rules.judge_volume(&volume).is_ok()],
             [expected; 2],
@@ -115,7 +118,7 @@ fn the_first_default_by_name_wins_within_what_all_allow() {
     assert_eq!(defaults, json!({"template": "base", "size": "nano", "lifetime": "5m", "region": "b"}));
 }
 
-fn place(age: usize) -> QueuePosition {
+fn position(age: usize) -> QueuePosition {
     QueuePosition::of(&testing::object::<Sandbox>(&format!("{age:03}"), json!({})))
 }
 
@@ -142,8 +145,9 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
         let mut rng = fastrand::Rng::with_seed(seed);
         let limits = rules(&[json!({"limits": {"running": rng.u8(1..6), "vcpus": rng.u8(8..20)}})]);
         let claims: Vec<_> = (0..20).map(|age| start(age, rng.choice(["nano", "small", "large"]).unwrap())).collect();
-        let (mut room, mut running) = (QuotaQueue::default(), BTreeMap::new());
-        claims.iter().enumerate().for_each(|(age, claim)| room.expect(place(age), claim.amounts));
+        let mut room = QuotaQueue::default();
+        let mut running = BTreeMap::new();
+        claims.iter().enumerate().for_each(|(age, claim)| room.expect(position(age), claim.amounts));
         let (mut waiting, mut woken): (Vec<_>, Vec<_>) = ((0..20).collect(), (0..20).collect());
         room.recount(usage(&running), Vec::new());
 
@@ -154,13 +158,13 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
                 1 => {
                     room.recount(usage(&running), Vec::new());
                     let due = room.due(&limits, at(0));
-                    woken.extend(waiting.iter().filter(|age| due.contains(&&place(**age))));
+                    woken.extend(waiting.iter().filter(|age| due.contains(&&position(**age))));
                 }
                 _ => {
                     let Some(age) = woken.pop().filter(|age| waiting.contains(age)) else { continue };
-                    if room.reserve(&limits, place(age), &claims[age], Call::None).is_ok() {
-                        room.settle(&place(age), &claims[age], ReservationOutcome::Used);
-                        room.leave(&place(age));
+                    if room.reserve(&limits, position(age), &claims[age], Call::None).is_ok() {
+                        room.settle(&position(age), &claims[age], ReservationOutcome::Used);
+                        room.leave(&position(age));
                         running.insert(age, claims[age].amounts);
                         waiting.retain(|other| *other != age);
                         let older = waiting.iter().filter(|other| **other < age).map(|other| claims[*other].amounts);
@@ -177,36 +181,39 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
 
 #[test]
 fn one_whose_account_is_in_trouble_keeps_its_place_only_before_its_like() {
-    let (limits, mut room) = (rules(&[json!({"limits": {"running": 1}})]), QuotaQueue::default());
-    assert_eq!(room.reserve(&limits, place(0), &start(0, "nano"), Call::Upkeep), Err(Wait::Blind));
+    let limits = rules(&[json!({"limits": {"running": 1}})]);
+    let mut room = QuotaQueue::default();
+    assert_eq!(room.reserve(&limits, position(0), &start(0, "nano"), Call::Upkeep), Err(Wait::Blind));
     room.recount(usage(&BTreeMap::new()), Vec::new());
-    assert_eq!(room.due(&limits, at(0)), [&place(0)]);
-    room.reserve(&limits, place(0), &start(0, "nano"), Call::Upkeep).unwrap();
-    room.settle(&place(0), &start(0, "nano"), ReservationOutcome::Held);
+    assert_eq!(room.due(&limits, at(0)), [&position(0)]);
+    room.reserve(&limits, position(0), &start(0, "nano"), Call::Upkeep).unwrap();
+    room.settle(&position(0), &start(0, "nano"), ReservationOutcome::Held);
     assert_eq!(room.reservations(), []);
 
     room.recount(usage(&BTreeMap::new()), Vec::new());
-    assert!(room.reserve(&limits, place(2), &start(2, "nano"), Call::Upkeep).is_err());
-    assert_eq!(room.reserve(&limits, place(1), &start(1, "nano"), Call::None), Ok(()));
+    assert!(room.reserve(&limits, position(2), &start(2, "nano"), Call::Upkeep).is_err());
+    assert_eq!(room.reserve(&limits, position(1), &start(1, "nano"), Call::None), Ok(()));
 }
 
 #[test]
 fn a_call_under_way_counts_whatever_a_census_finds_and_no_longer_even_if_its_object_has_gone() {
-    let (limits, mut room, claim) =
-        (rules(&[json!({"limits": {"running": 1}})]), QuotaQueue::default(), start(0, "nano"));
+    let limits = rules(&[json!({"limits": {"running": 1}})]);
+    let mut room = QuotaQueue::default();
+    let claim = start(0, "nano");
     room.recount(usage(&BTreeMap::new()), Vec::new());
-    room.reserve(&limits, place(0), &claim, Call::None).unwrap();
+    room.reserve(&limits, position(0), &claim, Call::None).unwrap();
     room.recount(usage(&BTreeMap::new()), Vec::new());
     assert_eq!((room.used(), room.reservations()), (claim.amounts, &[claim.clone()][..]));
 
-    room.leave(&place(0));
-    room.settle(&place(0), &claim, ReservationOutcome::Unused);
+    room.leave(&position(0));
+    room.settle(&position(0), &claim, ReservationOutcome::Unused);
     assert_eq!(room.reservations(), []);
 }
 
 #[test]
 fn a_deletion_counts_though_another_account_of_the_project_has_an_older_list() {
-    let (settings, mut quota) = (testing::settings(), NamespaceQuota::default());
+    let settings = testing::settings();
+    let mut quota = NamespaceQuota::default();
     let tags = Tags { cluster: "here".into(), namespace: "team".into(), name: "a".into(), nonce: "n".into() };
     let sandbox = lizard_client::Sandbox { id: "sb".into(), tags: Some(tags.entries().into()), ..Default::default() };
     let mut other = Inventory::new(settings.create_window);

@@ -22,7 +22,7 @@ use crate::{
     settings::Settings,
 };
 
-/// One account's.
+/// The inventory of one account, with that account's name.
 #[derive(Clone, Copy)]
 pub struct AccountInventory<'a> {
     pub account: &'a str,
@@ -44,23 +44,27 @@ impl<'a> Objects<'a> {
         snapshots: impl IntoIterator<Item = &'a (impl Deref<Target = Object<SandboxSnapshot>> + 'a)>,
     ) -> HashMap<&'a str, Self> {
         let mut all = HashMap::<&str, Self>::new();
-        sandboxes.into_iter().for_each(|sandbox| all.entry(sandbox.namespace()).or_default().sandboxes.push(sandbox));
-        volumes.into_iter().for_each(|volume| all.entry(volume.namespace()).or_default().volumes.push(volume));
-        snapshots
-            .into_iter()
-            .for_each(|snapshot| all.entry(snapshot.namespace()).or_default().snapshots.push(snapshot));
+        for sandbox in sandboxes {
+            all.entry(sandbox.namespace()).or_default().sandboxes.push(sandbox);
+        }
+        for volume in volumes {
+            all.entry(volume.namespace()).or_default().volumes.push(volume);
+        }
+        for snapshot in snapshots {
+            all.entry(snapshot.namespace()).or_default().snapshots.push(snapshot);
+        }
         all
     }
 }
 
-/// The inventories, sorted by namespace once for all the censuses of a round.
+/// The inventories, sorted by namespace once for all the counts of a round.
 pub struct RemoteUsage<'a> {
     pub settings: &'a Settings,
     pub now: Timestamp,
     inventories: &'a [AccountInventory<'a>],
     /// The ids of the sandboxes whose tags name each namespace.
     tagged: HashMap<&'a str, Vec<&'a str>>,
-    /// These two by [`volume_scope`].
+    /// The volumes and the snapshots, each by [`volume_scope`].
     volumes: HashMap<&'a str, Vec<&'a lizard::Volume>>,
     snapshots: HashMap<&'a str, Vec<&'a lizard::Snapshot>>,
     /// By account, the most that any of its sandboxes costs, as a multiple of the list price.
@@ -85,28 +89,42 @@ type Bindings<'a> = BTreeMap<&'a str, Option<&'a Object<Sandbox>>>;
 
 impl<'a> RemoteUsage<'a> {
     pub fn new(settings: &'a Settings, inventories: &'a [AccountInventory<'a>], now: Timestamp) -> Self {
-        let (tagged, volumes, snapshots, markups) = Default::default();
-        let mut survey = Self { settings, inventories, now, tagged, volumes, snapshots, markups };
+        let mut remote_usage = Self {
+            settings,
+            inventories,
+            now,
+            tagged: HashMap::new(),
+            volumes: HashMap::new(),
+            snapshots: HashMap::new(),
+            markups: BTreeMap::new(),
+        };
         for AccountInventory { account, inventory } in inventories {
-            for known in inventory.sandboxes.traces().map(|trace| trace.item) {
-                let tags = known.tags().filter(|tags| tags.cluster == settings.cluster_id);
-                tags.inspect(|tags| survey.tagged.entry(&tags.namespace).or_default().push(known.id()));
+            for remote in inventory.sandboxes.traces().map(|trace| trace.item) {
+                if let Some(tags) = remote.tags()
+                    && tags.cluster == settings.cluster_id
+                {
+                    remote_usage.tagged.entry(&tags.namespace).or_default().push(remote.id());
+                }
             }
             let markups = inventory.sandboxes.traces().filter_map(|trace| markup(&trace.item.sandbox));
-            survey.markups.extend(markups.reduce(f64::max).map(|markup| (*account, markup)));
+            remote_usage.markups.extend(markups.reduce(f64::max).map(|markup| (*account, markup)));
             for volume in living(inventories, inventory, |inventory| &inventory.volumes) {
-                scope_of_volume(&volume.name).inspect(|scope| survey.volumes.entry(scope).or_default().push(volume));
+                if let Some(scope) = scope_of_volume(&volume.name) {
+                    remote_usage.volumes.entry(scope).or_default().push(volume);
+                }
             }
-            for it in living(inventories, inventory, |inventory| &inventory.snapshots) {
-                scope_of_snapshot(&it.name).inspect(|scope| survey.snapshots.entry(scope).or_default().push(it));
+            for snapshot in living(inventories, inventory, |inventory| &inventory.snapshots) {
+                if let Some(scope) = scope_of_snapshot(&snapshot.name) {
+                    remote_usage.snapshots.entry(scope).or_default().push(snapshot);
+                }
             }
         }
-        survey
+        remote_usage
     }
 
-    /// `owned` is from the namespace's last census.
-    pub fn census(&self, namespace: &str, objects: &Objects, reserved: &[Claim], owned: &Owned) -> UsageCount {
-        let mut census = UsageCount::default();
+    /// Counts one namespace. `owned` is from the namespace's last count.
+    pub fn count(&self, namespace: &str, objects: &Objects, reserved: &[Claim], owned: &Owned) -> UsageCount {
+        let mut counted = UsageCount::default();
         for AccountInventory { account, inventory } in self.inventories {
             let searched = inventory.sandbox_search(self.now, self.now).at;
             let lists = [
@@ -116,7 +134,7 @@ impl<'a> RemoteUsage<'a> {
                 (Resource::Snapshots, inventory.snapshots.listed_at()),
             ];
             let listed = lists.into_iter().filter(|(_, at)| at.is_some());
-            census.usage.listed.extend(listed.map(|(resource, _)| ((*account).to_owned(), resource)));
+            counted.usage.listed.extend(listed.map(|(resource, _)| ((*account).to_owned(), resource)));
         }
 
         let tagged = self.tagged.get(namespace).into_iter().flatten().copied();
@@ -124,8 +142,10 @@ impl<'a> RemoteUsage<'a> {
         bindings.extend(
             objects.sandboxes.iter().filter_map(|object| Some((object.status.sandbox_id.as_deref()?, Some(*object)))),
         );
-        bindings.iter().for_each(|(id, object)| self.count_sandbox(&mut census, id, *object, owned));
-        self.count_disks(&mut census, namespace, objects);
+        for (id, object) in &bindings {
+            self.count_sandbox(&mut counted, id, *object, owned);
+        }
+        self.count_disks(&mut counted, namespace, objects);
 
         // After a change of leader, only the intents know what is under way.
         let sandboxes = objects.sandboxes.iter().flat_map(|object| {
@@ -135,11 +155,11 @@ impl<'a> RemoteUsage<'a> {
         let volumes = objects.volumes.iter().filter_map(|object| object.open_claim(self.settings));
         let snapshots = objects.snapshots.iter().filter_map(|object| object.open_claim(self.settings));
         for (claim, bound) in sandboxes.chain(volumes.chain(snapshots).map(|claim| (claim, None))) {
-            self.count_claim(&mut census, &claim, bound, &bindings);
+            self.count_claim(&mut counted, &claim, bound, &bindings);
         }
-        census.open =
-            reserved.iter().filter(|claim| self.count_claim(&mut census, claim, None, &bindings)).cloned().collect();
-        census
+        counted.open =
+            reserved.iter().filter(|claim| self.count_claim(&mut counted, claim, None, &bindings)).cloned().collect();
+        counted
     }
 
     /// Accounts may share a project, and then the one that has deleted or asked knows more than the one that only lists.
@@ -148,18 +168,21 @@ impl<'a> RemoteUsage<'a> {
         traces.max_by_key(|trace| (trace.ended_at.is_some(), trace.dropped_at.is_some(), trace.heard_at))
     }
 
-    fn count_sandbox(&self, census: &mut UsageCount, id: &str, object: Option<&Object<Sandbox>>, owned: &Owned) {
-        let (trace, status) = (self.trace(id), object.map(|object| &object.status));
+    fn count_sandbox(&self, counted: &mut UsageCount, id: &str, object: Option<&Object<Sandbox>>, owned: &Owned) {
+        let trace = self.trace(id);
+        let status = object.map(|object| &object.status);
         let record = trace.map(|trace| &trace.item.sandbox);
         if trace.is_none() && object.is_none() {
             return;
         }
-        let remembered =
-            owned.get(id).copied().flatten().filter(|_| trace.is_none_or(|trace| trace.heard_at.is_none()));
+        let has_answered = trace.is_some_and(|trace| trace.heard_at.is_some());
+        let remembered = if has_answered { None } else { owned.get(id).copied().flatten() };
         let found_ended = trace.and_then(|trace| trace.ended_at).or(remembered);
-        census.owned.extend(trace.map(|_| (id.to_owned(), found_ended)));
+        if trace.is_some() {
+            counted.owned.insert(id.to_owned(), found_ended);
+        }
         // While an object has it, its planner is the judge of whether it has gone.
-        let unlisted_at = trace.and_then(|trace| trace.dropped_at).filter(|_| object.is_none());
+        let unlisted_at = if object.is_some() { None } else { trace.and_then(|trace| trace.dropped_at) };
         let ended_at = found_ended.or(status.and_then(|status| status.completion_time)).or(unlisted_at);
         // A row of the list may be old, and so may a status. It is paused only if neither says otherwise.
         let status_runs = status.is_some_and(|status| status.pause_time.is_none());
@@ -168,34 +191,39 @@ impl<'a> RemoteUsage<'a> {
         let size =
             record.and_then(|record| record.size.as_deref()).or(status.and_then(|status| status.size.as_deref()));
         if ended_at.is_none() && !is_in(&[Power::Paused]) {
-            census.usage.count(id, Amounts::sandbox(size.unwrap_or_default()));
+            counted.usage.count(id, Amounts::sandbox(size.unwrap_or_default()));
         }
 
-        let (size, is_paused) = (size.unwrap_or_default(), is_in(&[Power::Paused, Power::Resuming]));
-        census.bills.count_sandbox(Found { id, trace, object, size, ended_at, is_paused }, self.settings, self.now);
+        let size = size.unwrap_or_default();
+        let is_paused = is_in(&[Power::Paused, Power::Resuming]);
+        counted.bills.count_sandbox(Found { id, trace, object, size, ended_at, is_paused }, self.settings, self.now);
     }
 
-    fn count_disks(&self, census: &mut UsageCount, namespace: &str, objects: &Objects) {
+    fn count_disks(&self, counted: &mut UsageCount, namespace: &str, objects: &Objects) {
         let scope = volume_scope(&self.settings.cluster_id, Some(namespace));
         for volume in self.volumes.get(scope.as_str()).into_iter().flatten() {
-            census.usage.count(&volume.name, Amounts::volume(volume.size_gb.unwrap_or(0)));
+            counted.usage.count(&volume.name, Amounts::volume(volume.size_gb.unwrap_or(0)));
         }
         for snapshot in self.snapshots.get(scope.as_str()).into_iter().flatten() {
-            census.usage.count(&snapshot.id, Amounts::SNAPSHOT);
+            counted.usage.count(&snapshot.id, Amounts::SNAPSHOT);
         }
         // Lizard's lists may lag behind what an earlier leader made.
         for status in objects.volumes.iter().filter(|volume| volume.has_finalizer()).map(|volume| &volume.status) {
-            status.name.iter().for_each(|name| census.usage.count(name, Amounts::volume(status.size_gb.unwrap_or(0))));
+            if let Some(name) = &status.name {
+                counted.usage.count(name, Amounts::volume(status.size_gb.unwrap_or(0)));
+            }
         }
         for status in
             objects.snapshots.iter().filter(|snapshot| snapshot.has_finalizer()).map(|snapshot| &snapshot.status)
         {
-            status.snapshot_id.iter().for_each(|id| census.usage.count(id, Amounts::SNAPSHOT));
+            if let Some(id) = &status.snapshot_id {
+                counted.usage.count(id, Amounts::SNAPSHOT);
+            }
         }
     }
 
     /// Counts what may yet come of it, and says whether anything may. `bound` is a sandbox that it is known to have made.
-    fn count_claim(&self, census: &mut UsageCount, claim: &Claim, bound: Option<&str>, bindings: &Bindings) -> bool {
+    fn count_claim(&self, counted: &mut UsageCount, claim: &Claim, bound: Option<&str>, bindings: &Bindings) -> bool {
         let Some(AccountInventory { inventory, .. }) =
             self.inventories.iter().find(|listed| listed.account == claim.account)
         else {
@@ -235,10 +263,10 @@ impl<'a> RemoteUsage<'a> {
         };
         let is_open = count > 0 && !search.is_some_and(|search| search.was_thorough && search.at >= Some(claim.until));
         if is_open {
-            census.usage.count(claim.subject.thing(), claim.amounts.times(count));
-            census.bills.count_open(claim, count, self.now);
+            counted.usage.count(claim.subject.thing(), claim.amounts.times(count));
+            counted.bills.count_open(claim, count, self.now);
         } else {
-            census.bills.count_closed(claim, count);
+            counted.bills.count_closed(claim, count);
         }
         is_open
     }
@@ -248,12 +276,12 @@ impl<'a> RemoteUsage<'a> {
 fn living<'a, T: Item + 'a>(
     inventories: &'a [AccountInventory<'a>],
     inventory: &'a Inventory,
-    stock: fn(&Inventory) -> &RemoteIndex<T>,
+    index: fn(&Inventory) -> &RemoteIndex<T>,
 ) -> impl Iterator<Item = &'a T> {
     let has_ended = move |id: &str| {
-        inventories.iter().any(|other| stock(other.inventory).trace(id).is_some_and(|trace| trace.ended_at.is_some()))
+        inventories.iter().any(|other| index(other.inventory).trace(id).is_some_and(|trace| trace.ended_at.is_some()))
     };
-    stock(inventory).traces().filter_map(Trace::living).filter(move |item| !has_ended(item.id()))
+    index(inventory).traces().filter_map(Trace::living).filter(move |item| !has_ended(item.id()))
 }
 
 fn markup(sandbox: &lizard::Sandbox) -> Option<f64> {

@@ -51,7 +51,7 @@ pub struct Account {
 #[derive(Default)]
 pub(super) struct EnvironmentCache {
     /// With when its reading began.
-    pub known: Mutex<Option<(Timestamp, Isolation)>>,
+    pub isolation: Mutex<Option<(Timestamp, Isolation)>>,
     /// When the last reading ended, and how. It is locked while one is under way.
     pub last: tokio::sync::Mutex<Option<(Instant, Result<(), Failure>)>>,
 }

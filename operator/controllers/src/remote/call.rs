@@ -111,10 +111,10 @@ pub(super) fn blame(call: &Call, error: &Error) -> Option<Scope> {
         Class::PaymentRequired | Class::Quota => call.family(),
         // It limits starts, for up to a day on a trial. Deletes must not wait for that, unless it was they who got it.
         Class::StartsLimited => call.family().or(Some(Scope::Account)),
-        Class::NotFound => call.family().filter(|_| call.names_only_the_project()),
+        Class::NotFound if call.names_only_the_project() => call.family(),
         Class::QuotaForSize => call.scopes().into_iter().find(|scope| matches!(scope, Scope::Size(_))),
         Class::RegionUnavailable => call.family().and(call.scopes().pop()),
-        Class::Refused | Class::Busy | Class::OutcomeUnknown | Class::Unreachable => None,
+        Class::NotFound | Class::Refused | Class::Busy | Class::OutcomeUnknown | Class::Unreachable => None,
     }
 }
 

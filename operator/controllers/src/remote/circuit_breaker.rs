@@ -30,7 +30,7 @@ const HEAD_START: SignedDuration = seconds(1);
 /// How much longer creates wait for the deletes that the trouble held back. Some may never come again.
 const LONGEST_HEAD_START: SignedDuration = seconds(10);
 /// A waiter is woken when its turn comes. This is for when the probe fails instead.
-const PROBE_PATIENCE: SignedDuration = seconds(5);
+const PROBE_WAIT: SignedDuration = seconds(5);
 /// Trouble that nothing has probed for this long is forgotten.
 const STALE_AFTER: SignedDuration = seconds(60);
 /// So many failures in a row are an outage. Fewer are each object's own to back off from.
@@ -75,7 +75,7 @@ pub struct CircuitBreaker {
     /// The deletes that trouble with the whole account has held back, and until when creates give way to them.
     owed_deletes: BTreeSet<String>,
     give_way_until: Option<Timestamp>,
-    turns: FairShare,
+    fair_share: FairShare,
 }
 
 impl CircuitBreaker {
@@ -92,7 +92,7 @@ impl CircuitBreaker {
             let until = match call {
                 Call::Resync if !trouble.is_ordered => return None,
                 _ if now < opens => opens,
-                _ if trouble.in_flight > trouble.passed_probes => now.plus(PROBE_PATIENCE),
+                _ if trouble.in_flight > trouble.passed_probes => now.plus(PROBE_WAIT),
                 _ => return None,
             };
             Some((trouble, until))
@@ -108,7 +108,8 @@ impl CircuitBreaker {
         for scope in call.scopes() {
             if let Some(trouble) = self.troubles.get_mut(&scope).filter(|trouble| trouble.may_be_over(since, now)) {
                 let soonest = trouble.confirmed.map_or(trouble.until, |(_, ended)| ended.plus(FIRST_HOLD));
-                (trouble.until, trouble.is_awaited) = (trouble.until.min(soonest), true);
+                trouble.until = trouble.until.min(soonest);
+                trouble.is_awaited = true;
             }
         }
         let (trouble, until) = self.obstacle(call, now)?;
@@ -135,48 +136,44 @@ impl CircuitBreaker {
             match call {
                 Call::Delete(id) => drop(self.owed_deletes.insert(id)),
                 Call::Start { ref namespace, .. } if self.lack_of_room(&call) == Some(&hold.cause) => {
-                    self.turns.wait(namespace, &hold.cause);
+                    self.fair_share.wait(namespace, &hold.cause);
                 }
                 _ => {}
             }
             return Err(hold);
         }
         let takes_turn = !self.is_only_another_size_full(&call);
-        call.namespace().filter(|_| takes_turn).map_or(Ok(()), |namespace| self.turns.take(namespace, now))?;
-        let mut probes = if call == Call::Snapshot { Vec::new() } else { call.scopes() };
-        probes.retain(|scope| self.troubles.get_mut(scope).map(|trouble| trouble.in_flight += 1).is_some());
+        if takes_turn && let Some(namespace) = call.namespace() {
+            self.fair_share.take(namespace, now)?;
+        }
+        let mut probes = Vec::new();
+        if call != Call::Snapshot {
+            for scope in call.scopes() {
+                if let Some(trouble) = self.troubles.get_mut(&scope) {
+                    trouble.in_flight += 1;
+                    probes.push(scope);
+                }
+            }
+        }
         self.attaching.extend(call.volume_id().cloned());
         Ok(Entry { call, probes, takes_turn, sent: now })
     }
 
     /// Ends a call. `answer` is `None` if it was never sent. Says whether waiting calls may now get through.
     pub fn leave(&mut self, entry: &Entry, answer: Option<Result<(), &Error>>, now: Timestamp) -> bool {
-        entry.call.volume_id().map(|id| self.attaching.remove(id));
+        if let Some(id) = entry.call.volume_id() {
+            self.attaching.remove(id);
+        }
         for scope in &entry.probes {
-            self.troubles
-                .entry(scope.clone())
-                .and_modify(|trouble| trouble.in_flight = trouble.in_flight.saturating_sub(1));
+            if let Some(trouble) = self.troubles.get_mut(scope) {
+                trouble.in_flight = trouble.in_flight.saturating_sub(1);
+            }
         }
         let Some(answer) = answer else { return self.end_turn(entry, None) };
 
-        let is_outage = answer.is_err_and(|error| matches!(error.class, Class::OutcomeUnknown | Class::Unreachable));
-        if entry.call == Call::Resync {
-            self.is_list_failing = is_outage;
-        }
-        let counted_in = entry.call.family().unwrap_or(Scope::Account);
-        let streak = self.streaks.entry(counted_in.clone()).or_default();
-        *streak = if is_outage { streak.saturating_add(1) } else { 0 };
-        let blamed = match answer {
-            Err(_) if is_outage && entry.probes.contains(&Scope::Account) => Some(Scope::Account),
-            Err(_) if is_outage => {
-                let is_wide = counted_in != Scope::Account || self.is_list_failing;
-                (is_wide && *streak >= OUTAGE_STREAK).then_some(counted_in)
-            }
-            Err(error) => blame(&entry.call, error),
-            Ok(()) => None,
-        };
+        let blamed = self.troubled_scope(entry, answer);
         if let (Some(scope), Err(error)) = (&blamed, answer) {
-            self.strike(scope, entry, error, now);
+            self.record_failure(scope, entry, error, now);
         }
 
         // Any other answer shows that Lizard is up and takes the key.
@@ -198,6 +195,26 @@ impl CircuitBreaker {
             _ => {}
         }
         opened
+    }
+
+    /// Counts an answer towards an outage, and gives the scope that it shows to be in trouble, if any.
+    fn troubled_scope(&mut self, entry: &Entry, answer: Result<(), &Error>) -> Option<Scope> {
+        let is_outage = answer.is_err_and(|error| matches!(error.class, Class::OutcomeUnknown | Class::Unreachable));
+        if entry.call == Call::Resync {
+            self.is_list_failing = is_outage;
+        }
+        let counted_in = entry.call.family().unwrap_or(Scope::Account);
+        let streak = self.streaks.entry(counted_in.clone()).or_default();
+        *streak = if is_outage { streak.saturating_add(1) } else { 0 };
+        match answer {
+            Err(_) if is_outage && entry.probes.contains(&Scope::Account) => Some(Scope::Account),
+            Err(_) if is_outage => {
+                let is_wide = counted_in != Scope::Account || self.is_list_failing;
+                (is_wide && *streak >= OUTAGE_STREAK).then_some(counted_in)
+            }
+            Err(error) => blame(&entry.call, error),
+            Ok(()) => None,
+        }
     }
 
     /// What `error` means for the object whose call it ended, now that the breaker has heard of it.
@@ -226,25 +243,28 @@ impl CircuitBreaker {
     }
 
     fn end_turn(&mut self, Entry { call, takes_turn, .. }: &Entry, answer: Option<Result<(), &Error>>) -> bool {
-        let Some(namespace) = call.namespace().filter(|_| *takes_turn) else { return false };
-        let had_room = answer.and_then(|answer| {
-            answer.map_or_else(
-                |error| matches!(error.class, Class::Quota | Class::QuotaForSize).then_some(false),
-                |()| Some(true),
-            )
-        });
-        if let Some(cause) = self.lack_of_room(call).cloned().filter(|_| had_room == Some(false)) {
-            self.turns.wait(namespace, &cause);
+        if !takes_turn {
+            return false;
         }
-        self.turns.end(namespace, had_room)
+        let Some(namespace) = call.namespace() else { return false };
+        let had_room = match answer {
+            Some(Ok(())) => Some(true),
+            Some(Err(error)) if matches!(error.class, Class::Quota | Class::QuotaForSize) => Some(false),
+            _ => None,
+        };
+        if had_room == Some(false)
+            && let Some(cause) = self.lack_of_room(call).cloned()
+        {
+            self.fair_share.wait(namespace, &cause);
+        }
+        self.fair_share.end(namespace, had_room)
     }
 
     /// There is a new key, so whatever the old one was told may not hold.
     pub fn probe_now(&mut self, now: Timestamp) {
-        self.troubles
-            .values_mut()
-            .filter(|trouble| !trouble.is_ordered)
-            .for_each(|trouble| trouble.until = trouble.until.min(now));
+        for trouble in self.troubles.values_mut().filter(|trouble| !trouble.is_ordered) {
+            trouble.until = trouble.until.min(now);
+        }
     }
 
     /// Whether the key or the bill keeps the account from working.
@@ -252,7 +272,7 @@ impl CircuitBreaker {
         self.lockout(now).is_some()
     }
 
-    /// The same, with the cause.
+    /// What Lizard has against the key or the bill, if anything.
     pub fn lockout(&self, now: Timestamp) -> Option<&Cause> {
         let trouble = self.troubles.values().find(|trouble| {
             matches!(trouble.cause.reason, Reason::KeyRejected | Reason::PaymentRequired)
@@ -262,7 +282,7 @@ impl CircuitBreaker {
         trouble.map(|trouble| &trouble.cause)
     }
 
-    fn strike(&mut self, scope: &Scope, entry: &Entry, error: &Error, now: Timestamp) {
+    fn record_failure(&mut self, scope: &Scope, entry: &Entry, error: &Error, now: Timestamp) {
         // Every namespace gets to see this, and the text of a server's own error may be about the one request.
         let cause = match error.status {
             Some(_) if matches!(error.class, Class::OutcomeUnknown | Class::NotFound) => {
@@ -280,12 +300,14 @@ impl CircuitBreaker {
         if entry.probes.contains(scope) || trouble.failed_probes == 0 {
             trouble.is_ordered &= now < trouble.until;
             trouble.until = trouble.until.max(now.plus(doubled(FIRST_HOLD, trouble.failed_probes, LONGEST_HOLD)));
-            (trouble.failed_probes, trouble.passed_probes) = (trouble.failed_probes.saturating_add(1), 0);
+            trouble.failed_probes = trouble.failed_probes.saturating_add(1);
+            trouble.passed_probes = 0;
         }
         if let Some(asked) = error.retry_after {
             let longest = if *scope == Scope::Account { LONGEST_FULL_STOP } else { LONGEST_CREATE_STOP };
             let asked = SignedDuration::try_from(asked).map_or(longest, |asked| asked.min(longest));
-            (trouble.until, trouble.is_ordered) = (trouble.until.max(now.plus(asked)), true);
+            trouble.until = trouble.until.max(now.plus(asked));
+            trouble.is_ordered = true;
         }
     }
 
@@ -302,7 +324,8 @@ impl CircuitBreaker {
 
     fn pass_probe(&mut self, scope: &Scope, now: Timestamp) -> bool {
         let Some(trouble) = self.troubles.get_mut(scope).filter(|trouble| now >= trouble.until) else { return false };
-        (trouble.failed_probes, trouble.passed_probes) = (0, trouble.passed_probes + 1);
+        trouble.failed_probes = 0;
+        trouble.passed_probes += 1;
         if trouble.passed_probes >= RECOVERY_STREAK {
             self.troubles.remove(scope);
         }
@@ -311,12 +334,15 @@ impl CircuitBreaker {
 
     /// A delete frees quota, so it is worth a probe at once.
     fn make_room(&mut self, now: Timestamp) -> bool {
-        self.turns.make_room();
-        let full = self
-            .troubles
-            .values_mut()
-            .filter(|trouble| trouble.cause.reason == Reason::QuotaExceeded && !trouble.is_ordered);
-        full.filter(|trouble| now < trouble.until).map(|trouble| trouble.until = now).count() > 0
+        self.fair_share.make_room();
+        let mut opened = false;
+        for trouble in self.troubles.values_mut() {
+            if trouble.cause.reason == Reason::QuotaExceeded && !trouble.is_ordered && now < trouble.until {
+                trouble.until = now;
+                opened = true;
+            }
+        }
+        opened
     }
 }
 

@@ -26,21 +26,21 @@ impl Account {
     }
 
     fn isolation_within(&self, longest_age: SignedDuration) -> Option<Isolation> {
-        let (read_at, isolation) = self.environments.known.lock().clone()?;
+        let (read_at, isolation) = self.environments.isolation.lock().clone()?;
         // A reading from the future means that the clock was set back, and then its age is unknown.
         (SignedDuration::ZERO..longest_age).contains(&self.now().duration_since(read_at)).then_some(isolation)
     }
 
     /// Takes in what a reading that began at `began` has found.
     pub fn learn_isolation(&self, isolation: Isolation, began: Timestamp) {
-        let before = self.environments.known.lock().replace((began, isolation.clone()));
+        let before = self.environments.isolation.lock().replace((began, isolation.clone()));
         if before.is_none_or(|(_, before)| before != isolation) {
             self.announce([ENVIRONMENTS_TOPIC.to_owned()]);
         }
     }
 
     pub fn forget_environments(&self) {
-        *self.environments.known.lock() = None;
+        *self.environments.isolation.lock() = None;
     }
 
     /// Reads them if they are getting old, or if they keep sandboxes from starting.
@@ -61,12 +61,13 @@ impl Account {
             return result.clone();
         }
         let began = self.now();
-        let result = self.survey_environments().await.map(|isolation| self.learn_isolation(isolation, began));
+        let result = self.fetch_isolation().await.map(|isolation| self.learn_isolation(isolation, began));
         last.insert((Instant::now(), result)).1.clone()
     }
 
-    async fn survey_environments(&self) -> Result<Isolation, Failure> {
-        let (client, project) = (&self.client, &self.project);
+    async fn fetch_isolation(&self) -> Result<Isolation, Failure> {
+        let client = &self.client;
+        let project = &self.project;
         let permit = self.admit(Call::Upkeep)?;
         let default = match permit.send("get_default_environment", client.get_default_environment(project)).await {
             Ok(Some(default)) => default,

@@ -12,7 +12,7 @@ use super::Hold;
 use crate::object::Cause;
 
 /// How long the others wait for a namespace whose turn it is. It may have nothing left to start.
-const PATIENCE: SignedDuration = seconds(2);
+const TURN_TIMEOUT: SignedDuration = seconds(2);
 /// For each so many starts in a row that succeed, a namespace may be one further ahead. So when much room has come
 /// free, starts do not go one at a time.
 const SUCCESSES_PER_LEAD: u64 = 4;
@@ -51,13 +51,14 @@ impl FairShare {
     /// Takes a turn, which [`Self::end`] has to follow.
     pub fn take(&mut self, namespace: &str, now: Timestamp) -> Result<(), Hold> {
         let Some(cause) = self.cause.clone() else { return Ok(()) };
-        let (own, lead) = (*self.join(namespace), self.successes / SUCCESSES_PER_LEAD);
+        let own = *self.join(namespace);
+        let lead = self.successes / SUCCESSES_PER_LEAD;
         let goes_first = |other: &Share| Share { starts: other.starts.saturating_add(lead), ..*other } < own;
         if let Some((_, present)) = self.kept.take_if(|(until, _)| now >= *until) {
             self.waiting.retain(|other, share| !goes_first(share) || present.contains(other));
         }
         if self.waiting.values().any(goes_first) {
-            let (until, present) = self.kept.get_or_insert_with(|| (now.plus(PATIENCE), BTreeSet::new()));
+            let (until, present) = self.kept.get_or_insert_with(|| (now.plus(TURN_TIMEOUT), BTreeSet::new()));
             present.insert(namespace.to_owned());
             return Err(Hold { cause, until: *until });
         }
@@ -71,7 +72,9 @@ impl FairShare {
         let Some(share) = self.waiting.get_mut(namespace) else { return false };
         share.starts = share.starts.saturating_sub((outcome != Some(true)).into());
         // A call that came to nothing does not use the turn, or one namespace could keep it for ever.
-        self.kept.take_if(|_| outcome.is_some());
+        if outcome.is_some() {
+            self.kept = None;
+        }
         match outcome {
             None => return false,
             Some(false) => (share.was_refused, self.successes) = (true, 0),
@@ -88,7 +91,9 @@ impl FairShare {
     }
 
     pub fn make_room(&mut self) {
-        self.waiting.values_mut().for_each(|share| share.was_refused = false);
+        for share in self.waiting.values_mut() {
+            share.was_refused = false;
+        }
     }
 }
 

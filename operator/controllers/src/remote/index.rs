@@ -16,24 +16,7 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_client::Class;
 use lizard_daemon::time::{Moment, seconds};
 
-use super::{Doubt, Remote, Sighting, Trace};
-
-/// A sandbox, a volume or a snapshot.
-pub trait Item: Clone + PartialEq {
-    fn id(&self) -> &str;
-    /// What it can be found by before its id is known.
-    fn key(&self) -> Option<&str>;
-    /// Whether its record says that it is over. Such a row may stay in the list for good.
-    fn has_ended(&self) -> bool {
-        false
-    }
-    /// When Lizard will delete it unasked.
-    fn ends_by(&self) -> Option<Timestamp> {
-        None
-    }
-    /// Takes in a newer record of the same thing, which may have fewer fields.
-    fn absorb(&mut self, newer: Self);
-}
+use super::{Doubt, Existence, Item, Sighting, Trace};
 
 #[derive(Clone, Debug)]
 struct Entry<T> {
@@ -85,23 +68,25 @@ impl<T: Item> RemoteIndex<T> {
         let entry = self.entries.get(id);
         Sighting {
             id: id.to_owned(),
-            remote: entry.map_or(Remote::Unknown(Doubt::Unlisted), |entry| self.judge(entry, believable_from)),
+            existence: entry.map_or(Existence::Unknown(Doubt::Unlisted), |entry| self.judge(entry, believable_from)),
             last: entry.and_then(|entry| entry.item.clone()),
             heard_at: entry.and_then(|entry| entry.heard_at),
         }
     }
 
-    fn judge(&self, entry: &Entry<T>, believable_from: Timestamp) -> Remote {
+    fn judge(&self, entry: &Entry<T>, believable_from: Timestamp) -> Existence {
         if entry.deleted_at.is_some() {
-            return Remote::Gone;
+            return Existence::Gone;
         }
         match entry.missed_at {
-            Some(at) if !entry.was_missed_once_listed() && at < believable_from => Remote::Unknown(Doubt::Lagging(at)),
-            Some(at) if self.listed_at < Some(at) => Remote::Unknown(Doubt::Unconfirmed),
-            Some(at) if entry.in_list && !entry.has_ended() => Remote::Unknown(Doubt::Lagging(at)),
-            Some(_) => Remote::Gone,
-            None if entry.in_list || entry.heard_at >= self.listed_at => Remote::Present,
-            None => Remote::Unknown(Doubt::Unlisted),
+            Some(at) if !entry.was_missed_once_listed() && at < believable_from => {
+                Existence::Unknown(Doubt::Lagging(at))
+            }
+            Some(at) if self.listed_at < Some(at) => Existence::Unknown(Doubt::Unconfirmed),
+            Some(at) if entry.in_list && !entry.has_ended() => Existence::Unknown(Doubt::Lagging(at)),
+            Some(_) => Existence::Gone,
+            None if entry.in_list || entry.heard_at >= self.listed_at => Existence::Present,
+            None => Existence::Unknown(Doubt::Unlisted),
         }
     }
 
@@ -127,13 +112,13 @@ impl<T: Item> RemoteIndex<T> {
 
     fn trace_of<'a>(&self, entry: &'a Entry<T>) -> Option<Trace<'a, T>> {
         let item = entry.item.as_ref()?;
-        let remote = self.judge(entry, item.ends_by().unwrap_or(Timestamp::MAX));
-        let gone_at = entry.deleted_at.or(entry.missed_at).filter(|_| remote == Remote::Gone);
+        let existence = self.judge(entry, item.ends_by().unwrap_or(Timestamp::MAX));
+        let gone_at = if existence == Existence::Gone { entry.deleted_at.or(entry.missed_at) } else { None };
         Some(Trace {
             item,
             heard_at: entry.heard_at,
             ended_at: entry.ended_at.or(gone_at),
-            dropped_at: entry.dropped_at.filter(|_| entry.heard_at < self.listed_at),
+            dropped_at: if entry.heard_at < self.listed_at { entry.dropped_at } else { None },
         })
     }
 
@@ -172,13 +157,18 @@ impl<T: Item> RemoteIndex<T> {
         }
         self.listed_at = Some(began);
 
-        let (mut news, forget_before) = (Vec::new(), Some(began.minus(self.memory)));
+        let mut news = Vec::new();
+        let forget_before = Some(began.minus(self.memory));
         let mut rows = rows.into_iter().peekable();
         self.entries.retain(|id, entry| {
             let row = std::iter::from_fn(|| rows.next_if(|row| row.id() == id)).last();
             let was_in_list = std::mem::replace(&mut entry.in_list, row.is_some());
-            entry.first_listed_at = entry.first_listed_at.or(entry.in_list.then_some(now));
-            entry.dropped_at = entry.dropped_at.or(was_in_list.then_some(began)).filter(|_| !entry.in_list);
+            if entry.in_list {
+                entry.first_listed_at.get_or_insert(now);
+                entry.dropped_at = None;
+            } else if was_in_list {
+                entry.dropped_at.get_or_insert(began);
+            }
             // Still there long after our DELETE: that did not take, so let the sweeper see it.
             let is_live_row = row.as_ref().is_some_and(|row| !row.has_ended());
             entry.deleted_at = entry.deleted_at.filter(|at| !is_live_row || Some(*at) >= forget_before);
@@ -194,7 +184,7 @@ impl<T: Item> RemoteIndex<T> {
             }
             let touched_at = entry.heard_at.max(entry.missed_at).max(entry.deleted_at);
             let keep = entry.in_list || was_in_list || touched_at >= forget_before;
-            if let Some(key) = key.filter(|_| !keep) {
+            if !keep && let Some(key) = key {
                 self.by_key.remove(&(digest(key), id.clone()));
             }
             keep
@@ -205,7 +195,8 @@ impl<T: Item> RemoteIndex<T> {
     /// Takes in Lizard's answer for one thing.
     pub fn heard(&mut self, item: T, now: Timestamp) {
         let entry = Self::entry_in(&mut self.entries, item.id());
-        (entry.heard_at, entry.missed_at) = (Some(now), None);
+        entry.heard_at = Some(now);
+        entry.missed_at = None;
         Self::merge(entry, item, &mut self.by_key, now);
     }
 
@@ -259,10 +250,12 @@ impl<T: Item> RemoteIndex<T> {
             }
             None => newer,
         };
-        entry.ended_at = entry.ended_at.or(Some(now)).filter(|_| item.has_ended());
+        entry.ended_at = if item.has_ended() { entry.ended_at.or(Some(now)) } else { None };
         let old_key = entry.item.as_ref().and_then(Item::key);
         if old_key != item.key() {
-            old_key.map(|key| by_key.remove(&(digest(key), item.id().to_owned())));
+            if let Some(key) = old_key {
+                by_key.remove(&(digest(key), item.id().to_owned()));
+            }
             by_key.extend(item.key().map(|key| (digest(key), item.id().to_owned())));
         }
         // An equal record stays where it is. Moving all of them with each list would leave the heap full of holes.
@@ -276,38 +269,6 @@ impl<T: Item> RemoteIndex<T> {
 
 fn digest(key: &str) -> u64 {
     BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
-}
-
-impl Item for lizard_client::Volume {
-    fn id(&self) -> &str {
-        &self.id
-    }
-
-    fn key(&self) -> Option<&str> {
-        Some(&self.name)
-    }
-
-    fn absorb(&mut self, newer: Self) {
-        *self = Self { size_gb: newer.size_gb.or(self.size_gb), region: newer.region.or(self.region.take()), ..newer };
-    }
-}
-
-impl Item for lizard_client::Snapshot {
-    fn id(&self) -> &str {
-        &self.id
-    }
-
-    fn key(&self) -> Option<&str> {
-        Some(&self.name)
-    }
-
-    fn absorb(&mut self, newer: Self) {
-        self.region = newer.region.or(self.region.take());
-        // One that has been built is not built again, whatever a row that lags says.
-        if newer.state != lizard_client::SnapshotState::Building {
-            self.state = newer.state;
-        }
-    }
 }
 
 #[cfg(test)]
@@ -328,7 +289,8 @@ mod tests {
     fn after(events: &str) -> RemoteIndex<Volume> {
         let mut index = RemoteIndex::new(seconds(35));
         for (event, step) in events.split_whitespace().zip(0..) {
-            let (now, earlier) = (at(step * 10), at(step * 10 - 15));
+            let now = at(step * 10);
+            let earlier = at(step * 10 - 15);
             match event {
                 "made" => index.heard(volume(1), now),
                 "404" => index.learn("v", Err((Class::NotFound, ())), now).unwrap(),
@@ -348,24 +310,24 @@ mod tests {
     fn a_404_is_believed_only_with_a_later_list_and_not_of_something_new() {
         use Doubt::*;
         for (events, expected) in [
-            ("", Remote::Unknown(Unlisted)),
-            ("made", Remote::Present),
-            ("made unlisted", Remote::Unknown(Unlisted)),
-            ("made unlisted made", Remote::Present),
-            ("made 404 unlisted", Remote::Unknown(Lagging(at(10)))),
-            ("made 404 unlisted unlisted 404", Remote::Unknown(Unconfirmed)),
-            ("made 404 unlisted unlisted 404 unlisted", Remote::Gone),
-            ("made 404 listed unlisted", Remote::Unknown(Lagging(at(10)))),
-            ("listed unlisted 404", Remote::Unknown(Unconfirmed)),
-            ("listed 404 unlisted", Remote::Gone),
-            ("listed 404 listed", Remote::Unknown(Lagging(at(10)))),
-            ("listed 404 unlisted made", Remote::Present),
-            ("made 404 slowly-listed unlisted", Remote::Unknown(Lagging(at(10)))),
-            ("made slowly-listed slow-404 unlisted", Remote::Unknown(Lagging(at(5)))),
-            ("made slowly-listed 404 unlisted", Remote::Gone),
-            ("made deleted listed", Remote::Gone),
+            ("", Existence::Unknown(Unlisted)),
+            ("made", Existence::Present),
+            ("made unlisted", Existence::Unknown(Unlisted)),
+            ("made unlisted made", Existence::Present),
+            ("made 404 unlisted", Existence::Unknown(Lagging(at(10)))),
+            ("made 404 unlisted unlisted 404", Existence::Unknown(Unconfirmed)),
+            ("made 404 unlisted unlisted 404 unlisted", Existence::Gone),
+            ("made 404 listed unlisted", Existence::Unknown(Lagging(at(10)))),
+            ("listed unlisted 404", Existence::Unknown(Unconfirmed)),
+            ("listed 404 unlisted", Existence::Gone),
+            ("listed 404 listed", Existence::Unknown(Lagging(at(10)))),
+            ("listed 404 unlisted made", Existence::Present),
+            ("made 404 slowly-listed unlisted", Existence::Unknown(Lagging(at(10)))),
+            ("made slowly-listed slow-404 unlisted", Existence::Unknown(Lagging(at(5)))),
+            ("made slowly-listed 404 unlisted", Existence::Gone),
+            ("made deleted listed", Existence::Gone),
         ] {
-            assert_eq!(after(events).sighting("v", at(35)).remote, expected, "{events}");
+            assert_eq!(after(events).sighting("v", at(35)).existence, expected, "{events}");
         }
     }
 

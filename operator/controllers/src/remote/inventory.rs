@@ -4,13 +4,13 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_client::{NewSandbox, Sandbox, Snapshot, Volume};
 use lizard_daemon::time::{Moment, seconds};
 
-use super::{Inquiry, Item, Owner, RECHECK, Remote, RemoteIndex, RemoteSandbox};
+use super::{Existence, Inquiry, Item, Owner, RECHECK, RemoteIndex, RemoteSandbox};
 
 /// More than Lizard's clock can be off from ours.
 pub const CLOCK_ALLOWANCE: SignedDuration = seconds(600);
 /// How long searches wait for the tags of a row that has ended or has no start time. Such a row may never be readable,
 /// and would then stop every search for good.
-const READ_PATIENCE: SignedDuration = seconds(600);
+const TAG_READ_TIMEOUT: SignedDuration = seconds(600);
 
 #[derive(Clone, Debug)]
 pub struct Inventory {
@@ -47,7 +47,8 @@ impl Search {
 
 impl Inventory {
     pub fn new(create_window: SignedDuration) -> Self {
-        let (sandboxes, volumes) = (RemoteIndex::new(create_window), RemoteIndex::new(create_window));
+        let sandboxes = RemoteIndex::new(create_window);
+        let volumes = RemoteIndex::new(create_window);
         Self {
             sandboxes,
             volumes,
@@ -59,21 +60,22 @@ impl Inventory {
 
     /// The listed sandboxes whose tags are needed. Those of a bound one are not, so a restart costs no GET for each.
     pub fn unread(&self, is_bound: impl Fn(&str) -> bool) -> impl Iterator<Item = &RemoteSandbox> {
-        self.sandboxes.listed().filter(move |known| known.owner == Owner::Unread && !is_bound(known.id()))
+        self.sandboxes.listed().filter(move |remote| remote.owner == Owner::Unread && !is_bound(remote.id()))
     }
 
     /// The tags of the list that began at `began` have been asked for.
     pub fn finish_search(&mut self, began: Timestamp, is_bound: impl Fn(&str) -> bool) {
-        let blind_spots = self.unread(is_bound).filter_map(|known| {
-            let is_recent = self.sandboxes.first_listed_at(known.id())? > began.minus(READ_PATIENCE);
-            match known.sandbox.started_at {
-                Some(start) if is_recent || !known.has_ended() => {
+        let blind_spots = self.unread(is_bound).filter_map(|remote| {
+            let is_recent = self.sandboxes.first_listed_at(remote.id())? > began.minus(TAG_READ_TIMEOUT);
+            match remote.sandbox.started_at {
+                Some(start) if is_recent || !remote.has_ended() => {
                     Some((start.minus(CLOCK_ALLOWANCE), start.plus(CLOCK_ALLOWANCE)))
                 }
                 _ => is_recent.then_some((Timestamp::MIN, Timestamp::MAX)),
             }
         });
-        (self.blind_spots, self.searched_at) = (blind_spots.collect(), Some(began));
+        self.blind_spots = blind_spots.collect();
+        self.searched_at = Some(began);
     }
 
     /// The search for a sandbox that was made between these times. One of another age that cannot be read is no
@@ -94,9 +96,9 @@ impl Inventory {
     /// The id of the sandbox that has a volume. One that has gone has let go, even if the volume's row lags.
     pub fn holder(&self, volume_id: &str) -> Option<String> {
         let holder = self.volumes.sighting(volume_id, Timestamp::MAX).last?.attached_to?;
-        let deadline = self.sandboxes.sighting(&holder, Timestamp::MAX).last.and_then(|known| known.deadline());
+        let deadline = self.sandboxes.sighting(&holder, Timestamp::MAX).last.and_then(|remote| remote.deadline());
         let believable_from = deadline.map_or(Timestamp::MAX, |deadline| deadline.minus(RECHECK));
-        (self.sandboxes.sighting(&holder, believable_from).remote != Remote::Gone).then_some(holder.to_string())
+        (self.sandboxes.sighting(&holder, believable_from).existence != Existence::Gone).then_some(holder.to_string())
     }
 
     /// Takes in the answer to our create, which has also attached the volume that it named.

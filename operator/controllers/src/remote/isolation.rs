@@ -28,7 +28,7 @@ pub enum Isolation {
 pub struct Choice {
     pub name: Option<String>,
     /// Whether the sandbox would get something that it should not, were Lizard to ignore the name.
-    pub needs_echo: bool,
+    pub needs_confirmation: bool,
 }
 
 impl Isolation {
@@ -60,7 +60,7 @@ impl Isolation {
 
     /// `named` is an environment that the Sandbox asks for, other than the default.
     pub fn choose(&self, named: Option<&str>) -> Result<Choice, Cause> {
-        let naming = |name: &str, needs_echo| Ok(Choice { name: Some(name.to_owned()), needs_echo });
+        let naming = |name: &str, needs_confirmation| Ok(Choice { name: Some(name.to_owned()), needs_confirmation });
         let message = match (self, named) {
             (Self::Impossible(why), _) => format!("{why}. {TO_ACCEPT}"),
             (_, Some(name)) => return naming(name, true),

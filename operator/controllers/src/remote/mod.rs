@@ -9,6 +9,7 @@ mod fair_share;
 mod index;
 mod inventory;
 mod isolation;
+mod item;
 mod metrics;
 mod permit;
 mod refresh;
@@ -21,11 +22,12 @@ pub use self::{
     call::{Call, Hold},
     circuit_breaker::{CircuitBreaker, Entry},
     fair_share::FairShare,
-    index::{Item, RemoteIndex},
+    index::RemoteIndex,
     inventory::{CLOCK_ALLOWANCE, Inventory, Search},
     isolation::{Choice, ENVIRONMENTS_TOPIC, Isolation},
+    item::Item,
     metrics::CallMetrics,
     permit::{CallError, CallPermit, Reporting},
     sandbox::{Owner, PowerRequest, RemoteSandbox, Tags},
-    sighting::{Doubt, Inquiry, RECHECK, Remote, Sighting, Trace},
+    sighting::{Doubt, Existence, Inquiry, RECHECK, Sighting, Trace},
 };

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use futures::StreamExt;
 use jiff::{SignedDuration, Timestamp};
-use lizard_client::Class;
+use lizard_client::{Class, SandboxId, SnapshotId, VolumeId};
 use lizard_daemon::time::{Moment, seconds};
 
 use super::{Account, Call, CallError, CallPermit, Inventory, Item, Owner, RemoteIndex, RemoteSandbox};
@@ -24,7 +24,8 @@ impl Account {
 
     /// Says when the list began.
     async fn list_sandboxes(&self, call: Call) -> Result<Timestamp, Failure> {
-        let (permit, began) = (self.admit(call)?, self.now());
+        let permit = self.admit(call)?;
+        let began = self.now();
         let listed = permit.send("list_sandboxes", self.client.list_sandboxes(&self.project)).await;
         self.can_list.store(listed.is_ok(), Ordering::Relaxed);
         let rows = listed.map_err(|error| error.of_list())?.into_iter().map(RemoteSandbox::row).collect();
@@ -39,9 +40,10 @@ impl Account {
             let began = self.list_sandboxes(call).await?;
             // Tags can take long to read in a shared project, and bound objects need none.
             self.sandbox_list.first_done.set();
-            let ids: Vec<String> = self.inventory().unread(&is_bound).map(|known| known.id().into()).collect();
+            let ids: Vec<SandboxId> =
+                self.inventory().unread(&is_bound).map(|remote| remote.sandbox.id.clone()).collect();
             // One that cannot be read stays unread, which the search then reports as its blind spot.
-            let read = |id: String| async move { drop(self.read_tags(&id).await) };
+            let read = |id: SandboxId| async move { drop(self.read_tags(&id).await) };
             futures::stream::iter(ids).for_each_concurrent(TAG_READS_AT_ONCE, read).await;
             self.check_tags().await;
             self.inventory().finish_search(began, &is_bound);
@@ -51,11 +53,11 @@ impl Account {
     }
 
     /// Gives the sandbox's owner as it is then known.
-    async fn read_tags(&self, id: &str) -> Option<Owner> {
+    async fn read_tags(&self, id: &SandboxId) -> Option<Owner> {
         self.read_sandbox(self.admit(Call::Upkeep).ok()?, id).await.ok()?;
-        let known = self.inventory().sandboxes.sighting(id, Timestamp::MAX).last?;
-        self.announce(known.key().map(str::to_owned));
-        Some(known.owner)
+        let remote = self.inventory().sandboxes.sighting(id, Timestamp::MAX).last?;
+        self.announce(remote.key().map(str::to_owned));
+        Some(remote.owner)
     }
 
     /// A create got no answer, so now is when it matters whether Lizard stores tags.
@@ -68,9 +70,10 @@ impl Account {
     async fn check_tags(&self) {
         let sample = {
             let (from, inventory) = (Some(*self.tag_check_from.lock()), self.inventory());
-            let sent = inventory.sandboxes.listed().filter(|known| matches!(known.owner, Owner::Sent(_)));
-            let newest = sent.map(|known| (inventory.sandboxes.first_listed_at(known.id()), known.id())).max();
-            newest.filter(|(listed_at, _)| *listed_at > from).map(|(_, id)| id.to_owned())
+            let sent = inventory.sandboxes.listed().filter(|remote| matches!(remote.owner, Owner::Sent(_)));
+            let newest =
+                sent.map(|remote| (inventory.sandboxes.first_listed_at(remote.id()), &remote.sandbox.id)).max();
+            newest.filter(|(listed_at, _)| *listed_at > from).map(|(_, id)| id.clone())
         };
         let Some(id) = sample else { return };
         let are_dropped = match self.read_tags(&id).await {
@@ -81,7 +84,7 @@ impl Account {
         *self.are_tags_dropped.lock() = Some(are_dropped);
         if are_dropped {
             tracing::error!(
-                sandbox = id,
+                sandbox = id.as_str(),
                 "Lizard did not store our tags, so a sandbox whose create is interrupted cannot be found and bills \
                  until its deadline; run `lizard-operator check --create`"
             );
@@ -106,49 +109,50 @@ impl Account {
         call: Call,
         ask: impl FnOnce(CallPermit) -> F,
     ) -> Result<(), Failure> {
-        let (permit, began) = (self.admit(call)?, self.now());
+        let permit = self.admit(call)?;
+        let began = self.now();
         let rows = ask(permit).await.map_err(|error| error.of_list())?;
         let news = index(&mut self.inventory()).take_list(rows, began, self.now());
         self.announce(news);
         Ok(())
     }
 
-    pub async fn read_sandbox(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
-        let answer = permit.send("get_sandbox", self.client.get_sandbox(&id.into())).await;
+    pub async fn read_sandbox(&self, permit: CallPermit, id: &SandboxId) -> Result<(), Failure> {
+        let answer = permit.send("get_sandbox", self.client.get_sandbox(id)).await;
         self.learn(|inventory| &mut inventory.sandboxes, id, answer.map(|sandbox| Some(RemoteSandbox::record(sandbox))))
     }
 
-    pub async fn delete_sandbox(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
-        let answer = permit.send("delete_sandbox", self.client.delete_sandbox(&id.into())).await;
+    pub async fn delete_sandbox(&self, permit: CallPermit, id: &SandboxId) -> Result<(), Failure> {
+        let answer = permit.send("delete_sandbox", self.client.delete_sandbox(id)).await;
         self.learn(|inventory| &mut inventory.sandboxes, id, answer.map(|()| None))
     }
 
-    pub async fn read_volume(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
-        let answer = permit.send("get_volume", self.client.get_volume(&self.project, &id.into())).await;
+    pub async fn read_volume(&self, permit: CallPermit, id: &VolumeId) -> Result<(), Failure> {
+        let answer = permit.send("get_volume", self.client.get_volume(&self.project, id)).await;
         self.learn(|inventory| &mut inventory.volumes, id, answer.map(Some))
     }
 
-    pub async fn read_snapshot(&self, permit: CallPermit, id: &str) -> Result<(), Failure> {
-        let answer = permit.send("get_snapshot", self.client.get_snapshot(&id.into())).await;
+    pub async fn read_snapshot(&self, permit: CallPermit, id: &SnapshotId) -> Result<(), Failure> {
+        let answer = permit.send("get_snapshot", self.client.get_snapshot(id)).await;
         self.learn(|inventory| &mut inventory.snapshots, id, answer.map(Some))
     }
 
-    /// As [`Self::reread_volume`].
-    pub async fn reread_sandbox(&self, id: &str) {
+    /// After a refusal that suggests that our view of a sandbox is old. If this fails too, the next list will do.
+    pub async fn reread_sandbox(&self, id: &SandboxId) {
         if let Ok(permit) = self.admit(Call::Upkeep) {
             let _ = self.read_sandbox(permit, id).await;
         }
     }
 
-    /// As [`Self::reread_volume`].
-    pub async fn reread_snapshot(&self, id: &str) {
+    /// After a refusal that suggests that our view of a snapshot is old. If this fails too, the next list will do.
+    pub async fn reread_snapshot(&self, id: &SnapshotId) {
         if let Ok(permit) = self.admit(Call::Upkeep) {
             let _ = self.read_snapshot(permit, id).await;
         }
     }
 
     /// After a refusal that suggests that our view of a volume is old. If this fails too, the next list will do.
-    pub async fn reread_volume(&self, id: &str) {
+    pub async fn reread_volume(&self, id: &VolumeId) {
         if let Ok(permit) = self.admit(Call::Upkeep) {
             let _ = self.read_volume(permit, id).await;
         }
@@ -170,7 +174,7 @@ impl Account {
 
     /// Takes in the answer to a request that a sandbox has to be in the right state for. `None` is for a 404, which the
     /// next plan sees as a doubt about that sandbox.
-    pub async fn settle<T>(&self, id: &str, answer: Result<T, Box<CallError>>) -> Result<Option<T>, Failure> {
+    pub async fn settle<T>(&self, id: &SandboxId, answer: Result<T, Box<CallError>>) -> Result<Option<T>, Failure> {
         let refusal = match answer {
             Ok(value) => return Ok(Some(value)),
             Err(refusal) => refusal,
@@ -183,6 +187,8 @@ impl Account {
     }
 
     pub fn announce(&self, ids_and_keys: impl IntoIterator<Item = String>) {
-        ids_and_keys.into_iter().for_each(|key| self.reporting().topics.announce(&Topic::Remote(key)));
+        for key in ids_and_keys {
+            self.reporting().topics.announce(&Topic::Remote(key));
+        }
     }
 }

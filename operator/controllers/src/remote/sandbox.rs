@@ -72,14 +72,14 @@ pub struct RemoteSandbox {
     pub request: Option<PowerRequest>,
     /// For which generation of its object its steps were last asked about, and when.
     pub inspected: Option<(i64, Timestamp)>,
-    /// The same for the last request to move its deadline, unless that has succeeded.
+    /// For which generation a move of its deadline was last tried, and when, unless that has succeeded.
     pub deadline_tried: Option<(i64, Timestamp)>,
     /// Whether this process has set its deadline, or seen it move. If not, we cannot tell who chose it.
     pub has_seen_deadline_set: bool,
     /// The deadline that Lizard reported when we last set one, and the time that we meant by it.
     agreed: Option<(Option<Timestamp>, Timestamp)>,
     /// We have set a deadline, and no full record has shown one since.
-    awaits_echo: bool,
+    awaits_reported_deadline: bool,
 }
 
 impl RemoteSandbox {
@@ -94,7 +94,7 @@ impl RemoteSandbox {
             deadline_tried: None,
             has_seen_deadline_set: false,
             agreed: None,
-            awaits_echo: false,
+            awaits_reported_deadline: false,
         }
     }
 
@@ -164,16 +164,18 @@ impl Item for RemoteSandbox {
     }
 
     fn absorb(&mut self, newer: Self) {
-        let (old, new) = (std::mem::take(&mut self.sandbox), newer.sandbox);
+        let old = std::mem::take(&mut self.sandbox);
+        let new = newer.sandbox;
         // A full record without a deadline has us set one. If records then still show none, they just do not carry it.
         let is_set_by_us = newer.agreed.is_some();
-        let tells_deadline = is_set_by_us || new.deadline.is_some() || (new.started_at.is_some() && !self.awaits_echo);
+        let tells_deadline =
+            is_set_by_us || new.deadline.is_some() || (new.started_at.is_some() && !self.awaits_reported_deadline);
         let has_moved = old.deadline.is_some() && tells_deadline && new.deadline != old.deadline;
         self.has_seen_deadline_set |= is_set_by_us || has_moved || newer.has_seen_deadline_set;
         if is_set_by_us {
             self.deadline_tried = None;
         }
-        self.awaits_echo = is_set_by_us || (self.awaits_echo && new.deadline.is_none());
+        self.awaits_reported_deadline = is_set_by_us || (self.awaits_reported_deadline && new.deadline.is_none());
         self.sandbox = Sandbox {
             started_at: new.started_at.or(old.started_at),
             deadline: if tells_deadline { new.deadline } else { old.deadline },
@@ -192,11 +194,12 @@ impl Item for RemoteSandbox {
         self.request = newer.request.or(self.request).filter(is_open);
         // Lizard's deadline stands still in a pause, so what we meant by it does not hold after one.
         if self.sandbox.state == State::Paused {
-            (self.agreed, self.awaits_echo) = (None, false);
+            self.agreed = None;
+            self.awaits_reported_deadline = false;
         }
         self.agreed = newer.agreed.or(self.agreed);
         self.owner = match (std::mem::replace(&mut self.owner, Owner::Unread), newer.owner) {
-            (known, Owner::Unread) | (known @ Owner::Tagged(_), Owner::Sent(_)) => known,
+            (earlier, Owner::Unread) | (earlier @ Owner::Tagged(_), Owner::Sent(_)) => earlier,
             (Owner::Sent(tags) | Owner::Dropped(tags), Owner::Nobody) | (Owner::Nobody, Owner::Sent(tags)) => {
                 Owner::Dropped(tags)
             }

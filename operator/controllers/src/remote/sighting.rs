@@ -7,7 +7,7 @@ use lizard_daemon::time::{Moment, seconds};
 pub const RECHECK: SignedDuration = seconds(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Remote {
+pub enum Existence {
     Present,
     Gone,
     Unknown(Doubt),
@@ -27,7 +27,7 @@ pub enum Doubt {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Sighting<T> {
     pub id: String,
-    pub remote: Remote,
+    pub existence: Existence,
     /// Its last record, however old.
     pub last: Option<T>,
     /// When Lizard last answered for it alone, which is surer than a row of the list.
@@ -64,7 +64,7 @@ impl<'a, T> Trace<'a, T> {
 pub enum Inquiry {
     /// Send a request for it alone.
     Ask,
-    /// SnapshotIntent a list.
+    /// List the project.
     Look,
     Wait(Timestamp),
 }
@@ -82,10 +82,10 @@ impl Doubt {
 impl<T> Sighting<T> {
     /// The next step towards deleting it, where asking is a DELETE. `None` once it is gone.
     pub fn removal(&self, now: Timestamp) -> Option<Inquiry> {
-        match self.remote {
-            Remote::Gone => None,
-            Remote::Present => Some(Inquiry::Ask),
-            Remote::Unknown(doubt) => Some(doubt.inquiry(now)),
+        match self.existence {
+            Existence::Gone => None,
+            Existence::Present => Some(Inquiry::Ask),
+            Existence::Unknown(doubt) => Some(doubt.inquiry(now)),
         }
     }
 
@@ -100,6 +100,6 @@ impl<T> Sighting<T> {
 
     /// Its last record, unless it is gone.
     pub fn live(&self) -> Option<&T> {
-        self.last.as_ref().filter(|_| self.remote != Remote::Gone)
+        if self.existence == Existence::Gone { None } else { self.last.as_ref() }
     }
 }

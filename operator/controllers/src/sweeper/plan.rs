@@ -63,16 +63,18 @@ pub struct Suspects {
 impl SweepRules {
     /// The listed sandboxes that are this operator's to judge, and that no object in the cache claims.
     pub fn candidates(&self, inventory: &Inventory, is_claimed: impl Fn(&str, &Tags) -> bool) -> Vec<TaggedSandbox> {
-        let unclaimed =
-            inventory.sandboxes.listed().filter(|known| known.tags().is_some_and(|tags| !is_claimed(known.id(), tags)));
-        unclaimed.filter_map(|known| TaggedSandbox::of(known, &self.cluster_id, &self.scopes)).collect()
+        let unclaimed = inventory
+            .sandboxes
+            .listed()
+            .filter(|remote| remote.tags().is_some_and(|tags| !is_claimed(remote.id(), tags)));
+        unclaimed.filter_map(|remote| TaggedSandbox::of(remote, &self.cluster_id, &self.scopes)).collect()
     }
 }
 
 impl Suspects {
     /// Takes in which sandboxes are bound now.
     pub fn remember(&mut self, inventory: &Inventory, is_bound: impl Fn(&str) -> bool) {
-        let found = inventory.sandboxes.listed().filter(|known| !matches!(known.owner, Owner::Sent(_))).map(Item::id);
+        let found = inventory.sandboxes.listed().filter(|remote| !matches!(remote.owner, Owner::Sent(_))).map(Item::id);
         self.once_bound = found.filter(|id| self.once_bound.contains(*id) || is_bound(id)).map(str::to_owned).collect();
     }
 
@@ -135,7 +137,8 @@ impl Suspects {
         candidate: &TaggedSandbox,
         now: Timestamp,
     ) -> Option<&'static str> {
-        let (nonce, was_bound) = (&candidate.tags.nonce, self.once_bound.contains(&candidate.id));
+        let nonce = &candidate.tags.nonce;
+        let was_bound = self.once_bound.contains(&candidate.id);
         if rules.policy == OrphanPolicy::Report {
             Some("--orphans is report")
         } else if !was_bound && candidate.started_at < Some(rules.cluster_created) {
@@ -196,8 +199,10 @@ mod tests {
 
     /// The ruling of each sweep, given its time and whether the API server has a claim.
     fn rulings(policy: OrphanPolicy, started: Option<i64>, sweeps: &[(i64, bool)]) -> Vec<Option<Ruling>> {
-        let (candidate, provenance) = (orphan(started), on_record());
-        let (rules, mut suspects) = (rules(policy), Suspects::default());
+        let candidate = orphan(started);
+        let provenance = on_record();
+        let rules = rules(policy);
+        let mut suspects = Suspects::default();
         let sweep = |&(second, is_claimed): &(i64, bool)| {
             let due = suspects.due(&rules, &provenance, vec![candidate.clone()], at(second));
             due.first().map(|candidate| suspects.rule(&rules, &provenance, candidate, is_claimed, at(second)))
@@ -227,7 +232,8 @@ mod tests {
     #[test]
     fn an_old_sandbox_that_was_bound_here_is_ours_to_delete_though_it_is_not_on_record() {
         let candidate = orphan(Some(0));
-        let (rules, mut suspects) = (rules(OrphanPolicy::Delete), Suspects::default());
+        let rules = rules(OrphanPolicy::Delete);
+        let mut suspects = Suspects::default();
         let mut inventory = Inventory::new(seconds(120));
         let row =
             RemoteSandbox::row(Sandbox { id: "x".into(), started_at: candidate.started_at, ..Sandbox::default() });
@@ -245,11 +251,12 @@ mod tests {
     fn what_another_cluster_may_have_is_reported_until_that_is_no_longer_so() {
         let clone = OtherCluster { sandbox_id: "y".into(), is_clone: true, proved_until: None };
         for doubtful in [Provenance::default(), Provenance { survey: Survey::Found(clone), ..on_record() }] {
-            let (rules, mut suspects) = (rules(OrphanPolicy::Delete), Suspects::default());
+            let rules = rules(OrphanPolicy::Delete);
+            let mut suspects = Suspects::default();
             let seen =
-                [(200, &doubtful), (800, &doubtful), (900, &doubtful), (950, &on_record())].map(|(second, known)| {
-                    let due = suspects.due(&rules, known, vec![orphan(Some(100))], at(second));
-                    due.first().map(|candidate| suspects.rule(&rules, known, candidate, false, at(second)))
+                [(200, &doubtful), (800, &doubtful), (900, &doubtful), (950, &on_record())].map(|(second, remote)| {
+                    let due = suspects.due(&rules, remote, vec![orphan(Some(100))], at(second));
+                    due.first().map(|candidate| suspects.rule(&rules, remote, candidate, false, at(second)))
                 });
             assert!(
                 matches!(seen, [Some(Ruling::Suspect), Some(Ruling::Report(_)), None, Some(Ruling::Delete)]),
@@ -260,7 +267,7 @@ mod tests {
 
     #[test]
     fn only_our_cluster_and_namespaces_are_judged_and_never_a_fork() {
-        let known = |id: &str, tags: Option<Tags>, forked| {
+        let remote = |id: &str, tags: Option<Tags>, forked| {
             let tags = tags.map(|tags| tags.entries().into());
             RemoteSandbox::record(Sandbox {
                 id: id.into(),
@@ -272,11 +279,11 @@ mod tests {
         };
         let mut inventory = Inventory::new(seconds(120));
         let rows = vec![
-            known("ours", Some(tags("c", "ours")), false),
-            known("fork", Some(tags("c", "ours")), true),
-            known("other-cluster", Some(tags("d", "ours")), false),
-            known("other-namespace", Some(tags("c", "theirs")), false),
-            known("by-hand", None, false),
+            remote("ours", Some(tags("c", "ours")), false),
+            remote("fork", Some(tags("c", "ours")), true),
+            remote("other-cluster", Some(tags("d", "ours")), false),
+            remote("other-namespace", Some(tags("c", "theirs")), false),
+            remote("by-hand", None, false),
         ];
         inventory.sandboxes.take_list(rows, at(300), at(300));
         let ids: Vec<_> = rules(OrphanPolicy::Delete)

@@ -42,47 +42,18 @@ impl Resync {
     }
 
     async fn repeat(&self, account: &Account, report: impl Fn(Result<(), Cause>)) {
-        let owners = &self.owners;
-        let sweeper = Sweeper::new(owners, account, &self.rules, &self.metrics, &self.leadership);
+        let sweeper = Sweeper::new(&self.owners, account, &self.rules, &self.metrics, &self.leadership);
         let mut ticks = tokio::time::interval_at(Instant::now(), self.interval);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let (mut was_up, mut may_have_snapshots) = (true, true);
+        let mut was_up = true;
+        let mut may_have_snapshots = true;
         loop {
             tokio::select! { _ = ticks.tick() => {}, () = account.rekeyed.notified() => {} }
-            let sandboxes = async {
-                account
-                    .search_sandboxes(Call::Resync, |id| owners.bindings.has(id))
-                    .await
-                    .inspect_err(|_| sweeper.skip_survey())?;
-                self.quotas.stir_all();
-                sweeper.sweep_sandboxes().await;
-                Ok(())
-            };
-            let volumes = async {
-                let is_new = account.inventory().volumes.awaits_list();
-                let is_unknown = is_new || account.inventory().volumes.listed_at().is_none();
-                if is_unknown || any_in(account, &owners.volumes) || !sweeper.our_volumes().is_empty() {
-                    account.list_volumes(Call::Resync).await?;
-                }
-                sweeper.report_volumes();
-                Ok(())
-            };
-            let snapshots = async {
-                let is_new = account.inventory().snapshots.awaits_list();
-                let has_any = is_new || any_in(account, &owners.snapshots) || !sweeper.our_snapshots().is_empty();
-                if has_any || may_have_snapshots {
-                    let listed = account.list_snapshots(Call::Resync).await;
-                    // An account that has no snapshots at all refuses the list, and is none the worse for that.
-                    may_have_snapshots = listed.as_ref().is_err_and(|failure| failure.cause.reason != Reason::Refused);
-                    if may_have_snapshots {
-                        return listed;
-                    }
-                }
-                sweeper.report_snapshots();
-                Ok(())
-            };
-            let (sandboxes, volumes, snapshots): (Result<(), Failure>, _, _) =
-                tokio::join!(sandboxes, volumes, snapshots);
+            let (sandboxes, volumes, snapshots) = tokio::join!(
+                self.sandboxes(account, &sweeper),
+                self.volumes(account, &sweeper),
+                self.snapshots(account, &sweeper, &mut may_have_snapshots)
+            );
             let listed = sandboxes.and(volumes).and(snapshots);
             match &listed {
                 Err(Failure { cause, .. }) if was_up => {
@@ -95,12 +66,53 @@ impl Resync {
                 Ok(()) => {}
             }
             was_up = listed.is_ok();
-            self.quotas.stir_all();
+            self.quotas.mark_all_stale();
             report(listed.map_err(|failure| failure.cause));
             if was_up {
                 account.refresh_environments().await;
             }
         }
+    }
+
+    async fn sandboxes(&self, account: &Account, sweeper: &Sweeper<'_>) -> Result<(), Failure> {
+        if let Err(failure) = account.search_sandboxes(Call::Resync, |id| self.owners.bindings.has(id)).await {
+            sweeper.skip_survey();
+            return Err(failure);
+        }
+        self.quotas.mark_all_stale();
+        sweeper.sweep_sandboxes().await;
+        Ok(())
+    }
+
+    async fn volumes(&self, account: &Account, sweeper: &Sweeper<'_>) -> Result<(), Failure> {
+        let is_new = account.inventory().volumes.awaits_list();
+        let is_unknown = is_new || account.inventory().volumes.listed_at().is_none();
+        if is_unknown || any_in(account, &self.owners.volumes) || !sweeper.our_volumes().is_empty() {
+            account.list_volumes(Call::Resync).await?;
+        }
+        sweeper.report_volumes();
+        Ok(())
+    }
+
+    /// `may_have_snapshots` holds until a list has shown which snapshots there are, or has been refused.
+    async fn snapshots(
+        &self,
+        account: &Account,
+        sweeper: &Sweeper<'_>,
+        may_have_snapshots: &mut bool,
+    ) -> Result<(), Failure> {
+        let is_new = account.inventory().snapshots.awaits_list();
+        let has_any = is_new || any_in(account, &self.owners.snapshots) || !sweeper.our_snapshots().is_empty();
+        if has_any || *may_have_snapshots {
+            let listed = account.list_snapshots(Call::Resync).await;
+            // An account that has no snapshots at all refuses the list, and is none the worse for that.
+            *may_have_snapshots = listed.as_ref().is_err_and(|failure| failure.cause.reason != Reason::Refused);
+            if *may_have_snapshots {
+                return listed;
+            }
+        }
+        sweeper.report_snapshots();
+        Ok(())
     }
 }
 

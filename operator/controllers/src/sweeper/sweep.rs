@@ -74,7 +74,8 @@ impl<'a> Sweeper<'a> {
 
     /// Judges what the last list of sandboxes showed.
     pub async fn sweep_sandboxes(&self) {
-        let (Owners { sandboxes, bindings, settings, .. }, account) = (self.owners, self.account);
+        let Owners { sandboxes, bindings, settings, .. } = self.owners;
+        let account = self.account;
         let unclaimed = self.rules.candidates(&account.inventory(), |id, tags| {
             // Nearly all are bound by the object that they name, whose intent then need not be read again.
             let has_it = |object: &Object<Sandbox>| object.status.sandbox_id.as_deref() == Some(id) && bindings.has(id);
@@ -116,11 +117,8 @@ impl<'a> Sweeper<'a> {
             synchronize(true).await;
         }
         let found = look();
-        match &found {
-            Some(other) if was_alone => {
-                tracing::error!("no volume is deleted: {}", other.explain(&settings.cluster_id))
-            }
-            _ => {}
+        if was_alone && let Some(other) = &found {
+            tracing::error!("no volume is deleted: {}", other.explain(&settings.cluster_id));
         }
         history.set_survey(&self.account.name, found.map_or(Survey::Alone, Survey::Found));
         synchronize(false).await;
@@ -128,7 +126,8 @@ impl<'a> Sweeper<'a> {
 
     async fn judge(&self, candidate: &TaggedSandbox) {
         let TaggedSandbox { id: sandbox, tags, .. } = candidate;
-        let (namespace, name) = (&tags.namespace, &tags.name);
+        let namespace = &tags.namespace;
+        let name = &tags.name;
         let is_claimed = match self.is_claimed(candidate).await {
             Ok(is_claimed) => is_claimed,
             Err(error) => {
@@ -165,11 +164,16 @@ impl<'a> Sweeper<'a> {
 
     async fn delete(&self, TaggedSandbox { id: sandbox, tags, .. }: &TaggedSandbox) {
         let Self { account, leadership, metrics, .. } = *self;
-        let (namespace, name) = (&tags.namespace, &tags.name);
+        let namespace = &tags.namespace;
+        let name = &tags.name;
         if !leadership.holds() {
             return;
         }
-        match async { account.delete_sandbox(account.admit(Call::Delete(sandbox.clone()))?, sandbox).await }.await {
+        let deleted = match account.admit(Call::Delete(sandbox.clone())) {
+            Ok(permit) => account.delete_sandbox(permit, &sandbox.into()).await,
+            Err(failure) => Err(failure),
+        };
+        match deleted {
             Err(failure) => {
                 tracing::warn!(
                     sandbox,
@@ -180,7 +184,7 @@ impl<'a> Sweeper<'a> {
                 );
             }
             // After a 404 it stays a suspect for as long as it is listed.
-            Ok(()) if account.inventory().sandboxes.listed().any(|known| known.sandbox.id == *sandbox) => {}
+            Ok(()) if account.inventory().sandboxes.listed().any(|remote| remote.sandbox.id == *sandbox) => {}
             Ok(()) => {
                 self.suspects.lock().forget(sandbox);
                 metrics.deleted.inc();
@@ -202,8 +206,8 @@ impl<'a> Sweeper<'a> {
         let Owners { volumes, settings, accounts, .. } = self.owners;
         // A Volume has the same name in every project, so one that was applied anew elsewhere must not hide the old.
         let is_elsewhere = |object: &Object<Volume>| {
-            let account = accounts.get(object.status.account.as_deref()).filter(|_| object.status.volume_id.is_some());
-            account.is_some_and(|account| account.project != self.account.project)
+            let account = accounts.get(object.status.account.as_deref());
+            object.status.volume_id.is_some() && account.is_some_and(|account| account.project != self.account.project)
         };
         let claimed = volumes
             .all()
@@ -222,7 +226,7 @@ impl<'a> Sweeper<'a> {
         self.account.inventory().snapshots.listed().map(|snapshot| snapshot.name.clone()).filter(is_ours).collect()
     }
 
-    /// The same for snapshots.
+    /// Reports what the last list of snapshots showed and no SandboxSnapshot has.
     pub fn report_snapshots(&self) {
         let Owners { snapshots, settings, .. } = self.owners;
         let objects = snapshots.all();
@@ -236,7 +240,8 @@ impl<'a> Sweeper<'a> {
         let mut all = self.reported.lock();
         let reported = all.entry(kind).or_default();
         for name in orphans.difference(reported) {
-            let (volume, snapshot) = ((kind == "Volume").then_some(name), (kind != "Volume").then_some(name));
+            let volume = (kind == "Volume").then_some(name);
+            let snapshot = (kind != "Volume").then_some(name);
             let what = if volume.is_some() { "volume" } else { "snapshot" };
             tracing::warn!(
                 volume,

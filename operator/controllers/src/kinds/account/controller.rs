@@ -43,7 +43,8 @@ impl Controller for AccountController {
 
     fn plan(&self, (): &(), object: &Self::Object, notes: &Notes, _: Timestamp) -> Plan {
         let Some(declared) = self.accounts.declared_by(object) else { return Plan::rest() };
-        let (is_used, mut state) = (self.accounts.is_used(object.name()), declared.state());
+        let is_used = self.accounts.is_used(object.name());
+        let mut state = declared.state();
         let is_watched = |scope: &Scope| scope.namespace().is_none_or(|name| self.accounts.selects(&state.spec, name));
         let is_served = is_used || declared.account.keyed.is_set() || self.scopes.iter().any(is_watched);
         state.is_served |= is_served;
@@ -92,7 +93,9 @@ impl AccountController {
             None => self.add(object, &spec)?,
         };
         let mut state = declared.state();
-        (state.spec, state.is_deleting, state.is_key_stale) = (Arc::new(spec), object.is_deleting(), true);
+        state.spec = Arc::new(spec);
+        state.is_deleting = object.is_deleting();
+        state.is_key_stale = true;
         Ok(())
     }
 

@@ -153,7 +153,9 @@ mod tests {
     /// The next plan for an account that is served, listed, unused and has no finalizer, but for `change`.
     fn next(change: impl FnOnce(&mut Object<LizardAccount>, &mut Notes, &mut Observed)) -> String {
         let mut object = testing::object::<LizardAccount>("a", json!({"projectID": "p", "secretRef": {"name": "s"}}));
-        let (unchanged, no_notes, mut notes) = (object.clone(), Notes::default(), Notes::default());
+        let unchanged = object.clone();
+        let no_notes = Notes::default();
+        let mut notes = Notes::default();
         let state = DeclaredState {
             spec: Arc::new(object.spec.clone().unwrap()),
             is_deleting: false,
@@ -195,7 +197,8 @@ mod tests {
         ] {
             let plan = next(|object, notes, observed| {
                 with_finalizer(object);
-                (observed.state.is_held, observed.may_hold) = (is_held, may_hold);
+                observed.state.is_held = is_held;
+                observed.may_hold = may_hold;
                 *notes = Notes { has_users, has_tried_key_copy };
             });
             assert_eq!(plan, expected);
@@ -204,7 +207,8 @@ mod tests {
 
     #[test]
     fn the_status_names_what_is_most_in_the_way() {
-        let (fine, rejected) = (|| Some(Ok(())), || Some(Err(Cause::new(Reason::KeyRejected, ""))));
+        let fine = || Some(Ok(()));
+        let rejected = || Some(Err(Cause::new(Reason::KeyRejected, "")));
         for (is_deleting, is_used, problem, listed, expected) in [
             (false, false, None, None, "rest"),
             (false, false, None, fine(), "Available/Ready/Available"),
@@ -221,7 +225,9 @@ mod tests {
                 if is_deleting {
                     object.delete();
                 }
-                (observed.is_used, observed.state.is_held, observed.state.listed) = (is_used, is_used, listed);
+                observed.is_used = is_used;
+                observed.state.is_held = is_used;
+                observed.state.listed = listed;
                 observed.secret_problem = problem.map(str::to_owned);
             });
             assert_eq!(plan, expected);

@@ -17,11 +17,13 @@ pub fn watch_namespaces(
     accounts: Arc<Accounts>,
     topics: Arc<Topics>,
 ) -> impl Future<Output = ()> + use<> {
-    let (api, mut listed) = (Api::<PartialObjectMeta<Namespace>>::all(kube.clone()), HashSet::new());
+    let api = Api::<PartialObjectMeta<Namespace>>::all(kube.clone());
+    let mut listed = HashSet::new();
     watch(api, health.probe("namespaces", &Scope::Cluster), move |event| match event {
         Event::Init => listed.clear(),
         Event::Apply(namespace) | Event::InitApply(namespace) => {
-            let (name, new) = (namespace.name_any(), namespace.labels());
+            let name = namespace.name_any();
+            let new = namespace.labels();
             listed.insert(name.clone());
             if accounts.labels.send_if_modified(|all| all.insert(name.clone(), new.clone()).as_ref() != Some(new)) {
                 topics.announce(&Topic::Namespace(name));

@@ -10,7 +10,7 @@ use crate::{
     admission::{EffectiveSettings, LizardAction},
     object::{Cause, Kind, Object},
     ownership::provenance::{OtherCluster, Survey},
-    remote::{Call, RECHECK, Remote, Sighting},
+    remote::{Call, Existence, RECHECK, Sighting},
 };
 
 /// The first list takes a moment, and no change announces its end.
@@ -45,7 +45,7 @@ pub fn deleted_by<K: Kind, A: LizardAction>(plan: &KindPlan<K, A>) -> Option<Str
 }
 
 pub fn is_in_doubt<T>(target: Option<&Sighting<T>>) -> bool {
-    target.is_some_and(|sighting| matches!(sighting.remote, Remote::Unknown(_)))
+    target.is_some_and(|sighting| matches!(sighting.existence, Existence::Unknown(_)))
 }
 
 /// `plan` without its deletion. Planners also delete to learn that something has gone, which `read` then does instead.

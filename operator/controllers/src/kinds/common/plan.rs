@@ -127,9 +127,14 @@ impl<K: Kind, A> PlanExt<K, A> for KindPlan<K, A> {
             Some(OnFailure::Report(fields) | OnFailure::ReportOrStall(fields) | OnFailure::StallAs { fields, .. }) => {
                 change(fields);
             }
-            Some(OnFailure::Accept { refused, fields }) => [&mut refused.fields, fields].into_iter().for_each(&change),
+            Some(OnFailure::Accept { refused, fields }) => {
+                change(&mut refused.fields);
+                change(fields);
+            }
         }
-        self.verdict.iter_mut().for_each(|verdict| change(&mut verdict.fields));
+        if let Some(verdict) = &mut self.verdict {
+            change(&mut verdict.fields);
+        }
         self
     }
 

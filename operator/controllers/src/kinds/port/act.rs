@@ -2,7 +2,7 @@
 
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
-use lizard_client::Class;
+use lizard_client::{Class, SandboxId};
 use lizard_crds::{ExposedPort, Sandbox};
 use lizard_daemon::cluster;
 use lizard_runtime::{Actor, Cache};
@@ -45,11 +45,12 @@ impl Actor<PortController> for PortActor {
             }
             Action::Publish { sandbox_id, port, secret: name } => {
                 let (account, permit) = permit.for_lizard()?;
-                let exposure =
-                    permit.send("expose_port", account.client.expose_port(&sandbox_id.into(), *port)).await?;
+                let exposure = permit.send("expose_port", account.client.expose_port(sandbox_id, *port)).await?;
                 let mut secret = notes.secret.take().unwrap_or_default();
                 let sandbox = object.sandbox_name().and_then(|name| self.sandboxes.get(object.namespace(), name));
-                sandbox.inspect(|sandbox| owned::copy_labels(&mut secret, sandbox));
+                if let Some(sandbox) = sandbox {
+                    owned::copy_labels(&mut secret, &sandbox);
+                }
                 let written = secret::write(&secrets, object, name, secret, sandbox_id, &exposure).await;
                 notes.secret = Some(written.map_err(|error| error.failure(&format!("write Secret {name:?}")))?);
                 notes.has_published = true;
@@ -66,19 +67,15 @@ impl Actor<PortController> for PortActor {
 
 /// A 404 may mean that the port is closed already, or that Lizard has not caught up with the sandbox. It is the former
 /// if Lizard answers for the sandbox itself. A sandbox that is really gone ends the matter through its own object.
-async fn close(account: &Account, permit: CallPermit, id: &str, port: u16) -> Result<(), Failure> {
-    match permit.send("unexpose_port", account.client.unexpose_port(&id.into(), port)).await {
+async fn close(account: &Account, permit: CallPermit, id: &SandboxId, port: u16) -> Result<(), Failure> {
+    match permit.send("unexpose_port", account.client.unexpose_port(id, port)).await {
         Err(refusal) if refusal.error.class == Class::NotFound => {
             account.read_sandbox(account.admit(Call::Upkeep)?, id).await?;
             if account.inventory().sandboxes.seems_gone(id) {
                 return Err(refusal.failure);
             }
             // The sandbox may have appeared between the two calls.
-            match account
-                .admit(Call::Upkeep)?
-                .send("unexpose_port", account.client.unexpose_port(&id.into(), port))
-                .await
-            {
+            match account.admit(Call::Upkeep)?.send("unexpose_port", account.client.unexpose_port(id, port)).await {
                 Err(refusal) if refusal.error.class != Class::NotFound => Err(refusal.failure),
                 _ => Ok(()),
             }

@@ -1,5 +1,6 @@
 //! The side effects that the planner of an ExposedPort can ask for.
 
+use lizard_client::SandboxId;
 use lizard_crds::ExposedPort;
 
 use crate::{admission::LizardAction, kinds::common::KindPlan, remote::Call};
@@ -12,12 +13,12 @@ pub enum Action {
     DeleteSecret(String),
     /// Publish the port, and write its token into the Secret.
     Publish {
-        sandbox_id: String,
+        sandbox_id: SandboxId,
         port: u16,
         secret: String,
     },
     Close {
-        sandbox_id: String,
+        sandbox_id: SandboxId,
         port: u16,
     },
 }

@@ -75,7 +75,8 @@ impl Controller for PortController {
     fn changed(&self, old: Option<&Object<ExposedPort>>, new: Option<&Object<ExposedPort>>) {
         let holding =
             |port: Option<&Object<ExposedPort>>| port.filter(|port| port.has_finalizer()).map(Object::is_deleting);
-        if let Some(object) = new.or(old).filter(|_| holding(old) != holding(new))
+        if holding(old) != holding(new)
+            && let Some(object) = new.or(old)
             && let Some(sandbox) = object.sandbox_name()
         {
             self.topics.announce(&Topic::PortsOfSandbox(Key::new(object.namespace(), sandbox)));

@@ -9,7 +9,7 @@ use crate::{
     kinds::sandbox::desired::{allowed_hosts, has_steps},
     object::{Cause, Object},
     ownership::sandbox::Record,
-    remote::{Inventory, Remote},
+    remote::{Existence, Inventory},
 };
 
 pub struct Observed<'a> {
@@ -77,8 +77,8 @@ impl Target {
         let is_booting =
             sandbox.status.summary.holding(condition::READY).is_none() && sandbox.spec.as_ref().is_ok_and(has_steps);
         let sighting = inventory.sandboxes.sighting(&id, jiff::Timestamp::MAX);
-        match sighting.last.map(|known| known.sandbox.state) {
-            _ if sighting.remote == Remote::Gone => Self::Absent("has finished"),
+        match sighting.last.map(|remote| remote.sandbox.state) {
+            _ if sighting.existence == Existence::Gone => Self::Absent("has finished"),
             _ if sandbox.is_deleting() => Self::Unavailable { id, why: "is being deleted" },
             _ if is_leaving => Self::Unavailable { id, why: "is being replaced" },
             Some(Power::Pausing | Power::Paused | Power::Resuming) => Self::Paused,

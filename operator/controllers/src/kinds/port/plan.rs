@@ -74,9 +74,7 @@ fn open(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
             Plan::pending(State::Stalled, Cause::new(Reason::SecretConflict, message))
         }
         Some(_) if let Some(cause) = object.refusal() => Plan::pending(State::Stalled, cause),
-        Some(_) if let Some(cause) = observed.obstacle.clone().filter(|_| !is_ready) => {
-            Plan::pending(State::Stalled, cause)
-        }
+        Some(_) if !is_ready && let Some(cause) = observed.obstacle.clone() => Plan::pending(State::Stalled, cause),
         Some(_) if !object.has_finalizer() => {
             Plan::record(FinalizerAndIntent { finalizer: true, ..object.finalizer_and_intent() })
         }
@@ -98,9 +96,10 @@ fn open(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
             let message = format!("Waiting for ExposedPort {leaver:?}, which names the same port and is being deleted");
             Plan::pending(State::Progressing, Cause::new(Reason::WaitingForPort, message))
         }
-        Some(_) => {
-            Plan::act(Action::Publish { sandbox_id: id.clone(), port, secret: name }, OnFailure::ReportOrStall(pending))
-        }
+        Some(_) => Plan::act(
+            Action::Publish { sandbox_id: id.as_str().into(), port, secret: name },
+            OnFailure::ReportOrStall(pending),
+        ),
     }
 }
 
@@ -129,7 +128,7 @@ fn close(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
         Target::Paused => Plan::terminating(object, waiting(spec, "is paused: the port is closed when it resumes")),
         Target::Running { id, .. } | Target::Unavailable { id, .. } => {
             let on_failure = OnFailure::Report(object.status.clone().in_phase(phase::TERMINATING));
-            let attempt = Attempt::new(Action::Close { sandbox_id: id.clone(), port }, on_failure);
+            let attempt = Attempt::new(Action::Close { sandbox_id: id.as_str().into(), port }, on_failure);
             Plan::attempt(Attempt { needs_fresh_object: true, then: Plan::release(object).metadata, ..attempt })
         }
     }

@@ -38,8 +38,11 @@ impl SecretState {
         let annotation = |key| secret.annotations().get(key).cloned();
         let is_ours = owned::is_for(&secret.metadata, port, PORT_ANNOTATION);
         let intact = || {
-            owned::is_controlled_by(&secret.metadata, port).then_some(())?;
-            let (sandbox_id, url) = (annotation(SANDBOX_ANNOTATION)?, annotation(URL_ANNOTATION)?);
+            if !owned::is_controlled_by(&secret.metadata, port) {
+                return None;
+            }
+            let sandbox_id = annotation(SANDBOX_ANNOTATION)?;
+            let url = annotation(URL_ANNOTATION)?;
             let values = KEYS.map(|key| secret.data.as_ref()?.get(key).and_then(|value| str::from_utf8(&value.0).ok()));
             let values = [values[0]?, values[1]?, values[2]?];
             let is_intact = annotation(CHECKSUM_ANNOTATION)? == checksum(&sandbox_id, &url, values);

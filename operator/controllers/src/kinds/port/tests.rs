@@ -41,7 +41,8 @@ fn plans(stage: Stage, target: Target, secret: Option<SecretState>, peers: Peers
     let mut object = port();
     object.set_metadata(&FinalizerAndIntent { intent: None, finalizer: stage != Stage::New });
     if matches!(stage, Stage::Exposed | Stage::Deleting) {
-        let (target, peers) = (running("sb"), alone());
+        let target = running("sb");
+        let peers = alone();
         object.follow(
             &plan(&Observed { object: &object, target, peers, secret: intact(), has_published: true, obstacle: None }),
             at(0),
@@ -67,9 +68,10 @@ fn plans(stage: Stage, target: Target, secret: Option<SecretState>, peers: Peers
 #[test]
 fn each_situation_has_its_plan() {
     use {SecretState::*, Stage::*};
-    let (absent, paused) =
-        (|| Target::Absent("does not exist"), Target::Unavailable { id: "sb".into(), why: "is not running" });
-    let (stays, leaves) = (Peers { one_stays: true, ..alone() }, Peers { one_leaves: Some("old".into()), ..alone() });
+    let absent = || Target::Absent("does not exist");
+    let paused = Target::Unavailable { id: "sb".into(), why: "is not running" };
+    let stays = Peers { one_stays: true, ..alone() };
+    let leaves = Peers { one_leaves: Some("old".into()), ..alone() };
     for (stage, target, secret, peers, expected) in [
         (New, absent(), None, alone(), "Pending/Progressing/WaitingForSandbox, rest"),
         (New, Target::Limited, None, alone(), "Pending/Stalled/EgressLimited, rest"),

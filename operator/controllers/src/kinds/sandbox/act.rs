@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kube::{Api, Resource};
-use lizard_client::{Class, NewSandbox};
+use lizard_client::{Class, NewSandbox, SandboxId};
 use lizard_crds::{
     Reason, Sandbox,
     names::{EMPTY_ENVIRONMENT, tag},
@@ -80,11 +80,11 @@ impl Actor<SandboxController> for SandboxActor {
             }
             Action::SetDeadline { id, deadline } => {
                 let (account, permit) = permit.for_lizard()?;
-                let id = &id.into();
+
                 let request = account.client.set_timeout(id, account.now().wait_until(*deadline));
                 let answer = permit.send("set_timeout", request).await;
                 let tried = Some((object.generation(), account.now()));
-                account.inventory().sandboxes.amend(id, |known| known.deadline_tried = tried);
+                account.inventory().sandboxes.amend(id, |remote| remote.deadline_tried = tried);
                 account.learn(
                     |inventory| &mut inventory.sandboxes,
                     id,
@@ -95,19 +95,19 @@ impl Actor<SandboxController> for SandboxActor {
                 let (account, permit) = permit.for_lizard()?;
                 power(&account, permit, id, *request).await
             }
-            Action::Inspect { guest, orders } => {
+            Action::Inspect { guest, options } => {
                 let (account, permit) = permit.for_lizard()?;
                 let inspected = Some((object.generation(), account.now()));
-                account.inventory().sandboxes.amend(&guest.id, |known| known.inspected = inspected);
+                account.inventory().sandboxes.amend(&guest.id, |remote| remote.inspected = inspected);
                 notes.report =
-                    guest::inspect(guest, &account, permit, orders).await?.map(|report| (guest.id.to_string(), report));
+                    guest::inspect(guest, &account, permit, options).await?.map(|report| (guest.id.clone(), report));
                 Ok(())
             }
-            Action::Install { guest, orders, work } => {
+            Action::Install { guest, options, work } => {
                 let (account, permit) = permit.for_lizard()?;
-                notes.report = guest::install(guest, &account, permit, orders, work)
+                notes.report = guest::install(guest, &account, permit, options, work)
                     .await?
-                    .map(|report| (guest.id.to_string(), report));
+                    .map(|report| (guest.id.clone(), report));
                 Ok(())
             }
             Action::ReadSecret(purpose) => {
@@ -199,11 +199,11 @@ async fn send_create(account: &Account, new: &NewSandbox, permit: CallPermit) ->
     }
 }
 
-async fn power(account: &Account, permit: CallPermit, id: &str, request: PowerRequest) -> Result<(), Failure> {
+async fn power(account: &Account, permit: CallPermit, id: &SandboxId, request: PowerRequest) -> Result<(), Failure> {
     let answer = if request.is_pause {
-        permit.send("pause_sandbox", account.client.pause_sandbox(&id.into())).await
+        permit.send("pause_sandbox", account.client.pause_sandbox(id)).await
     } else {
-        permit.send("resume_sandbox", account.client.resume_sandbox(&id.into())).await
+        permit.send("resume_sandbox", account.client.resume_sandbox(id)).await
     };
     if answer.as_ref().is_err_and(|refusal| refusal.failure.may_have_happened) {
         account.reread_sandbox(id).await;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use lizard_client::NewSandbox;
+use lizard_client::{NewSandbox, SandboxId};
 use lizard_crds::{Desktop, Sandbox, names::tag};
 use lizard_guest::{Guest, InspectOptions, Work, WorkStep};
 
@@ -33,17 +33,17 @@ pub enum Action {
     Create(Box<NewSandbox>),
     /// List the project, and read the tags of what is new.
     Look,
-    Get(String),
+    Get(SandboxId),
     SetDeadline {
-        id: String,
+        id: SandboxId,
         deadline: Timestamp,
     },
     Pause {
-        id: String,
+        id: SandboxId,
         request: PowerRequest,
     },
     Resume {
-        id: String,
+        id: SandboxId,
         request: PowerRequest,
         namespace: String,
         size: String,
@@ -52,12 +52,12 @@ pub enum Action {
     /// Ask the guest how far its work is, which also launches that after a resume.
     Inspect {
         guest: Guest,
-        orders: InspectOptions,
+        options: InspectOptions,
     },
     /// Upload the work, and inspect.
     Install {
         guest: Guest,
-        orders: InspectOptions,
+        options: InspectOptions,
         work: Work,
     },
     ReadSecret(Purpose),
@@ -79,7 +79,7 @@ pub enum Action {
     MakeCopy(String),
     /// Delete it again, by its UID.
     DeleteCopy(String),
-    Delete(String),
+    Delete(SandboxId),
     /// Delete the Sandbox object itself.
     DeleteObject,
 }
@@ -106,7 +106,7 @@ impl LizardAction for Action {
             Self::Inspect { .. } | Self::Install { .. } | Self::SaveOutput { .. } | Self::StartDesktop { .. } => {
                 Call::Upkeep
             }
-            Self::Delete(id) => Call::Delete(id.clone()),
+            Self::Delete(id) => Call::Delete(id.to_string()),
             // A list is shared, and admitted by whoever takes it.
             Self::Look | Self::ReadEnvironments => Call::None,
             Self::ReadPod | Self::Disown | Self::DeleteObject => Call::None,

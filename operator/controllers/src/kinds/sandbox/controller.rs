@@ -69,15 +69,24 @@ impl Controller for SandboxController {
             if is_starting || (is_at_work && object.status.step.is_none()) {
                 topics.extend(Source::all_of(spec).iter().map(|source| source.topic(object.namespace())));
             }
-            let written = [is_at_work.then_some(Purpose::Output), spec.desktop.as_ref().map(|_| Purpose::Desktop)];
-            topics.extend(written.into_iter().flatten().map(|purpose| Topic::Secret(key(&purpose.name(object)))));
+            if is_at_work {
+                topics.push(Topic::Secret(key(&Purpose::Output.name(object))));
+            }
+            if spec.desktop.is_some() {
+                topics.push(Topic::Secret(key(&Purpose::Desktop.name(object))));
+            }
         }
-        let copy = Some(object.copy_name())
-            .filter(|name| object.original_name().is_some() || self.snapshots.get(object.namespace(), name).is_some());
-        let snapshots = object.snapshot_name().filter(|_| is_starting).into_iter().chain(copy);
-        topics.extend(snapshots.map(|name| Topic::Snapshot(key(&name))));
-        topics.extend(object.original_name().filter(|_| is_starting).map(|name| Topic::Sandbox(key(name))));
-        if let Some(name) = object.volume_name().filter(|_| is_starting) {
+        if is_starting && let Some(name) = object.snapshot_name() {
+            topics.push(Topic::Snapshot(key(&name)));
+        }
+        let copy = object.copy_name();
+        if object.original_name().is_some() || self.snapshots.get(object.namespace(), &copy).is_some() {
+            topics.push(Topic::Snapshot(key(&copy)));
+        }
+        if is_starting && let Some(name) = object.original_name() {
+            topics.push(Topic::Sandbox(key(name)));
+        }
+        if is_starting && let Some(name) = object.volume_name() {
             topics.push(Topic::Volume(key(name)));
             // Its holder may let go without any change to an object.
             let volume = self.volumes.get(object.namespace(), name);
@@ -135,7 +144,7 @@ impl Controller for SandboxController {
             self.quotas.expect(object);
         }
         if let Some(object) = new.or(old) {
-            self.quotas.stir(object.namespace());
+            self.quotas.mark_stale(object.namespace());
         }
         for object in old.into_iter().chain(new) {
             let key = |name: &str| Key::new(object.namespace(), name);

@@ -70,7 +70,8 @@ mod tests {
 
     #[test]
     fn limits_fail_closed() {
-        let (none, list) = (json!({"egress": "None"}), json!({"egress": "AllowList", "allowedHosts": ["a.example"]}));
+        let none = json!({"egress": "None"});
+        let list = json!({"egress": "AllowList", "allowedHosts": ["a.example"]});
         for (network, internet_access, hosts, confirmed) in [
             (json!({"egress": "Open"}), None, 0, true),
             (none.clone(), Some(false), 0, true),

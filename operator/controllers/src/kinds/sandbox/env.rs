@@ -128,7 +128,8 @@ impl Sources {
 
     /// Reads from the API server and not from a cache, so that no Secret stays in memory beyond one pass.
     pub async fn read(kube: &kube::Client, namespace: &str, wanted: &BTreeSet<Source>) -> Result<Self, Failure> {
-        let (mut sources, mut bytes) = (Self::default(), 0);
+        let mut sources = Self::default();
+        let mut bytes = 0;
         for source in wanted {
             if bytes > MOST_MIB << 20 {
                 sources.0.insert(source.clone(), Content::PastLimit);

@@ -58,12 +58,15 @@ impl SandboxMetrics {
         let is_live = |sandbox: &&Object<Sandbox>| {
             sandbox.status.start_time.is_some() && sandbox.status.completion_time.is_none()
         };
-        for (object, sign) in
-            [(old, -1), (new, 1)].into_iter().filter_map(|(sandbox, sign)| Some((sandbox.filter(is_live)?, sign)))
-        {
-            self.meter(object, sign);
+        if let Some(old) = old.filter(is_live) {
+            self.meter(old, -1);
         }
-        if let Some(old) = old.filter(is_live).filter(|_| new.filter(is_live).is_none()) {
+        if let Some(new) = new.filter(is_live) {
+            self.meter(new, 1);
+        }
+        if let Some(old) = old.filter(is_live)
+            && new.filter(is_live).is_none()
+        {
             let finished = new.and_then(|new| new.status.summary.holding(condition::FINISHED));
             let otherwise = if new.is_some() { "Replaced" } else { "Deleted" };
             self.finished
@@ -91,7 +94,10 @@ impl SandboxMetrics {
     fn meter(&self, object: &Object<Sandbox>, sign: i64) {
         let status = &object.status;
         let price = status.price_per_hour.as_ref().and_then(|price| price.parse::<f64>().ok());
-        let Some(price) = price.filter(|_| status.pause_time.is_none()) else { return };
+        let Some(price) = price else { return };
+        if status.pause_time.is_some() {
+            return;
+        }
         let account = status.account.as_deref().unwrap_or(OWN_ACCOUNT);
         let labels = [object.namespace(), account, status.size.as_deref().unwrap_or_default()].map(str::to_owned);
         let mut meters = self.meters.lock();
@@ -111,6 +117,8 @@ impl SandboxMetrics {
 
     /// Brings the cost of what runs up to date, for a scrape.
     pub fn read_meters(&self) {
-        self.meters.lock().iter_mut().for_each(|(labels, meter)| self.read(labels, meter));
+        for (labels, meter) in self.meters.lock().iter_mut() {
+            self.read(labels, meter);
+        }
     }
 }

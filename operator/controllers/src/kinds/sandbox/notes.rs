@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use lizard_client::SandboxId;
 use lizard_guest::Report;
 
 use super::{
@@ -15,11 +16,11 @@ pub struct Notes {
     pub sources: Option<Sources>,
     pub pod: Option<PodState>,
     /// With the id of the sandbox that gave it.
-    pub report: Option<(String, Report)>,
+    pub report: Option<(SandboxId, Report)>,
     pub secrets: BTreeMap<Purpose, SecretState>,
     /// Whether removing the owner succeeded, if that was tried.
     pub disowned: Option<bool>,
-    /// These three bridge the time until the cache shows it.
+    /// This field and the next two record a write of ours that the cache may not show yet.
     pub has_made_copy: bool,
     pub deleted_copy: Option<String>,
     pub has_deleted_object: bool,

@@ -14,7 +14,7 @@ use crate::{
     kinds::common::{Occasion, OpenCreate},
     object::{Cause, Object},
     ownership::sandbox::{Intent, Record},
-    remote::{Inventory, Remote, RemoteSandbox, Search, Sighting},
+    remote::{Existence, Inventory, RemoteSandbox, Search, Sighting},
 };
 
 #[derive(Clone)]
@@ -29,7 +29,7 @@ pub struct Observed<'a> {
     /// The others that carry this object's tags and its nonce, oldest first.
     pub others: Vec<Sighting<RemoteSandbox>>,
     pub search: Search,
-    /// The same two for the start that is to replace this one.
+    /// `others` and `search` for the start that is to replace this one.
     pub successors: Vec<Sighting<RemoteSandbox>>,
     pub successor_search: Search,
     /// The Volume that the spec names, if it exists.
@@ -94,14 +94,14 @@ impl<'a> Observed<'a> {
                 Some(sandbox.id.as_str()) != record.id() && tags.is_some_and(|tags| object.is_named_by(tags, settings))
             });
             made.sort_by_key(|sandbox| {
-                sandbox.last.as_ref().and_then(|known| known.sandbox.started_at).unwrap_or(Timestamp::MAX)
+                sandbox.last.as_ref().and_then(|remote| remote.sandbox.started_at).unwrap_or(Timestamp::MAX)
             });
             (made, inventory.sandbox_search(since, window_end))
         };
         let (mut others, search) = made_by(record.intent());
         // The sandbox that it finished with has been judged gone already, and counts again only if it turns up.
         let ended = if let Record::Finished { outcome, .. } = &record { outcome.sandbox_id.as_ref() } else { None };
-        others.retain(|other| Some(&other.id) != ended || other.remote == Remote::Present);
+        others.retain(|other| Some(&other.id) != ended || other.existence == Existence::Present);
         let successor = record.intent().and_then(Intent::successor);
         let (successors, successor_search) = successor.map(|next| made_by(Some(&next))).unwrap_or_default();
 
@@ -113,7 +113,8 @@ impl<'a> Observed<'a> {
         });
         let snapshot = neighbours.snapshot.map(|snapshot| SnapshotState::of(snapshot, settings, inventory));
         let copy = CopyState::of(neighbours.copy, object);
-        let original = neighbours.original.filter(|_| neighbours.copy.is_none()).map(|original| &original.status);
+        let original =
+            if neighbours.copy.is_some() { None } else { neighbours.original.map(|original| &original.status) };
         let mismatch = super::account::mismatch(object, neighbours, settings);
         Self {
             object,
@@ -150,7 +151,10 @@ impl<'a> Observed<'a> {
 /// the status is this object's, the intent counts as lost.
 fn unbarred(record: Record, object: &Object<Sandbox>, settings: &EffectiveSettings, inventory: &Inventory) -> Record {
     let is_in_project = object.status.project_id.as_ref() == Some(&settings.project);
-    let id = object.status.sandbox_id.as_ref().filter(|_| is_in_project && record.barrier().is_some());
+    if !is_in_project || record.barrier().is_none() {
+        return record;
+    }
+    let id = object.status.sandbox_id.as_ref();
     let tags = id.and_then(|id| inventory.sandboxes.trace(id)?.item.tags());
     if tags.is_some_and(|tags| object.is_named_by(tags, settings)) {
         return Record::Inherited { intent: None, id: id.cloned() };
@@ -171,12 +175,15 @@ fn believable_from(
     let settled = status.start_time.map_or(Timestamp::MIN, |start| start.plus(settings.create_window));
     let spec = object.spec.as_ref().ok();
     let is_edited = spec.is_some_and(|spec| spec.lifetime.is_some() && spec.lifetime > status.lifetime);
-    let Some(expiry) = status.expiration_time.filter(|_| !is_edited) else { return settled };
+    if is_edited {
+        return settled;
+    }
+    let Some(expiry) = status.expiration_time else { return settled };
     let has_later_deadline = spec
         .is_none_or(|spec| spec.on_expiry == Some(OnExpiry::Pause) || spec.paused == Some(true))
         || status.overridden_lifetime.is_some();
     match inventory.sandboxes.sighting(id, settled).last {
-        Some(known) => known.deadline().map_or(settled, |held| held.max(expiry).min(settled)),
+        Some(remote) => remote.deadline().map_or(settled, |held| held.max(expiry).min(settled)),
         None if has_later_deadline => settled,
         // It ended before this process had heard of it. The status has Lizard's deadline, cut to whole seconds.
         None => expiry.plus(seconds(1)).min(settled),

@@ -97,7 +97,8 @@ impl PodState {
 impl PodLife {
     /// For a Sandbox that was created at `created`.
     fn of(pod: &Pod, created: Timestamp) -> Self {
-        let (spec, status) = (pod.spec.as_ref(), pod.status.as_ref());
+        let spec = pod.spec.as_ref();
+        let status = pod.status.as_ref();
         let containers = status.and_then(|status| status.container_statuses.as_deref()).unwrap_or_default();
         let is_last_exit = |container: &ContainerStatus| {
             exit_code(container.state.as_ref()).is_some_and(|code| !restarts(spec, container, code))

@@ -20,11 +20,12 @@ impl Object<Sandbox> {
 
     /// Why the policies do not let the sandbox that it has run on with this lifetime, if so.
     pub fn breach(&self, intent: &Intent, lifetime: Lifetime, settings: &EffectiveSettings) -> Option<Cause> {
-        let (status, start) = (&self.status, &intent.detail);
+        let status = &self.status;
+        let start = &intent.detail;
         // An edit that was never carried out says nothing of the sandbox.
         let is_its_own = |spec: &&_| has_hash(spec, &start.defaults, status.region.as_ref(), &start.spec_hash);
-        let spec = self.spec.as_ref().ok().filter(|_| settings.rules.govern()).filter(is_its_own);
-        let wish = SandboxRequest {
+        let spec = if settings.rules.govern() { self.spec.as_ref().ok().filter(is_its_own) } else { None };
+        let request = SandboxRequest {
             namespace: self.namespace(),
             template: status.template.as_deref(),
             size: status.size.as_deref(),
@@ -34,6 +35,6 @@ impl Object<Sandbox> {
             account: settings.account_name(),
             environment: spec.and_then(|spec| spec.project_environment.as_deref()),
         };
-        settings.rules.judge_sandbox(&wish).err()
+        settings.rules.judge_sandbox(&request).err()
     }
 }

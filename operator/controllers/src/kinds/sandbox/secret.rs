@@ -81,7 +81,8 @@ impl Purpose {
         sandbox: &Object<Sandbox>,
         fill: impl FnOnce(&mut Secret),
     ) -> Result<SecretState, Failure> {
-        let (existing, name) = (self.get(kube, sandbox).await?, self.name(sandbox));
+        let existing = self.get(kube, sandbox).await?;
+        let name = self.name(sandbox);
         if self.state(existing.as_ref(), sandbox) == SecretState::Foreign {
             return Ok(SecretState::Foreign);
         }
@@ -96,7 +97,8 @@ impl Purpose {
     }
 
     async fn get(self, kube: &kube::Client, sandbox: &Object<Sandbox>) -> Result<Option<Secret>, Failure> {
-        let (api, name) = (Api::<Secret>::namespaced(kube.clone(), sandbox.namespace()), self.name(sandbox));
+        let api = Api::<Secret>::namespaced(kube.clone(), sandbox.namespace());
+        let name = self.name(sandbox);
         cluster::request(api.get_opt(&name)).await.map_err(|error| failure(&error, &format!("read Secret {name:?}")))
     }
 

@@ -44,10 +44,9 @@ fn refuse_nul(spec: &SandboxSpec) -> Result<(), Obstacle> {
         .chain(spec.setup.iter().map(|line| ("setup", line)))
         .chain(spec.command.iter().map(|argument| ("command", argument)))
         .chain(spec.working_dir.iter().map(|path| ("workingDir", path)));
-    texts.find(|(_, text)| text.contains('\0')).map_or(Ok(()), |(field, _)| {
-        let message = format!("spec.{field} has a NUL character, which no path or argument can hold: remove it");
-        Err((State::Stalled, Cause::new(Reason::InvalidSpec, message)))
-    })
+    let Some((field, _)) = texts.find(|(_, text)| text.contains('\0')) else { return Ok(()) };
+    let message = format!("spec.{field} has a NUL character, which no path or argument can hold: remove it");
+    Err((State::Stalled, Cause::new(Reason::InvalidSpec, message)))
 }
 
 fn refuse_long_arguments(spec: &SandboxSpec) -> Result<(), Obstacle> {

@@ -24,8 +24,7 @@ impl Actor<SnapshotController> for SnapshotActor {
         let (account, permit) = permit.for_lizard()?;
         match action {
             Action::Create { sandbox_id, name } => {
-                let made =
-                    permit.send("create_snapshot", account.client.create_snapshot(&sandbox_id.into(), name)).await;
+                let made = permit.send("create_snapshot", account.client.create_snapshot(sandbox_id, name)).await;
                 if made.as_ref().is_err_and(|refusal| matches!(refusal.error.class, Class::Busy | Class::NotFound)) {
                     account.reread_sandbox(sandbox_id).await;
                 }
@@ -37,7 +36,7 @@ impl Actor<SnapshotController> for SnapshotActor {
             Action::Look => account.list_snapshots(Call::Upkeep).await,
             Action::Get(id) => account.read_snapshot(permit, id).await,
             Action::Delete(id) => {
-                let answer = permit.send("delete_snapshot", account.client.delete_snapshot(&id.into())).await;
+                let answer = permit.send("delete_snapshot", account.client.delete_snapshot(id)).await;
                 account.learn(|inventory| &mut inventory.snapshots, id, answer.map(|()| None))
             }
         }

@@ -1,5 +1,6 @@
 //! The side effects that the planner of a SandboxSnapshot can ask for.
 
+use lizard_client::{SandboxId, SnapshotId};
 use lizard_crds::SandboxSnapshot;
 
 use crate::{
@@ -13,13 +14,13 @@ pub type Plan = KindPlan<SandboxSnapshot, Action>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Action {
     Create {
-        sandbox_id: String,
+        sandbox_id: SandboxId,
         name: String,
     },
     /// List the project's snapshots.
     Look,
-    Get(String),
-    Delete(String),
+    Get(SnapshotId),
+    Delete(SnapshotId),
 }
 
 impl LizardAction for Action {
@@ -27,7 +28,7 @@ impl LizardAction for Action {
         match self {
             Self::Create { .. } => Call::Snapshot,
             Self::Get(_) => Call::Upkeep,
-            Self::Delete(id) => Call::Delete(id.clone()),
+            Self::Delete(id) => Call::Delete(id.to_string()),
             Self::Look => Call::None,
         }
     }

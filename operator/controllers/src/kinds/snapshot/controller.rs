@@ -35,12 +35,15 @@ impl Controller for SnapshotController {
 
     fn topics(&self, object: &Object<SandboxSnapshot>) -> Vec<Topic> {
         let record = Record::read(object, &self.settings);
-        let sandbox = object.sandbox_name().filter(|_| record.id().is_none());
-        let remote = record.id().map(str::to_owned).into_iter().chain(record.remote_name(object, &self.settings));
-        remote
-            .map(Topic::Remote)
-            .chain(sandbox.map(|name| Topic::Sandbox(Key::new(object.namespace(), name))))
-            .collect()
+        let mut topics = Vec::new();
+        topics.extend(record.id().map(|id| Topic::Remote(id.to_owned())));
+        topics.extend(record.remote_name(object, &self.settings).map(Topic::Remote));
+        if record.id().is_none()
+            && let Some(name) = object.sandbox_name()
+        {
+            topics.push(Topic::Sandbox(Key::new(object.namespace(), name)));
+        }
+        topics
     }
 
     fn plan(&self, tenancy: &Tenancy, object: &Object<SandboxSnapshot>, (): &(), began: Timestamp) -> Plan {
@@ -64,7 +67,7 @@ impl Controller for SnapshotController {
 
     fn changed(&self, old: Option<&Object<SandboxSnapshot>>, new: Option<&Object<SandboxSnapshot>>) {
         if let Some(object) = new.or(old) {
-            self.quotas.stir(object.namespace());
+            self.quotas.mark_stale(object.namespace());
             self.topics.announce(&Topic::Snapshot(Key::new(object.namespace(), object.name())));
         }
     }

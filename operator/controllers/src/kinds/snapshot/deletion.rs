@@ -29,11 +29,15 @@ pub fn plan(observed: &Observed) -> Plan {
         Ok(spec) => spec.deletion_policy == Some(DeletionPolicy::Retain) && !matches!(record, Record::Over { .. }),
         Err(cause) => return Plan::stall(object, cause.clone()),
     };
-    if let (Record::Creating(_), Some(found)) = (record, found(observed).filter(|_| is_retained)) {
+    if is_retained
+        && matches!(record, Record::Creating(_))
+        && let Some(found) = found(observed)
+    {
         return bind(observed, intent, &found.id);
     }
 
-    let Some((inquiry, ask)) = leftovers(observed, intent, observed.bound.as_ref().filter(|_| !is_retained)) else {
+    let to_delete = if is_retained { None } else { observed.bound.as_ref() };
+    let Some((inquiry, ask)) = leftovers(observed, intent, to_delete) else {
         return match record.id() {
             Some(_) if is_retained => Plan::release(object)
                 .noting(Reason::Retained, format!("Left {name} at Lizard, where it goes on billing")),
@@ -47,14 +51,14 @@ pub fn plan(observed: &Observed) -> Plan {
         Record::Over { .. } => OnFailure::Retry,
         _ => OnFailure::Report(object.status.clone().in_phase(phase::TERMINATING)),
     };
-    fresh(Plan::follow(inquiry, ask, on_failure, Plan::terminating(object, cause)))
+    with_fresh_object(Plan::follow(inquiry, ask, on_failure, Plan::terminating(object, cause)))
 }
 
-/// The cache may not have heard of `Retain`, or of a binding, yet.
-pub(super) fn fresh(mut plan: Plan) -> Plan {
-    plan.attempt
-        .iter_mut()
-        .for_each(|attempt| attempt.needs_fresh_object = matches!(attempt.action, Action::Delete(_)));
+/// Has a deletion wait for a fresh read of the object. The cache may not have heard of `Retain`, or of a binding, yet.
+pub(super) fn with_fresh_object(mut plan: Plan) -> Plan {
+    if let Some(attempt) = &mut plan.attempt {
+        attempt.needs_fresh_object = matches!(attempt.action, Action::Delete(_));
+    }
     plan
 }
 
@@ -79,5 +83,5 @@ pub(super) fn removal<'a>(
     let (inquiry, snapshot) = Sighting::next_removal(snapshots, observed.occasion.now)?;
     // Until Lizard has given its name, the id may be any snapshot's.
     let ask = if snapshot.last.is_some() { Action::Delete } else { Action::Get };
-    Some((inquiry, ask(snapshot.id.clone())))
+    Some((inquiry, ask(snapshot.id.as_str().into())))
 }

@@ -11,6 +11,6 @@ pub fn apply(observed: &Observed, plan: Plan) -> Plan {
     }
     let Some(id) = deleted_by(&plan) else { return plan };
     let target = observed.bound.iter().chain(&observed.others).find(|sighting| sighting.id == id);
-    let read = is_in_doubt(target).then_some(Action::Get(id));
+    let read = is_in_doubt(target).then_some(Action::Get(id.into()));
     storage(plan, observed.object, observed.settings, read, observed.occasion.now)
 }

@@ -13,7 +13,7 @@ use crate::{
         sandbox::Record as SandboxRecord,
         snapshot::{CREATE_WINDOWS, Intent, Record},
     },
-    remote::{Inventory, Remote, Search, Sighting},
+    remote::{Existence, Inventory, Search, Sighting},
 };
 
 pub struct Observed<'a> {
@@ -63,7 +63,8 @@ impl<'a> Observed<'a> {
         occasion: Occasion,
     ) -> Self {
         let record = Record::read(object, settings);
-        let (name, window) = (record.remote_name(object, settings), settings.create_window);
+        let name = record.remote_name(object, settings);
+        let window = settings.create_window;
         let attempted_at = record.intent().map_or(Timestamp::MIN, |intent| intent.attempted_at);
         // Once Lizard has answered for it, which may take minutes, it is no slower to show than anything else.
         let answered_at = record.id().and_then(|id| inventory.snapshots.sighting(id, attempted_at).heard_at);
@@ -72,7 +73,7 @@ impl<'a> Observed<'a> {
         let bound = record.id().map(|id| inventory.snapshots.sighting(id, believable_from)).map(|sighting| {
             match &sighting.last {
                 Some(snapshot) if Some(&snapshot.name) != name.as_ref() => {
-                    Sighting { remote: Remote::Gone, last: None, ..sighting }
+                    Sighting { existence: Existence::Gone, last: None, ..sighting }
                 }
                 _ => sighting,
             }

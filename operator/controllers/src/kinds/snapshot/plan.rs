@@ -17,14 +17,14 @@ use lizard_runtime::FinalizerAndIntent;
 use super::{
     Action, Observed, Plan,
     binding::{bind, found},
-    deletion::{self, fresh, leftovers, removal},
+    deletion::{self, leftovers, removal, with_fresh_object},
     guard,
 };
 use crate::{
     kinds::common::{PlanExt, Recovery, Retry},
     object::{Cause, OnFailure, State, Status},
     ownership::snapshot::{Ending, Intent, Record, SnapshotIntent},
-    remote::{Inquiry, Remote, Sighting},
+    remote::{Existence, Inquiry, Sighting},
 };
 
 const LONGEST_PAUSE: SignedDuration = seconds(120);
@@ -51,13 +51,17 @@ fn by_record(observed: &Observed) -> Plan {
 /// The first attempt, or the one after those of `earlier`.
 fn take(observed: &Observed, earlier: Option<&Intent>) -> Plan {
     let Observed { object, settings, occasion, .. } = *observed;
-    let sandbox =
-        match object.spec.as_ref().map_err(Cause::clone).and_then(|spec| object.refusal().map_or(Ok(spec), Err)) {
-            Ok(spec) => &spec.sandbox_ref.name,
-            Err(cause) => return Plan::pending(State::Stalled, cause),
-        };
+    let sandbox = match &object.spec {
+        Ok(spec) => &spec.sandbox_ref.name,
+        Err(cause) => return Plan::pending(State::Stalled, cause.clone()),
+    };
+    if let Some(cause) = object.refusal() {
+        return Plan::pending(State::Stalled, cause);
+    }
     // Until its Sandbox names an account it has the operator's own, which need not exist.
-    if let Some((state, cause)) = settings.access.start_obstacle().filter(|_| settings.account.is_some()) {
+    if settings.account.is_some()
+        && let Some((state, cause)) = settings.access.start_obstacle()
+    {
         return Plan::pending(state, cause);
     }
     let original = match &observed.original {
@@ -71,16 +75,19 @@ fn take(observed: &Observed, earlier: Option<&Intent>) -> Plan {
         return Plan::pending(State::Stalled, cause);
     }
     let mut intent = earlier.map(|intent| intent.with_another_attempt(occasion.now)).unwrap_or_else(|| {
-        let take = SnapshotIntent {
+        let detail = SnapshotIntent {
             nonce: format!("{:016x}", occasion.nonce as u64),
             sandbox: sandbox.clone(),
             ..SnapshotIntent::default()
         };
-        Intent::new(object, settings, take, occasion.now)
+        Intent::new(object, settings, detail, occasion.now)
     });
-    (intent.detail.template, intent.detail.size) = (original.template.clone(), original.size.clone());
-    let create =
-        Action::Create { sandbox_id: original.id.clone(), name: object.remote_name(settings, &intent.detail.nonce) };
+    intent.detail.template = original.template.clone();
+    intent.detail.size = original.size.clone();
+    let create = Action::Create {
+        sandbox_id: original.id.as_str().into(),
+        name: object.remote_name(settings, &intent.detail.nonce),
+    };
     let claim = settings.rules.govern().then(|| object.claim(&intent, settings));
     Plan::create(intent.held(), earlier.map_or_else(FinalizerAndIntent::default, Intent::held), create).claiming(claim)
 }
@@ -91,11 +98,12 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
     // What was asked for before an edit is a copy of another Sandbox than the one that is wanted now.
     if observed.object.sandbox_name().is_some_and(|name| name != intent.detail.sandbox) {
         return match leftovers(observed, intent, None) {
-            Some((inquiry, ask)) => fresh(open.follow(inquiry, ask)),
+            Some((inquiry, ask)) => with_fresh_object(open.follow(inquiry, ask)),
             None => Plan::record(FinalizerAndIntent::default()),
         };
     }
-    let (retry, take_again) = (Retry::AfterSearch(LONGEST_PAUSE), || take(observed, Some(intent)));
+    let retry = Retry::AfterSearch(LONGEST_PAUSE);
+    let take_again = || take(observed, Some(intent));
     match open.find_or_create(found(observed), retry, take_again, FinalizerAndIntent::default()) {
         Recovery::Found(found) => bind(observed, intent, &found.id),
         Recovery::Lost => lost(observed),
@@ -104,15 +112,17 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
 }
 
 fn tend(observed: &Observed, intent: &Intent, bound: &Sighting<Snapshot>) -> Plan {
-    let (object, now, id) = (observed.object, observed.occasion.now, &bound.id);
-    let snapshot = match (bound.remote, &bound.last) {
-        (Remote::Unknown(doubt), _) => {
+    let object = observed.object;
+    let now = observed.occasion.now;
+    let id = &bound.id;
+    let snapshot = match (bound.existence, &bound.last) {
+        (Existence::Unknown(doubt), _) => {
             // An outage shows on a settled object only if it keeps an edit from taking effect.
             let fields = object.status.clone().in_phase(object.status.phase().unwrap_or(phase::PENDING));
             let on_failure = if object.is_edited() { OnFailure::Report(fields) } else { OnFailure::Retry };
-            return Plan::follow(doubt.inquiry(now), Action::Get(id.clone()), on_failure, Plan::rest());
+            return Plan::follow(doubt.inquiry(now), Action::Get(id.as_str().into()), on_failure, Plan::rest());
         }
-        (Remote::Present, Some(snapshot)) => snapshot,
+        (Existence::Present, Some(snapshot)) => snapshot,
         _ => return lost(observed),
     };
     if object.finalizer_and_intent() != intent.taken_over_by(object).held() {
@@ -154,7 +164,7 @@ fn tend(observed: &Observed, intent: &Intent, bound: &Sighting<Snapshot>) -> Pla
             match bound.heard_at.map(|at| at.plus(pace(intent.attempted_at, at, SLOWEST_POLL))).filter(|due| now < *due)
             {
                 Some(due) => plan.until(due),
-                None => plan.asking(Action::Get(id.clone())),
+                None => plan.asking(Action::Get(id.as_str().into())),
             }
         }
     };

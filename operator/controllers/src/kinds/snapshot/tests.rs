@@ -58,7 +58,8 @@ impl Case {
 
     #[track_caller]
     fn expect(&mut self, second: i64, plans: &str) -> &mut Self {
-        let (settings, now) = (testing::settings(), at(second));
+        let settings = testing::settings();
+        let now = at(second);
         let occasion = Occasion { now, began: now, nonce: second as u128 };
         let (words, last) = self.object.follow_all(now, |object| {
             let observed = Observed::gather(object, &settings, &self.inventory, None, occasion);
@@ -68,7 +69,8 @@ impl Case {
         if let Some(Action::Create { name, .. }) = last.attempt.as_ref().map(|attempt| &attempt.action) {
             self.name = name.clone();
         }
-        (self.second, self.last) = (second, Some(last));
+        self.second = second;
+        self.last = Some(last);
         self
     }
 

@@ -1,6 +1,6 @@
 //! The side effects that the planner of a Volume can ask for.
 
-use lizard_client::NewVolume;
+use lizard_client::{NewVolume, VolumeId};
 use lizard_crds::Volume;
 
 use crate::{
@@ -16,12 +16,12 @@ pub enum Action {
     Create(NewVolume),
     /// List the project's volumes.
     Look,
-    Get(String),
+    Get(VolumeId),
     Resize {
-        id: String,
+        id: VolumeId,
         size_gb: i32,
     },
-    Delete(String),
+    Delete(VolumeId),
 }
 
 impl LizardAction for Action {
@@ -29,7 +29,7 @@ impl LizardAction for Action {
         match self {
             Self::Create(new) => Call::CreateVolume { region: new.region.clone() },
             Self::Get(_) | Self::Resize { .. } => Call::Upkeep,
-            Self::Delete(id) => Call::Delete(id.clone()),
+            Self::Delete(id) => Call::Delete(id.to_string()),
             Self::Look => Call::None,
         }
     }

@@ -12,12 +12,13 @@ use crate::{
 
 /// Why the policies do not allow a volume of this size in this region, if so.
 pub(super) fn breach(observed: &Observed, spec: &VolumeSpec, size_gb: i32, region: Option<&str>) -> Option<Cause> {
-    let (settings, namespace) = (observed.settings, observed.object.namespace());
+    let settings = observed.settings;
+    let namespace = observed.object.namespace();
     // Where there is no policy, what is bound already goes on.
-    let needs_leave = observed.bound.is_none() || settings.rules.govern();
-    let existing_name = if needs_leave { spec.existing_name.as_deref() } else { None };
-    let wish = VolumeRequest { namespace, size_gb, region, account: settings.account_name(), existing_name };
-    settings.rules.judge_volume(&wish).err()
+    let needs_permission = observed.bound.is_none() || settings.rules.govern();
+    let existing_name = if needs_permission { spec.existing_name.as_deref() } else { None };
+    let request = VolumeRequest { namespace, size_gb, region, account: settings.account_name(), existing_name };
+    settings.rules.judge_volume(&request).err()
 }
 
 /// A retained volume stays where it is. It is not bound, so that `region` can still be corrected.

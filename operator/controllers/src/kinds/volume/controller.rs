@@ -71,7 +71,9 @@ impl Controller for VolumeController {
             observed.is_taken = adoptions.is_taken(&found.id, object, &self.volumes.all());
         }
         let plan = (self.planner)(&observed);
-        adoptions.iter_mut().for_each(|adoptions| adoptions.note(object, &plan));
+        if let Some(adoptions) = &mut adoptions {
+            adoptions.note(object, &plan);
+        }
         plan.with_fields(|fields| fields.account = tenancy.account_in_status())
     }
 
@@ -81,10 +83,10 @@ impl Controller for VolumeController {
 
     fn changed(&self, old: Option<&Object<Volume>>, new: Option<&Object<Volume>>) {
         if let Some(object) = new.or(old) {
-            self.quotas.stir(object.namespace());
+            self.quotas.mark_stale(object.namespace());
             self.topics.announce(&Topic::Volume(Key::new(object.namespace(), object.name())));
         }
-        if let Some(gone) = old.filter(|_| new.is_none())
+        if let (Some(gone), None) = (old, new)
             && let Some(name) = gone.existing_name()
         {
             self.adoptions.borrow_mut().forget(gone);

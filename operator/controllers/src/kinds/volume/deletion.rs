@@ -11,7 +11,7 @@ use crate::{
     kinds::common::PlanExt,
     object::{Cause, OnFailure, Status},
     ownership::volume::Record,
-    remote::{Inquiry, Remote, Sighting},
+    remote::{Existence, Inquiry, Sighting},
 };
 
 pub fn plan(observed: &Observed) -> Plan {
@@ -31,7 +31,8 @@ pub fn plan(observed: &Observed) -> Plan {
 
     let is_foreign = observed.bound.is_none() && region_obstacle(observed, spec).is_some();
     let is_retained = is_foreign || spec.is_retained() || observed.is_inherited();
-    if let Some(user) = observed.user.as_ref().or(observed.holder.as_ref().filter(|_| !is_retained)) {
+    let holder = if is_retained { None } else { observed.holder.as_ref() };
+    if let Some(user) = observed.user.as_ref().or(holder) {
         let message = format!("Waiting for {user:?}, which has the volume: delete that Sandbox, or let it expire");
         return Plan::terminating(object, Cause::new(Reason::VolumeInUse, message));
     }
@@ -48,7 +49,7 @@ fn destroy(observed: &Observed) -> Option<Plan> {
     let Observed { record, bound, namesake, .. } = observed;
     // What was last seen before the create was sent may be an earlier volume of that name, and not its result.
     if let (Record::Creating(intent), Some(found)) = (record, namesake)
-        && found.remote == Remote::Present
+        && found.existence == Existence::Present
         && found.heard_at.max(observed.search.at) >= Some(intent.attempted_at)
     {
         return Some(bind(observed, intent, &found.id));
@@ -71,7 +72,7 @@ fn destroy(observed: &Observed) -> Option<Plan> {
 fn remove(observed: &Observed, volume: &Sighting<lizard::Volume>) -> Option<Plan> {
     // Until Lizard has given its name, the id may be any volume's.
     let ask = if volume.last.is_some() { Action::Delete } else { Action::Get };
-    let mut plan = terminate(observed, volume.removal(observed.now)?, ask(volume.id.clone()));
+    let mut plan = terminate(observed, volume.removal(observed.now)?, ask(volume.id.as_str().into()));
     if let Some(attempt) = &mut plan.attempt {
         // The cache may not have heard of `Retain` yet.
         attempt.needs_fresh_object = true;

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     kinds::common::PlanExt,
     object::{Cause, Object, OnFailure, State, Status},
-    remote::Remote,
+    remote::Existence,
 };
 
 /// The volume that each Volume has been told to bind, by UID. It covers the time until the cache shows the binding.
@@ -69,7 +69,7 @@ pub fn adopt(observed: &Observed, spec: &VolumeSpec) -> Plan {
 
 fn by_last_list(observed: &Observed, spec: &VolumeSpec) -> Plan {
     let name = &observed.name;
-    let Some(found) = observed.namesake.as_ref().filter(|namesake| namesake.remote == Remote::Present) else {
+    let Some(found) = observed.namesake.as_ref().filter(|namesake| namesake.existence == Existence::Present) else {
         let message = format!(
             "The project has no volume named {name:?}: make it at Lizard, or apply this Volume anew with another existingName"
         );

@@ -7,6 +7,6 @@ use crate::kinds::common::guard::{deleted_by, is_in_doubt, storage};
 pub fn apply(observed: &Observed, plan: Plan) -> Plan {
     let Some(id) = deleted_by(&plan) else { return plan };
     let target = observed.bound.iter().chain(&observed.namesake).find(|sighting| sighting.id == id);
-    let read = is_in_doubt(target).then_some(Action::Get(id));
+    let read = is_in_doubt(target).then_some(Action::Get(id.into()));
     storage(plan, observed.object, observed.settings, read, observed.now)
 }

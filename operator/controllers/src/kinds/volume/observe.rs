@@ -10,7 +10,7 @@ use crate::{
     kinds::common::OpenCreate,
     object::Object,
     ownership::volume::{Intent, Record},
-    remote::{Inventory, Remote, Search, Sighting},
+    remote::{Existence, Inventory, Search, Sighting},
 };
 
 pub struct Observed<'a> {
@@ -68,13 +68,14 @@ impl<'a> Observed<'a> {
         began: Timestamp,
         now: Timestamp,
     ) -> Self {
-        let (record, name) = (Record::read(object, settings), object.remote_name(settings));
+        let record = Record::read(object, settings);
+        let name = object.remote_name(settings);
         let window_end =
             record.intent().map_or(Timestamp::MIN, |intent| intent.attempted_at.plus(settings.create_window));
         let id = if let Record::Bound { id, .. } = &record { Some(id) } else { None };
 
         let bound = id.map(|id| inventory.volumes.sighting(id, window_end)).map(|sighting| match &sighting.last {
-            Some(volume) if volume.name != name => Sighting { remote: Remote::Gone, last: None, ..sighting },
+            Some(volume) if volume.name != name => Sighting { existence: Existence::Gone, last: None, ..sighting },
             _ => sighting,
         });
         let namesakes = inventory.volumes.find(&name, window_end).into_iter();
@@ -85,8 +86,8 @@ impl<'a> Observed<'a> {
         let users = || users.iter().map(AsRef::as_ref);
         let holder = id.and_then(|id| inventory.holder(id)).map(|holder| {
             // A sandbox whose create is still open is known only by its tags.
-            let known = inventory.sandboxes.sighting(&holder, now).last;
-            let tags = known.as_ref().and_then(|known| known.tags());
+            let remote = inventory.sandboxes.sighting(&holder, now).last;
+            let tags = remote.as_ref().and_then(|remote| remote.tags());
             let has_it = |user: &&Object<Sandbox>| {
                 user.status.sandbox_id.as_ref() == Some(&holder)
                     || tags.is_some_and(|tags| user.is_named_by(tags, settings))

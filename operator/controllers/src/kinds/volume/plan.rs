@@ -17,7 +17,7 @@ use crate::{
     kinds::common::{PlanExt, Recovery, Retry},
     object::{Cause, OnFailure, State, Status},
     ownership::volume::{Intent, Record, VolumeIntent},
-    remote::{Remote, Sighting},
+    remote::{Existence, Sighting},
 };
 
 pub fn plan(observed: &Observed) -> Plan {
@@ -69,17 +69,17 @@ fn create(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>) -> Pl
     if let Some(cause) = breach(observed, spec, spec.size_gb, region.as_deref()) {
         return Plan::pending(State::Stalled, cause);
     }
-    let mut claim = VolumeIntent::default();
+    let mut detail = VolumeIntent::default();
     if object.is_made_by_agent() && intent.is_none() {
         // The reply to a create does not tell a new volume from one that was there.
         if observed.search.at < Some(observed.began) {
             return Plan::act(Action::Look, OnFailure::Report(VolumeStatus::default().in_phase(phase::PENDING)));
         }
-        claim.inherited_id = retained.map(|volume| volume.id.to_string());
+        detail.inherited_id = retained.map(|volume| volume.id.to_string());
     }
     let new = NewVolume { name: observed.name.clone(), size_gb: spec.size_gb, region, get_or_create: true };
     let next =
-        intent.map_or_else(|| Intent::new(object, settings, claim, now), |intent| intent.with_another_attempt(now));
+        intent.map_or_else(|| Intent::new(object, settings, detail, now), |intent| intent.with_another_attempt(now));
     let plan =
         Plan::create(next.held(), intent.map_or_else(FinalizerAndIntent::default, Intent::held), Action::Create(new));
     // A retained volume is counted already, and comes back as it is.
@@ -98,14 +98,14 @@ fn create(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>) -> Pl
 
 fn tend(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>, bound: &Sighting<lizard::Volume>) -> Plan {
     let Observed { object, settings, now, .. } = *observed;
-    let volume = match (bound.remote, &bound.last) {
-        (Remote::Unknown(doubt), _) => {
+    let volume = match (bound.existence, &bound.last) {
+        (Existence::Unknown(doubt), _) => {
             // An outage shows on a settled Volume only if it keeps an edit from taking effect.
             let fields = object.status.clone().in_phase(object.status.phase().unwrap_or(phase::PENDING));
             let on_failure = if object.is_edited() { OnFailure::Report(fields) } else { OnFailure::Retry };
-            return Plan::follow(doubt.inquiry(now), Action::Get(bound.id.clone()), on_failure, Plan::rest());
+            return Plan::follow(doubt.inquiry(now), Action::Get(bound.id.as_str().into()), on_failure, Plan::rest());
         }
-        (Remote::Present, Some(volume)) => volume,
+        (Existence::Present, Some(volume)) => volume,
         _ => return report_lost(observed),
     };
     let is_on_record =
@@ -135,7 +135,7 @@ fn tend(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>, bound: 
         if let Some(cause) = settings.access.growth_obstacle().or_else(by_policy) {
             return Plan::report(State::Stalled, cause, fields);
         }
-        let resize = Action::Resize { id: volume.id.to_string(), size_gb: spec.size_gb };
+        let resize = Action::Resize { id: volume.id.clone(), size_gb: spec.size_gb };
         let plan = Plan::attempt(Attempt::new(resize, OnFailure::ReportOrStall(fields)));
         let plan = plan.claiming(settings.rules.govern().then(|| object.claim(spec, now, settings)));
         return plan.noting(Reason::Resized, format!("Grew the volume to {} GB", spec.size_gb));

@@ -134,7 +134,8 @@ fn an_agents_volume_destroys_only_the_data_that_it_made() {
     case.object.meta.annotations = Some([(CREATED_BY_ANNOTATION.to_owned(), "agent".to_owned())].into());
     case.restarts().expect(10, "Look");
 
-    let (made, earlier) = (case.volume(), lizard::Volume { id: "earlier".into(), ..case.volume() });
+    let made = case.volume();
+    let earlier = lizard::Volume { id: "earlier".into(), ..case.volume() };
     // The list may still have a namesake that was just deleted.
     for (listed, inherited, deletion) in
         [(vec![made.clone()], Some(true), "release"), (vec![], None, "Delete"), (vec![earlier], None, "Delete")]
@@ -266,6 +267,7 @@ fn neither_an_intent_nor_a_name_of_ours_gives_an_existing_volume() {
     ours.lists(0, &rows).expect(0, "Pending/Stalled/InvalidSpec, rest");
 
     let mut forged = existing(json!({"existingName": "models", "deletionPolicy": "Delete"}));
-    let (rows, metadata) = ([forged.volume()], Case::available().object.finalizer_and_intent());
+    let rows = [forged.volume()];
+    let metadata = Case::available().object.finalizer_and_intent();
     forged.lists(0, &rows).edit(|object| object.set_metadata(&metadata)).edit(Object::delete).expect(0, "release");
 }

@@ -68,7 +68,7 @@ impl History {
 
     /// Takes in a proof of another cluster, unless a later one is known.
     pub fn note(&mut self, other: OtherCluster) {
-        if self.other_cluster.as_ref().is_none_or(|known| known.proved_until < other.proved_until) {
+        if self.other_cluster.as_ref().is_none_or(|recorded| recorded.proved_until < other.proved_until) {
             self.other_cluster = Some(other);
         }
     }
@@ -76,7 +76,7 @@ impl History {
     /// Takes in what another process of this cluster has recorded.
     pub fn merge(&mut self, stored: Self) {
         for (id, term) in stored.terms {
-            if self.terms.get(&id).is_none_or(|known| known.last_start < term.last_start) {
+            if self.terms.get(&id).is_none_or(|recorded| recorded.last_start < term.last_start) {
                 self.terms.insert(id, term);
             }
         }

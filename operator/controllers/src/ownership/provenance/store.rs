@@ -16,7 +16,7 @@ use super::{History, LeaderTerm, OtherCluster, Provenance, Survey};
 const LEASE: &str = "lizard-operator-history";
 const ANNOTATION: &str = "sandbox.lizard.build/history";
 /// How long a start waits for its record, before it fails and is tried again.
-const RECORD_PATIENCE: Duration = Duration::from_secs(5);
+const RECORD_TIMEOUT: Duration = Duration::from_secs(5);
 const LOAD_RETRY: Duration = Duration::from_secs(1);
 
 pub struct HistoryStore {
@@ -82,7 +82,9 @@ impl HistoryStore {
     pub async fn record(&self, nonce: &str) -> Result<(), cluster::Error> {
         {
             let State { term, history, .. } = &mut *self.state.lock();
-            if let Some(term) = term.as_ref().filter(|_| !history.has(nonce)) {
+            if let Some(term) = term
+                && !history.has(nonce)
+            {
                 Arc::make_mut(history).record(nonce, term, Timestamp::now());
             }
         }
@@ -97,8 +99,8 @@ impl HistoryStore {
             }
             Ok(())
         };
-        let too_slow = |_| Err(cluster::Error::other(format!("no answer within {RECORD_PATIENCE:?}")));
-        tokio::time::timeout(RECORD_PATIENCE, store).await.unwrap_or_else(too_slow)
+        let too_slow = |_| Err(cluster::Error::other(format!("no answer within {RECORD_TIMEOUT:?}")));
+        tokio::time::timeout(RECORD_TIMEOUT, store).await.unwrap_or_else(too_slow)
     }
 
     /// Takes in what an account's list has shown.

@@ -29,7 +29,7 @@ pub struct Start {
     pub size: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resume_asked: Option<Timestamp>,
-    /// Recorded only under a budget, for the same reason.
+    /// Recorded only under a budget, for the next leader to count.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline_asked: Option<DeadlineRequest>,
     /// The project environment that the create names, if Lizard has to confirm it.
@@ -72,7 +72,9 @@ impl Intent {
     pub fn successor(&self) -> Option<Self> {
         let Successor { attempts, attempted_at, start } = self.detail.successor.as_deref()?.clone();
         let mut next = self.clone();
-        (next.attempts, next.attempted_at, next.detail) = (attempts, attempted_at, Start { successor: None, ..start });
+        next.attempts = attempts;
+        next.attempted_at = attempted_at;
+        next.detail = Start { successor: None, ..start };
         Some(next)
     }
 
@@ -107,7 +109,7 @@ impl DeadlineRequest {
     }
 }
 
-/// What `restartPolicy: Always` has done since the object last started afresh.
+/// What `restartPolicy: Always` has done since the object was created, edited or restarted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Succession {
@@ -153,7 +155,7 @@ impl Start {
         self.succession.map_or(0, |succession| succession.restarts)
     }
 
-    /// The same, as the status has it.
+    /// The restarts as the status has them, where zero is left out.
     pub fn restart_count(&self) -> Option<i32> {
         Some(self.restarts().try_into().unwrap_or(i32::MAX)).filter(|count| *count > 0)
     }

@@ -40,12 +40,16 @@ impl Record {
         let barrier = intent.as_ref().and_then(|intent| intent.barrier(object, settings));
 
         // Only we write the status, so an outcome in the annotation never ends something that is bound.
-        let recorded = intent.as_ref().and_then(|intent| intent.detail.outcome.clone()).filter(|_| id.is_none());
+        let recorded =
+            if id.is_some() { None } else { intent.as_ref().and_then(|intent| intent.detail.outcome.clone()) };
         if let Some(outcome) = Outcome::of(object).or(recorded) {
-            return Self::Finished { intent: intent.filter(|_| barrier.is_none()), outcome };
+            let intent = if barrier.is_some() { None } else { intent };
+            return Self::Finished { intent, outcome };
         }
-        let (account, project) = (object.status.account.as_deref(), object.status.project_id.as_ref());
-        let barrier = barrier.or_else(|| Barrier::of_account(account, project.filter(|_| id.is_some())?, settings));
+        let barrier = match (barrier, &id, &object.status.project_id) {
+            (None, Some(_), Some(project)) => Barrier::of_account(object.status.account.as_deref(), project, settings),
+            (barrier, ..) => barrier,
+        };
         if let Some(barrier) = stored.err().or(barrier) {
             return Self::Barred(barrier);
         }
@@ -131,7 +135,8 @@ impl Object<Sandbox> {
 
     /// Why the user wants the start of `intent` replaced, if so. The text completes "It …".
     pub fn replacement_asked_for(&self, intent: &Intent) -> Option<&'static str> {
-        let (spec, start) = (self.spec.as_ref().ok()?, &intent.detail);
+        let spec = self.spec.as_ref().ok()?;
+        let start = &intent.detail;
         if self.asks_for_restart(start.restart.as_ref()) {
             return Some("is to restart, as its annotation asks");
         }

@@ -77,7 +77,9 @@ pub fn spec_hash(spec: &SandboxSpec) -> String {
     };
     fixed.env.sort_by(|a, b| a.name.cmp(&b.name));
     fixed.files.sort_by(|a, b| a.path.cmp(&b.path));
-    fixed.network.iter_mut().for_each(|network| network.allowed_hosts.sort());
+    if let Some(network) = &mut fixed.network {
+        network.allowed_hosts.sort();
+    }
     let mut json = serde_json::json!(fixed);
     json.sort_all_objects();
     digest(&[&json.to_string()], 16)

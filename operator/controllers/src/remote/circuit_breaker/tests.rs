@@ -66,7 +66,9 @@ fn trouble_holds_back_only_the_scope_that_it_names() {
 
 #[test]
 fn one_probe_goes_at_a_time_at_growing_intervals() {
-    let (mut breaker, mut second, mut holds) = (after(Class::PaymentRequired, 1), 0, Vec::new());
+    let mut breaker = after(Class::PaymentRequired, 1);
+    let mut second = 0;
+    let mut holds = Vec::new();
     for _ in 0..7 {
         let until = breaker.hold(&small(), at(second)).unwrap().until.as_second();
         holds.push(until - std::mem::replace(&mut second, until));
@@ -160,8 +162,8 @@ fn creates_give_way_to_every_delete_that_was_held_back_but_not_for_ever() {
 
 #[test]
 fn failing_deletes_are_an_outage_only_if_the_list_fails_too() {
-    let (mut breaker, broken) =
-        (CircuitBreaker::default(), Error { status: Some(500), ..Error::new(Class::OutcomeUnknown, "sb-1") });
+    let mut breaker = CircuitBreaker::default();
+    let broken = Error { status: Some(500), ..Error::new(Class::OutcomeUnknown, "sb-1") };
     (0..20).for_each(|_| fail(&mut breaker, delete("x"), &broken, 0));
     assert_eq!((breaker.hold(&small(), at(0)), breaker.hold(&delete("y"), at(0))), (None, None));
 
@@ -179,7 +181,9 @@ fn namespaces_take_turns_at_a_full_plan_whoever_asks_first_and_one_that_has_left
         volume_id: None,
         has_disk: false,
     };
-    let (full, mut breaker, mut served) = (Error::new(Class::Quota, "full"), CircuitBreaker::default(), String::new());
+    let full = Error::new(Class::Quota, "full");
+    let mut breaker = CircuitBreaker::default();
+    let mut served = String::new();
     fail(&mut breaker, of("a"), &full, 0);
     let mut room = false;
     for second in 1..=66 {
@@ -202,7 +206,8 @@ fn namespaces_take_turns_at_a_full_plan_whoever_asks_first_and_one_that_has_left
 
 #[test]
 fn a_create_is_not_given_a_refusal_that_is_older_than_itself() {
-    let (mut breaker, unpaid) = (CircuitBreaker::default(), Error::new(Class::PaymentRequired, "no"));
+    let mut breaker = CircuitBreaker::default();
+    let unpaid = Error::new(Class::PaymentRequired, "no");
     [0, 1, 3, 7, 15, 31].into_iter().for_each(|second| fail(&mut breaker, small(), &unpaid, second));
     assert_eq!(breaker.recheck(&small(), at(0), at(40)), None);
     assert_eq!(breaker.hold(&small(), at(40)).unwrap().until, at(61), "those that were told keep backing off");

@@ -8,7 +8,7 @@ use lizard_crds::{
 use lizard_daemon::time::{Moment, pace, seconds};
 use lizard_guest::{Guest, InspectOptions, Probe, Progress, Report, WorkStep};
 
-use super::{cost::enter, draft::Draft, lifetime::LifetimeState, secrets};
+use super::{cost::enter_phase, draft::Draft, lifetime::LifetimeState, secrets};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -34,10 +34,13 @@ const LAST_LOOK: SignedDuration = seconds(3);
 const WIPED_CODE: i32 = 125;
 
 /// Records an exit code as soon as it is seen, since the sandbox may not last until its output has been saved.
-pub fn result(observed: &Observed, term: &LifetimeState) -> Option<Plan> {
-    let (object, status) = (observed.object, &observed.object.status);
-    let is_news = |id: &String| status.sandbox_id.as_ref() == Some(id) && status.exit_code.is_none();
-    let (id, report) = observed.notes.report.as_ref().filter(|(id, _)| is_news(id))?;
+pub fn result(observed: &Observed, lifetime_state: &LifetimeState) -> Option<Plan> {
+    let object = observed.object;
+    let status = &observed.object.status;
+    let (id, report) = observed.notes.report.as_ref()?;
+    if status.sandbox_id.as_deref() != Some(id.as_str()) || status.exit_code.is_some() {
+        return None;
+    }
     let (step, code) = match (report.progress, status.step.as_deref().and_then(WorkStep::read)) {
         (Progress::Exited(step, code), _) => (step, code.into()),
         (Progress::Wiped, step) if step != Some(WorkStep::Done) => (step.unwrap_or(WorkStep::Files), WIPED_CODE),
@@ -50,11 +53,11 @@ pub fn result(observed: &Observed, term: &LifetimeState) -> Option<Plan> {
         output_secret_name: None,
         ..status.clone()
     };
-    let (state, cause) = match term.obstacle.clone() {
+    let (state, cause) = match lifetime_state.obstacle.clone() {
         Some(obstacle) => (State::Stalled, obstacle),
         None => (State::Progressing, exited(id, step, code, object.spec.as_ref().ok())),
     };
-    Some(Plan::report(state, cause, enter(fields, phase::TERMINATING, observed.occasion.now)))
+    Some(Plan::report(state, cause, enter_phase(fields, phase::TERMINATING, observed.occasion.now)))
 }
 
 fn exited(id: &str, step: WorkStep, code: i32, spec: Option<&SandboxSpec>) -> Cause {
@@ -64,8 +67,11 @@ fn exited(id: &str, step: WorkStep, code: i32, spec: Option<&SandboxSpec>) -> Ca
 
 pub fn plan(draft: &Draft, intent: &Intent) -> Plan {
     // Only the spec that it was started from is ever installed.
-    let Some(spec) = draft.spec.filter(|_| !draft.term.is_held_by(Reason::BootRefused)) else { return draft.ready() };
-    let guest = Guest::new(&draft.known.sandbox.id, &intent.detail.nonce);
+    let Some(spec) = draft.spec else { return draft.ready() };
+    if draft.lifetime_state.is_held_by(Reason::BootRefused) {
+        return draft.ready();
+    }
+    let guest = Guest::new(&draft.remote.sandbox.id, &intent.detail.nonce);
     if let Some(plan) = desktop(draft, spec, &guest) {
         return plan;
     }
@@ -84,9 +90,12 @@ pub fn before_pause(draft: &Draft, intent: &Intent) -> Option<Plan> {
     if secrets::blocked(draft.observed).is_some() {
         return None;
     }
-    let spec = draft.spec.filter(|_| draft.step().is_some_and(|step| step != WorkStep::Done))?;
-    let steps = Steps { draft, spec, intent, guest: Guest::new(&draft.known.sandbox.id, &intent.detail.nonce) };
-    let expiry = draft.term.expiry().filter(|expiry| *expiry <= draft.observed.occasion.now);
+    let spec = draft.spec?;
+    if draft.step()? == WorkStep::Done {
+        return None;
+    }
+    let steps = Steps { draft, spec, intent, guest: Guest::new(&draft.remote.sandbox.id, &intent.detail.nonce) };
+    let expiry = draft.lifetime_state.expiry().filter(|expiry| *expiry <= draft.observed.occasion.now);
     match steps.report() {
         Some(report) if draft.fields.exit_code.is_some() => {
             let plan = steps.follow(report);
@@ -100,8 +109,11 @@ pub fn before_pause(draft: &Draft, intent: &Intent) -> Option<Plan> {
 
 /// `None` once this boot's desktop has its Secret, or if there is to be none.
 fn desktop(draft: &Draft, spec: &SandboxSpec, guest: &Guest) -> Option<Plan> {
-    let screen = spec.desktop.as_ref().filter(|_| draft.fields.exit_code.is_none())?;
-    let stamp = format!("{} {}", guest.id, draft.term.clock.resume_time.map_or(0, Timestamp::as_second));
+    let screen = spec.desktop.as_ref()?;
+    if draft.fields.exit_code.is_some() {
+        return None;
+    }
+    let stamp = format!("{} {}", guest.id, draft.lifetime_state.clock.resume_time.map_or(0, Timestamp::as_second));
     let starting = Cause::new(Reason::Starting, format!("Starting the desktop of sandbox {}", guest.id));
     Some(match draft.observed.notes.secrets.get(&Purpose::Desktop) {
         None => draft.look(starting, Action::ReadSecret(Purpose::Desktop)),
@@ -137,7 +149,7 @@ impl Steps<'_> {
     }
 
     fn inspect(&self) -> Plan {
-        self.draft.look(self.starting(), Action::Inspect { guest: self.guest.clone(), orders: self.orders() })
+        self.draft.look(self.starting(), Action::Inspect { guest: self.guest.clone(), options: self.inspect_options() })
     }
 
     /// What the guest has said in this pass.
@@ -147,17 +159,17 @@ impl Steps<'_> {
 
     /// When it was last asked, for the spec as it is now.
     fn inspected_at(&self) -> Option<Timestamp> {
-        let (generation, at) = self.draft.known.inspected?;
+        let (generation, at) = self.draft.remote.inspected?;
         (generation == self.draft.observed.object.generation()).then_some(at)
     }
 
     fn last_look(&self) -> Option<Timestamp> {
-        self.draft.term.expiry().map(|expiry| expiry.minus(LAST_LOOK))
+        self.draft.lifetime_state.expiry().map(|expiry| expiry.minus(LAST_LOOK))
     }
 
     fn next_look(&self, after: Timestamp, is_ready: bool) -> Timestamp {
-        let slowest = if is_ready && self.orders().reruns { SLOWEST_SERVER_POLL } else { SLOWEST_JOB_POLL };
-        let paced = after.plus(pace(self.draft.term.booted(), after, slowest));
+        let slowest = if is_ready && self.inspect_options().reruns { SLOWEST_SERVER_POLL } else { SLOWEST_JOB_POLL };
+        let paced = after.plus(pace(self.draft.lifetime_state.booted(), after, slowest));
         self.last_look().filter(|last| after < *last).map_or(paced, |last| last.min(paced))
     }
 
@@ -175,12 +187,13 @@ impl Steps<'_> {
         };
         let mut draft = self.draft.at(step);
         let count = i32::try_from(self.intent.detail.restarts().saturating_add(restarts)).unwrap_or(i32::MAX);
-        let has_restarted = self.orders().reruns && count > draft.fields.restart_count.unwrap_or_default();
+        let has_restarted = self.inspect_options().reruns && count > draft.fields.restart_count.unwrap_or_default();
         if has_restarted {
             draft.fields.restart_count = Some(count);
         }
 
-        let (now, is_ready) = (draft.observed.occasion.now, matches!(progress, Progress::Ready(_)));
+        let now = draft.observed.occasion.now;
+        let is_ready = matches!(progress, Progress::Ready(_));
         let stamp = format!("{id} {step} {restarts} {}", if exit_code.is_some() { "ended" } else { "unfinished" });
         let secret = draft.observed.notes.secrets.get(&Purpose::Output);
         let is_saved = matches!(secret, Some(SecretState::Intact(written_for)) if *written_for == stamp);
@@ -215,9 +228,11 @@ impl Steps<'_> {
         };
         let plan = plan.until(self.next_look(now, is_ready));
         // The output of what goes on is only a help, so nothing waits for it.
-        let is_cut_short =
-            self.last_look().zip(draft.term.expiry()).is_some_and(|(last, expiry)| (last..expiry).contains(&now))
-                && step != WorkStep::Done;
+        let is_cut_short = self
+            .last_look()
+            .zip(draft.lifetime_state.expiry())
+            .is_some_and(|(last, expiry)| (last..expiry).contains(&now))
+            && step != WorkStep::Done;
         if (has_restarted || is_cut_short) && secret.is_none() { plan.asking(save) } else { plan }
     }
 
@@ -228,14 +243,13 @@ impl Steps<'_> {
                 .work(self.starting(), Action::ReadSources { sources: Source::all_of(spec), create: Call::None });
         };
         match work_of(spec, read) {
-            Ok(work) => {
-                draft.work(self.starting(), Action::Install { guest: guest.clone(), orders: self.orders(), work })
-            }
+            Ok(work) => draft
+                .work(self.starting(), Action::Install { guest: guest.clone(), options: self.inspect_options(), work }),
             Err((state, cause)) => draft.show(state, cause),
         }
     }
 
-    fn orders(&self) -> InspectOptions {
+    fn inspect_options(&self) -> InspectOptions {
         InspectOptions {
             reruns: self.spec.restart_policy == Some(RestartPolicy::Always),
             was_installed: self.draft.step().is_some(),
@@ -252,7 +266,8 @@ impl Steps<'_> {
 
     fn probe_message(&self) -> String {
         let probe = self.spec.readiness_probe.as_ref();
-        let (port, id) = (probe.map_or(0, |probe| probe.port), &self.guest.id);
+        let port = probe.map_or(0, |probe| probe.port);
+        let id = &self.guest.id;
         match probe.and_then(|probe| probe.path.as_ref()) {
             Some(path) => {
                 format!("Waiting for port {port} of sandbox {id} to answer GET {path} with a status from 200 to 399")

@@ -1,4 +1,4 @@
-//! A bound sandbox: the row of stages, of which the first to decide wins.
+//! A bound sandbox: its stages are asked in order, and the first that has a plan wins.
 
 use lizard_client::State as Power;
 use lizard_crds::{Reason, names::condition};
@@ -21,19 +21,20 @@ use crate::{
     },
     object::{Cause, OnFailure, State},
     ownership::sandbox::Intent,
-    remote::{Doubt, RECHECK, Remote, RemoteSandbox, Sighting},
+    remote::{Doubt, Existence, RECHECK, RemoteSandbox, Sighting},
 };
 
 pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
-    let (object, now) = (observed.object, observed.occasion.now);
+    let object = observed.object;
+    let now = observed.occasion.now;
     let Some(bound) = &observed.bound else { return Plan::rest() };
-    let term = LifetimeState::of(observed, intent);
+    let lifetime_state = LifetimeState::of(observed, intent);
     if intent.detail.cancelled {
         return replacement::of_cancelled(observed, intent);
     }
-    if let Some(plan) = boot::result(observed, &term)
+    if let Some(plan) = boot::result(observed, &lifetime_state)
         .or_else(|| restored_lifetime::after_rewind(observed, intent, bound))
-        .or_else(|| ending::plan(observed, intent, &term, bound))
+        .or_else(|| ending::plan(observed, intent, &lifetime_state, bound))
     {
         return plan;
     }
@@ -46,48 +47,44 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
 
     // An outage shows on a running sandbox only if it keeps an edit from taking effect.
     let on_failure = if object.is_edited() { OnFailure::Report(object.status.clone()) } else { OnFailure::Retry };
-    let ask = Action::Get(bound.id.clone());
-    let plan = match (bound.remote, &bound.last) {
-        (Remote::Unknown(doubt), _) => Step::of(doubt.inquiry(now), ask).into_plan(on_failure, Plan::rest()),
+    let ask = Action::Get(bound.id.as_str().into());
+    let plan = match (bound.existence, &bound.last) {
+        (Existence::Unknown(doubt), _) => Step::of(doubt.inquiry(now), ask).into_plan(on_failure, Plan::rest()),
         (_, None) => Plan::act(ask, on_failure),
         // A row of the list may be older than the pause or the resume that is on record.
-        (_, Some(known)) if power::is_news(&term, known) && bound.heard_at < Some(observed.occasion.began) => {
+        (_, Some(remote))
+            if power::is_news(&lifetime_state, remote) && bound.heard_at < Some(observed.occasion.began) =>
+        {
             Plan::act(ask, on_failure)
         }
-        (_, Some(known)) if power::is_news(&term, known) => power::record(observed, intent, &term, known),
-        (_, Some(known)) => tend(observed, intent, &term, bound, known),
+        (_, Some(remote)) if power::is_news(&lifetime_state, remote) => {
+            power::record(observed, intent, &lifetime_state, remote)
+        }
+        (_, Some(remote)) => tend(observed, intent, &lifetime_state, bound, remote),
     };
-    plan.until(term.end().or(term.expiry()).filter(|due| now < *due))
+    plan.until(lifetime_state.end().or(lifetime_state.expiry()).filter(|due| now < *due))
 }
 
 fn tend(
     observed: &Observed,
     intent: &Intent,
-    term: &LifetimeState,
+    lifetime_state: &LifetimeState,
     bound: &Sighting<RemoteSandbox>,
-    known: &RemoteSandbox,
+    remote: &RemoteSandbox,
 ) -> Plan {
-    let (status, now) = (&observed.object.status, observed.occasion.now);
+    let status = &observed.object.status;
+    let now = observed.occasion.now;
     // A paused sandbox's deadline stands still.
-    let is_ticking = matches!(known.sandbox.state, Power::Running | Power::Other(_)) && !term.clock.is_paused();
-    let renewal = deadline::renewal(observed, term, known).filter(|_| is_ticking);
+    let is_ticking =
+        matches!(remote.sandbox.state, Power::Running | Power::Other(_)) && !lifetime_state.clock.is_paused();
+    let renewal = if is_ticking { deadline::renewal(observed, lifetime_state, remote) } else { None };
     let is_due = renewal.is_some_and(|due| now >= due);
-    if is_due && !deadline::has_just_failed(observed, known) {
-        return deadline::move_it(observed, term, known);
+    if is_due && !deadline::has_just_failed(observed, remote) {
+        return deadline::move_it(observed, lifetime_state, remote);
     }
 
-    let mut draft = Draft::new(observed, intent, term, known, status.clone());
-    // A longer lifetime is in force only once Lizard has agreed to it.
-    if is_due {
-        (draft.fields.lifetime, draft.fields.expiration_time) = (status.lifetime, status.expiration_time);
-        draft.hold_for(observed.object.cause(condition::RECONCILING));
-    } else if !is_ticking {
-        draft.fields.lifetime = draft.fields.lifetime.min(status.lifetime.or(draft.fields.lifetime));
-    }
-    if draft.fields.lifetime != Some(term.lifetime) && status.overridden_lifetime.is_none() {
-        // Or else the lifetime that is held back would be taken for the one that stands in.
-        draft.fields.overridden_lifetime = None;
-    }
+    let mut draft = Draft::new(observed, intent, lifetime_state, remote, status.clone());
+    hold_back_lifetime(&mut draft, is_due, is_ticking);
     let lifetime = draft.fields.lifetime.filter(|lifetime| status.lifetime != Some(*lifetime));
     let plan = run(&draft, intent, bound).until(renewal.filter(|due| now < *due));
     if let Some(lifetime) = lifetime {
@@ -98,12 +95,31 @@ fn tend(
         return plan;
     }
     // A twin that cannot be deleted must not hold up the real sandbox.
-    match tidy(observed, intent, known) {
-        Some(errand) if errand.attempt.is_some() && !is_due => {
-            Plan { attempt: errand.attempt, note: errand.note, ..plan }
+    match tidy(observed, intent, remote) {
+        Some(tidying) if tidying.attempt.is_some() && !is_due => {
+            Plan { attempt: tidying.attempt, note: tidying.note, ..plan }
         }
-        _ if is_due && !observed.is_news(&plan) => deadline::move_it(observed, term, known).until(plan.wake_at),
-        errand => plan.until(errand.and_then(|errand| errand.wake_at)),
+        _ if is_due && !observed.is_news(&plan) => {
+            deadline::move_it(observed, lifetime_state, remote).until(plan.wake_at)
+        }
+        tidying => plan.until(tidying.and_then(|tidying| tidying.wake_at)),
+    }
+}
+
+/// Keeps a longer lifetime out of the status until Lizard has agreed to the later deadline.
+fn hold_back_lifetime(draft: &mut Draft, is_renewal_due: bool, is_ticking: bool) {
+    let object = draft.observed.object;
+    let status = &object.status;
+    if is_renewal_due {
+        draft.fields.lifetime = status.lifetime;
+        draft.fields.expiration_time = status.expiration_time;
+        draft.hold_for(object.cause(condition::RECONCILING));
+    } else if !is_ticking {
+        draft.fields.lifetime = draft.fields.lifetime.min(status.lifetime.or(draft.fields.lifetime));
+    }
+    if draft.fields.lifetime != Some(draft.lifetime_state.lifetime) && status.overridden_lifetime.is_none() {
+        // Or else the lifetime that is held back would be taken for one that overrides the spec's.
+        draft.fields.overridden_lifetime = None;
     }
 }
 
@@ -116,7 +132,7 @@ fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox
     if let Some(plan) = secret_retry::plan(draft) {
         return plan;
     }
-    let (Power::Ended(word) | Power::Other(word)) = &draft.known.sandbox.state else {
+    let (Power::Ended(word) | Power::Other(word)) = &draft.remote.sandbox.state else {
         return match power::plan(draft, intent, bound) {
             Some(plan) if matches!(plan.attempt, Some(Attempt { action: Action::Pause { .. }, .. })) => {
                 boot::before_pause(draft, intent).unwrap_or(plan)
@@ -125,25 +141,26 @@ fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox
             None => boot::plan(draft, intent),
         };
     };
-    let (id, now) = (&bound.id, draft.observed.occasion.now);
+    let id = &bound.id;
+    let now = draft.observed.occasion.now;
     let plan = draft
         .show(State::Progressing, Cause::new(Reason::Starting, format!("Lizard reports sandbox {id} as {word:?}")));
     // The next list may be half a minute away, which is too long to wait for a start.
     match bound.heard_at.map(|at| at.plus(RECHECK)).filter(|due| now < *due) {
-        _ if now >= draft.term.booted().plus(draft.observed.settings.create_window) => plan,
+        _ if now >= draft.lifetime_state.booted().plus(draft.observed.settings.create_window) => plan,
         Some(due) => plan.until(due),
-        None => plan.asking(Action::Get(id.clone())),
+        None => plan.asking(Action::Get(id.as_str().into())),
     }
 }
 
 /// Deletes what the start has left over: twins, a successor that was called off, and the copy that it came from.
-fn tidy(observed: &Observed, intent: &Intent, known: &RemoteSandbox) -> Option<Plan> {
+fn tidy(observed: &Observed, intent: &Intent, remote: &RemoteSandbox) -> Option<Plan> {
     let Some(step) = cleanup::of(observed, &observed.others) else {
-        // Both are the next start's.
+        // While a replacement is asked for, the successor and the copy belong to the next start.
         if observed.object.replacement_asked_for(intent).is_some() {
             return None;
         }
-        let has_its_disk = !matches!(known.sandbox.state, Power::Other(_));
+        let has_its_disk = !matches!(remote.sandbox.state, Power::Other(_));
         let copy = if has_its_disk { cleanup::of_copy(observed) } else { None };
         return Step::soonest([cleanup::of_successor(observed, intent), copy]).map(Step::quietly);
     };
@@ -152,7 +169,7 @@ fn tidy(observed: &Observed, intent: &Intent, known: &RemoteSandbox) -> Option<P
         observed
             .others
             .iter()
-            .any(|other| other.id == twin && !matches!(other.remote, Remote::Unknown(Doubt::Lagging(_))))
+            .any(|other| other.id == twin && !matches!(other.existence, Existence::Unknown(Doubt::Lagging(_))))
     };
     let note = match &step {
         Step::Act(Action::Delete(twin)) if is_first(twin.as_str()) => {

@@ -18,13 +18,16 @@ use crate::{
 };
 
 /// The plan that puts the end on record, if a budget asks for one.
-pub fn sentence(observed: &Observed, term: &LifetimeState) -> Option<Plan> {
-    let spent = observed.settings.rules.orders(OnExceeded::Delete).filter(|_| !term.clock.is_paused())?;
+pub fn record_end(observed: &Observed, lifetime_state: &LifetimeState) -> Option<Plan> {
+    if lifetime_state.clock.is_paused() {
+        return None;
+    }
+    let spent = observed.settings.rules.orders(OnExceeded::Delete)?;
     let cause = Cause::new(Reason::DeletedByBudget, format!("{}. It has onExceeded: Delete", spent.message));
     Some(Plan::report(State::Progressing, cause, observed.object.status.clone().in_phase(phase::TERMINATING)))
 }
 
 /// The end that is on record, if any.
-pub fn sentenced(observed: &Observed) -> Option<Cause> {
+pub fn recorded_end(observed: &Observed) -> Option<Cause> {
     observed.object.cause(condition::RECONCILING).filter(|cause| cause.reason == Reason::DeletedByBudget)
 }

@@ -13,7 +13,7 @@ use crate::{
 /// The next step towards deleting `sandboxes`, or `None` once all are gone.
 pub fn of<'a>(observed: &Observed, sandboxes: impl IntoIterator<Item = &'a Sighting<RemoteSandbox>>) -> Option<Step> {
     let (inquiry, sandbox) = Sighting::next_removal(sandboxes, observed.occasion.now)?;
-    Some(Step::of(inquiry, Action::Delete(sandbox.id.clone())))
+    Some(Step::of(inquiry, Action::Delete(sandbox.id.as_str().into())))
 }
 
 /// Deleting the SandboxSnapshot that was made for a copy, if there is one. Its own controller does the rest.
@@ -35,9 +35,10 @@ pub fn of_start(observed: &Observed, intent: &Intent) -> Option<Step> {
     search(observed, intent, seen + usize::from(was_bound.is_some()), observed.search)
 }
 
-/// The same for the start that was to replace that of `intent`.
+/// The next step towards leaving nothing of the start that was to replace that of `intent`.
 pub fn of_successor(observed: &Observed, intent: &Intent) -> Option<Step> {
-    let (next, made) = (intent.successor()?, &observed.successors);
+    let next = intent.successor()?;
+    let made = &observed.successors;
     of(observed, made).or_else(|| search(observed, &next, made.len(), observed.successor_search))
 }
 

@@ -32,7 +32,7 @@ fn amount(text: &Option<String>) -> Option<f64> {
 ///
 /// The cost is brought up to date only with the phase, since it would otherwise be a write every second. At the start it
 /// is left out: a 0 beside a running sandbox would read as free.
-pub fn enter(mut fields: SandboxStatus, phase: &str, at: Timestamp) -> SandboxStatus {
+pub fn enter_phase(mut fields: SandboxStatus, phase: &str, at: Timestamp) -> SandboxStatus {
     let is_first_run = fields.phase() == Some(phase::STARTING) && phase == phase::RUNNING;
     if fields.phase().is_some_and(|before| before != phase && !is_first_run) || fields.completion_time.is_some() {
         fields.estimated_cost = total(&fields, at);

@@ -10,7 +10,7 @@ use lizard_crds::{
 use lizard_guest::WorkStep;
 use lizard_runtime::Attempt;
 
-use super::{cost::enter, lifetime::LifetimeState, next_start, secrets};
+use super::{cost::enter_phase, lifetime::LifetimeState, next_start, secrets};
 use crate::{
     kinds::{
         common::{Obstacle, PlanExt},
@@ -26,12 +26,12 @@ use crate::{
 #[derive(Clone)]
 pub struct Draft<'a> {
     pub observed: &'a Observed<'a>,
-    pub term: &'a LifetimeState,
-    pub known: &'a RemoteSandbox,
+    pub lifetime_state: &'a LifetimeState,
+    pub remote: &'a RemoteSandbox,
     /// The spec, if it is the one that the sandbox was started from.
     pub spec: Option<&'a SandboxSpec>,
     pub fields: SandboxStatus,
-    /// It shows in place of whatever a stage chooses.
+    /// An obstacle that the status shows in place of whatever a stage chooses.
     stall: Option<Obstacle>,
 }
 
@@ -39,20 +39,21 @@ impl<'a> Draft<'a> {
     pub fn new(
         observed: &'a Observed,
         intent: &Intent,
-        term: &'a LifetimeState,
-        known: &'a RemoteSandbox,
+        lifetime_state: &'a LifetimeState,
+        remote: &'a RemoteSandbox,
         fields: SandboxStatus,
     ) -> Self {
-        let (sandbox, start) = (&known.sandbox, &intent.detail);
+        let sandbox = &remote.sandbox;
+        let start = &intent.detail;
         let fields = SandboxStatus {
             template: sandbox.template.clone().or(fields.template),
             size: sandbox.size.clone().or(fields.size),
             region: sandbox.region.clone().or(fields.region),
             price_per_hour: sandbox.price_per_hour.map(dollars).or(fields.price_per_hour),
-            lifetime: Some(term.lifetime),
-            overridden_lifetime: term.overridden.filter(|written| *written != term.lifetime),
-            keep_paused_for: Some(term.keep_paused_for).filter(|keep| *keep != Lifetime::Unlimited),
-            expiration_time: term.expiry(),
+            lifetime: Some(lifetime_state.lifetime),
+            overridden_lifetime: lifetime_state.overridden.filter(|written| *written != lifetime_state.lifetime),
+            keep_paused_for: Some(lifetime_state.keep_paused_for).filter(|keep| *keep != Lifetime::Unlimited),
+            expiration_time: lifetime_state.expiry(),
             observed_restart: start.restart.as_deref().map(|restart| fit(restart, 255)),
             spec_hash: Some(fit(&start.spec_hash, 63)),
             ..fields
@@ -61,18 +62,22 @@ impl<'a> Draft<'a> {
             let message = "The sandbox runs on, but it was started from another spec than this one. Undo the edit, or \
                            set updatePolicy: Recreate to replace the sandbox and its disk";
             let is_same = has_hash(spec, &start.defaults, fields.region.as_ref(), &start.spec_hash);
-            is_same.then_some(spec).ok_or_else(|| Cause::new(Reason::SpecMismatch, message))
+            if is_same { Ok(spec) } else { Err(Cause::new(Reason::SpecMismatch, message)) }
         });
         let is_replaced = observed.object.replacement_asked_for(intent).is_some();
-        let own = if is_replaced && next_start::was_refused(observed, intent) { None } else { term.obstacle.clone() };
+        let own = if is_replaced && next_start::was_refused(observed, intent) {
+            None
+        } else {
+            lifetime_state.obstacle.clone()
+        };
         let mismatch = if is_replaced { None } else { spec.clone().err() };
         let stalled = |cause| (State::Stalled, cause);
         let stall = secrets::blocked(observed)
             .map(|(_, obstacle)| obstacle)
             .or(own.map(stalled))
             .or_else(|| next_start::obstacle(observed, intent))
-            .or(mismatch.or(term.keep_obstacle.clone()).map(stalled));
-        Self { observed, term, known, spec: spec.ok(), fields: term.clock.write_to(fields), stall }
+            .or(mismatch.or(lifetime_state.keep_obstacle.clone()).map(stalled));
+        Self { observed, lifetime_state, remote, spec: spec.ok(), fields: lifetime_state.clock.write_to(fields), stall }
     }
 
     /// Goes on showing a failure that is being retried, unless there is something graver to show.
@@ -99,14 +104,14 @@ impl<'a> Draft<'a> {
     pub fn phased(&self) -> SandboxStatus {
         let is_set_up = matches!(self.step(), Some(WorkStep::Command | WorkStep::Done))
             || self.spec.is_none_or(|spec| !has_steps(spec) && spec.desktop.is_none());
-        let phase = match &self.known.sandbox.state {
+        let phase = match &self.remote.sandbox.state {
             _ if self.fields.exit_code.is_some() => phase::TERMINATING,
-            _ if self.term.clock.is_paused() => phase::PAUSED,
+            _ if self.lifetime_state.clock.is_paused() => phase::PAUSED,
             Power::Ended(_) | Power::Other(_) => phase::STARTING,
             _ if is_set_up => phase::RUNNING,
             _ => phase::STARTING,
         };
-        enter(self.fields.clone(), phase, self.observed.occasion.now)
+        enter_phase(self.fields.clone(), phase, self.observed.occasion.now)
     }
 
     pub fn show(&self, state: State, cause: Cause) -> Plan {
@@ -122,8 +127,8 @@ impl<'a> Draft<'a> {
     }
 
     pub fn ready(&self) -> Plan {
-        let id = &self.known.sandbox.id;
-        let cause = if matches!(self.known.owner, Owner::Dropped(_)) {
+        let id = &self.remote.sandbox.id;
+        let cause = if matches!(self.remote.owner, Owner::Dropped(_)) {
             let message = format!("Sandbox {id} is running, but Lizard did not store its tags: leaks cannot be found");
             Cause::new(Reason::TagsDropped, message)
         } else if let (Some(written), Some(end)) = (self.fields.overridden_lifetime, self.fields.expiration_time) {
@@ -149,7 +154,9 @@ impl<'a> Draft<'a> {
         let mut plan = self.work(cause, action);
         if is_ready && object.status.sandbox_id == self.fields.sandbox_id {
             plan.verdict = self.ready().verdict;
-            plan.attempt.iter_mut().for_each(|attempt| attempt.on_failure = OnFailure::Retry);
+            if let Some(attempt) = &mut plan.attempt {
+                attempt.on_failure = OnFailure::Retry;
+            }
         }
         plan
     }
@@ -177,6 +184,7 @@ impl<'a> Draft<'a> {
     /// failure for as long as that lasts.
     fn meanwhile(&self, cause: Cause, attempt: Attempt<Object<lizard_crds::Sandbox>, Action>) -> Plan {
         let has_news = self.stall.is_some() || self.has_news();
-        Plan { verdict: self.show(State::Progressing, cause).verdict.filter(|_| has_news), ..Plan::attempt(attempt) }
+        let verdict = if has_news { self.show(State::Progressing, cause).verdict } else { None };
+        Plan { verdict, ..Plan::attempt(attempt) }
     }
 }

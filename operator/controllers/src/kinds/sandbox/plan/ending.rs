@@ -4,25 +4,27 @@ use super::{budget, cleanup, lifetime::LifetimeState, next_intent, outcome, powe
 use crate::{
     kinds::sandbox::{Observed, Plan},
     ownership::sandbox::Intent,
-    remote::{Item, Remote, RemoteSandbox, Sighting},
+    remote::{Existence, Item, RemoteSandbox, Sighting},
 };
 
 /// `None` while it is to live on.
 pub fn plan(
     observed: &Observed,
     intent: &Intent,
-    term: &LifetimeState,
+    lifetime_state: &LifetimeState,
     bound: &Sighting<RemoteSandbox>,
 ) -> Option<Plan> {
-    let (object, now) = (observed.object, observed.occasion.now);
-    let is_gone = bound.remote == Remote::Gone || bound.last.as_ref().is_some_and(Item::has_ended);
+    let object = observed.object;
+    let now = observed.occasion.now;
+    let is_gone = bound.existence == Existence::Gone || bound.last.as_ref().is_some_and(Item::has_ended);
     // A pause or a resume that is not on record yet moves the end.
-    let is_sure = bound.last.as_ref().is_some_and(|known| !power::is_news(term, known));
+    let is_sure = bound.last.as_ref().is_some_and(|remote| !power::is_news(lifetime_state, remote));
     let is_done = object.status.exit_code.is_some() && object.status.output_secret_name.is_some();
-    let is_over =
-        is_done || budget::sentenced(observed).is_some() || (is_sure && term.end().is_some_and(|end| now >= end));
+    let is_over = is_done
+        || budget::recorded_end(observed).is_some()
+        || (is_sure && lifetime_state.end().is_some_and(|end| now >= end));
     if !is_gone && !is_over {
-        return budget::sentence(observed, term);
+        return budget::record_end(observed, lifetime_state);
     }
     // There is no disk left to protect, and finishing would show the end of this run as the result of the next.
     if let Some(why) = object.replacement_asked_for(intent)
@@ -30,24 +32,25 @@ pub fn plan(
     {
         return Some(replacement::begin(observed, &next_intent::intent_for_restart(intent), why));
     }
-    if let Some(next) = replacement::after_loss(observed, intent, term) {
+    if let Some(next) = replacement::after_loss(observed, intent, lifetime_state) {
         return Some(replacement::begin(observed, &next, "was lost, and restartPolicy is Always"));
     }
     Some(match cleanup::of(observed, [bound]) {
-        Some(step) => retire(observed, term, step),
-        None => outcome::finish(observed, term, bound.last.as_ref()),
+        Some(step) => retire(observed, lifetime_state, step),
+        None => outcome::finish(observed, lifetime_state, bound.last.as_ref()),
     })
 }
 
-fn retire(observed: &Observed, term: &LifetimeState, step: Step) -> Plan {
-    let (object, now) = (observed.object, observed.occasion.now);
-    // Forgetting a refusal would bring back the lifetime that was refused, and the status is all the record of a sentence.
-    let must_stay = object.refusal().or(budget::sentenced(observed)).is_some();
+fn retire(observed: &Observed, lifetime_state: &LifetimeState, step: Step) -> Plan {
+    let object = observed.object;
+    let now = observed.occasion.now;
+    // Forgetting a refusal would bring back the lifetime that was refused, and only the status records that a budget ended it.
+    let must_stay = object.refusal().or(budget::recorded_end(observed)).is_some();
     let mut plan = if must_stay { step.quietly() } else { observed.terminate(step) };
     if let Some(attempt) = &mut plan.attempt {
         // The cache may not have heard of a longer lifetime yet.
         attempt.needs_fresh_object = true;
-        attempt.due = term.end().filter(|end| now >= *end && !object.is_edited());
+        attempt.due = lifetime_state.end().filter(|end| now >= *end && !object.is_edited());
     }
     plan
 }

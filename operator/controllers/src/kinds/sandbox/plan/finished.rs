@@ -4,7 +4,7 @@ use lizard_crds::{Reason, Sandbox, SandboxStatus, names::condition, naming::fit}
 use lizard_daemon::time::Moment;
 use lizard_guest::WorkStep;
 
-use super::{cleanup, next_intent, outcome::TO_START_AFRESH, replacement, restore::rebuild, step::Step};
+use super::{cleanup, next_intent, outcome::TO_RUN_AGAIN, replacement, restore::rebuild, step::Step};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -45,17 +45,20 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
     }
     // Without the outcome on record, a restore would start it again. Another cluster's intent is left as it is.
     let is_foreign = intent.is_none() && stored.is_some_and(|intent| intent.attempts > 0);
-    match Some(last).filter(|_| !is_foreign) {
-        Some(mut closed) if object.has_finalizer() || closed.detail.outcome.is_none() => {
-            closed.detail.outcome = Some(outcome.clone());
-            return Plan::record(closed.released());
+    if is_foreign {
+        if object.has_finalizer() {
+            return Plan::release(object);
         }
-        None if object.has_finalizer() => return Plan::release(object),
-        _ => {}
+    } else if object.has_finalizer() || last.detail.outcome.is_none() {
+        let mut closed = last;
+        closed.detail.outcome = Some(outcome.clone());
+        return Plan::record(closed.released());
     }
 
-    let is_wanted = !is_ttl_ignored && !observed.notes.has_deleted_object;
-    match ttl.filter(|_| is_wanted).map(|ttl| outcome.completion_time.plus(ttl.signed())) {
+    if is_ttl_ignored || observed.notes.has_deleted_object {
+        return Plan::rest();
+    }
+    match ttl.map(|ttl| outcome.completion_time.plus(ttl.signed())) {
         Some(due) if observed.occasion.now >= due => Plan::act(Action::DeleteObject, OnFailure::Retry),
         due => Plan::rest().until(due),
     }
@@ -74,7 +77,7 @@ fn report(object: &Object<Sandbox>, outcome: &Outcome, is_ttl_ignored: bool) -> 
     };
     let suffix = format!(". {TTL_IGNORED}");
     let mut message = object.cause(condition::FINISHED).map_or_else(
-        || format!("The sandbox had {recorded} before this object was restored. {TO_START_AFRESH}"),
+        || format!("The sandbox had {recorded} before this object was restored. {TO_RUN_AGAIN}"),
         |cause| cause.message.trim_end_matches(&suffix).to_owned(),
     );
     // It is in the status so that its Event is published once, and not after every restart.

@@ -10,7 +10,8 @@ use crate::{
 
 /// A sandbox bills while it waits, so the mere sign of an unrelated cluster, which a restore leaves too, does not count.
 pub fn apply(observed: &Observed, plan: Plan) -> Plan {
-    let (provenance, now) = (&observed.settings.provenance, observed.occasion.now);
+    let provenance = &observed.settings.provenance;
+    let now = observed.occasion.now;
     let Some(id) = deleted_by(&plan) else { return plan };
     let mut sightings = observed.bound.iter().chain(&observed.others).chain(&observed.successors);
     let target = sightings.find(|sighting| sighting.id == id);
@@ -20,7 +21,7 @@ pub fn apply(observed: &Observed, plan: Plan) -> Plan {
         _ if provenance.is_of_this_term(nonce) => plan,
         None if provenance.survey == Survey::Pending => await_survey(now),
         Some(other) if (other.is_clone || other.proved_until.is_some()) && provenance.may_share(nonce, other) => {
-            let read = is_in_doubt(target).then_some(Action::Get(id));
+            let read = is_in_doubt(target).then_some(Action::Get(id.into()));
             withhold(plan, observed.object, shared_with(other, observed.settings), read, now)
         }
         _ => plan,

@@ -35,7 +35,8 @@ pub struct LifetimeState {
 impl LifetimeState {
     pub fn of(observed: &Observed, intent: &Intent) -> Self {
         let Observed { object, settings, occasion, .. } = *observed;
-        let (status, spec) = (&object.status, object.spec.as_ref().ok());
+        let status = &object.status;
+        let spec = object.spec.as_ref().ok();
         let clock = recorded_clock(observed, intent);
         let start = status.start_time.unwrap_or(intent.attempted_at.whole());
 
@@ -59,16 +60,11 @@ impl LifetimeState {
 
         // Someone else may have paused or resumed it since.
         let moot = if clock.is_paused() { Reason::PauseFailed } else { Reason::ResumeFailed };
-        let refusal = object.refusal().filter(|cause| cause.reason != moot);
-        // A lower --max-lifetime holds back growth only.
-        let obstacle = refusal.or_else(|| lifetime_obstacle(wanted, settings).filter(|_| wanted > granted));
-        let obstacle = obstacle.or_else(|| settings.access.growth_obstacle().filter(|_| wanted > granted));
-        let by_policy = || {
-            let by_budget = || budget_claims::extension_obstacle(observed, wanted, clock.spent(start, occasion.now));
-            let cause = object.breach(intent, wanted, settings).or_else(by_budget)?;
-            Some(cause.reworded(cause.reason, format!("The lifetime stays at {granted}. {}", cause.message)))
-        };
-        let obstacle = obstacle.or_else(|| (wanted > granted).then(by_policy).flatten());
+        let mut obstacle = object.refusal().filter(|cause| cause.reason != moot);
+        // A lower --max-lifetime or a tighter policy holds back growth only.
+        if obstacle.is_none() && wanted > granted {
+            obstacle = growth_obstacle(observed, intent, granted, wanted, clock.spent(start, occasion.now));
+        }
         let lifetime = if obstacle.is_some() { wanted.min(granted) } else { wanted };
         let is_spent = |lifetime| limit(lifetime).is_some_and(|limit| clock.banked() >= limit);
         // A paused disk is not lost because its lifetime is used up, whatever edit or refusal has brought that about. Nor
@@ -78,7 +74,7 @@ impl LifetimeState {
         let asks_for_pause_at_expiry = spec.is_some_and(|spec| spec.on_expiry == Some(OnExpiry::Pause));
         let pauses_at_expiry = is_kept || needs_bound || asks_for_pause_at_expiry;
         let (keep_paused_for, keep_obstacle) = keep_paused_for(observed, intent);
-        let term = Self {
+        let lifetime_state = Self {
             lifetime,
             start,
             clock,
@@ -91,7 +87,7 @@ impl LifetimeState {
             keep_obstacle,
             obstacle,
         };
-        term.with_clock(clock, occasion.now)
+        lifetime_state.with_clock(clock, occasion.now)
     }
 
     /// `keepPausedFor` counts only while the owner asks for the pause, so a budget or an unpaid invoice costs no disk.
@@ -119,7 +115,10 @@ impl LifetimeState {
 
     /// When its lifetime runs out. `None` if that is unlimited or stands still.
     pub fn expiry(&self) -> Option<Timestamp> {
-        let limit = limit(self.lifetime).filter(|_| !self.clock.is_paused())?;
+        if self.clock.is_paused() {
+            return None;
+        }
+        let limit = limit(self.lifetime)?;
         let by_the_clock = self.booted().plus(limit.saturating_sub(self.clock.banked()));
         Some(by_the_clock.min(self.cutoff.unwrap_or(Timestamp::MAX)))
     }
@@ -128,13 +127,32 @@ impl LifetimeState {
     pub fn end(&self) -> Option<Timestamp> {
         match self.clock.pause_time {
             Some(_) => Some(self.clock.requested_pause_time?.plus(limit(self.keep_paused_for)?)),
-            None => self.expiry().filter(|_| !self.pauses_at_expiry),
+            None if self.pauses_at_expiry => None,
+            None => self.expiry(),
         }
     }
 
     pub fn is_held_by(&self, reason: Reason) -> bool {
         self.obstacle.as_ref().is_some_and(|cause| cause.reason == reason)
     }
+}
+
+/// Why the lifetime cannot grow from `granted` to `wanted`, if so. `spent` of it is used.
+fn growth_obstacle(
+    observed: &Observed,
+    intent: &Intent,
+    granted: Lifetime,
+    wanted: Lifetime,
+    spent: SignedDuration,
+) -> Option<Cause> {
+    let Observed { object, settings, .. } = *observed;
+    if let Some(cause) = lifetime_obstacle(wanted, settings).or_else(|| settings.access.growth_obstacle()) {
+        return Some(cause);
+    }
+    let cause = object
+        .breach(intent, wanted, settings)
+        .or_else(|| budget_claims::extension_obstacle(observed, wanted, spent))?;
+    Some(cause.reworded(cause.reason, format!("The lifetime stays at {granted}. {}", cause.message)))
 }
 
 /// The clock in the status, or in the intent until there is a status.
@@ -151,7 +169,8 @@ pub fn recorded_clock(observed: &Observed, intent: &Intent) -> LifetimeClock {
 fn keep_paused_for(observed: &Observed, intent: &Intent) -> (Lifetime, Option<Cause>) {
     let Ok(spec) = &observed.object.spec else { return (Lifetime::Unlimited, None) };
     let granted = observed.object.status.keep_paused_for.unwrap_or(Lifetime::Unlimited);
-    let (rules, defaults) = (&observed.settings.rules, &observed.settings.defaults);
+    let rules = &observed.settings.rules;
+    let defaults = &observed.settings.defaults;
     // A default that has grown since the start counts, so that correcting a policy saves the disks that exist.
     let default = |pinned: Lifetime| {
         let present = rules.defaults(defaults).keep_paused_for.unwrap_or(Lifetime::Unlimited);

@@ -42,6 +42,7 @@ mod restored_lifetime;
 mod secret_retry;
 mod secrets;
 mod start;
+mod start_disks;
 mod step;
 mod successor;
 #[cfg(test)]

@@ -7,7 +7,8 @@ use crate::ownership::sandbox::{Intent, LifetimeClock, Succession};
 /// What the next start inherits when it has a new clock: only the pinned defaults.
 pub fn intent_for_restart(intent: &Intent) -> Intent {
     let mut next = intent.clone();
-    (next.detail.clock, next.detail.succession) = (LifetimeClock::default(), Some(Succession::default()));
+    next.detail.clock = LifetimeClock::default();
+    next.detail.succession = Some(Succession::default());
     next
 }
 
@@ -19,7 +20,9 @@ pub fn vacant(intent: &Intent) -> FinalizerAndIntent {
         return next.held();
     }
     let mut vacant = intent.with_successor(None);
-    (vacant.attempts, vacant.detail.cancelled, vacant.detail.outcome) = (0, false, None);
+    vacant.attempts = 0;
+    vacant.detail.cancelled = false;
+    vacant.detail.outcome = None;
     if intent.detail.succession.is_some() { vacant.released() } else { FinalizerAndIntent::default() }
 }
 

@@ -91,7 +91,7 @@ pub fn plan(observed: &Observed, intent: &Intent) -> NextStart {
 fn wait_until_running(view: &Observed, next: &Intent, made: &Sighting<RemoteSandbox>) -> Option<Plan> {
     let id = &made.id;
     let now = view.occasion.now;
-    match made.last.as_ref().map(|known| &known.sandbox.state) {
+    match made.last.as_ref().map(|remote| &remote.sandbox.state) {
         Some(Power::Ended(word)) => {
             let message = format!("Lizard reports the new sandbox {id} as {word:?}. Edit the spec for another try");
             Some(Plan::pending(State::Stalled, Cause::new(Reason::Refused, message)))
@@ -100,7 +100,7 @@ fn wait_until_running(view: &Observed, next: &Intent, made: &Sighting<RemoteSand
             let cause = Cause::new(Reason::Replacing, format!("Lizard reports the new sandbox {id} as {word:?}"));
             match made.heard_at.map(|at| at.plus(RECHECK)).filter(|due| now < *due) {
                 Some(due) => Some(Plan::pending(State::Progressing, cause).until(due)),
-                None => Some(Plan::rest().asking(Action::Get(id.clone()))),
+                None => Some(Plan::rest().asking(Action::Get(id.as_str().into()))),
             }
         }
         _ => None,

@@ -6,7 +6,7 @@ use lizard_crds::SandboxStatus;
 use lizard_daemon::time::Moment;
 use lizard_guest::WorkStep;
 
-use super::{budget, cost::enter, lifetime::LifetimeState, time_limits::TOLERANCE};
+use super::{budget, cost::enter_phase, lifetime::LifetimeState, time_limits::TOLERANCE};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -20,24 +20,28 @@ use crate::{
     remote::RemoteSandbox,
 };
 
-pub const TO_START_AFRESH: &str = "For another run, give the annotation sandbox.lizard.build/restart a new value";
+pub const TO_RUN_AGAIN: &str = "For another run, give the annotation sandbox.lizard.build/restart a new value";
 
 /// How a sandbox that is gone has ended.
-pub fn judge(observed: &Observed, term: &LifetimeState) -> Ending {
+pub fn judge(observed: &Observed, lifetime_state: &LifetimeState) -> Ending {
     let status = &observed.object.status;
-    let times = [term.expiry(), term.end(), held_expiry(status, term)];
+    let times = [lifetime_state.expiry(), lifetime_state.end(), held_expiry(status, lifetime_state)];
     match status.exit_code {
         Some(0) => Ending::Succeeded,
         Some(_) => Ending::Failed,
-        None if budget::sentenced(observed).is_some() => Ending::OverBudget,
+        None if budget::recorded_end(observed).is_some() => Ending::OverBudget,
         None if times.into_iter().any(|time| has_come(observed, time)) => Ending::Expired,
         None => Ending::Lost,
     }
 }
 
 /// Lizard holds the deadline in the status, which a longer lifetime may not have reached yet.
-fn held_expiry(status: &SandboxStatus, term: &LifetimeState) -> Option<Timestamp> {
-    status.expiration_time.or(term.expiry().filter(|_| status.start_time.is_none()))
+fn held_expiry(status: &SandboxStatus, lifetime_state: &LifetimeState) -> Option<Timestamp> {
+    if status.start_time.is_some() {
+        status.expiration_time
+    } else {
+        status.expiration_time.or(lifetime_state.expiry())
+    }
 }
 
 fn has_come(observed: &Observed, time: Option<Timestamp>) -> bool {
@@ -45,15 +49,23 @@ fn has_come(observed: &Observed, time: Option<Timestamp>) -> bool {
 }
 
 /// The status of a sandbox that is gone.
-pub fn finish(observed: &Observed, term: &LifetimeState, last: Option<&RemoteSandbox>) -> Plan {
-    let (object, now) = (observed.object, observed.occasion.now.whole());
-    let (status, ending, held) = (&object.status, judge(observed, term), held_expiry(&object.status, term));
+pub fn finish(observed: &Observed, lifetime_state: &LifetimeState, last: Option<&RemoteSandbox>) -> Plan {
+    let object = observed.object;
+    let now = observed.occasion.now.whole();
+    let status = &object.status;
+    let ending = judge(observed, lifetime_state);
+    let held = held_expiry(&object.status, lifetime_state);
     let (lifetime, expiration_time) = match ending {
-        Ending::Expired if has_come(observed, term.expiry()) => (Some(term.lifetime), term.expiry()),
+        Ending::Expired if has_come(observed, lifetime_state.expiry()) => {
+            (Some(lifetime_state.lifetime), lifetime_state.expiry())
+        }
         Ending::Expired => (status.lifetime, held),
         _ => (status.lifetime, None),
     };
-    let end = held.filter(|_| !term.pauses_at_expiry).map_or(now, |held| held.min(now));
+    let end = match held {
+        Some(held) if !lifetime_state.pauses_at_expiry => held.min(now),
+        _ => now,
+    };
     let fields = SandboxStatus { lifetime, expiration_time, completion_time: Some(end), ..status.clone() };
 
     let subject = status.sandbox_id.as_ref().map_or_else(|| "The sandbox".to_owned(), |id| format!("Sandbox {id}"));
@@ -67,10 +79,10 @@ pub fn finish(observed: &Observed, term: &LifetimeState, last: Option<&RemoteSan
                 describe_step(step.unwrap_or(WorkStep::Command), object.spec.as_ref().ok())
             )
         }
-        (Ending::OverBudget, _) if let Some(sentence) = budget::sentenced(observed) => {
-            format!("{subject} was deleted. {}. {TO_START_AFRESH}", sentence.message)
+        (Ending::OverBudget, _) if let Some(cause) = budget::recorded_end(observed) => {
+            format!("{subject} was deleted. {}. {TO_RUN_AGAIN}", cause.message)
         }
-        (Ending::Expired, _) if term.clock.requested_pause_time.is_some() => {
+        (Ending::Expired, _) if lifetime_state.clock.requested_pause_time.is_some() => {
             format!("{subject} was paused for all of keepPausedFor, and is gone from Lizard")
         }
         (Ending::Expired, _) if timed_out => {
@@ -79,17 +91,17 @@ pub fn finish(observed: &Observed, term: &LifetimeState, last: Option<&RemoteSan
         }
         (Ending::Expired, _) => format!("{subject} reached the end of its lifetime, and is gone from Lizard"),
         _ => {
-            let how = match last.map(|known| (&known.sandbox.state, &known.sandbox.crash_reason)) {
+            let how = match last.map(|remote| (&remote.sandbox.state, &remote.sandbox.crash_reason)) {
                 Some((Power::Ended(word), Some(why))) => format!("was {word:?} at Lizard ({why:?})"),
                 Some((Power::Ended(word), None)) => format!("was {word:?} at Lizard"),
                 _ => "vanished from Lizard".to_owned(),
             };
-            format!("{subject} {how} before its time. {TO_START_AFRESH}")
+            format!("{subject} {how} before its time. {TO_RUN_AGAIN}")
         }
     };
     if let Some(secret) = &status.output_secret_name {
         message += &format!(". The last output is in Secret {secret:?}");
     }
     let (state, phase, reason) = ending.shown(step, timed_out);
-    Plan::report(state, Cause::new(reason, message), enter(fields, phase, end))
+    Plan::report(state, Cause::new(reason, message), enter_phase(fields, phase, end))
 }

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// How long an accepted pause may leave a sandbox running, with no error, before it counts as failed.
-const PAUSE_PATIENCE: SignedDuration = seconds(120);
+const PAUSE_TIMEOUT: SignedDuration = seconds(120);
 const FIRST_RESUME_PAUSE: SignedDuration = seconds(5);
 const LONGEST_RESUME_PAUSE: SignedDuration = seconds(300);
 const SLOWEST_POLL: SignedDuration = seconds(30);
@@ -26,29 +26,44 @@ const SLOWEST_POLL: SignedDuration = seconds(30);
 const TIME_FOR_OUTPUT: SignedDuration = seconds(300);
 
 /// Whether it was paused or resumed, and the status does not say so yet.
-pub fn is_news(term: &LifetimeState, known: &RemoteSandbox) -> bool {
-    match known.sandbox.state {
-        Power::Paused | Power::Resuming => !term.clock.is_paused(),
-        Power::Running | Power::Pausing => term.clock.is_paused(),
+pub fn is_news(lifetime_state: &LifetimeState, remote: &RemoteSandbox) -> bool {
+    match remote.sandbox.state {
+        Power::Paused | Power::Resuming => !lifetime_state.clock.is_paused(),
+        Power::Running | Power::Pausing => lifetime_state.clock.is_paused(),
         Power::Ended(_) | Power::Other(_) => false,
     }
 }
 
 /// Stops or starts the clock.
-pub fn record(observed: &Observed, intent: &Intent, term: &LifetimeState, known: &RemoteSandbox) -> Plan {
-    let (status, now, id) = (&observed.object.status, observed.occasion.now, &known.sandbox.id);
-    let spent = match limit(term.lifetime) {
-        Some(limit) if term.is_used_up(now) && status.exit_code.is_some() => limit.saturating_sub(TIME_FOR_OUTPUT),
-        _ => term.spent(now),
+pub fn record(observed: &Observed, intent: &Intent, lifetime_state: &LifetimeState, remote: &RemoteSandbox) -> Plan {
+    let status = &observed.object.status;
+    let now = observed.occasion.now;
+    let id = &remote.sandbox.id;
+    let spent = match limit(lifetime_state.lifetime) {
+        Some(limit) if lifetime_state.is_used_up(now) && status.exit_code.is_some() => {
+            limit.saturating_sub(TIME_FOR_OUTPUT)
+        }
+        _ => lifetime_state.spent(now),
     };
-    let clock = if term.clock.is_paused() { term.clock.resumed(now) } else { term.clock.paused(spent, now) };
-    let obstacle =
-        term.obstacle.clone().filter(|cause| !matches!(cause.reason, Reason::PauseFailed | Reason::ResumeFailed));
-    let term = LifetimeState { obstacle, lifetime: status.lifetime.unwrap_or(term.lifetime), ..term.clone() }
-        .with_clock(clock, now);
-    let is_kept = clock.is_paused() && term.is_used_up(now);
-    let term = LifetimeState { pauses_at_expiry: term.pauses_at_expiry || is_kept, ..term };
-    let mut draft = Draft::new(observed, intent, &term, known, status.clone());
+    let clock = if lifetime_state.clock.is_paused() {
+        lifetime_state.clock.resumed(now)
+    } else {
+        lifetime_state.clock.paused(spent, now)
+    };
+    let obstacle = lifetime_state
+        .obstacle
+        .clone()
+        .filter(|cause| !matches!(cause.reason, Reason::PauseFailed | Reason::ResumeFailed));
+    let lifetime_state = LifetimeState {
+        obstacle,
+        lifetime: status.lifetime.unwrap_or(lifetime_state.lifetime),
+        ..lifetime_state.clone()
+    }
+    .with_clock(clock, now);
+    let is_kept = clock.is_paused() && lifetime_state.is_used_up(now);
+    let lifetime_state =
+        LifetimeState { pauses_at_expiry: lifetime_state.pauses_at_expiry || is_kept, ..lifetime_state };
+    let mut draft = Draft::new(observed, intent, &lifetime_state, remote, status.clone());
     draft.fields.overridden_lifetime = status.overridden_lifetime;
     match wanted_pause(&draft, intent) {
         _ if !clock.is_paused() => {
@@ -64,12 +79,14 @@ pub fn record(observed: &Observed, intent: &Intent, term: &LifetimeState, known:
 
 /// `None` if it runs, and nothing is to be done about that.
 pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> Option<Plan> {
-    let Draft { observed, term, known, .. } = draft;
-    let (id, now, wanted) = (&bound.id, observed.occasion.now, wanted_pause(draft, intent));
+    let Draft { observed, lifetime_state, remote, .. } = draft;
+    let id = &bound.id;
+    let now = observed.occasion.now;
+    let wanted = wanted_pause(draft, intent);
     // An edit asks anew.
     let generation = observed.object.generation();
     let asked =
-        known.request.filter(|request| request.generation == generation && request.is_pause == wanted.is_some());
+        remote.request.filter(|request| request.generation == generation && request.is_pause == wanted.is_some());
     let request = PowerRequest {
         is_pause: wanted.is_some(),
         generation,
@@ -83,19 +100,21 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> 
         format!("Lizard did not resume sandbox {id}. It is asked again, with backoff"),
     );
 
-    Some(match (&known.sandbox.state, wanted, asked) {
+    Some(match (&remote.sandbox.state, wanted, asked) {
         (Power::Pausing, ..) => watch(pausing),
         (Power::Resuming, ..) => {
             watch(if asked.is_some_and(|request| request.tries > 1) { failed } else { resuming(id) })
         }
 
         (Power::Paused, Some(cause), _) => draft.show(State::Paused, cause),
-        (Power::Paused, None, _) if term.is_held_by(Reason::ResumeFailed) => draft.show(State::Progressing, failed),
+        (Power::Paused, None, _) if lifetime_state.is_held_by(Reason::ResumeFailed) => {
+            draft.show(State::Progressing, failed)
+        }
         (Power::Paused, None, _) if let Some(cause) = observed.settings.access.growth_obstacle() => {
             draft.show(State::Stalled, cause)
         }
         (Power::Paused, None, _)
-            if let Some(cause) = observed.object.breach(intent, term.lifetime, observed.settings) =>
+            if let Some(cause) = observed.object.breach(intent, lifetime_state.lifetime, observed.settings) =>
         {
             draft.show(State::Stalled, cause)
         }
@@ -103,10 +122,12 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> 
         (Power::Paused, None, _) => resume(draft, intent, request),
 
         (_, None, _) => return None,
-        (_, Some(_), _) if term.is_held_by(Reason::PauseFailed) => return None,
-        (_, Some(_), None) => draft.insist(pausing, Action::Pause { id: id.clone(), request }, Reason::PauseFailed),
-        (_, Some(_), Some(asked)) => match &known.sandbox.pause_error {
-            None if now < asked.at.plus(PAUSE_PATIENCE) => watch(pausing),
+        (_, Some(_), _) if lifetime_state.is_held_by(Reason::PauseFailed) => return None,
+        (_, Some(_), None) => {
+            draft.insist(pausing, Action::Pause { id: id.as_str().into(), request }, Reason::PauseFailed)
+        }
+        (_, Some(_), Some(asked)) => match &remote.sandbox.pause_error {
+            None if now < asked.at.plus(PAUSE_TIMEOUT) => watch(pausing),
             error => {
                 let why = error.as_deref().unwrap_or("it gave no reason");
                 let message = format!(
@@ -122,14 +143,14 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> 
 /// Pauses a sandbox that is to be replaced. `None` once it is paused, or cannot be: a broken sandbox is just what one
 /// wants to restart.
 pub fn make_way(draft: &Draft, bound: &Sighting<RemoteSandbox>, cause: Cause) -> Option<Plan> {
-    let Draft { observed: Observed { object, occasion, .. }, known, .. } = draft;
+    let Draft { observed: Observed { object, occasion, .. }, remote, .. } = draft;
     let shown = object.refusal().or_else(|| object.cause(condition::RECONCILING));
-    let asked = known.request.filter(|request| request.is_pause);
+    let asked = remote.request.filter(|request| request.is_pause);
     let has_failed = shown.is_some_and(|cause| cause.reason == Reason::PauseFailed)
-        || asked.is_some_and(|request| occasion.now >= request.at.plus(PAUSE_PATIENCE))
-        || (asked.is_some() && known.sandbox.state == Power::Running && known.sandbox.pause_error.is_some());
+        || asked.is_some_and(|request| occasion.now >= request.at.plus(PAUSE_TIMEOUT))
+        || (asked.is_some() && remote.sandbox.state == Power::Running && remote.sandbox.pause_error.is_some());
     let showing = Plan::report(State::Progressing, cause, draft.phased());
-    match known.sandbox.state {
+    match remote.sandbox.state {
         Power::Paused | Power::Ended(_) | Power::Other(_) => None,
         _ if has_failed => None,
         Power::Running if asked.is_none() => {
@@ -138,8 +159,8 @@ pub fn make_way(draft: &Draft, bound: &Sighting<RemoteSandbox>, cause: Cause) ->
             let cause = Cause::new(Reason::PauseFailed, message);
             let refused = Box::new(Verdict { state: State::Progressing, cause, fields: draft.phased() });
             let on_failure = OnFailure::Accept { refused, fields: draft.phased() };
-            let attempt = Attempt::new(Action::Pause { id: bound.id.clone(), request }, on_failure);
-            let verdict = showing.verdict.filter(|_| draft.has_news());
+            let attempt = Attempt::new(Action::Pause { id: bound.id.as_str().into(), request }, on_failure);
+            let verdict = if draft.has_news() { showing.verdict } else { None };
             Some(Plan { verdict, ..Plan::attempt(Attempt { needs_fresh_object: true, ..attempt }) })
         }
         Power::Running | Power::Pausing | Power::Resuming => Some(poll(draft, bound, showing)),
@@ -148,17 +169,19 @@ pub fn make_way(draft: &Draft, bound: &Sighting<RemoteSandbox>, cause: Cause) ->
 
 /// `plan`, while asking Lizard ever more slowly how far a pause or a resume is.
 fn poll(draft: &Draft, bound: &Sighting<RemoteSandbox>, plan: Plan) -> Plan {
-    let since = draft.known.request.map_or(draft.term.booted(), |request| request.at);
+    let since = draft.remote.request.map_or(draft.lifetime_state.booted(), |request| request.at);
     match bound.heard_at.map(|at| at.plus(pace(since, at, SLOWEST_POLL))) {
         Some(due) if draft.observed.occasion.now < due => plan.until(due),
-        _ => plan.asking(Action::Get(bound.id.clone())),
+        _ => plan.asking(Action::Get(bound.id.as_str().into())),
     }
 }
 
 fn resume(draft: &Draft, intent: &Intent, request: PowerRequest) -> Plan {
-    let (Observed { object, settings, .. }, id) = (draft.observed, &draft.known.sandbox.id);
-    let (size, region) = (draft.fields.size.clone().unwrap_or_default(), draft.fields.region.clone());
-    let action = Action::Resume { id: id.to_string(), request, namespace: object.namespace().to_owned(), size, region };
+    let Observed { object, settings, .. } = draft.observed;
+    let id = &draft.remote.sandbox.id;
+    let size = draft.fields.size.clone().unwrap_or_default();
+    let region = draft.fields.region.clone();
+    let action = Action::Resume { id: id.clone(), request, namespace: object.namespace().to_owned(), size, region };
     let plan = draft.insist(resuming(id), action, Reason::ResumeFailed);
     if !settings.rules.govern() {
         return plan;
@@ -183,34 +206,38 @@ fn resuming(id: &str) -> Cause {
 
 /// Why it should be paused, if so.
 fn wanted_pause(draft: &Draft, intent: &Intent) -> Option<Cause> {
-    let Draft { observed, term, known, .. } = draft;
-    let (id, now) = (&known.sandbox.id, observed.occasion.now);
-    let fate = match term.end().filter(|_| term.clock.is_paused()) {
-        Some(end) => format!("Unless it is resumed, keepPausedFor has it deleted at {end}"),
-        None => "Its disk bills until it is deleted".to_owned(),
+    let Draft { observed, lifetime_state, remote, .. } = draft;
+    let id = &remote.sandbox.id;
+    let now = observed.occasion.now;
+    let fate = match lifetime_state.end() {
+        Some(end) if lifetime_state.clock.is_paused() => {
+            format!("Unless it is resumed, keepPausedFor has it deleted at {end}")
+        }
+        _ => "Its disk bills until it is deleted".to_owned(),
     };
-    if observed.object.spec.as_ref().map_or(term.clock.is_paused(), |spec| spec.paused == Some(true)) {
+    if observed.object.spec.as_ref().map_or(lifetime_state.clock.is_paused(), |spec| spec.paused == Some(true)) {
         let pending = match observed.object.replacement_asked_for(intent) {
             Some(why) => format!(". It {why}, so resuming it replaces it and deletes its disk"),
             None => String::new(),
         };
         return Some(Cause::new(Reason::Paused, format!("Sandbox {id} is paused{pending}. {fate}")));
     }
-    if term.clock.is_paused() && observed.object.replacement_asked_for(intent).is_some() {
+    if lifetime_state.clock.is_paused() && observed.object.replacement_asked_for(intent).is_some() {
         return Some(Cause::new(Reason::Replacing, format!("Sandbox {id} stays paused until it is replaced")));
     }
     // It would bill for nothing.
     if let Some((_, (_, cause))) = secrets::blocked(observed) {
         return Some(cause);
     }
-    if term.is_held_by(Reason::BootRefused) {
-        return term.obstacle.clone();
+    if lifetime_state.is_held_by(Reason::BootRefused) {
+        return lifetime_state.obstacle.clone();
     }
     let by_budget = observed.settings.rules.orders(OnExceeded::Pause).cloned().or_else(|| budget_pause::lapse(draft));
     let by_budget =
         by_budget.map(|cause| Cause::new(cause.reason, format!("Sandbox {id} is paused. {}. {fate}", cause.message)));
-    let at_expiry = (term.pauses_at_expiry && term.is_used_up(now)).then(|| {
-        let spent = lizard_crds::Duration::from_secs(term.spent(now).as_secs().try_into().unwrap_or(u32::MAX));
+    let at_expiry = (lifetime_state.pauses_at_expiry && lifetime_state.is_used_up(now)).then(|| {
+        let spent =
+            lizard_crds::Duration::from_secs(lifetime_state.spent(now).as_secs().try_into().unwrap_or(u32::MAX));
         let message =
             format!("Sandbox {id} used up its lifetime, and is paused. One longer than {spent} resumes it. {fate}");
         Cause::new(Reason::PausedAtExpiry, message)

@@ -28,22 +28,31 @@ const FIRST_PAUSE: SignedDuration = seconds(5);
 const LONGEST_PAUSE: SignedDuration = seconds(300);
 
 /// What the next start inherits, if a sandbox that is gone is to be replaced. Its clock runs on.
-pub fn after_loss(observed: &Observed, intent: &Intent, term: &LifetimeState) -> Option<Intent> {
-    let (object, now) = (observed.object, observed.occasion.now);
+pub fn after_loss(observed: &Observed, intent: &Intent, lifetime_state: &LifetimeState) -> Option<Intent> {
+    let object = observed.object;
+    let now = observed.occasion.now;
     let spec = object.spec.as_ref().ok().filter(|spec| spec.restart_policy == Some(RestartPolicy::Always))?;
-    if outcome::judge(observed, term) != Ending::Lost || term.is_used_up(now) || object.is_deleting() {
+    if outcome::judge(observed, lifetime_state) != Ending::Lost
+        || lifetime_state.is_used_up(now)
+        || object.is_deleting()
+    {
         return None;
     }
-    let earlier =
-        intent.detail.succession.filter(|_| now < term.start.plus(STEADY)).map_or(0, |succession| succession.losses);
+    let ran_steadily = now >= lifetime_state.start.plus(STEADY);
+    let recent_losses = match intent.detail.succession {
+        Some(succession) if !ran_steadily => succession.losses,
+        _ => 0,
+    };
     let restarts = object.status.restart_count.map_or(intent.detail.restarts(), i32::unsigned_abs);
     let mut next = intent.clone();
     next.detail.spec_hash = spec_hash(spec);
-    next.detail.clock = LifetimeClock::from_spent(term.spent(now));
+    next.detail.clock = LifetimeClock::from_spent(lifetime_state.spent(now));
     next.detail.succession = Some(Succession {
         restarts: restarts.saturating_add(1),
-        losses: earlier.saturating_add(1),
-        not_before: earlier.checked_sub(1).map(|times| now.whole().plus(doubled(FIRST_PAUSE, times, LONGEST_PAUSE))),
+        losses: recent_losses.saturating_add(1),
+        not_before: recent_losses
+            .checked_sub(1)
+            .map(|times| now.whole().plus(doubled(FIRST_PAUSE, times, LONGEST_PAUSE))),
     });
     Some(next)
 }
@@ -51,11 +60,11 @@ pub fn after_loss(observed: &Observed, intent: &Intent, term: &LifetimeState) ->
 /// Why the policies would not let a successor start, if one is asked for. The old sandbox then stays.
 pub fn refusal(observed: &Observed, intent: &Intent) -> Option<Cause> {
     let rules = &observed.settings.rules;
-    let spec =
-        observed.object.spec.as_ref().ok().filter(|_| observed.object.replacement_asked_for(intent).is_some())?;
+    observed.object.replacement_asked_for(intent)?;
+    let spec = observed.object.spec.as_ref().ok()?;
     let lifetime = spec.lifetime.unwrap_or(intent.detail.defaults.lifetime);
-    let wish = SandboxRequest { lifetime, ..start::wish(observed, spec, intent) };
-    rules.judge_sandbox(&wish).err().or_else(|| budget_claims::successor_obstacle(observed, &wish))
+    let request = SandboxRequest { lifetime, ..start::sandbox_request(observed, spec, intent) };
+    rules.judge_sandbox(&request).err().or_else(|| budget_claims::successor_obstacle(observed, &request))
 }
 
 /// For a bound sandbox that is giving way.

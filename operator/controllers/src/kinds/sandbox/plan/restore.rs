@@ -14,7 +14,7 @@ use crate::{
         Barrier,
         sandbox::{Intent, LifetimeClock, Start, spec_hash},
     },
-    remote::{Doubt, Owner, Remote, RemoteSandbox, Sighting, Tags},
+    remote::{Doubt, Existence, Owner, RemoteSandbox, Sighting, Tags},
     settings::Defaults,
 };
 
@@ -32,14 +32,14 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
     let Observed { object, settings, occasion, .. } = *observed;
     let found = observed.others.iter().find_map(|sighting| Some((sighting, sighting.live()?)));
     if intent.detail.cancelled
-        || found.is_some_and(|(_, known)| !is_confined(observed, intent.detail.defaults.network.as_ref(), known))
+        || found.is_some_and(|(_, remote)| !is_confined(observed, intent.detail.defaults.network.as_ref(), remote))
     {
         // As an open create it is cleaned up like any other that must not be bound.
         return Plan::record(intent.taken_over_by(object).held());
     }
-    let term = LifetimeState::of(observed, intent);
-    if let Some((found, known)) = found {
-        return binding::bind(observed, intent, found, known, term.lifetime);
+    let lifetime_state = LifetimeState::of(observed, intent);
+    if let Some((found, remote)) = found {
+        return binding::bind(observed, intent, found, remote, lifetime_state.lifetime);
     }
     let recent_enough = occasion.began.max(intent.attempted_at.plus(settings.create_window));
     match observed.search.continue_until(intent.attempted_at, recent_enough, occasion.now) {
@@ -51,30 +51,31 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
 /// The status has an id, but may be a copy of another object's.
 fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<RemoteSandbox>) -> Plan {
     let Observed { object, settings, occasion, .. } = *observed;
-    let known = match (bound.remote, &bound.last) {
-        (Remote::Gone, last) => return gone(observed, &rebuild(observed, String::new()), last.as_ref()),
-        (Remote::Present, Some(known)) if known.owner != Owner::Unread => known,
-        (remote, _) => {
+    let remote = match (bound.existence, &bound.last) {
+        (Existence::Gone, last) => return gone(observed, &rebuild(observed, String::new()), last.as_ref()),
+        (Existence::Present, Some(remote)) if remote.owner != Owner::Unread => remote,
+        (existence, _) => {
             // An answer without tags is asked for again like a 404 that comes too early.
-            let doubt = if let Remote::Unknown(doubt) = remote {
+            let doubt = if let Existence::Unknown(doubt) = existence {
                 doubt
             } else {
                 bound.heard_at.map_or(Doubt::Unlisted, Doubt::Lagging)
             };
-            return restoring(observed, Step::of(doubt.inquiry(occasion.now), Action::Get(bound.id.clone())));
+            return restoring(observed, Step::of(doubt.inquiry(occasion.now), Action::Get(bound.id.as_str().into())));
         }
     };
-    match known.tags() {
+    match remote.tags() {
         Some(tags)
-            if object.is_named_by(tags, settings) && is_confined(observed, object.status.network.as_ref(), known) =>
+            if object.is_named_by(tags, settings) && is_confined(observed, object.status.network.as_ref(), remote) =>
         {
             let recorded = intent.filter(|intent| intent.detail.nonce == tags.nonce);
             let mut own =
                 recorded.map_or_else(|| rebuild(observed, tags.nonce.clone()), |intent| intent.taken_over_by(object));
-            (own.detail.cancelled, own.detail.outcome) = (false, None);
+            own.detail.cancelled = false;
+            own.detail.outcome = None;
             // With the intent stripped and the spec edited, it is the spec that is newer.
             if (intent.is_some() || !object.is_edited())
-                && let Some(plan) = restored_lifetime::later_deadline(observed, &own, known)
+                && let Some(plan) = restored_lifetime::later_deadline(observed, &own, remote)
             {
                 return plan;
             }
@@ -98,21 +99,22 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<RemoteS
 
 /// What it had is no more. Only `restartPolicy: Always` has another started.
 fn gone(observed: &Observed, intent: &Intent, last: Option<&RemoteSandbox>) -> Plan {
-    let term = LifetimeState::of(observed, intent);
-    match replacement::after_loss(observed, intent, &term) {
+    let lifetime_state = LifetimeState::of(observed, intent);
+    match replacement::after_loss(observed, intent, &lifetime_state) {
         Some(next) => replacement::vacate(observed, &next),
-        None => outcome::finish(observed, &term, last),
+        None => outcome::finish(observed, &lifetime_state, last),
     }
 }
 
-fn is_confined(observed: &Observed, default: Option<&Network>, known: &RemoteSandbox) -> bool {
-    observed.object.spec.iter().all(|spec| limits_are_confirmed(spec.network.as_ref().or(default), &known.sandbox))
+fn is_confined(observed: &Observed, default: Option<&Network>, remote: &RemoteSandbox) -> bool {
+    observed.object.spec.iter().all(|spec| limits_are_confirmed(spec.network.as_ref().or(default), &remote.sandbox))
 }
 
 /// An intent in place of one that was lost, as `kubectl replace` loses it. The status still has the pinned defaults.
 pub fn rebuild(observed: &Observed, nonce: String) -> Intent {
     let Observed { object, settings, occasion, .. } = *observed;
-    let (status, spec) = (&object.status, object.spec.as_ref().ok());
+    let status = &object.status;
+    let spec = object.spec.as_ref().ok();
     let since = status.start_time.unwrap_or(occasion.now);
     let defaults = Defaults {
         template: status.template.as_ref().unwrap_or(&settings.defaults.template).clone(),

@@ -23,28 +23,41 @@ const LEAST_EXTENSION: SignedDuration = seconds(10);
 pub fn after_rewind(observed: &Observed, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> Option<Plan> {
     let object = observed.object;
     let was_settled = !object.is_edited() && object.status.summary.holding(condition::READY).is_some();
-    let known = bound.live().filter(|known| was_settled && !known.has_seen_deadline_set)?;
-    later_deadline(observed, intent, known)
+    let remote = bound.live().filter(|remote| was_settled && !remote.has_seen_deadline_set)?;
+    later_deadline(observed, intent, remote)
 }
 
 /// The status for a sandbox whose lifetime was extended after the backup. The backup's lifetime might end it at once.
-pub fn later_deadline(observed: &Observed, intent: &Intent, known: &RemoteSandbox) -> Option<Plan> {
-    let (status, settings, term) = (&observed.object.status, observed.settings, LifetimeState::of(observed, intent));
+pub fn later_deadline(observed: &Observed, intent: &Intent, remote: &RemoteSandbox) -> Option<Plan> {
+    let status = &observed.object.status;
+    let settings = observed.settings;
+    let lifetime_state = LifetimeState::of(observed, intent);
     // It may have been paused in the backup, and resumed since.
-    let was_resumed = term.clock.is_paused() && known.sandbox.state == lizard_client::State::Running;
-    let term =
-        if was_resumed { LifetimeState { clock: term.clock.resumed(observed.occasion.now), ..term } } else { term };
-    let skew = known.sandbox.started_at.map(|started| started.duration_since(term.start)).unwrap_or_default();
-    let extension = known.deadline()?.minus(skew).duration_since(deadline::place(&term, settings)?);
-    let held = Lifetime::Limited(Duration::saturating_from(limit(term.lifetime)?.saturating_add(extension)));
+    let was_resumed = lifetime_state.clock.is_paused() && remote.sandbox.state == lizard_client::State::Running;
+    let lifetime_state = if was_resumed {
+        LifetimeState { clock: lifetime_state.clock.resumed(observed.occasion.now), ..lifetime_state }
+    } else {
+        lifetime_state
+    };
+    let skew =
+        remote.sandbox.started_at.map(|started| started.duration_since(lifetime_state.start)).unwrap_or_default();
+    let extension = remote.deadline()?.minus(skew).duration_since(deadline::final_deadline(&lifetime_state, settings)?);
+    let held = Lifetime::Limited(Duration::saturating_from(limit(lifetime_state.lifetime)?.saturating_add(extension)));
     let lifetime = held.min(settings.max_lifetime).min(settings.rules.max_lifetime());
-    if extension < LEAST_EXTENSION || lifetime <= term.lifetime || status.lifetime != Some(term.lifetime) {
+    if extension < LEAST_EXTENSION
+        || lifetime <= lifetime_state.lifetime
+        || status.lifetime != Some(lifetime_state.lifetime)
+    {
         return None;
     }
     let fields = SandboxStatus {
         lifetime: Some(lifetime),
-        overridden_lifetime: term.overridden.or(Some(term.lifetime)),
-        expiration_time: if was_resumed { None } else { LifetimeState { lifetime, cutoff: None, ..term }.expiry() },
+        overridden_lifetime: lifetime_state.overridden.or(Some(lifetime_state.lifetime)),
+        expiration_time: if was_resumed {
+            None
+        } else {
+            LifetimeState { lifetime, cutoff: None, ..lifetime_state }.expiry()
+        },
         ..status.clone()
     };
     let message = format!("Lizard holds a later deadline than lifetime gives, so the lifetime in force is {lifetime}");

@@ -18,7 +18,7 @@ use crate::{
 
 /// `None` unless the sandbox has been paused for a Secret.
 pub fn plan(draft: &Draft) -> Option<Plan> {
-    if draft.known.sandbox.state != Power::Paused {
+    if draft.remote.sandbox.state != Power::Paused {
         return None;
     }
     let (purpose, (state, cause)) = secrets::blocked(draft.observed)?;

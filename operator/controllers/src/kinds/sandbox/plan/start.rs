@@ -1,13 +1,15 @@
 //! Sending a create, once everything that it needs is there.
 
 use lizard_client::NewSandbox;
-use lizard_crds::{
-    Lifetime, Reason, SandboxSpec, SandboxStatus,
-    names::{RESTART_ANNOTATION, phase},
-};
+use lizard_crds::{Lifetime, Reason, SandboxSpec, SandboxStatus, names::phase};
 use lizard_daemon::time::Moment;
 
-use super::{cleanup, coverage, deadline, environment, lifetime::LifetimeState, next_intent, step::Step};
+use super::{
+    cleanup, coverage, deadline, environment,
+    lifetime::LifetimeState,
+    next_intent, start_disks,
+    step::{Step, report_pending},
+};
 use crate::{
     admission::LizardAction,
     kinds::{
@@ -16,16 +18,14 @@ use crate::{
             Action, Observed, Plan,
             desired::{allowed_hosts, lifetime_obstacle, network_of, template_of},
             env::Source,
-            observe::VolumeState,
-            source::{CopyState, SnapshotState},
+            source::CopyState,
             work::work_of,
         },
     },
-    object::{Cause, OnFailure, State, Status},
+    object::{Cause, State, Status},
     ownership::sandbox::{Intent, LifetimeClock, Start, Succession, spec_hash},
     quota::SandboxRequest,
     remote::Tags,
-    settings::Defaults,
 };
 
 /// The intent grows later, with a successor and an outcome, and a write that failed then would strand the sandbox.
@@ -34,14 +34,10 @@ const MOST_ANNOTATION_KIB: usize = 240;
 /// The first attempt of a start, or the one after those of `earlier`.
 pub fn attempt(observed: &Observed, earlier: Option<&Intent>) -> Plan {
     let is_copy_needed = matches!(observed.copy, CopyState::Ours { is_current: true, .. });
-    if let Some(Step::Act(delete)) = cleanup::of_copy(observed).filter(|_| !is_copy_needed) {
-        return Plan::act(delete, pending());
+    if !is_copy_needed && let Some(Step::Act(delete)) = cleanup::of_copy(observed) {
+        return Plan::act(delete, report_pending());
     }
     prepare(observed, earlier).unwrap_or_else(|(state, cause)| Plan::pending(state, cause))
-}
-
-fn pending() -> OnFailure<SandboxStatus> {
-    OnFailure::Report(SandboxStatus::default().in_phase(phase::PENDING))
 }
 
 fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstacle> {
@@ -53,7 +49,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     }
 
     let Start { defaults, lifetime, nonce, .. } = &intent.detail;
-    let (volume_id, volume_region) = volume(observed)?.unzip();
+    let (volume_id, volume_region) = start_disks::volume(observed)?.unzip();
     let network = network_of(spec, defaults);
     let ownership = Tags {
         cluster: settings.cluster_id.clone(),
@@ -61,8 +57,9 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
         name: object.name().to_owned(),
         nonce: nonce.clone(),
     };
-    let (now, disk) = (observed.occasion.now, observed.disk());
-    let term = LifetimeState { lifetime: *lifetime, start: now, ..LifetimeState::of(observed, &intent) };
+    let now = observed.occasion.now;
+    let disk = observed.disk();
+    let lifetime_state = LifetimeState { lifetime: *lifetime, start: now, ..LifetimeState::of(observed, &intent) };
     let mut new = Box::new(NewSandbox {
         project_id: settings.project.as_str().into(),
         template: disk
@@ -70,8 +67,8 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
             .unwrap_or(template_of(Some(spec), defaults))
             .to_owned(),
         size: disk.and_then(|disk| disk.size.as_ref()).or(spec.size.as_ref()).unwrap_or(&defaults.size).clone(),
-        region: region(observed, spec, defaults, volume_region),
-        timeout: now.wait_until(deadline::target(&term, settings, now)),
+        region: start_disks::region(observed, spec, defaults, volume_region),
+        timeout: now.wait_until(deadline::target(&lifetime_state, settings, now)),
         tags: spec.tags.clone().into_iter().chain(ownership.entries()).collect(),
         envs: Default::default(),
         environment: None,
@@ -83,43 +80,36 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
 
     let Some(sources) = observed.sources(spec) else {
         let read = Action::ReadSources { sources: Source::all_of(spec), create: Action::Create(new).call() };
-        return Ok(Plan::act(read, pending()));
+        return Ok(Plan::act(read, report_pending()));
     };
     new.envs = sources.resolve(spec)?;
     // Nothing is rented for work that cannot be installed.
     work_of(spec, sources)?;
     let Some(environment) = environment::choose(spec, settings)? else {
-        return Ok(Plan::act(Action::ReadEnvironments, pending()));
+        return Ok(Plan::act(Action::ReadEnvironments, report_pending()));
     };
     new.environment.clone_from(&environment.name);
-    if let Some(plan) = source(observed)? {
+    if let Some(plan) = start_disks::source(observed)? {
         return Ok(plan);
     }
-    let (template, size, region) = (Some(new.template.as_str()), Some(new.size.as_str()), new.region.as_deref());
-    judge(observed, &SandboxRequest { template, size, region, ..wish(observed, spec, &intent) })?;
+    let template = Some(new.template.as_str());
+    let size = Some(new.size.as_str());
+    let region = new.region.as_deref();
+    judge(observed, &SandboxRequest { template, size, region, ..sandbox_request(observed, spec, &intent) })?;
 
     let previous = earlier.map_or_else(|| next_intent::vacant(&intent), Intent::held);
-    intent.detail.environment = if environment.needs_echo { environment.name } else { None };
+    intent.detail.environment = if environment.needs_confirmation { environment.name } else { None };
     intent.detail.size = settings.rules.govern().then(|| new.size.clone());
-    let claim = coverage::claim_start(observed, &term, &mut intent, &mut new);
+    let claim = coverage::claim_start(observed, &lifetime_state, &mut intent, &mut new);
     Ok(Plan::create(intent.held(), previous, Action::Create(new)).claiming(claim))
 }
 
-/// A default would contradict a volume or a disk whose region Lizard has not told.
-fn region(
-    observed: &Observed,
-    spec: &SandboxSpec,
-    defaults: &Defaults,
-    of_volume: Option<Option<String>>,
-) -> Option<String> {
-    let fixed = of_volume.into_iter().chain(observed.disk().map(|disk| disk.region.clone())).reduce(Option::or);
-    spec.region
-        .clone()
-        .or_else(|| fixed.unwrap_or_else(|| defaults.region.clone().or(observed.settings.rules.region())))
-}
-
-/// What is known of its values before its volume and its disk are there.
-pub fn wish<'a>(observed: &'a Observed<'a>, spec: &'a SandboxSpec, intent: &'a Intent) -> SandboxRequest<'a> {
+/// What the policies are to judge, as far as that is known before its volume and its disk are there.
+pub fn sandbox_request<'a>(
+    observed: &'a Observed<'a>,
+    spec: &'a SandboxSpec,
+    intent: &'a Intent,
+) -> SandboxRequest<'a> {
     let Start { defaults, lifetime, .. } = &intent.detail;
     let own = (template_of(Some(spec), defaults), spec.size.as_deref().unwrap_or(&defaults.size));
     let original =
@@ -138,8 +128,8 @@ pub fn wish<'a>(observed: &'a Observed<'a>, spec: &'a SandboxSpec, intent: &'a I
     }
 }
 
-fn judge(observed: &Observed, wish: &SandboxRequest) -> Result<(), Obstacle> {
-    observed.settings.rules.judge_sandbox(wish).map_err(|cause| (State::Stalled, cause))
+fn judge(observed: &Observed, request: &SandboxRequest) -> Result<(), Obstacle> {
+    observed.settings.rules.judge_sandbox(request).map_err(|cause| (State::Stalled, cause))
 }
 
 /// What keeps it from starting, apart from the things that it names.
@@ -170,7 +160,7 @@ fn hold_back(observed: &Observed, spec: &SandboxSpec, intent: &Intent) -> Result
         );
         return Err((State::Stalled, Cause::new(Reason::ManifestTooLarge, message)));
     }
-    judge(observed, &wish(observed, spec, intent))?;
+    judge(observed, &sandbox_request(observed, spec, intent))?;
     if let Some(Err(cause)) = spec.keep_paused_for.map(|keep| settings.rules.judge_keep_paused_for(keep)) {
         return Err((State::Stalled, cause));
     }
@@ -178,16 +168,21 @@ fn hold_back(observed: &Observed, spec: &SandboxSpec, intent: &Intent) -> Result
     if let Some(obstacle) = settings.access.start_obstacle().or(mismatch) {
         return Err(obstacle);
     }
-    let not_before =
-        intent.detail.succession.and_then(|succession| succession.not_before).filter(|time| occasion.now < *time);
-    Ok(not_before
-        .map(|time| waiting(format!("Sandboxes are lost one after another. The next starts at {time}")).until(time)))
+    if let Some(time) = intent.detail.succession.and_then(|succession| succession.not_before)
+        && occasion.now < time
+    {
+        return Ok(Some(
+            waiting(format!("Sandboxes are lost one after another. The next starts at {time}")).until(time),
+        ));
+    }
+    Ok(None)
 }
 
 fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> Intent {
     let Observed { object, settings, occasion, .. } = *observed;
     let mut intent = earlier.map(|intent| intent.with_another_attempt(occasion.now)).unwrap_or_else(|| {
-        let (last, hash) = (object.vacant_intent().map(|intent| intent.detail), spec_hash(spec));
+        let last = object.vacant_intent().map(|intent| intent.detail);
+        let hash = spec_hash(spec);
         // An edit or a restart since then has earned a new clock.
         let continued =
             last.as_ref().filter(|last| last.spec_hash == hash && !object.asks_for_restart(last.restart.as_ref()));
@@ -221,61 +216,4 @@ fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> 
     *keep = Some(keep.unwrap_or(Lifetime::Unlimited).min(settings.rules.max_paused_for()))
         .filter(|keep| *keep != Lifetime::Unlimited);
     intent
-}
-
-/// The id and the region of the volume to mount, if the spec names one.
-fn volume(observed: &Observed) -> Result<Option<(String, Option<String>)>, Obstacle> {
-    let Some(name) = observed.object.volume_name() else { return Ok(None) };
-    let waiting =
-        |reason, why: &str| (State::Progressing, Cause::new(reason, format!("Waiting for Volume {name:?}, {why}")));
-    Err(match &observed.volume {
-        Some(VolumeState::Free { id, region }) => return Ok(Some((id.clone(), region.clone()))),
-        None => waiting(Reason::WaitingForVolume, "which does not exist"),
-        Some(VolumeState::NotReady) => waiting(Reason::WaitingForVolume, "which is not ready"),
-        Some(VolumeState::Deleting) => waiting(Reason::WaitingForVolume, "which is being deleted"),
-        Some(VolumeState::Taken(holder)) => waiting(Reason::VolumeInUse, &format!("which is attached to {holder:?}")),
-        Some(VolumeState::Lost) => {
-            let message = format!("Volume {name:?} is lost: name another, or delete it and apply it again, empty");
-            (State::Stalled, Cause::new(Reason::VolumeLost, message))
-        }
-    })
-}
-
-/// `None` once the disk to start from is there, or if there is to be none. It comes last, so that no copy is taken,
-/// and left to grow old, for a Sandbox that cannot start.
-fn source(observed: &Observed) -> Result<Option<Plan>, Obstacle> {
-    let Some(name) = observed.object.snapshot_name() else { return Ok(None) };
-    let waiting = |why: &str| {
-        (
-            State::Progressing,
-            Cause::new(Reason::WaitingForSnapshot, format!("Waiting for SandboxSnapshot {name:?}{why}")),
-        )
-    };
-    let unusable =
-        |why: &str| (State::Stalled, Cause::new(Reason::SnapshotUnusable, format!("SandboxSnapshot {name:?} {why}")));
-    match (observed.object.original_name(), &observed.copy) {
-        (None, _) | (_, CopyState::Ours { is_current: true, .. }) => {}
-        (Some(_), CopyState::Foreign) => {
-            return Err(unusable(
-                "exists and is not this Sandbox's copy: delete it, or give this Sandbox another name",
-            ));
-        }
-        (Some(original), CopyState::Missing) if !observed.notes.has_made_copy => {
-            return Ok(Some(Plan::act(Action::MakeCopy(original.to_owned()), pending())));
-        }
-        (Some(_), _) => return Err(waiting("")),
-    }
-    Err(match &observed.snapshot {
-        Some(SnapshotState::Available(_)) => return Ok(None),
-        None => waiting(", which does not exist"),
-        Some(SnapshotState::NotReady(None)) => waiting(""),
-        Some(SnapshotState::NotReady(Some(cause))) => waiting(&format!(": {}", cause.message)),
-        Some(SnapshotState::Deleting) => waiting(", which is being deleted"),
-        Some(SnapshotState::Unusable(cause)) if observed.object.original_name().is_some() => unusable(&format!(
-            "was to be its copy, and shows {}: see its conditions. For another try, give the annotation {RESTART_ANNOTATION} \
-             a new value",
-            cause.reason
-        )),
-        Some(SnapshotState::Unusable(cause)) => unusable(&format!("cannot be started from: {}", cause.message)),
-    })
 }

@@ -65,3 +65,8 @@ impl Observed<'_> {
         step.into_plan(OnFailure::Report(self.object.status.clone().in_phase(phase::TERMINATING)), waiting)
     }
 }
+
+/// What a failure shows before there is a sandbox.
+pub fn report_pending() -> OnFailure<SandboxStatus> {
+    OnFailure::Report(SandboxStatus::default().in_phase(phase::PENDING))
+}

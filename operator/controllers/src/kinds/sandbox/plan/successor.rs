@@ -87,6 +87,6 @@ fn call_off(draft: &Draft, intent: &Intent) -> Option<Plan> {
 
 /// This write also ends the memory of a refusal of the successor.
 fn kept(draft: &Draft) -> Plan {
-    let message = format!("Sandbox {} is not replaced, since that is no longer asked for", draft.known.sandbox.id);
+    let message = format!("Sandbox {} is not replaced, since that is no longer asked for", draft.remote.sandbox.id);
     Plan::report(State::Progressing, Cause::new(Reason::Starting, message), draft.phased())
 }

@@ -26,8 +26,9 @@ fn a_create_names_an_environment_that_keeps_the_default_one_away_or_is_not_sent(
     let available = |default_has_variables| Some(Isolation::Available { default_has_variables });
     let unavailable = |default_has_variables| Some(Isolation::Unavailable { default_has_variables, why: "no".into() });
     let impossible = Some(Isolation::Impossible("GitHub".into()));
-    let (create, stall) = ("hold Create", "Pending/Stalled/EnvironmentUnavailable, rest");
-    for (named, isolation, plans, sent, needs_echo) in [
+    let create = "hold Create";
+    let stall = "Pending/Stalled/EnvironmentUnavailable, rest";
+    for (named, isolation, plans, sent, needs_confirmation) in [
         (None, None, "ReadEnvironments", None, false),
         (None, Some(Isolation::NotNeeded), create, None, false),
         (None, available(true), create, Some(EMPTY_ENVIRONMENT), true),
@@ -45,7 +46,7 @@ fn a_create_names_an_environment_that_keeps_the_default_one_away_or_is_not_sent(
         assert_eq!(case.expect(0, plans).sent.environment.as_deref(), sent, "{named:?} with {isolation:?}");
         if plans == create {
             let unechoed = case.is_made("sb").plans();
-            assert_eq!(unechoed.contains("EnvironmentNotConfirmed"), needs_echo, "{named:?}: {unechoed}");
+            assert_eq!(unechoed.contains("EnvironmentNotConfirmed"), needs_confirmation, "{named:?}: {unechoed}");
         }
     }
 }
@@ -75,7 +76,8 @@ fn an_open_create_without_a_grant_asks_nothing_and_holds_back_no_deletion() {
 fn another_accounts_settings_read_its_claim_as_it_stands() {
     let case = Case::running(json!({}));
     let mut other = testing::settings();
-    (other.account, other.project) = (Some("b".into()), "another".into());
+    other.account = Some("b".into());
+    other.project = "another".into();
     let tags = crate::remote::Tags::read(&case.sent.tags).unwrap();
     assert!(case.object.claims(&other, "sb", &tags) && !case.object.claims(&other, "twin", &tags));
 }

@@ -132,12 +132,12 @@ fn a_server_counts_its_restarts_and_keeps_the_output_of_each_once() {
 
 #[test]
 fn the_guest_is_told_whether_the_work_was_there_and_whether_to_rerun() {
-    let orders = |case: &Case| match &case.last.as_ref().unwrap().attempt.as_ref().unwrap().action {
-        Action::Inspect { orders, .. } => (orders.was_installed, orders.reruns),
+    let options = |case: &Case| match &case.last.as_ref().unwrap().attempt.as_ref().unwrap().action {
+        Action::Inspect { options, .. } => (options.was_installed, options.reruns),
         other => panic!("{other:?}"),
     };
-    assert_eq!(orders(&inspecting(json!({"command": ["run"]}))), (false, false));
-    assert_eq!(orders(&working(json!({"command": ["run"], "restartPolicy": "Always"}))), (true, true));
+    assert_eq!(options(&inspecting(json!({"command": ["run"]}))), (false, false));
+    assert_eq!(options(&working(json!({"command": ["run"], "restartPolicy": "Always"}))), (true, true));
 }
 
 #[test]

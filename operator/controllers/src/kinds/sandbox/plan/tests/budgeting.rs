@@ -1,4 +1,4 @@
-//! Under a budget, with the real census. The horizon is 240 s, so the margin before a deadline is 60 s.
+//! Under a budget, with the real count. The horizon is 240 s, so the margin before a deadline is 60 s.
 
 use lizard_crds::names::OWN_ACCOUNT;
 
@@ -12,13 +12,13 @@ impl Case {
     /// Lizard's lateness.
     fn can_pay(&mut self, second: i64, seconds: u32, on_exceeded: &str) -> &mut Self {
         let usd = format!("{:.9}", f64::from(seconds) * USD_PER_SECOND);
-        let mut books = NamespaceQuota::default();
-        books.set_rules(testing::rules(&[json!({"budget": {"usd": usd, "period": "Day", "onExceeded": on_exceeded}})]));
-        books.open(Spend::nothing(at(second)));
+        let mut quota = NamespaceQuota::default();
+        quota.set_rules(testing::rules(&[json!({"budget": {"usd": usd, "period": "Day", "onExceeded": on_exceeded}})]));
+        quota.open(Spend::nothing(at(second)));
         let inventories = [AccountInventory { account: OWN_ACCOUNT, inventory: &self.inventory }];
         let objects = Objects { sandboxes: vec![&self.object], ..Objects::default() };
-        books.count(&RemoteUsage::new(&self.settings, &inventories, at(second)), "team", &objects);
-        self.settings.rules = books.rules().clone();
+        quota.count(&RemoteUsage::new(&self.settings, &inventories, at(second)), "team", &objects);
+        self.settings.rules = quota.rules().clone();
         self
     }
 

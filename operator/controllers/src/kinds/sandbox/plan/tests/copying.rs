@@ -40,7 +40,8 @@ fn only_an_available_snapshot_is_started_from_and_it_is_never_deleted() {
     case.snapshot_is(State::Failed, Reason::SnapshotFailed).expect(2, UNUSABLE);
     case.snapshot_is(State::Ready, Reason::Available);
 
-    let (mut leaving, mut missed) = (case.clone(), case.clone());
+    let mut leaving = case.clone();
+    let mut missed = case.clone();
     leaving.snapshot.as_mut().unwrap().delete();
     leaving.expect(3, WAITING);
     missed.inventory.snapshots.learn("snap", Err((Class::NotFound, ())), at(3)).unwrap();

@@ -34,7 +34,7 @@ struct Case {
     /// The SandboxSnapshot that the spec names, or that has the name of its copy.
     snapshot: Option<Object<SandboxSnapshot>>,
     /// What the pass has found out. A new second is a new pass.
-    report: Option<(String, Report)>,
+    report: Option<(lizard::SandboxId, Report)>,
     secrets: BTreeMap<Purpose, SecretState>,
     settings: EffectiveSettings,
     inventory: Inventory,
@@ -46,7 +46,8 @@ struct Case {
 impl Case {
     fn applied(spec: Value) -> Self {
         let settings = testing::settings();
-        let (object, inventory) = (testing::object("a", spec), Inventory::new(settings.create_window));
+        let object = testing::object("a", spec);
+        let inventory = Inventory::new(settings.create_window);
         Self {
             object,
             volume: None,
@@ -91,7 +92,8 @@ impl Case {
     /// Plans until there is an action or nothing to do.
     fn plans(&mut self) -> String {
         let notes = Notes { report: self.report.clone(), secrets: self.secrets.clone(), ..Notes::default() };
-        let (now, snapshot) = (at(self.second), self.snapshot.as_ref());
+        let now = at(self.second);
+        let snapshot = self.snapshot.as_ref();
         let copy = snapshot.filter(|snapshot| snapshot.name() == self.object.copy_name());
         let occasion = Occasion { now, began: now, nonce: self.second as u128 };
         let neighbours = Neighbours { volume: self.volume.as_ref(), snapshot, copy, ..Neighbours::default() };
@@ -133,7 +135,8 @@ impl Case {
 
     /// Lizard answers the last create.
     fn is_made(&mut self, id: &str) -> &mut Self {
-        let (now, sent) = (at(self.second), &self.sent);
+        let now = at(self.second);
+        let sent = &self.sent;
         let made = lizard::Sandbox { started_at: Some(now), deadline: Some(now + sent.timeout), ..self.sandbox(id) };
         self.inventory.made(sent, made, now);
         self
@@ -142,7 +145,7 @@ impl Case {
     /// Lizard answers for the sandbox with what it said last, but for `change`.
     fn hears(&mut self, second: i64, change: impl FnOnce(&mut lizard::Sandbox)) -> &mut Self {
         let last = self.inventory.sandboxes.sighting("sb", at(second)).last;
-        let mut sandbox = last.map_or_else(|| self.sandbox("sb"), |known| known.sandbox);
+        let mut sandbox = last.map_or_else(|| self.sandbox("sb"), |remote| remote.sandbox);
         change(&mut sandbox);
         self.inventory.sandboxes.heard(RemoteSandbox::row(sandbox), at(second));
         self
@@ -154,7 +157,8 @@ impl Case {
 
     /// It answers 404, and a later list lacks it.
     fn vanishes(&mut self, second: i64) -> &mut Self {
-        let (id, listed) = (self.object.status.sandbox_id.clone().unwrap(), at(second));
+        let id = self.object.status.sandbox_id.clone().unwrap();
+        let listed = at(second);
         self.inventory.sandboxes.take_list(vec![RemoteSandbox::row(self.sandbox(&id))], listed, listed);
         self.inventory.sandboxes.learn(&id, Err((Class::NotFound, ())), listed).unwrap();
         self.finds(second, &[])
@@ -222,7 +226,7 @@ impl Case {
             self.last.as_ref().and_then(|plan| plan.attempt.as_ref()).map(|attempt| &attempt.action)
         {
             let tried = Some((self.object.generation(), at(self.second)));
-            self.inventory.sandboxes.amend(id, |known| known.deadline_tried = tried);
+            self.inventory.sandboxes.amend(id, |remote| remote.deadline_tried = tried);
         }
         let failure = Failure { cause, may_have_happened: false, retry_at: None };
         let (verdict, metadata) = self.last.take().unwrap().attempt.unwrap().aftermath(&failure);

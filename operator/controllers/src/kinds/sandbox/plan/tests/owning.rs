@@ -140,8 +140,8 @@ fn a_finished_object_gets_its_outcome_back_on_record() {
 #[test]
 fn a_restored_intent_cannot_restart_the_clock() {
     let mut case = Case::running(json!({}));
-    let (found, forged) =
-        ([case.sandbox("sb")], case.object.finalizer_and_intent().intent.unwrap().replace("T08:00", "T08:50"));
+    let found = [case.sandbox("sb")];
+    let forged = case.object.finalizer_and_intent().intent.unwrap().replace("T08:00", "T08:50");
     case.edit(Object::restore).edit(|object| object.annotate(INTENT_ANNOTATION, &forged)).restarts();
     case.finds(3_000, &found).expect(3_000, "Running/Ready/Running, hold, SetDeadline");
     assert_eq!(case.object.status.start_time, Some(at(0) + crate::remote::CLOCK_ALLOWANCE));

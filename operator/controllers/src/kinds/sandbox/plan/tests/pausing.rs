@@ -119,8 +119,8 @@ fn nothing_is_started_while_paused_is_true() {
 #[test]
 fn a_restore_keeps_a_pause_and_its_clock() {
     let mut case = paused(json!({"keepPausedFor": "1h"}));
-    let (found, before) =
-        ([lizard::Sandbox { state: Power::Paused, ..case.sandbox("sb") }], case.object.status.clone());
+    let found = [lizard::Sandbox { state: Power::Paused, ..case.sandbox("sb") }];
+    let before = case.object.status.clone();
     case.edit(Object::restore).restarts().finds(900, &found).expect(900, "Paused/Paused/Paused, hold, until 3700");
     assert_eq!(case.object.status.running_time, before.running_time);
 }

@@ -51,7 +51,8 @@ fn a_sandbox_waits_for_its_volume_to_be_free_and_then_runs_beside_it() {
     let mut case = Case::applied(json!({"volumeRef": {"name": "v"}}));
     let mut volume = testing::object::<Volume>("v", json!({}));
     volume.status.name = Some(volume.remote_name(&case.settings));
-    (volume.status.volume_id, volume.status.region) = (Some("vol".into()), Some("eu".into()));
+    volume.status.volume_id = Some("vol".into());
+    volume.status.region = Some("eu".into());
     case.volume = Some(volume);
     case.inventory
         .volumes
