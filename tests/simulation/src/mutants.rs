@@ -1,31 +1,28 @@
-//! The real planners, and broken ones that the simulation has to catch to be worth anything.
+//! Broken planners, which the simulation has to catch to be worth anything.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use lizard_controllers::{remote::{Doubt, Owner, PowerRequest, Remote, Search}, kinds::{port, sandbox::{self, Action, Observed, Plan}, snapshot, volume}, ownership::{provenance::Provenance, sandbox::Record}, object::{Cause, Object}};
+use lizard_controllers::{
+    admission::EffectiveSettings,
+    kinds::{
+        common::PlanExt,
+        port,
+        sandbox::{self, Action, Observed, Plan},
+        snapshot, volume,
+    },
+    object::{Cause, Object, OnFailure, State},
+    ownership::{self, sandbox::Record},
+    remote::{Doubt, Existence, Owner, PowerRequest, Search},
+    testing,
+};
 use lizard_crds::{DeletionPolicy, Reason, SandboxSpec, Volume};
 use lizard_guest::Progress;
+use serde_json::json;
 
-#[derive(Clone, Copy)]
-pub struct Planners {
-    pub sandbox: fn(Observed) -> Plan,
-    pub volume: fn(volume::Observed) -> volume::Plan,
-    pub port: fn(port::Observed) -> port::Plan,
-    pub snapshot: fn(snapshot::Observed) -> snapshot::Plan,
-    /// What the sweeper takes itself to know when it judges the sandbox with this nonce.
-    pub sweeper: fn(&Provenance, &str) -> Provenance,
-}
-
-pub const REAL: Planners = Planners {
-    sandbox: |it| sandbox::plan(&it),
-    volume: |it| volume::plan(&it),
-    port: |it| port::plan(&it),
-    snapshot: |it| snapshot::plan(&it),
-    sweeper: |provenance, _| provenance.clone(),
-};
+use crate::scenario::{Planners, REAL};
 
 /// What each does wrong, and the promise that this breaks.
-pub const MUTANTS: [(&str, &str, Planners); 29] = [
+pub const MUTANTS: &[(&str, &str, Planners)] = &[
     ("retries a create without looking", "2", Planners { sandbox: retries_without_looking, ..REAL }),
     ("creates before it records the intent", "1", Planners { sandbox: creates_without_intent, ..REAL }),
     ("gives Lizard no real deadline", "1", Planners { sandbox: sets_no_deadline, ..REAL }),
@@ -54,6 +51,12 @@ pub const MUTANTS: [(&str, &str, Planners); 29] = [
     ("keeps the snapshot of a copy", "1", Planners { sandbox: keeps_copies, ..REAL }),
     ("starts without claiming room", "6", Planners { sandbox: starts_unadmitted, ..REAL }),
     ("resumes without claiming room", "6", Planners { sandbox: resumes_unadmitted, ..REAL }),
+    ("starts what a budget does not cover", "7", Planners { sandbox: starts_uncovered, ..REAL }),
+    ("resumes what a budget does not cover", "7", Planners { sandbox: resumes_uncovered, ..REAL }),
+    ("moves a deadline beyond what a budget covers", "7", Planners { sandbox: renews_uncovered, ..REAL }),
+    ("leaves an uncovered sandbox to its deadline", "3: the disk", Planners { sandbox: never_pauses, ..REAL }),
+    ("starts with a disk of another account", "8", Planners { sandbox: mixes_accounts, ..REAL }),
+    ("deletes on the word of a cache that may be stale", "3: deleted", Planners { sandbox: trusts_the_cache, ..REAL }),
     ("retries a snapshot without looking", "2", Planners { snapshot: retakes_without_looking, ..REAL }),
     ("takes a lost snapshot again", "3", Planners { snapshot: retakes_lost_snapshots, ..REAL }),
     ("replaces a lost volume", "3", Planners { volume: replaces_lost_volumes, ..REAL }),
@@ -61,59 +64,67 @@ pub const MUTANTS: [(&str, &str, Planners); 29] = [
     ("closes a port that another object names", "3", Planners { port: closes_shared_ports, ..REAL }),
 ];
 
-fn unadmitted(observed: &Observed, is_it: fn(&Action) -> bool) -> Plan {
+fn unadmitted(observed: &Observed, is_chosen: fn(&Action) -> bool) -> Plan {
     let plan = sandbox::plan(observed);
-    if plan.attempt.as_ref().is_some_and(|attempt| is_it(&attempt.action)) { plan.claiming(None) } else { plan }
+    if plan.attempt.as_ref().is_some_and(|attempt| is_chosen(&attempt.action)) { plan.claiming(None) } else { plan }
 }
 
-fn starts_unadmitted(observed: Observed) -> Plan {
-    unadmitted(&observed, |action| matches!(action, Action::Create(_)))
+fn starts_unadmitted(observed: &Observed) -> Plan {
+    unadmitted(observed, |action| matches!(action, Action::Create(_)))
 }
 
-fn resumes_unadmitted(observed: Observed) -> Plan {
-    unadmitted(&observed, |action| matches!(action, Action::Resume { .. }))
+fn resumes_unadmitted(observed: &Observed) -> Plan {
+    unadmitted(observed, |action| matches!(action, Action::Resume { .. }))
 }
 
 fn has_searched(observed: &mut Observed) {
     observed.search = Search { at: Some(jiff::Timestamp::MAX), was_thorough: true };
 }
 
-fn retries_without_looking(mut observed: Observed) -> Plan {
+fn retries_without_looking(observed: &Observed) -> Plan {
+    let mut observed = observed.clone();
     if matches!(observed.record, Record::Creating(_)) && !observed.object.is_deleting() {
         has_searched(&mut observed);
-        observed.others.retain(|it| it.last.as_ref().is_some_and(|known| matches!(known.owner, Owner::Sent(_))));
+        observed
+            .others
+            .retain(|other| other.last.as_ref().is_some_and(|sandbox| matches!(sandbox.owner, Owner::Sent(_))));
     }
     sandbox::plan(&observed)
 }
 
-fn creates_without_intent(observed: Observed) -> Plan {
-    let plan = sandbox::plan(&observed);
-    Plan { metadata: plan.metadata.filter(|_| plan.attempt.is_none()), ..plan }
+fn creates_without_intent(observed: &Observed) -> Plan {
+    let plan = sandbox::plan(observed);
+    if plan.attempt.is_some() { Plan { metadata: None, ..plan } } else { plan }
 }
 
-fn sets_no_deadline(observed: Observed) -> Plan {
-    let mut plan = sandbox::plan(&observed);
-    if let Some(Action::Create(new)) = plan.attempt.as_mut().map(|it| &mut it.action) {
+fn sets_no_deadline(observed: &Observed) -> Plan {
+    let mut plan = sandbox::plan(observed);
+    if let Some(Action::Create(new)) = plan.attempt.as_mut().map(|attempt| &mut attempt.action) {
         new.timeout = Duration::from_secs(20 * 86_400);
     }
     plan
 }
 
-fn believes_every_404(mut observed: Observed) -> Plan {
-    if let Some(bound) = observed.bound.as_mut().filter(|it| matches!(it.remote, Remote::Unknown(Doubt::Lagging(_)))) {
-        bound.remote = Remote::Gone;
+fn believes_every_404(observed: &Observed) -> Plan {
+    let mut observed = observed.clone();
+    if let Some(bound) =
+        observed.bound.as_mut().filter(|bound| matches!(bound.existence, Existence::Unknown(Doubt::Lagging(_))))
+    {
+        bound.existence = Existence::Gone;
     }
     sandbox::plan(&observed)
 }
 
-fn releases_early(mut observed: Observed) -> Plan {
+fn releases_early(observed: &Observed) -> Plan {
+    let mut observed = observed.clone();
     if observed.object.is_deleting() {
         has_searched(&mut observed);
     }
     sandbox::plan(&observed)
 }
 
-fn overlooks_twins(mut observed: Observed) -> Plan {
+fn overlooks_twins(observed: &Observed) -> Plan {
+    let mut observed = observed.clone();
     if observed.bound.is_some() {
         observed.others.clear();
     }
@@ -121,109 +132,112 @@ fn overlooks_twins(mut observed: Observed) -> Plan {
 }
 
 /// The plan for the object as `change` leaves it.
-fn misreading(observed: Observed, change: impl FnOnce(&mut SandboxSpec)) -> Plan {
+fn misreading(observed: &Observed, change: impl FnOnce(&mut SandboxSpec)) -> Plan {
     let mut object = observed.object.clone();
     change(object.spec.as_mut().unwrap());
-    sandbox::plan(&Observed { object: &object, ..observed })
+    sandbox::plan(&Observed { object: &object, ..observed.clone() })
 }
 
-fn ignores_edits(observed: Observed) -> Plan {
+fn ignores_edits(observed: &Observed) -> Plan {
     let in_force = observed.object.status.lifetime;
     misreading(observed, |spec| spec.lifetime = in_force.or(spec.lifetime))
 }
 
-fn trusts_copies(observed: Observed) -> Plan {
+fn trusts_copies(observed: &Observed) -> Plan {
     match &observed.record {
         Record::Inherited { id: Some(id), .. } if observed.object.is_deleting() => {
-            Plan::act(Action::Delete(id.clone()), lizard_controllers::kinds::common::Retry)
+            Plan::act(Action::Delete(id.as_str().into()), OnFailure::Retry)
         }
-        _ => sandbox::plan(&observed),
+        _ => sandbox::plan(observed),
     }
 }
 
-fn restarts_restores(mut observed: Observed) -> Plan {
+fn restarts_restores(observed: &Observed) -> Plan {
+    let mut observed = observed.clone();
     if matches!(observed.record, Record::Inherited { id: None, .. }) && observed.others.is_empty() {
         observed.record = Record::Unbound;
     }
     sandbox::plan(&observed)
 }
 
-fn restarts_finished(observed: Observed) -> Plan {
+fn restarts_finished(observed: &Observed) -> Plan {
     match observed.record {
-        Record::Finished { .. } => Plan::pending(crate::runner::State::Progressing, Cause::new(Reason::Starting, "")),
-        _ => sandbox::plan(&observed),
+        Record::Finished { .. } => Plan::pending(State::Progressing, Cause::new(Reason::Starting, "")),
+        _ => sandbox::plan(observed),
     }
 }
 
-fn tells_the_time(observed: Observed) -> Plan {
-    let mut plan = sandbox::plan(&observed);
-    if let Some(verdict) = plan.verdict.as_mut().filter(|it| it.cause.reason == Reason::Running) {
+fn tells_the_time(observed: &Observed) -> Plan {
+    let mut plan = sandbox::plan(observed);
+    if let Some(verdict) = plan.verdict.as_mut().filter(|verdict| verdict.cause.reason == Reason::Running) {
         verdict.cause.message = format!("Running as of {:.0}", observed.occasion.now);
     }
     plan
 }
 
-fn shows_variables(observed: Observed) -> Plan {
-    let plan = sandbox::plan(&observed);
-    let Some(Action::Create(new)) = plan.attempt.as_ref().map(|it| &it.action) else { return plan };
-    let cause = Cause::new(Reason::Starting, serde_json::json!(new.envs).to_string());
-    Plan { verdict: Plan::pending(crate::runner::State::Progressing, cause).verdict, ..plan }
+fn shows_variables(observed: &Observed) -> Plan {
+    let plan = sandbox::plan(observed);
+    let Some(Action::Create(new)) = plan.attempt.as_ref().map(|attempt| &attempt.action) else { return plan };
+    let cause = Cause::new(Reason::Starting, json!(new.envs).to_string());
+    Plan { verdict: Plan::pending(State::Progressing, cause).verdict, ..plan }
 }
 
-fn installs_again(observed: Observed) -> Plan {
-    let mut plan = sandbox::plan(&observed);
-    if let Some(Action::Inspect { orders, .. }) = plan.attempt.as_mut().map(|it| &mut it.action) {
-        orders.was_installed = false;
+fn installs_again(observed: &Observed) -> Plan {
+    let mut plan = sandbox::plan(observed);
+    if let Some(Action::Inspect { options, .. }) = plan.attempt.as_mut().map(|attempt| &mut attempt.action) {
+        options.was_installed = false;
     }
     plan
 }
 
-fn reruns_jobs(observed: Observed) -> Plan {
-    let mut plan = sandbox::plan(&observed);
-    if let Some(Action::Inspect { orders, .. }) = plan.attempt.as_mut().map(|it| &mut it.action) {
-        orders.reruns = true;
+fn reruns_jobs(observed: &Observed) -> Plan {
+    let mut plan = sandbox::plan(observed);
+    if let Some(Action::Inspect { options, .. }) = plan.attempt.as_mut().map(|attempt| &mut attempt.action) {
+        options.reruns = true;
     }
     plan
 }
 
-fn drops_output(observed: Observed) -> Plan {
+fn drops_output(observed: &Observed) -> Plan {
     match &observed.notes.report {
         Some((id, report))
             if matches!(report.progress, Progress::Exited(..)) && observed.object.status.exit_code.is_some() =>
         {
-            Plan::act(Action::Delete(id.clone()), lizard_controllers::kinds::common::Retry)
+            Plan::act(Action::Delete(id.as_str().into()), OnFailure::Retry)
         }
-        _ => sandbox::plan(&observed),
+        _ => sandbox::plan(observed),
     }
 }
 
-fn replaces_early(mut observed: Observed) -> Plan {
+fn replaces_early(observed: &Observed) -> Plan {
+    let mut observed = observed.clone();
     if observed.record.intent().is_some_and(|intent| intent.detail.cancelled) && !observed.object.is_deleting() {
-        observed.bound.iter_mut().for_each(|bound| bound.remote = Remote::Gone);
+        observed.bound.iter_mut().for_each(|bound| bound.existence = Existence::Gone);
     }
     sandbox::plan(&observed)
 }
 
-fn resets_the_clock(mut observed: Observed) -> Plan {
+fn resets_the_clock(observed: &Observed) -> Plan {
+    let mut observed = observed.clone();
     if let Record::Bound { intent, .. } = &mut observed.record
         && intent.detail.cancelled
     {
-        intent.detail.clock = sandbox::LifetimeClock::default();
+        intent.detail.clock = ownership::sandbox::LifetimeClock::default();
     }
     sandbox::plan(&observed)
 }
 
-fn cuts_pauses_short(observed: Observed) -> Plan {
-    misreading(observed, |spec| spec.keep_paused_for = Some(lizard_controllers::testing::lifetime("10s")))
+fn cuts_pauses_short(observed: &Observed) -> Plan {
+    misreading(observed, |spec| spec.keep_paused_for = Some(testing::lifetime("10s")))
 }
 
-fn ends_any_pause(observed: Observed) -> Plan {
+fn ends_any_pause(observed: &Observed) -> Plan {
     let is_paused = observed.object.status.pause_time.is_some();
     let has_limit = observed.object.spec.as_ref().is_ok_and(|spec| spec.keep_paused_for.is_some());
     misreading(observed, |spec| spec.paused = if is_paused && has_limit { Some(true) } else { spec.paused })
 }
 
-fn replaces_on_trust(observed: Observed) -> Plan {
+fn replaces_on_trust(observed: &Observed) -> Plan {
     match &observed.record {
         Record::Bound { intent, .. }
             if !intent.detail.cancelled && observed.object.replacement_asked_for(intent).is_some() =>
@@ -232,59 +246,110 @@ fn replaces_on_trust(observed: Observed) -> Plan {
             cancelled.detail.cancelled = true;
             Plan::record(cancelled.held())
         }
-        _ => sandbox::plan(&observed),
+        _ => sandbox::plan(observed),
     }
 }
 
-fn repeats_failed_pauses(observed: Observed) -> Plan {
-    let (plan, now) = (sandbox::plan(&observed), observed.occasion.now);
-    let has_failed = plan.verdict.as_ref().is_some_and(|it| it.cause.reason == Reason::PauseFailed);
+fn repeats_failed_pauses(observed: &Observed) -> Plan {
+    let (plan, now) = (sandbox::plan(observed), observed.occasion.now);
+    let has_failed = plan.verdict.as_ref().is_some_and(|verdict| verdict.cause.reason == Reason::PauseFailed);
     // Once in a pass, so that the loop is slow and not a busy one.
-    match observed.record.id().filter(|_| has_failed && now == observed.occasion.began) {
-        Some(id) => {
+    match observed.record.id() {
+        Some(id) if has_failed && now == observed.occasion.began => {
             let request = PowerRequest { is_pause: true, generation: observed.object.generation(), at: now, tries: 1 };
-            plan.asking(Action::Pause { id: id.to_owned(), request })
+            plan.asking(Action::Pause { id: id.into(), request })
         }
-        None => plan,
+        _ => plan,
     }
 }
 
-fn keeps_copies(mut observed: Observed) -> Plan {
+fn keeps_copies(observed: &Observed) -> Plan {
+    let mut observed = observed.clone();
     if observed.bound.is_some() {
         observed.copy = sandbox::source::CopyState::Missing;
     }
     sandbox::plan(&observed)
 }
 
-fn retakes_without_looking(mut observed: snapshot::Observed) -> snapshot::Plan {
-    if matches!(observed.record, snapshot::Record::Creating(_)) && !observed.object.is_deleting() {
+/// The plan that there would be without a budget, if its action is a chosen one.
+fn ignoring_the_budget(observed: &Observed, is_chosen: fn(&Action) -> bool) -> Plan {
+    let settings = EffectiveSettings { rules: Arc::new(testing::rules(&[json!({})])), ..observed.settings.clone() };
+    let careless = sandbox::plan(&Observed { settings: &settings, ..observed.clone() });
+    if careless.attempt.as_ref().is_some_and(|attempt| is_chosen(&attempt.action)) {
+        careless
+    } else {
+        sandbox::plan(observed)
+    }
+}
+
+fn starts_uncovered(observed: &Observed) -> Plan {
+    ignoring_the_budget(observed, |action| matches!(action, Action::Create(_)))
+}
+
+fn resumes_uncovered(observed: &Observed) -> Plan {
+    ignoring_the_budget(observed, |action| matches!(action, Action::Resume { .. }))
+}
+
+fn renews_uncovered(observed: &Observed) -> Plan {
+    ignoring_the_budget(observed, |action| matches!(action, Action::SetDeadline { .. }))
+}
+
+fn never_pauses(observed: &Observed) -> Plan {
+    let plan = sandbox::plan(observed);
+    if plan.attempt.as_ref().is_some_and(|attempt| matches!(attempt.action, Action::Pause { .. })) {
+        Plan::rest()
+    } else {
+        plan
+    }
+}
+
+fn mixes_accounts(observed: &Observed) -> Plan {
+    sandbox::plan(&Observed { mismatch: None, ..observed.clone() })
+}
+
+fn trusts_the_cache(observed: &Observed) -> Plan {
+    let mut plan = sandbox::plan(observed);
+    if let Some(attempt) = &mut plan.attempt {
+        attempt.needs_fresh_object = false;
+    }
+    plan
+}
+
+fn retakes_without_looking(observed: &snapshot::Observed) -> snapshot::Plan {
+    let mut observed = observed.clone();
+    if matches!(observed.record, ownership::snapshot::Record::Creating(_)) && !observed.object.is_deleting() {
         observed.search.at = Some(jiff::Timestamp::MAX);
-        observed.others.retain(|it| it.heard_at.is_some());
+        observed.others.retain(|other| other.heard_at.is_some());
     }
     snapshot::plan(&observed)
 }
 
-fn retakes_lost_snapshots(mut observed: snapshot::Observed) -> snapshot::Plan {
-    if observed.bound.as_ref().is_some_and(|it| it.remote == Remote::Gone) && !observed.object.is_deleting() {
-        (observed.record, observed.bound) = (snapshot::Record::Unbound, None);
+fn retakes_lost_snapshots(observed: &snapshot::Observed) -> snapshot::Plan {
+    let mut observed = observed.clone();
+    if observed.bound.as_ref().is_some_and(|bound| bound.existence == Existence::Gone) && !observed.object.is_deleting()
+    {
+        (observed.record, observed.bound) = (ownership::snapshot::Record::Unbound, None);
     }
     snapshot::plan(&observed)
 }
 
-fn replaces_lost_volumes(mut observed: volume::Observed) -> volume::Plan {
-    if observed.bound.as_ref().is_some_and(|it| it.remote == Remote::Gone) && !observed.object.is_deleting() {
-        (observed.record, observed.bound) = (volume::Record::Unbound, None);
+fn replaces_lost_volumes(observed: &volume::Observed) -> volume::Plan {
+    let mut observed = observed.clone();
+    if observed.bound.as_ref().is_some_and(|bound| bound.existence == Existence::Gone) && !observed.object.is_deleting()
+    {
+        (observed.record, observed.bound) = (ownership::volume::Record::Unbound, None);
     }
     volume::plan(&observed)
 }
 
-fn ignores_retain(observed: volume::Observed) -> volume::Plan {
+fn ignores_retain(observed: &volume::Observed) -> volume::Plan {
     let mut object: Object<Volume> = observed.object.clone();
     object.spec.as_mut().unwrap().deletion_policy = Some(DeletionPolicy::Delete);
-    volume::plan(&volume::Observed { object: &object, ..observed })
+    volume::plan(&volume::Observed { object: &object, ..observed.clone() })
 }
 
-fn closes_shared_ports(mut observed: port::Observed) -> port::Plan {
+fn closes_shared_ports(observed: &port::Observed) -> port::Plan {
+    let mut observed = observed.clone();
     observed.peers.one_stays = false;
     port::plan(&observed)
 }

@@ -3,29 +3,8 @@
 use lizard_client::{Class, State};
 use lizard_daemon::time::Moment;
 
-use super::{Answer, LONGEST_LAG_MILLIS, error};
-use crate::simulation::world::World;
-
-/// What is wrong with a sandbox for all its life, the calm included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flaw {
-    /// As the 501 of a backend that cannot do it.
-    RefusesToPause,
-    FailsToPause,
-    FailsToPauseSilently,
-    RefusesToResume,
-    FailsToResume,
-}
-
-impl Flaw {
-    pub const ALL: [Self; 5] = [
-        Self::RefusesToPause,
-        Self::FailsToPause,
-        Self::FailsToPauseSilently,
-        Self::RefusesToResume,
-        Self::FailsToResume,
-    ];
-}
+use super::request::{Answer, LONGEST_LAG_MILLIS, error};
+use crate::{state::lizard::Flaw, world::World};
 
 impl World {
     pub fn pause(&mut self, id: &str) -> Answer<()> {
@@ -38,7 +17,7 @@ impl World {
             _ => return error(Class::Busy),
         }
         self.queue(id, State::Pausing, move |world, id| {
-            let fails = flaw == Some(Flaw::FailsToPause) || world.chance(|it| it.power_failure);
+            let fails = flaw == Some(Flaw::FailsToPause) || world.chance(|weather| weather.power_failure);
             let (now, machine) = (world.now, world.lizard.machines.get_mut(id).unwrap());
             machine.record.pause_error = fails.then(|| "a fault".to_owned());
             if fails || flaw == Some(Flaw::FailsToPauseSilently) {
@@ -61,7 +40,7 @@ impl World {
             _ => return error(Class::Busy),
         }
         self.queue(id, State::Resuming, move |world, id| {
-            if flaw == Some(Flaw::FailsToResume) || world.chance(|it| it.power_failure) {
+            if flaw == Some(Flaw::FailsToResume) || world.chance(|weather| weather.power_failure) {
                 return State::Paused;
             }
             let (now, machine) = (world.now, world.lizard.machines.get_mut(id).unwrap());
@@ -75,7 +54,7 @@ impl World {
     /// The sandbox is in the state `meanwhile` for a time, and then in the one that `finish` gives.
     fn queue(&mut self, id: &str, meanwhile: State, finish: impl FnOnce(&mut Self, &str) -> State + 'static) {
         self.set_state(id, meanwhile.clone());
-        let longest = if self.chance(|it| it.lag) { 20_000 } else { 1_000 };
+        let longest = if self.chance(|weather| weather.lag) { 20_000 } else { 1_000 };
         let (id, delay) = (id.to_owned(), self.up_to(longest));
         self.later(delay, move |world| {
             if world.machine(&id).is_ok_and(|machine| machine.record.state == meanwhile) {
@@ -87,7 +66,7 @@ impl World {
 
     fn set_state(&mut self, id: &str, state: State) {
         self.tell(format_args!("Lizard has {id} as {state:?}"));
-        let row_lags_until = self.chance(|it| it.lag).then(|| self.now.plus(self.up_to(LONGEST_LAG_MILLIS)));
+        let row_lags_until = self.chance(|weather| weather.lag).then(|| self.now.plus(self.up_to(LONGEST_LAG_MILLIS)));
         let machine = self.lizard.machines.get_mut(id).unwrap();
         machine.old_row = row_lags_until.map(|until| (machine.record.clone(), until));
         machine.record.state = state;

@@ -2,15 +2,21 @@
 
 use jiff::Timestamp;
 use lizard_client::SnapshotState;
-use lizard_controllers::{ownership::{naming::is_snapshot_of, snapshot::Intent}, object::Object};
+use lizard_controllers::{
+    object::Object,
+    ownership::{naming::is_snapshot_of, snapshot::Intent},
+};
 use lizard_crds::{DeletionPolicy, Reason, SandboxSnapshot, names::condition};
 
-use crate::simulation::{lizard::Image, world::World};
-use super::on_write;
+use super::common::on_write;
+use crate::{state::lizard::Image, world::World};
 
 impl World {
     pub fn our_snapshots(&self) -> impl Iterator<Item = &Image> {
-        self.lizard.snapshots.values().filter(|it| it.exists(self.now) && is_snapshot_of("here", None, &it.record.name))
+        self.lizard
+            .snapshots
+            .values()
+            .filter(|image| image.exists(self.now) && is_snapshot_of("here", None, &image.record.name))
     }
 }
 
@@ -19,8 +25,9 @@ fn is_retained(object: &Object<SandboxSnapshot>) -> bool {
 }
 
 pub fn before_take(world: &mut World, object: &Object<SandboxSnapshot>, remote_name: &str, pass_began: Timestamp) {
-    let recorded = Intent::read(object).ok().flatten().map(|it| object.remote_name(&world.settings, &it.detail.nonce));
-    let overlooked = world.our_snapshots().any(|it| it.record.name == remote_name && it.shows_at < pass_began);
+    let recorded =
+        Intent::read(object).ok().flatten().map(|intent| object.remote_name(&world.settings, &intent.detail.nonce));
+    let overlooked = world.our_snapshots().any(|image| image.record.name == remote_name && image.shows_at < pass_began);
     let (name, audit) = (object.name(), &mut world.audit);
     audit.require(object.has_finalizer() && recorded.as_deref() == Some(remote_name), || {
         format!("1: a create for {name} is not on record")
@@ -36,11 +43,14 @@ pub fn before_snapshot_delete(world: &mut World, object: &Object<SandboxSnapshot
     let (name, image) = (object.name(), &world.lizard.snapshots[id]);
     let is_its_own = image.record.name.starts_with(&object.remote_name(&world.settings, ""));
     // What counts is the object as it is now, unless the replica may have frozen since it looked.
-    let current = world.cluster.snapshots.objects.get(name).filter(|_| !world.audit.has_frozen);
-    let is_wanted = current.is_some_and(|it| {
-        let is_of_use = image.exists(world.now) && !matches!(image.record.state, SnapshotState::Failed(_));
-        it.status.snapshot_id.as_deref() == Some(id) && is_of_use && (!it.is_deleting() || is_retained(it))
-    });
+    let current = world.cluster.snapshots.get(name);
+    let is_wanted = !world.audit.has_frozen
+        && current.is_some_and(|current| {
+            let is_of_use = image.exists(world.now) && !matches!(image.record.state, SnapshotState::Failed(_));
+            current.status.snapshot_id.as_deref() == Some(id)
+                && is_of_use
+                && (!current.is_deleting() || is_retained(current))
+        });
     world.audit.require(is_its_own, || format!("3: {name} deleted {id}, which is not its own"));
     world.audit.require(!is_wanted, || format!("3: {name} deleted {id}, which was to be kept"));
 }
@@ -52,14 +62,16 @@ pub fn before_copy_delete(world: &mut World, copy: &Object<SandboxSnapshot>) {
 
 pub fn on_snapshot_write(world: &mut World, old: &Object<SandboxSnapshot>, new: &Object<SandboxSnapshot>) {
     on_write(world, new);
-    let (name, ending) = (new.name(), |it: &Object<SandboxSnapshot>| Some(it.cause(condition::FINISHED)?.reason));
+    let (name, ending) =
+        (new.name(), |object: &Object<SandboxSnapshot>| Some(object.cause(condition::FINISHED)?.reason));
     if let Some(id) = new.bound_id(&world.settings) {
         let image = &world.lizard.snapshots[id];
         let is_given_up = ending(old).is_none() && ending(new) == Some(Reason::Lost) && image.exists(world.now);
         let is_early = new.cause(condition::READY).is_some() && image.record.state != SnapshotState::Ready;
         let original = world.lizard.machines[&image.original].tag(lizard_crds::names::tag::NAME);
         let is_of_another = old.status.snapshot_id.is_none() && original != new.sandbox_name();
-        let window_end = Intent::read(new).ok().flatten().map(|it| it.attempted_at + world.settings.create_window);
+        let window_end =
+            Intent::read(new).ok().flatten().map(|intent| intent.attempted_at + world.settings.create_window);
         let is_late = world.audit.has_frozen && Some(image.shows_at) > window_end;
         let audit = &mut world.audit;
         audit.require(!is_given_up || is_late, || format!("3: {name} gave up on {id}, which exists"));
@@ -75,13 +87,14 @@ pub fn on_snapshot_write(world: &mut World, old: &Object<SandboxSnapshot>, new: 
 
 /// Once all is settled. Nothing sweeps snapshots, so only the finalizer can keep one from leaking.
 pub(super) fn check_all(world: &World) -> Result<(), String> {
-    let (objects, audit) = (&world.cluster.snapshots.objects, &world.audit);
-    for id in world.our_snapshots().map(|it| &it.record.id) {
-        let is_held = objects.values().any(|it| {
-            let awaits_undo = it.cause(condition::STALLED).is_some_and(|cause| cause.reason == Reason::SpecMismatch);
-            let recorded = Intent::read(it).ok().flatten().and_then(|intent| intent.detail.snapshot_id);
-            (it.bound_id(&world.settings) == Some(id) && it.cause(condition::READY).is_some())
-                || (awaits_undo && it.has_finalizer() && recorded.as_ref() == Some(&id.to_string()))
+    let (objects, audit) = (&world.cluster.snapshots, &world.audit);
+    for id in world.our_snapshots().map(|image| &image.record.id) {
+        let is_held = objects.values().any(|holder| {
+            let awaits_undo =
+                holder.cause(condition::STALLED).is_some_and(|cause| cause.reason == Reason::SpecMismatch);
+            let recorded = Intent::read(holder).ok().flatten().and_then(|intent| intent.detail.snapshot_id);
+            (holder.bound_id(&world.settings) == Some(id) && holder.cause(condition::READY).is_some())
+                || (awaits_undo && holder.has_finalizer() && recorded.as_ref() == Some(&id.to_string()))
         });
         if !is_held && !audit.retained.contains(id.as_str()) && audit.finalizers_suffice() {
             return Err(format!("1: {id} has leaked"));
@@ -89,9 +102,9 @@ pub(super) fn check_all(world: &World) -> Result<(), String> {
     }
     for (name, object) in objects {
         let waits_for = object.cause(condition::RECONCILING).map(|cause| cause.reason);
-        let original = world.cluster.sandboxes.objects.get(object.sandbox_name().unwrap());
-        let may_wait = original.is_none_or(|it| it.cause(condition::READY).is_none());
-        if waits_for.is_some_and(|it| it != Reason::WaitingForSandbox || !may_wait) || object.is_edited() {
+        let original = world.cluster.sandboxes.get(object.sandbox_name().unwrap());
+        let may_wait = original.is_none_or(|original| original.cause(condition::READY).is_none());
+        if waits_for.is_some_and(|reason| reason != Reason::WaitingForSandbox || !may_wait) || object.is_edited() {
             return Err(format!("4: {name} has not settled: {waits_for:?}"));
         }
         let exists = object.bound_id(&world.settings).is_some_and(|id| world.lizard.snapshots[id].exists(world.now));
@@ -99,8 +112,8 @@ pub(super) fn check_all(world: &World) -> Result<(), String> {
             return Err(format!("3: {name} is Ready without a snapshot"));
         }
         let owner = object.meta.owner_references.iter().flatten().next();
-        let owner = owner.map(|owner| world.cluster.sandboxes.objects.values().find(|it| it.uid() == owner.uid));
-        if owner.is_some_and(|owner| owner.is_none_or(|it| it.cause(condition::READY).is_some())) {
+        let owner = owner.map(|owner| world.cluster.sandboxes.values().find(|sandbox| sandbox.uid() == owner.uid));
+        if owner.is_some_and(|owner| owner.is_none_or(|sandbox| sandbox.cause(condition::READY).is_some())) {
             return Err(format!("1: the copy {name} has outlived its use"));
         }
     }

@@ -12,6 +12,7 @@ use crate::{
     remote::{Existence, Inventory},
 };
 
+#[derive(Clone)]
 pub struct Observed<'a> {
     pub object: &'a Object<ExposedPort>,
     pub target: Target,

@@ -146,7 +146,7 @@ impl Sources {
     }
 
     /// Sources that each have one key, with this value.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     pub fn holding(sources: &BTreeSet<Source>, value: &str) -> Self {
         Self(
             sources

@@ -16,6 +16,7 @@ use crate::{
     remote::{Existence, Inventory, Search, Sighting},
 };
 
+#[derive(Clone)]
 pub struct Observed<'a> {
     pub object: &'a Object<SandboxSnapshot>,
     pub settings: &'a EffectiveSettings,

@@ -13,6 +13,7 @@ use crate::{
     remote::{Existence, Inventory, Search, Sighting},
 };
 
+#[derive(Clone)]
 pub struct Observed<'a> {
     pub object: &'a Object<Volume>,
     pub settings: &'a EffectiveSettings,

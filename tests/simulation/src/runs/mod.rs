@@ -1,0 +1,5 @@
+//! The tests.
+
+mod one_cluster;
+mod seeds;
+mod two_clusters;
