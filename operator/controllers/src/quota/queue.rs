@@ -88,11 +88,6 @@ impl QuotaQueue {
         self.queue.values().filter(|waiter| matches!(waiter, Waiter::Queued(..))).count()
     }
 
-    #[cfg(any(test, feature = "testing"))]
-    pub fn positions(&self) -> impl Iterator<Item = &QueuePosition> {
-        self.queue.keys()
-    }
-
     pub fn reservations(&self) -> &[Claim] {
         &self.reservations
     }
@@ -181,12 +176,8 @@ impl QuotaQueue {
                     let least = claim.at_its_least(now);
                     match self.judge_in_turn(rules, position, &least, alike.chain([ahead])) {
                         Ok(()) => due.push(position),
-                        // It may wait for long, and has to say for what.
-                        Err(Wait::For(cause))
-                            if cause.reason == Reason::BudgetSpent && self.blind.contains(position) =>
-                        {
-                            due.push(position);
-                        }
+                        // Its status still says that it waits for a list.
+                        Err(Wait::For(_)) if self.blind.contains(position) => due.push(position),
                         Err(_) => {}
                     }
                     ahead = ahead.plus(self.set_aside(rules, waiter, &least, call));
