@@ -67,10 +67,11 @@ impl Resync {
             }
             was_up = listed.is_ok();
             self.quotas.mark_all_stale();
-            report(listed.map_err(|failure| failure.cause));
+            // First, so that an account which is reported Ready can start a sandbox without another call.
             if was_up {
                 account.refresh_environments().await;
             }
+            report(listed.map_err(|failure| failure.cause));
         }
     }
 
