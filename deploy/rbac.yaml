@@ -81,7 +81,7 @@ rules:
     resources: [leases]
     verbs: [get, list, watch, create, update]
 ---
-# For LizardAccounts. Bind with a ClusterRoleBinding, even with --namespaces. Without it the operator has only its own account.
+# For LizardAccounts. Bind with a ClusterRoleBinding, even with --namespaces, unless the operator has --accounts=false.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -182,3 +182,24 @@ async fn lacks(kube: &kube::Client, right: ResourceAttributes) -> anyhow::Result
     let answer = answer.map_err(|error| anyhow!("cannot check RBAC ({error}): check the credentials in KUBECONFIG"))?;
     Ok((!answer.status.is_some_and(|status| status.allowed)).then_some(words))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn accounts_are_served_by_default_unless_a_confined_server_has_its_own() {
+        let (all, some) = ([Scope::Cluster], [Scope::Namespace("apps".into())]);
+        for (flag, scopes, has_own_account, expected) in [
+            (None, &all, true, Some(true)),
+            (None, &some, false, Some(true)),
+            (None, &some, true, Some(false)),
+            (Some(true), &some, true, Some(true)),
+            (Some(false), &all, true, Some(false)),
+            (Some(false), &all, false, None),
+        ] {
+            let serves = serves_accounts(flag, scopes, has_own_account).ok();
+            assert_eq!(serves, expected, "--accounts={flag:?} in {scopes:?}, own account: {has_own_account}");
+        }
+    }
+}

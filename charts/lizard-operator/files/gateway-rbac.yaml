@@ -41,7 +41,7 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
 ---
-# For LizardAccounts. Bind with a ClusterRoleBinding, even with --namespaces. Without it the gateway has only its own account.
+# For LizardAccounts. Bind with a ClusterRoleBinding, even with --namespaces, unless the gateway has --accounts=false.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

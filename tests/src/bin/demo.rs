@@ -39,6 +39,8 @@ async fn run(options: Options) -> Result<()> {
     heading("Starting the Lizard emulator, and the operator and the gateway with the roles in deploy/");
     let demo = Fixture::on(cluster, "default").await?;
     demo.identity.grant(Role::Operator, None).await?;
+    demo.identity.grant(Role::Accounts, None).await?;
+    demo.identity.grant(Role::AccountKeys, Some(&demo.identity.namespace)).await?;
     let operator = demo.command("run").flag("--http-addr", "127.0.0.1:0").start().await?;
 
     let demo = GatewayFixture::on(demo, &[]).await?;

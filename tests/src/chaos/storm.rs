@@ -46,8 +46,13 @@ impl<'a> Storm<'a> {
     /// Starts the operator, against a Lizard that lags from now on.
     pub async fn gather(fixture: &'a Fixture, users: &'a Users<'a>, seed: u64) -> Result<Self> {
         let lizard = &fixture.lizard;
-        lizard.configure(|it| (it.list_lag, it.not_found_lag, it.create_latency) = (LAG, LAG, CREATE_LATENCY)).await?;
-        lizard.configure(|it| (it.snapshot_list_lag, it.snapshot_time) = (LAG, SNAPSHOT_TIME)).await?;
+        lizard
+            .configure(|config| {
+                (config.list_lag, config.not_found_lag, config.snapshot_list_lag) = (LAG, LAG, LAG);
+                config.create_latency = CREATE_LATENCY;
+                config.snapshot_time = SNAPSHOT_TIME;
+            })
+            .await?;
         let command = fixture.operator().flag("--cluster-id", CLUSTER_ID).flag("--create-window", CREATE_WINDOW);
         // A sweeper in such a hurry has every chance to take what is not an orphan.
         let operator = command.flag("--orphan-grace", "2s").start().await?;

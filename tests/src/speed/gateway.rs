@@ -90,11 +90,11 @@ async fn load(address: SocketAddr, callers: &[[String; 2]], pace: Duration, span
                 due += pace;
             }
             let sent = Instant::now();
-            let mut connection =
-                match open.take().filter(|_| !(index + times.len()).is_multiple_of(CALLS_PER_CONNECTION)) {
-                    Some(connection) => connection,
-                    None => Connection::to(address).await?,
-                };
+            let needs_new_connection = (index + times.len()).is_multiple_of(CALLS_PER_CONNECTION);
+            let mut connection = match open.take() {
+                Some(connection) if !needs_new_connection => connection,
+                _ => Connection::to(address).await?,
+            };
             connection.call(&messages[times.len() % 2], 0).await?;
             times.push(sent.elapsed().as_secs_f64() * 1e3);
             open = Some(connection);

@@ -126,6 +126,14 @@ async fn an_unknown_project_shows_in_the_status_and_in_check() -> Result<()> {
 }
 
 #[tokio::test]
+async fn an_operator_that_is_to_serve_accounts_and_lacks_the_role_names_both_ways_out() -> Result<()> {
+    let f = Fixture::without_operator().await?;
+    let refusal = f.operator().switch("--accounts").fail().await?;
+    assert_mentions(&refusal, &["bind the ClusterRole lizard-operator-accounts", "--accounts=false"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn without_cluster_wide_rights_only_the_own_account_works_and_the_rest_says_why() -> Result<()> {
     let f = Fixture::start().await?;
     assert_mentions(&without_own_account(f.operator()).fail().await?, &["LIZARD_API_KEY", "lizard-operator-accounts"]);

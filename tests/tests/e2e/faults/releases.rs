@@ -4,7 +4,7 @@ use super::support::*;
 
 /// A replica of the release `name`, in the namespace that the fixture keeps for its operator.
 fn replica(f: &Fixture, name: &str) -> OperatorCommand {
-    f.operator().switch("--leader-elect").flag("--lease-name", name)
+    f.operator().switch("--leader-elect").flag("--lease-name", name).switch("--accounts=false")
 }
 
 /// The same in a namespace of its own, with rights only in the fixture's namespace and that one.
