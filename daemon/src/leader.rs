@@ -67,7 +67,7 @@ impl Election {
         let mut last_change = None;
         loop {
             // A bid that hangs must not delay a failover, nor win a term of which nothing is left to renew it in.
-            let bid = tokio::time::timeout(self.term() / 2, self.bid(&mut last_change)).await;
+            let bid = tokio::time::timeout(self.renew_deadline() / 2, self.bid(&mut last_change)).await;
             match bid.unwrap_or_else(|_| Err(cluster::Error::other("the API server did not answer in time"))) {
                 Ok(true) => return tracing::info!(lease = self.name, "leading"),
                 Ok(false) | Err(cluster::Error { code: Some(409), .. }) => {}
@@ -183,16 +183,17 @@ impl Election {
         };
         cluster::create_or_replace(&self.api, &lease).await?;
         let mut until = self.until.lock();
-        *until = (*until).max(sent + self.term());
+        *until = (*until).max(sent + self.renew_deadline());
         Ok(())
     }
 
-    fn term(&self) -> Duration {
+    /// How long leadership lasts after a renewal was sent.
+    fn renew_deadline(&self) -> Duration {
         self.duration * 2 / 3
     }
 
     fn retry_period(&self) -> Duration {
-        self.term() / 5
+        self.renew_deadline() / 5
     }
 }
 

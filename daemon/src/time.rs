@@ -8,6 +8,9 @@ pub const fn seconds(count: i64) -> SignedDuration {
 }
 
 /// `base`, doubled `times` times, but no more than `cap`.
+///
+/// For planners and the circuit breaker, which work a pause out from a count and have to get the same one each time. A
+/// loop that retries uses [`crate::backoff`].
 pub fn doubled(base: SignedDuration, times: u32, cap: SignedDuration) -> SignedDuration {
     base.saturating_mul(1 << times.min(20)).min(cap)
 }

@@ -145,26 +145,26 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
         let mut rng = fastrand::Rng::with_seed(seed);
         let limits = rules(&[json!({"limits": {"running": rng.u8(1..6), "vcpus": rng.u8(8..20)}})]);
         let claims: Vec<_> = (0..20).map(|age| start(age, rng.choice(["nano", "small", "large"]).unwrap())).collect();
-        let mut room = QuotaQueue::default();
+        let mut queue = QuotaQueue::default();
         let mut running = BTreeMap::new();
-        claims.iter().enumerate().for_each(|(age, claim)| room.expect(position(age), claim.amounts));
+        claims.iter().enumerate().for_each(|(age, claim)| queue.expect(position(age), claim.amounts));
         let (mut waiting, mut woken): (Vec<_>, Vec<_>) = ((0..20).collect(), (0..20).collect());
-        room.recount(usage(&running), Vec::new());
+        queue.recount(usage(&running), Vec::new());
 
         for _ in 0..2_000 {
             rng.shuffle(&mut woken);
             match rng.u8(..4) {
                 0 => drop(rng.choice(running.keys().copied().collect::<Vec<_>>()).map(|index| running.remove(&index))),
                 1 => {
-                    room.recount(usage(&running), Vec::new());
-                    let due = room.due(&limits, at(0));
+                    queue.recount(usage(&running), Vec::new());
+                    let due = queue.due(&limits, at(0));
                     woken.extend(waiting.iter().filter(|age| due.contains(&&position(**age))));
                 }
                 _ => {
                     let Some(age) = woken.pop().filter(|age| waiting.contains(age)) else { continue };
-                    if room.reserve(&limits, position(age), &claims[age], Call::None).is_ok() {
-                        room.settle(&position(age), &claims[age], ReservationOutcome::Used);
-                        room.leave(&position(age));
+                    if queue.reserve(&limits, position(age), &claims[age], Call::None).is_ok() {
+                        queue.settle(&position(age), &claims[age], ReservationOutcome::Used);
+                        queue.leave(&position(age));
                         running.insert(age, claims[age].amounts);
                         waiting.retain(|other| *other != age);
                         let older = waiting.iter().filter(|other| **other < age).map(|other| claims[*other].amounts);
@@ -182,32 +182,32 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
 #[test]
 fn one_whose_account_is_in_trouble_keeps_its_place_only_before_its_like() {
     let limits = rules(&[json!({"limits": {"running": 1}})]);
-    let mut room = QuotaQueue::default();
-    assert_eq!(room.reserve(&limits, position(0), &start(0, "nano"), Call::Upkeep), Err(Wait::Blind));
-    room.recount(usage(&BTreeMap::new()), Vec::new());
-    assert_eq!(room.due(&limits, at(0)), [&position(0)]);
-    room.reserve(&limits, position(0), &start(0, "nano"), Call::Upkeep).unwrap();
-    room.settle(&position(0), &start(0, "nano"), ReservationOutcome::Held);
-    assert_eq!(room.reservations(), []);
+    let mut queue = QuotaQueue::default();
+    assert_eq!(queue.reserve(&limits, position(0), &start(0, "nano"), Call::Upkeep), Err(Wait::Blind));
+    queue.recount(usage(&BTreeMap::new()), Vec::new());
+    assert_eq!(queue.due(&limits, at(0)), [&position(0)]);
+    queue.reserve(&limits, position(0), &start(0, "nano"), Call::Upkeep).unwrap();
+    queue.settle(&position(0), &start(0, "nano"), ReservationOutcome::Held);
+    assert_eq!(queue.reservations(), []);
 
-    room.recount(usage(&BTreeMap::new()), Vec::new());
-    assert!(room.reserve(&limits, position(2), &start(2, "nano"), Call::Upkeep).is_err());
-    assert_eq!(room.reserve(&limits, position(1), &start(1, "nano"), Call::None), Ok(()));
+    queue.recount(usage(&BTreeMap::new()), Vec::new());
+    assert!(queue.reserve(&limits, position(2), &start(2, "nano"), Call::Upkeep).is_err());
+    assert_eq!(queue.reserve(&limits, position(1), &start(1, "nano"), Call::None), Ok(()));
 }
 
 #[test]
-fn a_call_under_way_counts_whatever_a_census_finds_and_no_longer_even_if_its_object_has_gone() {
+fn a_call_under_way_counts_whatever_a_recount_finds_and_no_longer_even_if_its_object_has_gone() {
     let limits = rules(&[json!({"limits": {"running": 1}})]);
-    let mut room = QuotaQueue::default();
+    let mut queue = QuotaQueue::default();
     let claim = start(0, "nano");
-    room.recount(usage(&BTreeMap::new()), Vec::new());
-    room.reserve(&limits, position(0), &claim, Call::None).unwrap();
-    room.recount(usage(&BTreeMap::new()), Vec::new());
-    assert_eq!((room.used(), room.reservations()), (claim.amounts, &[claim.clone()][..]));
+    queue.recount(usage(&BTreeMap::new()), Vec::new());
+    queue.reserve(&limits, position(0), &claim, Call::None).unwrap();
+    queue.recount(usage(&BTreeMap::new()), Vec::new());
+    assert_eq!((queue.used(), queue.reservations()), (claim.amounts, &[claim.clone()][..]));
 
-    room.leave(&position(0));
-    room.settle(&position(0), &claim, ReservationOutcome::Unused);
-    assert_eq!(room.reservations(), []);
+    queue.leave(&position(0));
+    queue.settle(&position(0), &claim, ReservationOutcome::Unused);
+    assert_eq!(queue.reservations(), []);
 }
 
 #[test]

@@ -105,31 +105,31 @@ mod tests {
     use crate::testing::at;
 
     fn with_b_ahead() -> FairShare {
-        let mut turns = FairShare::default();
-        ["a", "b"].iter().for_each(|namespace| turns.wait(namespace, &Cause::new(Reason::QuotaExceeded, "full")));
-        turns.take("b", at(0)).unwrap();
-        turns.end("b", Some(true));
-        turns
+        let mut share = FairShare::default();
+        ["a", "b"].iter().for_each(|namespace| share.wait(namespace, &Cause::new(Reason::QuotaExceeded, "full")));
+        share.take("b", at(0)).unwrap();
+        share.end("b", Some(true));
+        share
     }
 
     #[test]
     fn a_namespace_whose_calls_come_to_nothing_does_not_keep_the_turn() {
-        let mut turns = with_b_ahead();
+        let mut share = with_b_ahead();
         for second in 0..2 {
-            assert!(turns.take("b", at(second)).is_err());
-            turns.take("a", at(second)).unwrap();
-            turns.end("a", None);
+            assert!(share.take("b", at(second)).is_err());
+            share.take("a", at(second)).unwrap();
+            share.end("a", None);
         }
-        assert_eq!(turns.take("b", at(2)), Ok(()));
+        assert_eq!(share.take("b", at(2)), Ok(()));
     }
 
     #[test]
     fn turns_end_once_the_plan_has_had_room_for_long() {
-        let mut turns = with_b_ahead();
+        let mut share = with_b_ahead();
         for namespace in ["a", "b"].repeat(16).into_iter().chain(["a"; 100]) {
-            turns.take(namespace, at(0)).unwrap();
-            turns.end(namespace, Some(true));
+            share.take(namespace, at(0)).unwrap();
+            share.end(namespace, Some(true));
         }
-        assert!(turns.waiting.is_empty());
+        assert!(share.waiting.is_empty());
     }
 }

@@ -60,12 +60,13 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
         (_, Some(remote)) if power::is_news(&lifetime_state, remote) => {
             power::record(observed, intent, &lifetime_state, remote)
         }
-        (_, Some(remote)) => tend(observed, intent, &lifetime_state, bound, remote),
+        (_, Some(remote)) => plan_live(observed, intent, &lifetime_state, bound, remote),
     };
     plan.until(lifetime_state.end().or(lifetime_state.expiry()).filter(|due| now < *due))
 }
 
-fn tend(
+/// The stages for a sandbox that is to live on, and whose state at Lizard is known and on record.
+fn plan_live(
     observed: &Observed,
     intent: &Intent,
     lifetime_state: &LifetimeState,
@@ -95,14 +96,14 @@ fn tend(
         return plan;
     }
     // A twin that cannot be deleted must not hold up the real sandbox.
-    match tidy(observed, intent, remote) {
-        Some(tidying) if tidying.attempt.is_some() && !is_due => {
-            Plan { attempt: tidying.attempt, note: tidying.note, ..plan }
+    match delete_leftovers(observed, intent, remote) {
+        Some(deletion) if deletion.attempt.is_some() && !is_due => {
+            Plan { attempt: deletion.attempt, note: deletion.note, ..plan }
         }
         _ if is_due && !observed.is_news(&plan) => {
             deadline::move_it(observed, lifetime_state, remote).until(plan.wake_at)
         }
-        tidying => plan.until(tidying.and_then(|tidying| tidying.wake_at)),
+        deletion => plan.until(deletion.and_then(|deletion| deletion.wake_at)),
     }
 }
 
@@ -154,7 +155,7 @@ fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox
 }
 
 /// Deletes what the start has left over: twins, a successor that was called off, and the copy that it came from.
-fn tidy(observed: &Observed, intent: &Intent, remote: &RemoteSandbox) -> Option<Plan> {
+fn delete_leftovers(observed: &Observed, intent: &Intent, remote: &RemoteSandbox) -> Option<Plan> {
     let Some(step) = cleanup::of(observed, &observed.others) else {
         // While a replacement is asked for, the successor and the copy belong to the next start.
         if observed.object.replacement_asked_for(intent).is_some() {

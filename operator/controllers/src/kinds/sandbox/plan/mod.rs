@@ -72,13 +72,13 @@ fn by_record(observed: &Observed) -> Plan {
         return plan;
     }
     match &observed.record {
-        Record::Unbound => between(observed, object.vacant_intent().as_ref(), start::attempt(observed, None)),
+        Record::Unbound => with_history(observed, object.vacant_intent().as_ref(), start::attempt(observed, None)),
         Record::Creating(intent) => {
             let plan = match creating::recover(observed, intent) {
                 Creation::Made(found, made) => binding::bind(observed, intent, found, made, intent.detail.lifetime),
                 Creation::Open(plan) => *plan,
             };
-            between(observed, Some(intent), plan)
+            with_history(observed, Some(intent), plan)
         }
         Record::Bound { intent, .. } => bound::plan(observed, intent),
         Record::Inherited { intent, .. } => restore::plan(observed, intent.as_ref()),
@@ -87,8 +87,8 @@ fn by_record(observed: &Observed) -> Plan {
     }
 }
 
-/// `plan`, for an object that has no sandbox.
-fn between(observed: &Observed, intent: Option<&Intent>, plan: Plan) -> Plan {
+/// `plan`, with what the status keeps of earlier starts for as long as no sandbox is bound.
+fn with_history(observed: &Observed, intent: Option<&Intent>, plan: Plan) -> Plan {
     plan.with_fields(|fields| {
         if fields.sandbox_id.is_none() {
             replacement::remember(observed, intent, fields);
