@@ -6,7 +6,7 @@ use lizard_client::{State as Power, sizes};
 use lizard_crds::{OnExpiry, Sandbox};
 use lizard_daemon::time::Moment;
 
-use super::{Charge, Claim, Commitment, Deadline, OVERRUN, Run, Subject};
+use super::{Charge, Claim, Commitment, Deadline, OVERRUN, Run, Subject, UnconfirmedRun};
 use crate::{
     object::Object,
     ownership::sandbox::{Intent, Start},
@@ -23,6 +23,7 @@ pub struct Bills {
     /// By id, or by nonce for creates that are open.
     pub commitments: Vec<(String, Commitment)>,
     pub deadlines: Vec<Deadline>,
+    pub unconfirmed: Vec<UnconfirmedRun>,
 }
 
 /// What a count has found of one sandbox.
@@ -94,8 +95,13 @@ impl Bills {
 
     /// Counts the `unseen` sandboxes that an open claim may yet start, resume or keep for longer.
     pub fn count_open(&mut self, claim: &Claim, unseen: u64, now: Timestamp) {
-        let commitment = claim.charge.map(|charge| Commitment::of(claim, charge, unseen, now));
-        self.commitments.extend(commitment.map(|commitment| (claim.subject.thing().clone(), commitment)));
+        let Some(charge) = claim.charge else { return };
+        let thing = claim.subject.thing();
+        self.commitments.push((thing.clone(), Commitment::of(claim, charge, unseen, now)));
+        if !matches!(claim.subject, Subject::Deadline { .. }) {
+            let usd_per_hour = charge.usd_per_hour * unseen as f64;
+            self.unconfirmed.push(UnconfirmedRun { id: thing.clone(), usd_per_hour, since: claim.at });
+        }
     }
 
     /// Counts the `unseen` creates of a claim whose window is over. A short-lived sandbox may have come and gone.

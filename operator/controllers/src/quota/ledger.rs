@@ -99,7 +99,7 @@ impl Ledgers {
         health.settled().await;
         loop {
             let meters = quotas.map(|namespace, quota| {
-                let reading = quota.meter.as_ref().map(|meter| (meter.spend, meter.stops));
+                let reading = quota.meter.as_ref().map(|meter| (meter.for_ledger(), meter.stops));
                 quota.has_budget().then(|| (namespace.to_owned(), reading, quota.trouble.is_some()))
             });
             self.stored.retain(|namespace, _| meters.iter().any(|(kept, ..)| kept == namespace));

@@ -26,6 +26,15 @@ pub struct Run {
     pub is_seen: bool,
 }
 
+/// A create or a resume that may have worked, though no sandbox has been seen to run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UnconfirmedRun {
+    /// The nonce, or the id of the paused sandbox.
+    pub id: String,
+    pub usd_per_hour: f64,
+    pub since: Timestamp,
+}
+
 /// US dollars spent up to a time, in the day and the month that the time is in.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Spend {
@@ -77,6 +86,8 @@ pub struct Meter {
     inherited: Timestamp,
     /// Until when each sandbox has been paid for.
     paid: BTreeMap<String, Timestamp>,
+    /// What each unconfirmed run may have cost, and up to when.
+    unconfirmed: BTreeMap<String, (f64, Timestamp)>,
     usd_per_hour: f64,
     /// How many times a sandbox has been found stopped. A later process could not tell what that one cost.
     pub stops: u64,
@@ -85,7 +96,8 @@ pub struct Meter {
 
 impl Meter {
     pub fn new(spend: Spend) -> Self {
-        Self { spend, inherited: spend.until, paid: BTreeMap::new(), usd_per_hour: 0.0, stops: 0, running: 0 }
+        let (paid, unconfirmed) = Default::default();
+        Self { spend, inherited: spend.until, paid, unconfirmed, usd_per_hour: 0.0, stops: 0, running: 0 }
     }
 
     /// Pays for `runs` up to `now`. `horizon` is the longest that a sandbox with no end outlives an operator.
@@ -116,6 +128,25 @@ impl Meter {
         self.running = running;
         self.paid.retain(|_, until| *until > now.minus(MEMORY));
         self.paid.append(&mut paid);
+    }
+
+    /// Takes in all the runs that are unconfirmed at `now`.
+    pub fn read_unconfirmed(&mut self, runs: &[UnconfirmedRun], now: Timestamp) {
+        let before = std::mem::take(&mut self.unconfirmed);
+        for run in runs {
+            let (earlier, from) = before.get(&run.id).copied().unwrap_or((0.0, run.since.max(self.inherited)));
+            let usd = earlier + from.wait_until(now).as_secs_f64() / 3600.0 * run.usd_per_hour;
+            // An intent and a reservation may both tell of it.
+            let (most, _) = self.unconfirmed.entry(run.id.clone()).or_insert((usd, now));
+            *most = most.max(usd);
+        }
+    }
+
+    /// What the ledger is to hold. A later process takes everything before its time as paid for, so it has to include
+    /// what is unconfirmed.
+    pub fn for_ledger(&self) -> Spend {
+        let usd: f64 = self.unconfirmed.values().map(|(usd, _)| usd).sum();
+        Spend { day: self.spend.day + usd, month: self.spend.month + usd, ..self.spend }
     }
 
     /// When a budget will be spent, or a period over, if all stays as it is.

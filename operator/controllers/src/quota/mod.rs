@@ -38,7 +38,7 @@ pub use self::{
     counter::UsageCounter,
     funds::{Commitment, Deadline, Funds},
     ledger::Ledgers,
-    meter::{Meter, Run, Spend},
+    meter::{Meter, Run, Spend, UnconfirmedRun},
     namespace::{NamespaceQuota, UsageSummary},
     queue::{QueuePosition, QuotaQueue, Usage, Wait},
     quotas::{QuotaReservation, Quotas},

@@ -73,6 +73,7 @@ impl NamespaceQuota {
         let mut cuts_deeper = false;
         if let Some(meter) = &mut self.meter {
             meter.read(&counted.bills.runs, remote_usage.settings.deadline_horizon, remote_usage.now);
+            meter.read_unconfirmed(&counted.bills.unconfirmed, remote_usage.now);
             let mut funds =
                 Funds::new(meter.spend, &counted.bills.commitments, &counted.bills.deadlines, self.rules.budgets());
             for claim in self.queue.under_way() {

@@ -31,8 +31,8 @@ impl Object<Sandbox> {
         Some(Claim::new(self, subject, amounts, at, settings.create_window))
     }
 
-    /// What its intent says has been asked for.
-    pub fn open_claims(&self, settings: &Settings) -> Vec<Claim> {
+    /// What its intent says has been asked for. With each claim comes the sandbox that it is known to have made.
+    pub fn open_claims(&self, settings: &Settings) -> Vec<(Claim, Option<&str>)> {
         let Some(intent) = Intent::read(self).ok().flatten().filter(|intent| intent.detail.outcome.is_none()) else {
             return Vec::new();
         };
@@ -42,7 +42,8 @@ impl Object<Sandbox> {
             ..claim
         });
         let successor = intent.successor().map(|next| self.start_claim(&next, settings));
-        resume.into_iter().chain([self.start_claim(&intent, settings)]).chain(successor).collect()
+        let start = (self.start_claim(&intent, settings), self.status.sandbox_id.as_deref());
+        resume.into_iter().chain(successor).map(|claim| (claim, None)).chain([start]).collect()
     }
 }
 

@@ -12,7 +12,7 @@ use strum::IntoEnumIterator;
 use crate::{
     quota::{
         AccountInventory, Amounts, Claim, Meter, NamespaceQuota, Objects, QueuePosition, QuotaQueue, RemoteUsage,
-        Resource, Rules, Run, SandboxRequest, Spend, Subject, Usage, VolumeRequest, Wait, bounds,
+        Resource, Rules, Run, SandboxRequest, Spend, Subject, UnconfirmedRun, Usage, VolumeRequest, Wait, bounds,
     },
     remote::{Call, Inventory, RemoteSandbox, Tags},
     testing::{self, at, lifetime, rules},
@@ -290,6 +290,30 @@ fn a_pause_costs_nothing_and_a_sandbox_that_is_never_seen_again_costs_no_more_th
     ] {
         meter.read(&[run], seconds(60), at(second));
         assert!((meter.spend.month - spent).abs() < 1e-9, "at {second}: {:?}", meter.spend);
+    }
+}
+
+#[test]
+fn a_sandbox_that_only_a_later_leader_finds_is_paid_for_from_its_start() {
+    let unconfirmed = [UnconfirmedRun { id: "nonce".into(), usd_per_hour: 3_600.0, since: at(10) }];
+    let mut meter = Meter::new(Spend::nothing(at(0)));
+    for second in [20, 70] {
+        meter.read(&[], seconds(60), at(second));
+        meter.read_unconfirmed(&[unconfirmed.clone(), unconfirmed.clone()].concat(), at(second));
+    }
+    let found = [Run {
+        id: "sb".into(),
+        usd_per_hour: 3_600.0,
+        started: at(10),
+        resumed: None,
+        until: None,
+        is_paused: false,
+        is_seen: true,
+    }];
+    for mut meter in [Meter::new(meter.for_ledger()), meter] {
+        meter.read(&found, seconds(60), at(100));
+        meter.read_unconfirmed(&[], at(100));
+        assert_eq!(meter.for_ledger().day.round(), 90.0);
     }
 }
 

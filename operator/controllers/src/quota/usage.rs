@@ -148,10 +148,7 @@ impl<'a> RemoteUsage<'a> {
         self.count_disks(&mut counted, namespace, objects);
 
         // After a change of leader, only the intents know what is under way.
-        let sandboxes = objects.sandboxes.iter().flat_map(|object| {
-            let bound = object.status.sandbox_id.as_deref();
-            object.open_claims(self.settings).into_iter().map(move |claim| (claim, bound))
-        });
+        let sandboxes = objects.sandboxes.iter().flat_map(|object| object.open_claims(self.settings));
         let volumes = objects.volumes.iter().filter_map(|object| object.open_claim(self.settings));
         let snapshots = objects.snapshots.iter().filter_map(|object| object.open_claim(self.settings));
         for (claim, bound) in sandboxes.chain(volumes.chain(snapshots).map(|claim| (claim, None))) {
