@@ -1,5 +1,8 @@
 //! Sees to it that a command's event stream ends with an exit code, since the SDK reads one that ends without as exit 0,
 //! and that an error of Lizard's inside it is redacted like any other.
+//!
+//! An SSE parser would hold each event until it is whole, whatever its size, and the sandbox chooses that size. This passes
+//! the bytes on as they come, and looks only at the beginning of each line.
 
 use axum::body::Bytes;
 use futures::{Stream, StreamExt, stream};

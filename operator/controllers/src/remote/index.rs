@@ -67,7 +67,7 @@ impl<T: Item> RemoteIndex<T> {
     pub fn sighting(&self, id: &str, believable_from: Timestamp) -> Sighting<T> {
         let entry = self.entries.get(id);
         Sighting {
-            id: id.to_owned(),
+            id: id.into(),
             existence: entry.map_or(Existence::Unknown(Doubt::Unlisted), |entry| self.judge(entry, believable_from)),
             last: entry.and_then(|entry| entry.item.clone()),
             heard_at: entry.and_then(|entry| entry.heard_at),

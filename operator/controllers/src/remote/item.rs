@@ -1,9 +1,13 @@
 //! What the index has to know of a thing at Lizard.
 
+use std::{fmt::Debug, ops::Deref};
+
 use jiff::Timestamp;
 
 /// A sandbox, a volume or a snapshot.
 pub trait Item: Clone + PartialEq {
+    type Id: Clone + Debug + PartialEq + Deref<Target = str> + for<'a> From<&'a str>;
+
     fn id(&self) -> &str;
     /// What it can be found by before its id is known.
     fn key(&self) -> Option<&str>;
@@ -20,6 +24,8 @@ pub trait Item: Clone + PartialEq {
 }
 
 impl Item for lizard_client::Volume {
+    type Id = lizard_client::VolumeId;
+
     fn id(&self) -> &str {
         &self.id
     }
@@ -34,6 +40,8 @@ impl Item for lizard_client::Volume {
 }
 
 impl Item for lizard_client::Snapshot {
+    type Id = lizard_client::SnapshotId;
+
     fn id(&self) -> &str {
         &self.id
     }

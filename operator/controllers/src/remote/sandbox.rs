@@ -147,6 +147,8 @@ impl RemoteSandbox {
 }
 
 impl Item for RemoteSandbox {
+    type Id = lizard_client::SandboxId;
+
     fn id(&self) -> &str {
         &self.sandbox.id
     }

@@ -3,6 +3,8 @@
 use jiff::{SignedDuration, Timestamp};
 use lizard_daemon::time::{Moment, seconds};
 
+use super::Item;
+
 /// How long to wait before asking again about something that is in doubt.
 pub const RECHECK: SignedDuration = seconds(3);
 
@@ -25,8 +27,8 @@ pub enum Doubt {
 
 /// All that is known of one id.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Sighting<T> {
-    pub id: String,
+pub struct Sighting<T: Item> {
+    pub id: T::Id,
     pub existence: Existence,
     /// Its last record, however old.
     pub last: Option<T>,
@@ -79,7 +81,7 @@ impl Doubt {
     }
 }
 
-impl<T> Sighting<T> {
+impl<T: Item> Sighting<T> {
     /// The next step towards deleting it, where asking is a DELETE. `None` once it is gone.
     pub fn removal(&self, now: Timestamp) -> Option<Inquiry> {
         match self.existence {

@@ -10,7 +10,7 @@ use crate::{
     admission::{EffectiveSettings, LizardAction},
     object::{Cause, Kind, Object},
     ownership::provenance::{OtherCluster, Survey},
-    remote::{Call, Existence, RECHECK, Sighting},
+    remote::{Call, Existence, Item, RECHECK, Sighting},
 };
 
 /// The first list takes a moment, and no change announces its end.
@@ -44,7 +44,7 @@ pub fn deleted_by<K: Kind, A: LizardAction>(plan: &KindPlan<K, A>) -> Option<Str
     if let Call::Delete(id) = plan.attempt.as_ref()?.action.call() { Some(id) } else { None }
 }
 
-pub fn is_in_doubt<T>(target: Option<&Sighting<T>>) -> bool {
+pub fn is_in_doubt<T: Item>(target: Option<&Sighting<T>>) -> bool {
     target.is_some_and(|sighting| matches!(sighting.existence, Existence::Unknown(_)))
 }
 

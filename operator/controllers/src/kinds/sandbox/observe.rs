@@ -100,8 +100,8 @@ impl<'a> Observed<'a> {
         };
         let (mut others, search) = made_by(record.intent());
         // The sandbox that it finished with has been judged gone already, and counts again only if it turns up.
-        let ended = if let Record::Finished { outcome, .. } = &record { outcome.sandbox_id.as_ref() } else { None };
-        others.retain(|other| Some(&other.id) != ended || other.existence == Existence::Present);
+        let ended = if let Record::Finished { outcome, .. } = &record { outcome.sandbox_id.as_deref() } else { None };
+        others.retain(|other| Some(other.id.as_str()) != ended || other.existence == Existence::Present);
         let successor = record.intent().and_then(Intent::successor);
         let (successors, successor_search) = successor.map(|next| made_by(Some(&next))).unwrap_or_default();
 

@@ -83,5 +83,5 @@ pub(super) fn removal<'a>(
     let (inquiry, snapshot) = Sighting::next_removal(snapshots, observed.occasion.now)?;
     // Until Lizard has given its name, the id may be any snapshot's.
     let ask = if snapshot.last.is_some() { Action::Delete } else { Action::Get };
-    Some((inquiry, ask(snapshot.id.as_str().into())))
+    Some((inquiry, ask(snapshot.id.clone())))
 }

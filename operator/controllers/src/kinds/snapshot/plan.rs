@@ -120,7 +120,7 @@ fn tend(observed: &Observed, intent: &Intent, bound: &Sighting<Snapshot>) -> Pla
             // An outage shows on a settled object only if it keeps an edit from taking effect.
             let fields = object.status.clone().in_phase(object.status.phase().unwrap_or(phase::PENDING));
             let on_failure = if object.is_edited() { OnFailure::Report(fields) } else { OnFailure::Retry };
-            return Plan::follow(doubt.inquiry(now), Action::Get(id.as_str().into()), on_failure, Plan::rest());
+            return Plan::follow(doubt.inquiry(now), Action::Get(id.clone()), on_failure, Plan::rest());
         }
         (Existence::Present, Some(snapshot)) => snapshot,
         _ => return lost(observed),
@@ -136,7 +136,7 @@ fn tend(observed: &Observed, intent: &Intent, bound: &Sighting<Snapshot>) -> Pla
     }
 
     let fields = SandboxSnapshotStatus {
-        snapshot_id: Some(id.clone()),
+        snapshot_id: Some(id.to_string()),
         name: Some(snapshot.name.clone()),
         region: snapshot.region.clone(),
         source_volume: snapshot.source_volume,
@@ -160,12 +160,7 @@ fn tend(observed: &Observed, intent: &Intent, bound: &Sighting<Snapshot>) -> Pla
         }
         SnapshotState::Building => {
             let cause = Cause::new(Reason::Building, format!("Lizard is building snapshot {id}"));
-            let plan = Plan::report(State::Progressing, cause, fields.in_phase(phase::BUILDING));
-            match bound.heard_at.map(|at| at.plus(pace(intent.attempted_at, at, SLOWEST_POLL))).filter(|due| now < *due)
-            {
-                Some(due) => plan.until(due),
-                None => plan.asking(Action::Get(id.as_str().into())),
-            }
+            poll(observed, intent, bound, Plan::report(State::Progressing, cause, fields.in_phase(phase::BUILDING)))
         }
     };
     match removal(observed, &observed.others) {
@@ -176,6 +171,14 @@ fn tend(observed: &Observed, intent: &Intent, bound: &Sighting<Snapshot>) -> Pla
             plan.asking(Action::Delete(twin)).noting(Reason::TwinDeleted, message)
         }
         Some(_) => plan.asking(Action::Look),
+    }
+}
+
+/// `plan`, and another look at a snapshot that is being built, whenever that is due.
+fn poll(observed: &Observed, intent: &Intent, bound: &Sighting<Snapshot>, plan: Plan) -> Plan {
+    match bound.heard_at.map(|at| at.plus(pace(intent.attempted_at, at, SLOWEST_POLL))) {
+        Some(due) if observed.occasion.now < due => plan.until(due),
+        _ => plan.asking(Action::Get(bound.id.clone())),
     }
 }
 
@@ -195,6 +198,15 @@ fn over(observed: &Observed, intent: &Intent, ending: Ending) -> Plan {
             Plan::report(State::Failed, cause, object.status.clone().in_phase(phase::FAILED))
         }
     };
+    // Another leader has seen it fail, and what this one knows of it is older.
+    if let Some(bound) = &observed.bound
+        && ending == Ending::Failed
+        && object.has_finalizer()
+        && bound.existence == Existence::Present
+        && bound.last.as_ref().is_some_and(|snapshot| snapshot.state == SnapshotState::Building)
+    {
+        return poll(observed, intent, bound, report);
+    }
     // An annotation's word that it has failed is no ground to delete one that is fine.
     let has_failed = |sighting: &&Sighting<Snapshot>| {
         sighting.last.as_ref().is_none_or(|snapshot| matches!(snapshot.state, SnapshotState::Failed(_)))

@@ -145,6 +145,14 @@ fn the_stored_intent_keeps_its_format() {
 }
 
 #[test]
+fn a_failed_one_is_deleted_also_by_a_leader_whose_list_still_shows_it_building() {
+    let mut case = Case::available();
+    case.hears(2, Failed(None)).expect(2, "Failed/Failed/SnapshotFailed, Delete");
+    case.restarts().lists(60, &[("snap", Building)]).expect(60, "Get");
+    case.hears(60, Failed(None)).expect(60, "Delete");
+}
+
+#[test]
 fn an_unanswered_create_is_looked_for_and_of_twins_the_built_one_stays() {
     let mut case = Case::creating();
     let first = case.name.clone();

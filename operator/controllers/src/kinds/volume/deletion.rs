@@ -72,7 +72,7 @@ fn destroy(observed: &Observed) -> Option<Plan> {
 fn remove(observed: &Observed, volume: &Sighting<lizard::Volume>) -> Option<Plan> {
     // Until Lizard has given its name, the id may be any volume's.
     let ask = if volume.last.is_some() { Action::Delete } else { Action::Get };
-    let mut plan = terminate(observed, volume.removal(observed.now)?, ask(volume.id.as_str().into()));
+    let mut plan = terminate(observed, volume.removal(observed.now)?, ask(volume.id.clone()));
     if let Some(attempt) = &mut plan.attempt {
         // The cache may not have heard of `Retain` yet.
         attempt.needs_fresh_object = true;

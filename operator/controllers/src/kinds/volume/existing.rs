@@ -86,7 +86,7 @@ fn by_last_list(observed: &Observed, spec: &VolumeSpec) -> Plan {
         let message = format!("Waiting for the volume {name:?}, which another Volume in this cluster has bound");
         return Plan::pending(State::Progressing, Cause::new(Reason::VolumeInUse, message));
     }
-    let fields = VolumeStatus { volume_id: Some(found.id.clone()), name: Some(name.clone()), ..Default::default() };
+    let fields = VolumeStatus { volume_id: Some(found.id.to_string()), name: Some(name.clone()), ..Default::default() };
     let cause = Cause::new(Reason::Binding, format!("Found the volume {name:?}, which is {}", found.id));
     Plan::report(State::Progressing, cause, fields.in_phase(phase::PENDING))
 }

@@ -54,8 +54,8 @@ impl<'a> Observed<'a> {
 
     /// Whether an agent made the object, and its volume is the retained one of an earlier Volume.
     pub fn is_inherited(&self) -> bool {
-        let id = self.bound.as_ref().or(self.namesake.as_ref()).map(|volume| &volume.id);
-        let inherited_id = self.record.intent().and_then(|intent| intent.detail.inherited_id.as_ref());
+        let id = self.bound.as_ref().or(self.namesake.as_ref()).map(|volume| volume.id.as_str());
+        let inherited_id = self.record.intent().and_then(|intent| intent.detail.inherited_id.as_deref());
         let is_on_record = self.object.status.inherited == Some(true) || (id.is_some() && id == inherited_id);
         self.object.is_made_by_agent() && is_on_record
     }
@@ -81,7 +81,7 @@ impl<'a> Observed<'a> {
         });
         let namesakes = inventory.volumes.find(&name, window_end).into_iter();
         let namesake = namesakes
-            .filter(|namesake| Some(&namesake.id) != id && namesake.live().is_some())
+            .filter(|namesake| id.is_none_or(|id| namesake.id != *id) && namesake.live().is_some())
             .max_by_key(|namesake| namesake.heard_at);
 
         let users = || users.iter().map(AsRef::as_ref);

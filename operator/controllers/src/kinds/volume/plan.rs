@@ -103,7 +103,7 @@ fn tend(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>, bound: 
             // An outage shows on a settled Volume only if it keeps an edit from taking effect.
             let fields = object.status.clone().in_phase(object.status.phase().unwrap_or(phase::PENDING));
             let on_failure = if object.is_edited() { OnFailure::Report(fields) } else { OnFailure::Retry };
-            return Plan::follow(doubt.inquiry(now), Action::Get(bound.id.as_str().into()), on_failure, Plan::rest());
+            return Plan::follow(doubt.inquiry(now), Action::Get(bound.id.clone()), on_failure, Plan::rest());
         }
         (Existence::Present, Some(volume)) => volume,
         _ => return report_lost(observed),

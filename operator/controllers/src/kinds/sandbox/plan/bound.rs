@@ -47,7 +47,7 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
 
     // An outage shows on a running sandbox only if it keeps an edit from taking effect.
     let on_failure = if object.is_edited() { OnFailure::Report(object.status.clone()) } else { OnFailure::Retry };
-    let ask = Action::Get(bound.id.as_str().into());
+    let ask = Action::Get(bound.id.clone());
     let plan = match (bound.existence, &bound.last) {
         (Existence::Unknown(doubt), _) => Step::of(doubt.inquiry(now), ask).into_plan(on_failure, Plan::rest()),
         (_, None) => Plan::act(ask, on_failure),
@@ -91,6 +91,12 @@ fn plan_live(
     if let Some(lifetime) = lifetime {
         return Plan { attempt: None, metadata: None, ..plan }
             .noting(Reason::LifetimeChanged, format!("The lifetime is now {lifetime}"));
+    }
+    // An action with a claim may queue for the very room that a leftover has, so the leftover goes first.
+    if plan.attempt.as_ref().is_some_and(|attempt| attempt.claim.is_some())
+        && let Some(cleanup) = delete_leftovers(observed, intent, remote)
+    {
+        return if cleanup.attempt.is_some() { cleanup.until(plan.wake_at) } else { plan.until(cleanup.wake_at) };
     }
     if plan.attempt.is_some() || plan.metadata.is_some() {
         return plan;
@@ -150,7 +156,7 @@ fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox
     match bound.heard_at.map(|at| at.plus(RECHECK)).filter(|due| now < *due) {
         _ if now >= draft.lifetime_state.booted().plus(draft.observed.settings.create_window) => plan,
         Some(due) => plan.until(due),
-        None => plan.asking(Action::Get(id.as_str().into())),
+        None => plan.asking(Action::Get(id.clone())),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
 /// The next step towards deleting `sandboxes`, or `None` once all are gone.
 pub fn of<'a>(observed: &Observed, sandboxes: impl IntoIterator<Item = &'a Sighting<RemoteSandbox>>) -> Option<Step> {
     let (inquiry, sandbox) = Sighting::next_removal(sandboxes, observed.occasion.now)?;
-    Some(Step::of(inquiry, Action::Delete(sandbox.id.as_str().into())))
+    Some(Step::of(inquiry, Action::Delete(sandbox.id.clone())))
 }
 
 /// Deleting the SandboxSnapshot that was made for a copy, if there is one. Its own controller does the rest.

@@ -159,7 +159,7 @@ pub fn make_way(draft: &Draft, bound: &Sighting<RemoteSandbox>, cause: Cause) ->
             let cause = Cause::new(Reason::PauseFailed, message);
             let refused = Box::new(Verdict { state: State::Progressing, cause, fields: draft.phased() });
             let on_failure = OnFailure::Accept { refused, fields: draft.phased() };
-            let attempt = Attempt::new(Action::Pause { id: bound.id.as_str().into(), request }, on_failure);
+            let attempt = Attempt::new(Action::Pause { id: bound.id.clone(), request }, on_failure);
             let verdict = if draft.has_news() { showing.verdict } else { None };
             Some(Plan { verdict, ..Plan::attempt(Attempt { needs_fresh_object: true, ..attempt }) })
         }
@@ -172,7 +172,7 @@ fn poll(draft: &Draft, bound: &Sighting<RemoteSandbox>, plan: Plan) -> Plan {
     let since = draft.remote.request.map_or(draft.lifetime_state.booted(), |request| request.at);
     match bound.heard_at.map(|at| at.plus(pace(since, at, SLOWEST_POLL))) {
         Some(due) if draft.observed.occasion.now < due => plan.until(due),
-        _ => plan.asking(Action::Get(bound.id.as_str().into())),
+        _ => plan.asking(Action::Get(bound.id.clone())),
     }
 }
 

@@ -61,7 +61,7 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<RemoteS
             } else {
                 bound.heard_at.map_or(Doubt::Unlisted, Doubt::Lagging)
             };
-            return restoring(observed, Step::of(doubt.inquiry(occasion.now), Action::Get(bound.id.as_str().into())));
+            return restoring(observed, Step::of(doubt.inquiry(occasion.now), Action::Get(bound.id.clone())));
         }
     };
     match remote.tags() {

@@ -5,7 +5,7 @@ use lizard_crds::OnExceeded;
 use super::*;
 
 impl Case {
-    fn under(&mut self, policy: Value) -> &mut Self {
+    pub(super) fn under(&mut self, policy: Value) -> &mut Self {
         self.settings.rules = testing::rules(&[policy]).into();
         self
     }

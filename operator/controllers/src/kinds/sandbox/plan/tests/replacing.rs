@@ -96,6 +96,20 @@ fn a_successor_whose_create_got_no_answer_is_found_or_cleaned_up() {
 }
 
 #[test]
+fn under_a_limit_a_successor_counts_while_unseen_and_is_deleted_before_the_old_sandbox_queues_to_resume() {
+    let mut case = edited();
+    let claims = case.object.open_claims(&case.settings);
+    let made: Vec<_> = claims.iter().map(|(_, made)| *made).collect();
+    assert_eq!(made, [None, Some("sb")], "the old sandbox is not what the successor's create has made");
+
+    let both = [lizard::Sandbox { state: Power::Paused, tags: None, ..case.sandbox("sb") }, case.sandbox("next")];
+    case.restarts().finds(101, &both).is(101, Power::Paused);
+    case.under(json!({"limits": {"running": 1}})).set("size", Value::Null);
+    case.expect(101, "Paused/Progressing/Starting hold, Delete");
+    assert!(case.succeeds().plans().ends_with("Resume"));
+}
+
+#[test]
 fn a_sandbox_that_cannot_be_paused_is_replaced_all_the_same() {
     let mut case = Case::running(json!({}));
     restart(&mut case).expect(100, "Pause").is_refused().expect(100, "Running/Progressing/Replacing hold, hold Create");
