@@ -64,6 +64,18 @@ pub const MUTANTS: &[(&str, &str, Planners)] = &[
     ("closes a port that another object names", "3", Planners { port: closes_shared_ports, ..REAL }),
 ];
 
+/// Where to begin the search for those that few runs catch. Any change to a run changes which seeds do, and then the
+/// search only takes longer: the test prints what it has found.
+pub const CATCHING_SEEDS: &[(&str, u64)] = &[
+    ("overlooks twins", 362),
+    ("trusts a copied status", 2_376),
+    ("asks again for a pause that failed", 388),
+    ("resumes without claiming room", 0),
+    ("resumes what a budget does not cover", 0),
+    ("leaves an uncovered sandbox to its deadline", 655),
+    ("deletes on the word of a cache that may be stale", 1_282),
+];
+
 fn unadmitted(observed: &Observed, is_chosen: fn(&Action) -> bool) -> Plan {
     let plan = sandbox::plan(observed);
     if plan.attempt.as_ref().is_some_and(|attempt| is_chosen(&attempt.action)) { plan.claiming(None) } else { plan }

@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use crate::{
     deployment::Deployment,
     promises,
-    scenario::{NAMESPACE, OWN_PROJECT, SECOND_ACCOUNT},
+    scenario::{NAMESPACE, OWN_PROJECT, Policy, SECOND_ACCOUNT},
     state::cluster::{Cluster, SandboxSecret, Served},
     world::{Sim, World},
 };
@@ -73,6 +73,10 @@ pub async fn storm(deployment: Deployment) {
     let habits = Habits { work, pausing, replacing, snapshots, second_account };
     let mut backup = None;
     apply_sandbox(&mut sim.world(), "a", habits);
+    // A limit or a budget matters most while two Sandboxes compete for it.
+    if sim.world().scenario.policy != Policy::None {
+        apply_sandbox(&mut sim.world(), "b", habits);
+    }
     while sim.now() < testing::at(STORM.as_secs() - 30) {
         // Most of what goes wrong needs two things to happen close together.
         let longest_pause = sim.world().pick(&[300, 300, 3_000, 3_000, 10_000, 30_000]);

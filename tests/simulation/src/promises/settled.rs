@@ -33,9 +33,12 @@ pub(super) fn check_machine(world: &World, machine: &Machine) -> Result<(), Stri
     let (is_paused, wants_pause) =
         (machine.paused_at.is_some(), spec(owner).paused == Some(true) || is_used_up(owner, now) || is_useless);
     let excuse = if is_paused { Reason::ResumeFailed } else { Reason::PauseFailed };
+    // The status has room for one cause, and a stall hides a resume that keeps failing.
+    let is_hidden = is_paused && machine.fails_to_resume() && owner.cause(condition::STALLED).is_some();
     if is_paused != owner.status.pause_time.is_some()
         || is_paused != wants_pause
             && reason != Some(excuse)
+            && !is_hidden
             && !(is_paused && world.scenario.policy != Policy::None && reason.is_some())
             && owner.status.exit_code.is_none()
     {

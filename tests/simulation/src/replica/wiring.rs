@@ -239,7 +239,7 @@ fn quotas(sim: &Sim) -> Arc<Quotas> {
 async fn keep_counting(sim: Sim, counter: UsageCounter) {
     loop {
         let due = counter.count(sim.now());
-        for spend in counter.quotas.map(|_, quota| Some(quota.meter.as_ref()?.spend)) {
+        for spend in counter.quotas.map(|_, quota| Some(quota.meter.as_ref()?.for_ledger())) {
             let ledger = &mut sim.world().ledger;
             *ledger = spend.at_least(*ledger);
         }
