@@ -104,6 +104,11 @@ impl Cluster {
 
     /// The rest of [`Self::install_crds`], for a test that has applied them in another way.
     pub async fn await_crds(&self) -> Result<()> {
+        self.await_crds_with(&[]).await
+    }
+
+    /// Like [`Self::await_crds`], with further controllers of kube-controller-manager.
+    pub async fn await_crds_with(&self, controllers: &[&str]) -> Result<()> {
         // A kind's OpenAPI document is the last thing to be published. Asking for it also renews kubectl's cache, in
         // which it would not find the short names.
         for definition in lizard_crds::definitions() {
@@ -117,7 +122,8 @@ impl Cluster {
         // The garbage collector looks for new kinds only every 30 s, so it starts when ours are there.
         let mut command = kubernetes_server(&self.version, "kube-controller-manager")?;
         command.arg("--kubeconfig").arg(self.kubeconfig());
-        command.args(["--secure-port=0", "--leader-elect=false", "--controllers", CONTROLLERS]);
+        command.args(["--secure-port=0", "--leader-elect=false", "--controllers"]);
+        command.arg([&[CONTROLLERS], controllers].concat().join(","));
         *self.controller_manager.lock() = Some(Process::spawn(&mut command, &self.file("controller-manager.log"))?);
         Ok(())
     }

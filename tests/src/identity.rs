@@ -16,7 +16,7 @@ use crate::Cluster;
 use crate::poll::{Probe, poll};
 
 /// Long enough for a demo that is left running.
-const TOKEN_SECONDS: u32 = 365 * 24 * 3600;
+pub(crate) const TOKEN_SECONDS: u32 = 365 * 24 * 3600;
 
 /// A ClusterRole of deploy/rbac.yaml or deploy/gateway-rbac.yaml.
 #[derive(Clone, Copy, Debug)]

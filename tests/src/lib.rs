@@ -7,6 +7,7 @@
 //!   ├ Emulator    its own Lizard
 //!   └ Operator    any number of processes, as a ServiceAccount with the roles in deploy/rbac.yaml
 //! GatewayFixture adds a gateway, an Agent with a Pod and a token, and sidecars
+//! Release        the chart, installed by Helm, and its operator and gateway as processes
 //! Person         runs kubectl lizard, with a client certificate and the role lizard-edit
 //! ```
 //!
@@ -32,6 +33,7 @@ pub mod poll;
 pub mod process;
 pub mod programs;
 mod relay;
+mod release;
 pub mod speed;
 mod terminal;
 mod tls;
@@ -53,6 +55,7 @@ pub use object::{
 pub use operator::{Operator, OperatorCommand};
 pub use person::{Person, Ran};
 pub use relay::Relay;
+pub use release::Release;
 pub use terminal::Terminal;
 pub use tls::Certificate;
 

@@ -55,7 +55,9 @@ impl Person {
         g.kubectl.apply(&role.to_string()).await?;
         g.kubectl.run(["create", "rolebinding", USER, "--role=lizard-edit", "--user", USER]).await?;
 
-        let person = Self::with_kubeconfig(g, g.directory().join("person.kubeconfig"))?;
+        let (kubeconfig, home) = (g.directory().join("person.kubeconfig"), g.directory().join(USER));
+        fs::create_dir_all(&home)?;
+        let person = Self { kubeconfig, gateway_url: g.door.url.clone(), home };
         g.cluster.write_kubeconfig(&person.kubeconfig, "", &g.name)?;
         let [certificate, key] = ["person.crt", "person.key"].map(|name| g.cluster.file(name));
         person.log_in_with(json!({"client-certificate": certificate, "client-key": key}))?;
@@ -64,13 +66,6 @@ impl Person {
         let may = async || Ok(kubectl.output(["auth", "can-i", "create", "sandboxsessions"], "").await?.stdout);
         g.until("the binding to take effect", may, |answer| answer == b"yes\n").await?;
         Ok(person)
-    }
-
-    /// Whoever that kubeconfig is for.
-    pub fn with_kubeconfig(g: &GatewayFixture, kubeconfig: PathBuf) -> Result<Self> {
-        let home = g.directory().join(USER);
-        fs::create_dir_all(&home)?;
-        Ok(Self { kubeconfig, gateway_url: g.door.url.clone(), home })
     }
 
     /// Replaces the kubeconfig's user, and returns the one that it had.

@@ -7,8 +7,9 @@ use clap::Parser;
 use lizard_crds::Reason;
 use lizard_tests::programs::repository;
 use lizard_tests::{
-    Cluster, EXPOSED_PORT, Fixture, GatewayFixture, Object, Operator, Person, Role, SANDBOX, State, VOLUME, janitor,
+    Cluster, Door, EXPOSED_PORT, Fixture, Object, Operator, Person, Release, SANDBOX, State, VOLUME, janitor,
 };
+use serde_json::json;
 
 /// Walks through examples/ on a throwaway control plane. Your own cluster and Lizard account are not touched.
 #[derive(Parser)]
@@ -35,30 +36,36 @@ async fn run(options: Options) -> Result<()> {
     std::env::set_current_dir(repository(""))?;
 
     heading("Starting etcd, kube-apiserver and kube-controller-manager on 127.0.0.1");
-    let cluster = Cluster::start().await?;
-    heading("Starting the Lizard emulator, and the operator and the gateway with the roles in deploy/");
+    let cluster = Cluster::start_without_crds().await?;
+    heading("Starting the Lizard emulator, installing the chart, and running its operator and gateway as processes");
     let demo = Fixture::on(cluster, "default").await?;
-    demo.identity.grant(Role::Operator, None).await?;
-    demo.identity.grant(Role::Accounts, None).await?;
-    demo.identity.grant(Role::AccountKeys, Some(&demo.identity.namespace)).await?;
-    let operator = demo.command("run").flag("--http-addr", "127.0.0.1:0").start().await?;
+    let (operator, gateway_url) = install(&demo).await?;
+    let person = Person { kubeconfig: demo.cluster.kubeconfig(), gateway_url, home: demo.directory().to_owned() };
 
-    let demo = GatewayFixture::on(demo, &[]).await?;
-
-    walk_through(&demo).await?;
+    walk_through(&demo, &person).await?;
 
     if options.keep {
-        for role in Person::roles().await? {
-            demo.kubectl.apply(&role.to_string()).await?;
-        }
-        return leave_running(demo, operator);
+        return leave_running(demo, operator, &person);
     }
     drop(demo);
     heading("Done, and cleaned up. `./dev demo --keep` leaves it running for you to try");
     Ok(())
 }
 
-async fn walk_through(demo: &GatewayFixture) -> Result<()> {
+/// Installs the chart as the manual does, so that its pages apply. Gives the operator, and the gateway's URL.
+async fn install(demo: &Fixture) -> Result<(Operator, String)> {
+    let mut release = Release::in_namespace(demo, "lizard-system").await?;
+    release.values["gateway"] = json!({"enabled": true});
+    release.values["log"] = json!({"format": "text"});
+    release.deploy().await?;
+    // Without its controller, a ResourceQuota refuses every create.
+    demo.cluster.await_crds_with(&["resourcequota"]).await?;
+    let operator = release.start_operator().await?;
+    let gateway = release.command("gateway").await?.env("LIZARD_OPERATOR_ADDR", "127.0.0.1:0");
+    Ok((operator, Door::to(demo, gateway.spawn()?, "").await?.url))
+}
+
+async fn walk_through(demo: &Fixture, person: &Person) -> Result<()> {
     heading("A manifest becomes a sandbox");
     kubectl(demo, "apply -f examples/sandbox.yaml").await?;
     demo.ready(SANDBOX, "hello").await?;
@@ -78,15 +85,14 @@ async fn walk_through(demo: &GatewayFixture) -> Result<()> {
     }
 
     heading("kubectl lizard goes inside, for a person who has no key");
-    let person = Person::with_kubeconfig(demo, demo.cluster.kubeconfig())?;
     if runs_commands {
-        plugin(&person, &["run", "--rm", "--", "python3", "-c", "print(6 * 7, 'from a sandbox of its own')"]).await?;
-        plugin(&person, &["cp", "preview:/etc/hosts", "hosts"]).await?;
-        plugin(&person, &["logs", "job"]).await?;
-        plugin(&person, &["status", "preview"]).await?;
+        plugin(person, &["run", "--rm", "--", "python3", "-c", "print(6 * 7, 'from a sandbox of its own')"]).await?;
+        plugin(person, &["cp", "preview:/etc/hosts", "hosts"]).await?;
+        plugin(person, &["logs", "job"]).await?;
+        plugin(person, &["status", "preview"]).await?;
     }
-    plugin(&person, &["extend", "hello", "30m"]).await?;
-    plugin(&person, &["status"]).await?;
+    plugin(person, &["extend", "hello", "30m"]).await?;
+    plugin(person, &["status"]).await?;
 
     heading("One sandbox mounts a volume; another gets a credential and one host to reach");
     kubectl(demo, "apply -f examples/volume.yaml -f examples/restricted.yaml").await?;
@@ -133,14 +139,18 @@ async fn fetch_page(demo: &Fixture) -> Result<()> {
     Ok(())
 }
 
-fn leave_running(demo: GatewayFixture, operator: Operator) -> Result<()> {
+fn leave_running(demo: Fixture, operator: Operator, person: &Person) -> Result<()> {
     let keeper = janitor::hand_over()?;
     heading("Still running. To use it:");
     println!("    export KUBECONFIG={}", quoted(&demo.cluster.kubeconfig().to_string_lossy()));
-    println!("    export PATH={}:\"$PATH\"  # for kubectl and its plugin", quoted(&Person::path()?.to_string_lossy()));
-    println!("    export LIZARD_GATEWAY_URL={}", demo.door.url);
+    println!(
+        "    export PATH={}:\"$PATH\"  # for kubectl, its plugin and helm",
+        quoted(&Person::path()?.to_string_lossy())
+    );
+    println!("    export LIZARD_GATEWAY_URL={}", person.gateway_url);
     println!("    kubectl apply -f examples/work/job.yaml && kubectl get lizard");
     println!("    kubectl lizard run --rm    # a terminal in a new sandbox");
+    println!("\n    It has no node, so no pod runs. To act as an agent all the same, see docs/guides/agents.md.");
     println!("\n    Operator log: {}", operator.log_path().display());
     println!("    Metrics:      {}/metrics", operator.url);
     println!("    Emulator:     {} (key {}, project {})", demo.lizard.url, demo.lizard.key, demo.lizard.project);

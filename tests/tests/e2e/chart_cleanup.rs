@@ -1,6 +1,5 @@
 //! With the chart's own rights and default values, cleanup finishes whatever else has been deleted.
 
-use crate::chart::Release;
 use crate::support::*;
 
 #[tokio::test]

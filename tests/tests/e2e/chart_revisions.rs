@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::chart::{NAME, Release, on_an_empty_cluster};
+use crate::chart::{NAME, on_an_empty_cluster};
 use crate::support::*;
 
 /// An entry of the value `accounts` at the fixture's emulator, for the fixture's namespace.

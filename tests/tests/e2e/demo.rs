@@ -74,17 +74,43 @@ impl Drop for Keeper {
     }
 }
 
+/// The block of code on a page of the manual that has these words.
+fn block(page: &str, words: &str) -> Result<String> {
+    let text = fs::read_to_string(programs::repository(page))?;
+    let found = text.split("```").skip(1).step_by(2).find(|block| block.contains(words));
+    Ok(found.and_then(|block| block.split_once('\n')).with_context(|| format!("{page} lacks {words}"))?.1.to_owned())
+}
+
 #[tokio::test]
-async fn a_demo_that_is_kept_works_until_it_is_stopped_as_it_says() -> Result<()> {
+async fn a_demo_that_is_kept_serves_the_guides_for_teams_and_agents_until_it_is_stopped_as_it_says() -> Result<()> {
     let home = janitor::directory("demo")?;
     let output = assert_succeeds(&spawn(&home, &["--keep"])?).await?;
     let printed = |prefix| output.lines().find_map(|line| line.trim().strip_prefix(prefix)).context(prefix);
     let keeper = Keeper(Pid::from_raw(printed("kill ")?.parse()?).context("not a process id")?);
 
-    let kubectl = Kubectl::new(Path::new(printed("export KUBECONFIG=")?.trim_matches('\'')), "kube-public");
-    kubectl.apply(&manifest(SANDBOX, "mine", "{}")).await?;
-    kubectl.run(["wait", "--for=condition=Ready", "--timeout=80s", "lsb/mine"]).await?;
-    kubectl.run(["get", "clusterrole", "lizard-edit", "lizard-view"]).await?;
+    let kubeconfig = Path::new(printed("export KUBECONFIG=")?.trim_matches('\''));
+    let (teams, agents) = ("docs/guides/teams.md", "docs/guides/agents.md");
+    let exports: Vec<_> = output.lines().filter(|line| line.trim().starts_with("export ")).collect();
+    let succeeds = async |commands: &str| {
+        let mut shell = programs::shell()?;
+        shell.args(["-ec", &format!("{}\n{commands}", exports.join("\n"))]);
+        shell.env("HOME", home.path()).current_dir(programs::repository(""));
+        let ran = Person::finish(shell, b"").await?;
+        anyhow::ensure!(ran.code == 0, "{commands}\n{}", ran.stderr);
+        Ok(ran.text())
+    };
+
+    let kubectl = Kubectl::new(kubeconfig, "search");
+    succeeds(&block(teams, "create namespace")?).await?;
+    kubectl.apply(&block(teams, "kind: SandboxPolicy")?).await?;
+    succeeds(&block(teams, "create quota")?).await?;
+    kubectl.apply(&block(agents, "kind: Job")?).await?;
+    kubectl.run(["wait", "--for=jsonpath={.status.used}", "--timeout=80s", "quota/sandboxes"]).await?;
+    kubectl.run(["wait", "--for=create", "--timeout=80s", "configmap/lizard-gateway-ca"]).await?;
+    succeeds("kubectl config set-context --current --namespace search").await?;
+    assert_mentions(&succeeds(&block(agents, "create token")?).await?, &["The sum is 500500"]);
+    assert_mentions(&kubectl.run(["get", "sandboxpolicy"]).await?, &["Enforced"]);
+    assert_mentions(&succeeds("kubectl lizard run --rm -- echo inside").await?, &["inside"]);
 
     drop(keeper);
     cleaned_up(&home).await

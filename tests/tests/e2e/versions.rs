@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use lizard_tests::programs::repository;
 use lizard_tests::versions;
 
-use crate::chart::{Release, on_an_empty_cluster};
+use crate::chart::on_an_empty_cluster;
 use crate::chart_values::read_yaml;
 use crate::support::*;
 

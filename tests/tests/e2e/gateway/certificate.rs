@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use super::*;
-use crate::chart::{Release, on_an_empty_cluster};
+use crate::chart::on_an_empty_cluster;
 
 const CA: &str = "lizard-gateway-ca";
 const UNPUBLISHED: &str = "lizard_gateway_ca_unpublished_namespaces";

@@ -4,7 +4,7 @@ use lizard_emulator::control::Network;
 use lizard_tests::programs::repository;
 
 use super::*;
-use crate::chart::{Release, on_an_empty_cluster};
+use crate::chart::on_an_empty_cluster;
 
 #[tokio::test]
 async fn each_team_of_the_example_gets_its_own_account_rules_and_budget_and_cannot_change_them() -> Result<()> {

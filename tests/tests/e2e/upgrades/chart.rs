@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use lizard_tests::versions;
 
 use super::*;
-use crate::chart::{NAME, Release};
+use crate::chart::NAME;
 use crate::chart_revisions::{account, assert_cluster_has, policy, uids};
 
 fn released_chart() -> PathBuf {
