@@ -23,7 +23,8 @@ from rust_imports import Names, Use, uses_between_files
 LAYERS: dict[str, list[str]] = {
     "client": [],
     "crds": [],
-    "daemon": [],
+    "kubeconfig": [],
+    "daemon": ["kubeconfig"],
     "emulator": [],
     "guest": ["client"],
     "gateway": ["crds", "daemon", "guest"],

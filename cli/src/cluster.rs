@@ -1,15 +1,12 @@
 //! The user's way to the API server, and its errors in words that say what to do.
 
-use std::{fmt::Debug, process::Stdio, time::Duration};
+use std::{fmt::Debug, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
 use k8s_openapi::{NamespaceResourceScope, api::core::v1::Secret};
-use kube::{
-    Api, Config, Resource,
-    config::{KubeConfigOptions, Kubeconfig},
-    core::DeserializeGuard,
-};
+use kube::{Api, Resource, core::DeserializeGuard};
 use lizard_crds::{Lifetime, names::GROUP};
+use lizard_kubeconfig::Overrides;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
@@ -40,74 +37,21 @@ pub struct Cluster {
     role: &'static str,
 }
 
-impl Connection {
-    /// `None` if there is none in the usual places.
-    pub fn read_kubeconfig(&self) -> Result<Option<Kubeconfig>> {
-        use kube::config::KubeconfigError::{FindPath, Parse, ReadConfig};
-        let mut paths =
-            std::env::var_os("KUBECONFIG").map_or_else(Vec::new, |list| std::env::split_paths(&list).collect());
-        paths.retain(|path| !path.as_os_str().is_empty());
-        let read = match &self.kubeconfig {
-            Some(path) => Kubeconfig::read_from(path),
-            None if paths.is_empty() => Kubeconfig::read(),
-            // kubectl passes over the files of KUBECONFIG that are missing.
-            None => (paths.iter().filter(|path| path.exists()))
-                .try_fold(Kubeconfig::default(), |merged, path| merged.merge(Kubeconfig::read_from(path)?)),
-        };
-        match read {
-            Ok(kubeconfig) => {
-                Ok(Some(kubeconfig).filter(|config| !config.clusters.is_empty() || self.kubeconfig.is_some()))
-            }
-            Err(FindPath | ReadConfig(..)) if self.kubeconfig.is_none() && paths.is_empty() => Ok(None),
-            // The parser's error would quote the file, and its credentials.
-            Err(Parse(_)) => Err(anyhow!("the kubeconfig is not valid: `kubectl config view` says where")),
-            Err(error) => Err(anyhow!("{error}")),
-        }
-    }
-
-    pub async fn config(&self) -> Result<Config> {
-        let options =
-            KubeConfigOptions { context: self.context.clone(), cluster: self.cluster.clone(), user: self.user.clone() };
-        let mut config = match self.read_kubeconfig()? {
-            Some(kubeconfig) => (Config::from_custom_kubeconfig(kubeconfig, &options).await)
-                .map_err(|error| anyhow!("cannot use the kubeconfig ({error}): see `kubectl config get-contexts`"))?,
-            None => {
-                let in_cluster = if self.context.is_none() { Config::incluster().ok() } else { None };
-                in_cluster.context("there is no kubeconfig: set KUBECONFIG or --kubeconfig")?
-            }
-        };
-        if let Some(user) = &self.impersonate {
-            config.auth_info.impersonate = Some(user.clone());
-            config.auth_info.impersonate_groups = Some(self.as_group.clone());
-        }
-        // A retry after a 503 or a 504 could run a command twice.
-        config.default_retry = false;
-        Ok(config)
-    }
-
-    /// An auth provider's token is renewed by writing the kubeconfig, which is best left to kubectl.
-    async fn renew_login(&self) {
-        let mut kubectl = tokio::process::Command::new("kubectl");
-        kubectl.args(["get", "--raw", "/version"]).stdout(Stdio::null()).kill_on_drop(true);
-        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.display().to_string());
-        let flags =
-            [("kubeconfig", &kubeconfig), ("context", &self.context), ("cluster", &self.cluster), ("user", &self.user)];
-        kubectl.args(flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value.as_ref()?))));
-        // If it fails, so does our first request, which says why.
-        let _ = timeout(LONGEST_REQUEST, kubectl.status()).await;
-    }
-}
-
 impl Cluster {
     pub async fn connect(flags: &Connection, role: &'static str) -> Result<Self> {
-        let mut config = flags.config().await?;
-        if config.auth_info.auth_provider.is_some() {
-            flags.renew_login().await;
-            config = flags.config().await?;
-        }
+        let overrides = Overrides {
+            kubeconfig: flags.kubeconfig.clone(),
+            context: flags.context.clone().unwrap_or_default(),
+            cluster: flags.cluster.clone().unwrap_or_default(),
+            user: flags.user.clone().unwrap_or_default(),
+            namespace: flags.namespace.clone().unwrap_or_default(),
+            as_user: flags.impersonate.clone().unwrap_or_default(),
+            as_groups: flags.as_group.clone(),
+        };
+        let kube = lizard_kubeconfig::Connection::open(overrides).await?.client();
         Ok(Self {
-            namespace: flags.namespace.clone().unwrap_or_else(|| config.default_namespace.clone()),
-            kube: config.try_into().map_err(|error| anyhow!("cannot log in to the cluster: {}", cause(&error)))?,
+            namespace: kube.default_namespace().to_owned(),
+            kube,
             gateway_url: flags.gateway_url.clone().filter(|url| !url.is_empty()),
             allows_plain_http: flags.plain_http,
             wait_limit: flags.timeout.unwrap_or(Lifetime::Unlimited),

@@ -2,7 +2,6 @@
 
 use std::{fmt, str::FromStr, time::Duration};
 
-use anyhow::Context as _;
 use backon::{ExponentialBuilder, Retryable};
 use k8s_openapi::{
     NamespaceResourceScope,
@@ -12,7 +11,9 @@ use kube::{
     Api, Resource,
     api::{DeleteParams, PatchParams, PostParams, Preconditions},
 };
+use lizard_kubeconfig::{Connection, Overrides};
 use serde::{Serialize, de::DeserializeOwned};
+use tokio::sync::OnceCell;
 
 use crate::backoff;
 
@@ -23,22 +24,12 @@ const LONGEST_REQUEST: Duration = Duration::from_secs(20);
 const QUOTA_CONFLICT_PAUSES: ExponentialBuilder =
     backoff::exponential(Duration::from_millis(50), Duration::from_secs(1));
 
-/// A client for the cluster in `KUBECONFIG`, or else the one that this pod runs in.
+/// A client for the cluster that kubectl would reach. However many there are, the process logs in once.
 pub async fn connect() -> anyhow::Result<kube::Client> {
+    static CONNECTION: OnceCell<Connection> = OnceCell::const_new();
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but it is the provider that kube builds")]
     let _ = rustls::crypto::ring::default_provider().install_default();
-    // The error itself is not shown, since a parser's would quote the file and its credentials.
-    let mut config = kube::Config::infer().await.map_err(|_| match std::env::var_os("KUBECONFIG") {
-        Some(path) => {
-            anyhow::anyhow!("KUBECONFIG names {path:?}, which is missing, not valid, or has no current context")
-        }
-        None => anyhow::anyhow!(
-            "no cluster to run in: set KUBECONFIG to a kubeconfig, or run in a pod with a ServiceAccount"
-        ),
-    })?;
-    // kube's own retries last for minutes, and would send a write long after leadership was checked for it.
-    config.default_retry = false;
-    kube::Client::try_from(config).context("cannot use the cluster's credentials")
+    Ok(CONNECTION.get_or_try_init(|| Connection::open(Overrides::default())).await?.client())
 }
 
 /// Where to watch: one namespace, or all.

@@ -100,7 +100,7 @@ fn names(flag: &Arg, typed: &str) -> Option<bool> {
 async fn values(command: &str, argument: &Arg, word: &str, connection: &Connection) -> Result<(Vec<String>, u8)> {
     let cluster = async || Cluster::connect(connection, "lizard-view").await;
     let sandboxes = async || anyhow::Ok(names_of(cluster().await?.list::<Sandbox>(false).await?));
-    let kubeconfig = || connection.read_kubeconfig().map(Option::unwrap_or_default);
+    let kubeconfig = || lizard_kubeconfig::Kubeconfig::read(connection.kubeconfig.as_deref());
     let values = match argument.get_id().as_str() {
         "name" if command != "run" => sandboxes().await?,
         "source" | "destination" => {
@@ -112,9 +112,9 @@ async fn values(command: &str, argument: &Arg, word: &str, connection: &Connecti
         "kubeconfig" => return Ok((Vec::new(), FILES)),
         "volume" => names_of(cluster().await?.list::<Volume>(false).await?),
         "namespace" => names_of(Api::<Namespace>::all(cluster().await?.kube).list(&Default::default()).await?),
-        "context" => kubeconfig()?.contexts.into_iter().map(|context| context.name).collect(),
-        "cluster" => kubeconfig()?.clusters.into_iter().map(|cluster| cluster.name).collect(),
-        "user" => kubeconfig()?.auth_infos.into_iter().map(|user| user.name).collect(),
+        "context" => kubeconfig()?.context_names(),
+        "cluster" => kubeconfig()?.cluster_names(),
+        "user" => kubeconfig()?.user_names(),
         _ => argument.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect(),
     };
     Ok((values, NO_FILES))

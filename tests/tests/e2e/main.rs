@@ -10,6 +10,7 @@ mod chart_revisions;
 mod chart_values;
 mod cluster_refusals;
 mod conditions;
+mod connecting;
 mod cost;
 mod demo;
 mod endings;

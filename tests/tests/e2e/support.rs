@@ -100,3 +100,8 @@ pub async fn prints(f: &Fixture, sandbox: &Object, script: &str, expected: &str)
 pub fn snapshot_of(sandbox: &str) -> Value {
     json!({"sandboxRef": {"name": sandbox}})
 }
+
+/// Some containers have no IPv6 at all.
+pub fn has_ipv6_loopback() -> bool {
+    std::net::TcpListener::bind("[::1]:0").is_ok()
+}
