@@ -1,3 +1,6 @@
+# A value that is null or empty has the default that stands here. The exceptions are `resources`, the security contexts and
+# `labels`, where null removes a default, and `replicas`, where it leaves the number to an autoscaler.
+
 # The operator's own account, for objects that name none. It may be left empty if there are `accounts`.
 lizard:
   # The Secret in the release's namespace that holds the API key. A new key takes effect without a restart.
@@ -46,11 +49,13 @@ log:
   level: info
 
 image:
+  # A parent chart's global.imageRegistry applies unless this names a registry other than localhost.
   repository: localhost/lizard-operator
   # Empty is the chart's appVersion.
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
+  # A parent chart's global.imagePullSecrets are added to these.
   pullSecrets: []
 
 # Where several releases share a cluster, only one has crds.install and rbac.userRoles.

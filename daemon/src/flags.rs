@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    text.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8080 or 0.0.0.0:8080")
+    text.parse().map_err(|_| "write an IP address and a port, such as 127.0.0.1:8080 or [::]:8080")
 }
 
 /// A name such as a namespace has.

@@ -15,6 +15,7 @@ pub mod flags;
 pub mod health;
 pub mod latch;
 pub mod leader;
+pub mod listener;
 pub mod logging;
 pub mod metrics;
 pub mod preflight;

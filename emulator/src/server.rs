@@ -49,7 +49,13 @@ impl Emulator {
 
     /// Serves `service` on `addr`.
     pub async fn listen(addr: SocketAddr, service: Service) -> io::Result<Self> {
-        let listener = TcpListener::bind(addr).await?;
+        let listener = match TcpListener::bind(addr).await {
+            // The chart asks for every address, also of a kernel that has no IPv6.
+            Err(error) if addr.ip().is_unspecified() && error.raw_os_error() == Some(libc::EAFNOSUPPORT) => {
+                TcpListener::bind((Ipv4Addr::UNSPECIFIED, addr.port())).await?
+            }
+            bound => bound?,
+        };
         let addr = listener.local_addr()?;
         let service = Arc::new(service);
         service.world().port = addr.port();

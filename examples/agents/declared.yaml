@@ -42,7 +42,7 @@ spec:
           env:
             - {name: LIZARD_OPERATOR_GATEWAY_URL, value: "https://lizard-operator-gateway.lizard-system.svc"}
             - {name: LIZARD_OPERATOR_GATEWAY_CA, value: /var/run/secrets/lizard/ca.crt}
-            - {name: LIZARD_OPERATOR_HTTP_ADDR, value: "0.0.0.0:8788"}
+            - {name: LIZARD_OPERATOR_HTTP_ADDR, value: "[::]:8788"}
           startupProbe: {httpGet: {path: /healthz, port: 8788}, periodSeconds: 1, failureThreshold: 30}
           volumeMounts: [{name: lizard-token, mountPath: /var/run/secrets/lizard, readOnly: true}]
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     flags,
     protocols::lizard::LizardApi,
-    proxy::{self, Server},
+    proxy::Server,
     service::{Config, Metrics, Service},
     upstream::Account,
 };
@@ -55,7 +55,7 @@ async fn start(flags: &flags::Gateway) -> anyhow::Result<(Service, Server)> {
         ROLES.check_accounts(&kube, "lizard-gateway-accounts", own_account.is_some()).await?;
     }
     let server = Server::bind(flags.addr, &flags.serving, NEEDS_HTTPS).await?;
-    let listener = proxy::bind(flags.http_addr, "--http-addr").await?;
+    let listener = lizard_daemon::listener::bind(flags.http_addr, "--http-addr").await?;
 
     let serving = scopes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     let project = own_account.as_ref().map(|account| account.project.as_str());

@@ -1,42 +1,12 @@
-{{/* Short enough for the longest suffix that a template adds. */}}
-{{- define "lizard-operator.fullname" -}}
-{{- $name := contains .Chart.Name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) -}}
-{{- .Values.fullnameOverride | default $name | replace "." "-" | trunc 52 | trimSuffix "-" -}}
-{{- end }}
-
-{{/* For what lives outside the release's namespace, where another release may have the same name. */}}
-{{- define "lizard-operator.qualifiedName" -}}
-{{ include "lizard-operator.fullname" . }}:{{ .Release.Namespace }}
-{{- end }}
-
-{{/* Each workload has a name of its own, so that no selector of one matches another. Takes (list $ NAME). */}}
-{{- define "lizard-operator.selectorLabelsOf" -}}
-app.kubernetes.io/name: {{ last . }}
-app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
-{{- end }}
-
-{{- define "lizard-operator.labelsOf" -}}
-{{- $root := first . -}}
-{{- $labels := include "lizard-operator.selectorLabelsOf" . | fromYaml -}}
-{{- $_ := set $labels "app.kubernetes.io/version" $root.Chart.AppVersion -}}
-{{- $_ := set $labels "app.kubernetes.io/managed-by" $root.Release.Service -}}
-{{- $_ := set $labels "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_" | trunc 63) -}}
-{{- merge $labels $root.Values.commonLabels | toYaml -}}
-{{- end }}
-
-{{- define "lizard-operator.selectorLabels" -}}
-{{ include "lizard-operator.selectorLabelsOf" (list . "lizard-operator") }}
-{{- end }}
-
-{{- define "lizard-operator.labels" -}}
-{{ include "lizard-operator.labelsOf" (list . "lizard-operator") }}
-{{- end }}
-
 {{/* What every pod of the chart has in its spec. */}}
 {{- define "lizard-operator.pod" -}}
 enableServiceLinks: false
 securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
-{{- with .Values.image.pullSecrets }}
+{{- $pullSecrets := .Values.image.pullSecrets }}
+{{- range (.Values.global).imagePullSecrets }}
+{{- $pullSecrets = kindIs "string" . | ternary (dict "name" .) . | append $pullSecrets }}
+{{- end }}
+{{- with uniq $pullSecrets }}
 imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- with .Values.nodeSelector }}
@@ -50,8 +20,13 @@ priorityClassName: {{ quote . }}
 {{- end }}
 {{- end }}
 
+{{/* A parent chart's registry is for a repository that names none, as the default's localhost does not. */}}
 {{- define "lizard-operator.image" -}}
-{{- $tagged := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) -}}
+{{- $repository := .Values.image.repository -}}
+{{- if and (.Values.global).imageRegistry (not (regexMatch "^[^/]*[.:][^/]*/" $repository)) -}}
+{{- $repository = printf "%s/%s" (trimSuffix "/" .Values.global.imageRegistry) (trimPrefix "localhost/" $repository) -}}
+{{- end -}}
+{{- $tagged := printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) -}}
 {{ list $tagged .Values.image.digest | compact | join "@" }}
 {{- end }}
 
@@ -69,7 +44,7 @@ resources: {{- toYaml .Values.resources | nindent 2 }}
 {{- end }}
 
 {{- define "lizard-operator.emulatorHost" -}}
-{{ include "lizard-operator.emulatorName" . }}.{{ .Release.Namespace }}.svc
+{{ include "lizard-operator.serviceName" (list . "emulator") }}.{{ .Release.Namespace }}.svc
 {{- end }}
 
 {{- define "lizard-operator.apiURL" -}}
@@ -131,6 +106,6 @@ roleRef:
   name: {{ index . 3 }}
 subjects:
   - kind: ServiceAccount
-    name: {{ index . 1 }}
+    name: {{ index . 1 | quote }}
     namespace: {{ quote $root.Release.Namespace }}
 {{- end }}

@@ -46,7 +46,7 @@ helm.sh/resource-policy: {{ $policy }}
 argocd.argoproj.io/sync-options: Delete=false
 {{- end }}
 
-{{/* The objects of a kind that this release has made and that are in the cluster, as JSON. Takes (list $ KIND). */}}
+{{/* The objects of a kind that this chart has made in this release and that are in the cluster, as JSON. Takes (list $ KIND). */}}
 {{- define "lizard-operator.released" -}}
 {{- $root := first . -}}
 {{- $ours := list -}}
@@ -57,7 +57,10 @@ argocd.argoproj.io/sync-options: Delete=false
     {{- /* A copy that someone made with kubectl has the marks too, but Helm has never written it. */ -}}
     {{- $isHelms := false -}}
     {{- range .metadata.managedFields }}{{ $isHelms = or $isHelms (contains "helm" .manager) }}{{ end -}}
-    {{- if and $isHelms (deepEqual $owner (list $root.Release.Name $root.Release.Namespace)) -}}
+    {{- /* A parent chart, or this one under another alias, makes objects in the same release. */ -}}
+    {{- $chart := get (.metadata.labels | default dict) "helm.sh/chart" -}}
+    {{- $isThisCharts := regexMatch (printf "^%s-v?[0-9]+[.]" $root.Chart.Name) $chart -}}
+    {{- if and $isHelms $isThisCharts (deepEqual $owner (list $root.Release.Name $root.Release.Namespace)) -}}
       {{- $ours = append $ours . -}}
     {{- end -}}
   {{- end -}}

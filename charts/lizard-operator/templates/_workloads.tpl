@@ -48,6 +48,24 @@ hostAliases:
 {{- end }}
 {{- end }}
 
+{{/*
+A container's variables. Takes (list $ SETTINGS EXTRA_ENV). An extra one replaces ours of the same name, since
+server-side apply refuses a name that is there twice.
+*/}}
+{{- define "lizard-operator.env" -}}
+{{- $ours := list -}}
+{{- range $name, $value := index . 1 -}}
+  {{- if $value }}{{ $ours = dict "name" (print "LIZARD_OPERATOR_" $name) "value" (toString $value) | append $ours }}{{ end -}}
+{{- end -}}
+{{- $replaced := list -}}
+{{- range last . }}{{ $replaced = append $replaced .name }}{{ end -}}
+{{- $kept := list -}}
+{{- range include "lizard-operator.accountEnv" (first .) | fromYamlArray | concat $ours -}}
+  {{- if not (has .name $replaced) }}{{ $kept = append $kept . }}{{ end -}}
+{{- end -}}
+{{ concat $kept (last .) | toYaml }}
+{{- end }}
+
 {{- define "lizard-operator.probes" -}}
 # The port opens only when the checks at start-up have passed.
 startupProbe:

@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- range .Values.accounts }}
 {{- if eq .name "default" }}
   {{- fail "an account is named default, which stands for the operator's own: choose another name, or set lizard.existingSecret" }}

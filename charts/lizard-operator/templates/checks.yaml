@@ -1,6 +1,11 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /* Renders nothing. Refuses, with the remedy, what the values schema cannot explain. */}}
 {{- $lizard := .Values.lizard }}
 {{- $create := printf "kubectl -n %s create secret generic %s --from-file=%s=FILE_WITH_THE_KEY" .Release.Namespace ($lizard.existingSecret | default "lizard") $lizard.secretKey }}
+
+{{- if deepEqual .Values.enabled false }}
+  {{- fail (printf "enabled=false has no effect by itself: in the parent's Chart.yaml, give this dependency `condition: %s.enabled`" .Chart.Name) }}
+{{- end }}
 
 {{- if .Values.emulator.enabled }}
   {{- if $lizard.apiURL }}
@@ -35,7 +40,7 @@
   {{- fail "gateway.plainHTTP and gateway.tls are both set: unset one" }}
 {{- end }}
 
-{{- if and .Values.gateway.proxyGroups (not (dig "publishAddress" true .Values.gateway)) }}
+{{- if and .Values.gateway.proxyGroups (not .Values.gateway.publishAddress) }}
   {{- fail "gateway.proxyGroups cannot find the gateway with gateway.publishAddress=false: unset one" }}
 {{- end }}
 

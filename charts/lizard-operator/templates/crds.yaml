@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /* Templates, since Helm never upgrades a crds/ folder. Kept, since deleting a CRD deletes every object of its kind. */}}
 {{- if .Values.crds.install }}
 {{- $kept := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false,Prune=false" }}

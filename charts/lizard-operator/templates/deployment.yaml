@@ -1,16 +1,19 @@
+{{- include "lizard-operator.completeValues" . -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
-  name: {{ include "lizard-operator.fullname" . }}
+  name: {{ include "lizard-operator.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.labels" . | nindent 4 }}
 spec:
+  {{- if not (kindIs "invalid" .Values.replicas) }}
   replicas: {{ .Values.replicas }}
+  {{- end }}
   # A new version that cannot start leaves every old replica running.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
-    matchLabels: {{- include "lizard-operator.selectorLabels" . | nindent 6 }}
+    matchLabels: {{- include "lizard-operator.deploymentSelectorOf" (list . "lizard-operator") | nindent 6 }}
   template:
     metadata:
       labels: {{- merge (include "lizard-operator.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
@@ -19,7 +22,7 @@ spec:
       {{- end }}
     spec:
       {{- include "lizard-operator.pod" . | nindent 6 }}
-      serviceAccountName: {{ include "lizard-operator.fullname" . }}
+      serviceAccountName: {{ include "lizard-operator.fullname" . | quote }}
       affinity:
         {{- if .Values.affinity }}
         {{- toYaml .Values.affinity | nindent 8 }}
@@ -42,11 +45,11 @@ spec:
             {{- end }}
           # Variables and not flags, so that `lizard-operator check` in this pod has the same settings.
           env:
-            {{- range $name, $value := dict
+            {{- $settings := dict
               "LEADER_ELECT" "true"
               "LEASE_NAME" (include "lizard-operator.fullname" .)
               "KEY_COPIES" (include "lizard-operator.keyCopiesName" .)
-              "HTTP_ADDR" "0.0.0.0:8080"
+              "HTTP_ADDR" "[::]:8080"
               "CLUSTER_ID" .Values.clusterID
               "NAMESPACES" (join "," .Values.namespaces)
               "DEFAULT_TEMPLATE" .Values.defaults.template
@@ -60,15 +63,7 @@ spec:
               "LOG_FORMAT" .Values.log.format
               "LOG_LEVEL" .Values.log.level
             }}
-            {{- if $value }}
-            - name: LIZARD_OPERATOR_{{ $name }}
-              value: {{ quote $value }}
-            {{- end }}
-            {{- end }}
-            {{- include "lizard-operator.accountEnv" . | nindent 12 }}
-            {{- with .Values.extraEnv }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
+            {{- include "lizard-operator.env" (list . $settings .Values.extraEnv) | nindent 12 }}
           ports:
             - name: http
               containerPort: 8080

@@ -1,8 +1,9 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- if .Values.podDisruptionBudget.enabled }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
-  name: {{ include "lizard-operator.fullname" . }}
+  name: {{ include "lizard-operator.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.labels" . | nindent 4 }}
 spec:

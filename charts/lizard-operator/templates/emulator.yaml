@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- if .Values.emulator.enabled }}
 {{- $name := include "lizard-operator.emulatorName" . }}
 {{- $emulator := list . "lizard-emulator" }}
@@ -15,7 +16,7 @@ data:
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ $name }}
+  name: {{ include "lizard-operator.serviceName" (list . "emulator") }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.labelsOf" $emulator | nindent 4 }}
 spec:
@@ -40,7 +41,7 @@ spec:
   strategy:
     type: Recreate
   selector:
-    matchLabels: {{- include "lizard-operator.selectorLabelsOf" $emulator | nindent 6 }}
+    matchLabels: {{- include "lizard-operator.deploymentSelectorOf" $emulator | nindent 6 }}
   template:
     metadata:
       labels: {{- include "lizard-operator.selectorLabelsOf" $emulator | nindent 8 }}
@@ -50,7 +51,7 @@ spec:
       containers:
         - name: emulator
           {{- include "lizard-operator.container" . | nindent 10 }}
-          command: [lizard-emulator, --addr=0.0.0.0:4590]
+          command: [lizard-emulator, "--addr=[::]:4590"]
           env:
             - name: LIZARD_API_KEY
               valueFrom:

@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- define "lizard-operator.keyCopiesName" -}}
 {{ include "lizard-operator.fullname" . }}-key-copies
 {{- end }}

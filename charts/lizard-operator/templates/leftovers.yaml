@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /*
 Deletes the policies and accounts that this release made, that its values lack, and that Helm itself would leave: see
 _lifecycle.tpl. A hook is the only way for a chart to delete what is in no manifest. Helm deletes the object,

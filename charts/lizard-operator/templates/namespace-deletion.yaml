@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /*
 Deleting a namespace deletes its RoleBindings at once, and the operator needs its own until it has cleaned up there. So
 while the namespace is terminating and an object in it has our finalizer, that binding cannot be deleted. Kubernetes keeps

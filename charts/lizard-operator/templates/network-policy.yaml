@@ -1,10 +1,11 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- if .Values.networkPolicy.enabled }}
 {{- $name := include "lizard-operator.fullname" . }}
 {{- $emulator := include "lizard-operator.selectorLabelsOf" (list . "lizard-emulator") }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: {{ $name }}
+  name: {{ quote $name }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.labels" . | nindent 4 }}
 spec:

@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- $seen := list }}
 {{- range .Values.policies }}
 {{- if has (list .namespace .name) $seen }}

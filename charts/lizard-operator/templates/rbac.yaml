@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /* The rules are those of files/rbac.yaml, which the operator also checks when it starts. */}}
 {{- $rules := dict }}
 {{- range .Files.Get "files/rbac.yaml" | splitList "\n---\n" | rest }}
@@ -9,7 +10,7 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ $account }}
+  name: {{ quote $account }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.labels" . | nindent 4 }}
 ---

@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- $name := printf "%s.%s.release-lease" (include "lizard-operator.fullname" .) .Release.Namespace }}
 # An operator refuses to start while another release holds this Lease in one of its namespaces. Tenants may write Leases,
 # so this leaves that one to operators, which alone may write a Sandbox's status.

@@ -1,7 +1,8 @@
+{{- include "lizard-operator.completeValues" . -}}
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "lizard-operator.fullname" . }}-metrics
+  name: {{ include "lizard-operator.serviceName" (list . "metrics") }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.labels" . | nindent 4 }}
 spec:

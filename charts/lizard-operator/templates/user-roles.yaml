@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /* A sandbox costs money, so only reading comes with the built-in roles. None of these writes a status. */}}
 {{- if .Values.rbac.userRoles }}
 apiVersion: rbac.authorization.k8s.io/v1

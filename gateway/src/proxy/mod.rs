@@ -11,6 +11,6 @@ mod upload;
 pub use api_error::ApiError;
 pub use client::client;
 pub use reloadable::Reloadable;
-pub use server::{Server, bind};
+pub use server::Server;
 pub use stream::{WEBSOCKET_HEADERS, copy_headers, download, tunnel};
 pub use upload::{SendError, Upload};

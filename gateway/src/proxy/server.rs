@@ -2,7 +2,6 @@
 
 use std::{convert::Infallible, future::ready, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
 
-use anyhow::anyhow;
 use axum::{
     body::Body,
     extract::Request,
@@ -11,7 +10,7 @@ use axum::{
 use futures::FutureExt;
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use lizard_daemon::signals::Signals;
+use lizard_daemon::{listener, signals::Signals};
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -31,12 +30,6 @@ pub(super) const LONGEST_IDLE: Duration = Duration::from_secs(30);
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 /// The first byte of a TLS connection. No HTTP method begins with it.
 const TLS_HANDSHAKE: u8 = 0x16;
-
-pub async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address)
-        .await
-        .map_err(|error| anyhow!("cannot listen on {address} ({error}): set another {flag}"))
-}
 
 pub struct Server {
     listener: TcpListener,
@@ -60,7 +53,7 @@ impl Server {
         };
         Ok(Self {
             tls,
-            listener: bind(address, "--addr").await?,
+            listener: listener::bind(address, "--addr").await?,
             needs_https,
             stall_timeout: flags.stall_timeout.signed().unsigned_abs(),
             drain_timeout: flags.drain_timeout.signed().unsigned_abs(),
@@ -92,7 +85,8 @@ impl Server {
                 let mut first = [0];
                 let Ok(Ok(1)) = timeout(LONGEST_IDLE, socket.get_ref().peek(&mut first)).await else { return };
                 if first != [TLS_HANDSHAKE] {
-                    let caller = socket.get_ref().peer_addr().ok().map(|address| address.ip().to_string());
+                    let caller =
+                        socket.get_ref().peer_addr().ok().map(|address| address.ip().to_canonical().to_string());
                     let refuse = |request: Request| {
                         tracing::warn!(caller, "refused a call in plain HTTP");
                         // Dropping an `Upload` reads the rest of the body, so that the caller gets to see the answer.

@@ -52,7 +52,7 @@ pub async fn run(flags: &flags::Sidecar) -> anyhow::Result<()> {
 
     let server = Server::bind(flags.addr, &flags.serving, NEEDS_HTTPS).await?;
     if let Some(address) = flags.http_addr {
-        let listener = proxy::bind(address, "--http-addr").await?;
+        let listener = lizard_daemon::listener::bind(address, "--http-addr").await?;
         tracing::info!(addr = %listener.local_addr()?, "serving health");
         let health = Router::new().route("/healthz", get(|| ready("ok\n")));
         tokio::spawn(axum::serve(listener, health).into_future());

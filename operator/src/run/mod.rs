@@ -11,12 +11,9 @@ use anyhow::{Context as _, anyhow};
 use futures::FutureExt;
 use lizard_client::Credentials;
 use lizard_controllers::accounts::{KeyCopies, own_entry};
-use lizard_daemon::{cluster, health::Health, leader::Election, metrics, signals::Signals};
+use lizard_daemon::{cluster, health::Health, leader::Election, listener, metrics, signals::Signals};
 use lizard_runtime::Events;
-use tokio::{
-    net::TcpListener,
-    task::{JoinSet, LocalSet},
-};
+use tokio::task::{JoinSet, LocalSet};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{endpoints::Endpoints, exclusion::Release, wiring::Leader};
@@ -79,9 +76,7 @@ impl<'a> Operator<'a> {
         if serves_accounts {
             preflight::accounts(&kube, placement.home(&kube), has_own_account).await?;
         }
-        let listener = TcpListener::bind(flags.http_addr).await;
-        let listener = listener
-            .map_err(|error| anyhow!("cannot listen on {} ({error}): set another --http-addr", flags.http_addr))?;
+        let listener = listener::bind(flags.http_addr, "--http-addr").await?;
         let identity = preflight::identity(&kube, placement.cluster_id.as_deref()).await?;
         let name = flags.release_name();
         let duration = flags.lease_duration.signed().unsigned_abs();

@@ -84,7 +84,7 @@ async fn wrong_values_are_refused_with_what_to_change() -> Result<()> {
         ),
         (with("replicaCount", json!(1)), &["'replicaCount' not allowed"]),
         (with("resources", json!({"limit": {}})), &["/resources", "'limit' not allowed"]),
-        (with("namespaces", json!("apps")), &["/namespaces", "want array"]),
+        (with("namespaces", json!("apps")), &["/namespaces", "want null or array"]),
         (with("maxLifetime", json!("2 hours")), &["/maxLifetime", "unlimited"]),
         (with("proxy", json!({"url": "proxy:3128"})), &["/proxy/url", "https?://"]),
         (with("emulator", json!({"enabled": true})), &["emulator.enabled and lizard.apiURL", "unset one"]),

@@ -2,6 +2,10 @@
 {{ include "lizard-operator.fullname" . }}-gateway
 {{- end }}
 
+{{- define "lizard-operator.gatewayService" -}}
+{{ include "lizard-operator.serviceName" (list . "gateway") }}
+{{- end }}
+
 {{- define "lizard-operator.gatewaySelectorLabels" -}}
 {{ include "lizard-operator.selectorLabelsOf" (list . "lizard-gateway") }}
 {{- end }}
@@ -27,8 +31,8 @@ operator's have different names, so that neither finds the other's when the valu
 {{- $gateway := .Values.gateway -}}
 {{- if and (include "lizard-operator.gatewayTLSSecret" .) (not $gateway.tls.existingSecret) (not $gateway.tls.issuerRef) -}}
 {{- $host := include "lizard-operator.gatewayHost" . -}}
-{{- $names := list $host (print $host ".cluster.local") (trimSuffix ".svc" $host) (include "lizard-operator.gatewayName" .) -}}
-{{ concat $names (list $gateway.clusterIP "localhost" "127.0.0.1") | compact | join "," }}
+{{- $names := list $host (print $host ".cluster.local") (trimSuffix ".svc" $host) (include "lizard-operator.gatewayService" .) -}}
+{{ concat $names (list $gateway.clusterIP "localhost" "127.0.0.1" "::1") | compact | join "," }}
 {{- end -}}
 {{- end }}
 
@@ -37,5 +41,5 @@ operator's have different names, so that neither finds the other's when the valu
 {{- end }}
 
 {{- define "lizard-operator.gatewayHost" -}}
-{{ include "lizard-operator.gatewayName" . }}.{{ .Release.Namespace }}.svc
+{{ include "lizard-operator.gatewayService" . }}.{{ .Release.Namespace }}.svc
 {{- end }}

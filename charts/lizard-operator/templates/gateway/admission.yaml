@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /* What RBAC cannot say of the gateway's role and of lizard-agent. The rules are those in files/. */}}
 {{- if .Values.gateway.enabled }}
 {{- $specs := dict }}

@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /* The operator's rights to keep the gateway's certificate and publish its CA. The rules are those of files/rbac.yaml. */}}
 {{- with $secret := include "lizard-operator.gatewayTLSSecret" . }}
 {{- $rules := dict }}

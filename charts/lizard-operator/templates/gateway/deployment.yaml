@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- if .Values.gateway.enabled }}
 {{- $gateway := .Values.gateway }}
 {{- $certificate := include "lizard-operator.gatewayTLSSecret" . }}
@@ -8,11 +9,13 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.gatewayLabels" . | nindent 4 }}
 spec:
+  {{- if not (kindIs "invalid" $gateway.replicas) }}
   replicas: {{ $gateway.replicas }}
+  {{- end }}
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   selector:
-    matchLabels: {{- include "lizard-operator.gatewaySelectorLabels" . | nindent 6 }}
+    matchLabels: {{- include "lizard-operator.deploymentSelectorOf" (list . "lizard-gateway") | nindent 6 }}
   template:
     metadata:
       labels: {{- merge (include "lizard-operator.gatewayLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
@@ -40,9 +43,9 @@ spec:
             - {{ quote . }}
             {{- end }}
           env:
-            {{- range $name, $value := dict
-              "ADDR" "0.0.0.0:8443"
-              "HTTP_ADDR" "0.0.0.0:8080"
+            {{- $settings := dict
+              "ADDR" "[::]:8443"
+              "HTTP_ADDR" "[::]:8080"
               "NAMESPACES" (join "," .Values.namespaces)
               "DRAIN_TIMEOUT" $gateway.drainTimeout
               "TLS_CERT" (and $certificate "/etc/lizard/tls/tls.crt")
@@ -50,15 +53,7 @@ spec:
               "PLAIN_HTTP" $gateway.plainHTTP
               "LOG_FORMAT" .Values.log.format
             }}
-            {{- if $value }}
-            - name: LIZARD_OPERATOR_{{ $name }}
-              value: {{ quote $value }}
-            {{- end }}
-            {{- end }}
-            {{- include "lizard-operator.accountEnv" . | nindent 12 }}
-            {{- with $gateway.extraEnv }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
+            {{- include "lizard-operator.env" (list . $settings $gateway.extraEnv) | nindent 12 }}
           ports:
             - name: api
               containerPort: 8443

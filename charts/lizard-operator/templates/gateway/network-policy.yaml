@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- if and .Values.gateway.enabled .Values.networkPolicy.enabled }}
 {{- $everyone := list (dict "namespaceSelector" dict) }}
 {{- $served := $everyone }}

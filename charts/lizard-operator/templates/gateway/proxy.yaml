@@ -1,6 +1,7 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /* The way in for kubectl lizard: the API server's proxy to one port of one Service, and where that Service is. */}}
-{{- if and .Values.gateway.enabled (dig "publishAddress" true .Values.gateway) }}
-{{- $service := printf "%s:%s:api" (include "lizard-operator.gatewayScheme" .) (include "lizard-operator.gatewayName" .) }}
+{{- if and .Values.gateway.enabled .Values.gateway.publishAddress }}
+{{- $service := printf "%s:%s:api" (include "lizard-operator.gatewayScheme" .) (include "lizard-operator.gatewayService" .) }}
 {{- $signs := list }}
 {{- range .Values.namespaces }}
 {{- $signs = append $signs (print "lizard-gateway." .) }}

@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /* The rules are those of files/gateway-rbac.yaml, which the gateway also checks when it starts. */}}
 {{- if .Values.gateway.enabled }}
 {{- $rules := dict }}

@@ -1,10 +1,11 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- if .Values.gateway.enabled }}
 {{- $name := include "lizard-operator.gatewayName" . }}
 {{- $scheme := include "lizard-operator.gatewayScheme" . }}
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ $name }}
+  name: {{ include "lizard-operator.gatewayService" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.gatewayLabels" . | nindent 4 }}
 spec:

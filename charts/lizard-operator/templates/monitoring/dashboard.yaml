@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- if .Values.dashboard.enabled }}
 {{- /* Releases may share a Grafana and a namespace for dashboards, where a repeated name, uid or title is an error. */}}
 {{- $job := include "lizard-operator.job" . }}

@@ -1,9 +1,10 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- if .Values.prometheusRule.enabled }}
 {{- $job := include "lizard-operator.job" . }}
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata:
-  name: {{ include "lizard-operator.fullname" . }}
+  name: {{ include "lizard-operator.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.monitoringLabels" (list . .Values.prometheusRule.labels) | nindent 4 }}
 spec:

@@ -1,8 +1,9 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- if .Values.serviceMonitor.enabled }}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  name: {{ include "lizard-operator.fullname" . }}
+  name: {{ include "lizard-operator.fullname" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "lizard-operator.monitoringLabels" (list . .Values.serviceMonitor.labels) | nindent 4 }}
 spec:

@@ -1,3 +1,4 @@
+{{- include "lizard-operator.completeValues" . }}
 {{- /* The pod stays afterwards, for its log. Its ServiceAccount has rights only while the test runs. */}}
 {{- if include "lizard-operator.hasOwnAccount" . }}
 {{- $name := print (include "lizard-operator.fullname" .) "-test" }}
