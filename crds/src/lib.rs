@@ -22,6 +22,7 @@ mod account;
 mod common;
 mod definitions;
 mod duration;
+mod ending;
 mod env;
 pub mod envelope;
 pub mod generated;

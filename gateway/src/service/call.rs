@@ -102,7 +102,7 @@ impl Call {
             // Only the operator can tell whether the pod is still shutting down.
             object = self.objects.watch(object, K::is_observed).await.ok_or_else(|| not_found::<K>(name_or_id))?;
         }
-        if object.is_deleting() { Err(not_found::<K>(name_or_id)) } else { Ok(object) }
+        if object.is_deleting() { Err(object.gone()) } else { Ok(object) }
     }
 
     async fn find_by_lizard_id<K: Kind>(&self, verb: Verb, id: &str) -> Result<K, Error> {

@@ -13,7 +13,7 @@ use super::{
     call::Call,
     conditions,
     error::Error,
-    objects::{DeleteGuard, Kind, not_found},
+    objects::{DeleteGuard, Kind},
     sandboxes::{SandboxState, find_running},
 };
 use crate::auth::Verb;
@@ -76,7 +76,7 @@ impl Ports {
         let sandbox: Sandbox = call.find(Verb::Get, name_or_id).await?;
         let state = SandboxState::of(&sandbox);
         if state == SandboxState::Deleted {
-            return Err(not_found::<Sandbox>(name_or_id));
+            return Err(sandbox.gone());
         }
         call.authorize::<ExposedPort>(Verb::Delete, None).await?;
         let mut objects = call.objects.list::<ExposedPort>().await?;

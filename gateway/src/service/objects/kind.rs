@@ -2,8 +2,9 @@
 
 use std::fmt::Debug;
 
+use jiff::Timestamp;
 use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::OwnerReference};
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use lizard_crds::{ExposedPort, HasStatus, Reason, Sandbox, SandboxSnapshot, Volume};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -35,13 +36,18 @@ pub trait Kind:
         self.reason() == Some(Reason::WaitingForPod)
     }
 
+    /// The error for a caller that may see this object, and has to regard it as gone.
+    fn gone(&self) -> Error {
+        not_found::<Self>(&self.name_any())
+    }
+
     fn as_owner(&self) -> Option<OwnerReference> {
         // Blocking would need the right to update the owner's finalizers, and would gain nothing.
         self.controller_owner_ref(&()).map(|owner| OwnerReference { block_owner_deletion: None, ..owner })
     }
 }
 
-/// The error is the same for an object that never was, one that has ended, and one in another namespace.
+/// The error is the same for an object that never was, one that has been removed, and one in another namespace.
 pub fn not_found<K: Kind>(name_or_id: &str) -> Error {
     Error::NotFound(format!("There is no {} {name_or_id} in this namespace", K::NOUN))
 }
@@ -51,6 +57,12 @@ impl Kind for Sandbox {
 
     fn lizard_id(&self) -> Option<&str> {
         self.status.as_ref()?.sandbox_id.as_deref()
+    }
+
+    fn gone(&self) -> Error {
+        let ending = self.describe_ending(Timestamp::now());
+        let ending = ending.unwrap_or_else(|| format!("Sandbox {} has just ended", self.name_any()));
+        Error::NotFound(format!("{ending}. Create another"))
     }
 }
 

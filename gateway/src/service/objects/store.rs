@@ -161,8 +161,9 @@ impl Objects {
     pub async fn wait_until<K: Kind>(&self, object: K, test: impl Fn(&K) -> bool) -> Result<K, Error> {
         let name = object.name_any();
         match self.watch(object, |object| object.is_deleting() || test(object)).await {
-            Some(object) if !object.is_deleting() => Ok(object),
-            _ => Err(not_found::<K>(&name)),
+            Some(object) if object.is_deleting() => Err(object.gone()),
+            Some(object) => Ok(object),
+            None => Err(not_found::<K>(&name)),
         }
     }
 

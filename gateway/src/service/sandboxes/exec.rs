@@ -46,7 +46,7 @@ impl Connection<'_> {
         let Self { connector, call, name_or_id, .. } = self;
         connector.invalidate(call, name_or_id).await;
         match connector.find(call, name_or_id).await {
-            Ok(sandbox) if sandbox.id.as_ref() == Some(&self.id) => error,
+            Ok(sandbox) if sandbox.id.as_ref() == Some(&self.id) => sandbox.overdue.clone().unwrap_or(error),
             Ok(_) => Error::Unavailable(format!(
                 "Sandbox {name_or_id} has just been replaced, and nothing was done: try again"
             )),
@@ -81,6 +81,8 @@ struct RunningSandbox {
     id: Option<SandboxId>,
     account: Option<String>,
     started_at: Option<Timestamp>,
+    /// Set if its lifetime is over, and the operator has yet to say so. Lizard ends it all the same.
+    overdue: Option<Error>,
 }
 
 impl Connector {
@@ -113,6 +115,7 @@ impl Connector {
             // Boxed, since it is large and seldom needed.
             let sandbox = Box::pin(find_running(call, Verb::Exec, name_or_id)).await?;
             let name = sandbox.name_any();
+            let overdue = sandbox.describe_ending(Timestamp::now()).map(|_| sandbox.gone());
             let status = sandbox.status.unwrap_or_default();
             let id = status.sandbox_id.map(SandboxId::from);
             Ok::<_, Error>(Arc::new(RunningSandbox {
@@ -120,6 +123,7 @@ impl Connector {
                 id,
                 account: status.account,
                 started_at: status.start_time,
+                overdue,
             }))
         };
         let sandbox = self.running.get_or_load(CacheKey::new(call, name_or_id), load).await?;

@@ -1,21 +1,20 @@
 //! Waiting for a sandbox to reach a state, and saying why it has not.
 
-use kube::ResourceExt;
 use lizard_crds::{HasStatus, Reason, Sandbox, SandboxStatus};
 
 use super::state::SandboxState;
 use crate::{
     auth::Verb,
-    service::{call::Call, conditions, error::Error, objects::not_found, policies::Policies},
+    service::{call::Call, conditions, error::Error, objects::Kind, policies::Policies},
 };
 
 const LIFETIME_HINT: &str =
     "A lifetime is the timeout plus the time run so far, and the SDK has a default timeout: set a shorter";
 
-/// A sandbox that has ended is not found, though its object may stay for a while.
+/// A sandbox that has ended is not found, as at Lizard. While its object stays, the message says how and when it ended.
 pub fn unless_ended(sandbox: Sandbox) -> Result<Sandbox, Error> {
     if SandboxState::of(&sandbox) == SandboxState::Deleted {
-        return Err(not_found::<Sandbox>(&sandbox.name_any()));
+        return Err(sandbox.gone());
     }
     Ok(sandbox)
 }

@@ -34,12 +34,13 @@ async fn a_declared_sandbox_is_waited_for_and_answers_to_its_name_and_its_lizard
 }
 
 #[tokio::test]
-async fn a_finished_sandbox_is_not_found_and_its_object_stays() -> Result<()> {
+async fn a_finished_sandbox_is_not_found_with_how_and_when_it_ended() -> Result<()> {
     let g = GatewayFixture::start().await?;
     g.apply(SANDBOX, "over", json!({"lifetime": "1s"})).await?;
-    g.phase(SANDBOX, "over", "Expired").await?;
+    let end = g.phase(SANDBOX, "over", "Expired").await?.time("/status/completionTime")?;
     for route in ["GET ", "DELETE ", "POST /exec", "POST /pause", "POST /resume", "DELETE /expose/80"] {
-        g.door.refused(&route.replace(' ', " /api/sandboxes/over"), NO_BODY, 404).await?;
+        let refusal = g.door.refused(&route.replace(' ', " /api/sandboxes/over"), NO_BODY, 404).await?;
+        assert_mentions(&refusal, &[&format!("Sandbox over expired at {end}"), "Create another"]);
     }
     assert_eq!(g.door.ok("GET /api/sandboxes", NO_BODY).await?, json!([]));
     assert_eq!(g.get(SANDBOX, "over").await?["metadata"]["generation"], 1);
