@@ -41,7 +41,7 @@ impl Cleanup {
     pub async fn run(&self) -> bool {
         let mut is_clean = true;
         for Step { what, is_required, work } in self.0.take().into_iter().flatten().rev() {
-            let progress = Progress::start(&format!("Cleaning up: {what}"));
+            let progress = Progress::on_terminal(&format!("Cleaning up: {what}"));
             let done =
                 timeout(LONGEST_STEP, work).await.unwrap_or_else(|_| Err(anyhow!("no answer in {LONGEST_STEP:?}")));
             drop(progress);

@@ -5,6 +5,7 @@
 use std::{cell::Cell, net::IpAddr, rc::Rc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use http::{HeaderValue, Method, Request, Response, StatusCode, header, request::Builder};
 use http_body_util::BodyExt;
 use hyper::{body::Bytes, upgrade::Upgraded};
@@ -12,7 +13,7 @@ use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Config, ResourceExt, client::Body};
 use lizard_crds::{Sandbox, SandboxSession, naming::is_object_name};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::timeout;
 use tokio_tungstenite::{
     WebSocketStream,
@@ -20,9 +21,10 @@ use tokio_tungstenite::{
 };
 
 use crate::{
-    args::Usage,
+    args::{Usage, hint},
     cleanup::Cleanup,
     cluster::{Cluster, Refused, cause, status_of},
+    retry::{self, Broken},
     session,
 };
 
@@ -64,7 +66,7 @@ impl Gateway {
         }
         let api = Api::<ConfigMap>::namespaced(cluster.kube.clone(), "kube-public");
         for name in ["lizard-gateway".to_owned(), format!("lizard-gateway.{}", cluster.namespace)] {
-            let address = match cluster.request(api.get(&name)).await {
+            let address = match cluster.repeat(|| api.get(&name)).await {
                 // The chart grants only the names that it makes.
                 Err(error) if matches!(status_of(&error), Some(403 | 404)) => continue,
                 found => found?.data.unwrap_or_default(),
@@ -87,26 +89,33 @@ impl Gateway {
         let (_, token) = session::open(cluster, sandbox, None, cleanup).await?;
         let mut token = HeaderValue::try_from(token)?;
         token.set_sensitive(true);
-        Ok(Session { gateway: self.clone(), sandbox: sandbox.name_any(), token, has_ended: Rc::default() })
+        let (namespace, sandbox) = (cluster.namespace.clone(), sandbox.name_any());
+        Ok(Session { gateway: self.clone(), namespace, sandbox, token, is_out_of_reach: Rc::default() })
     }
 }
 
 #[derive(Clone)]
 pub struct Session {
     gateway: Gateway,
+    namespace: String,
     sandbox: String,
     token: HeaderValue,
-    has_ended: Rc<Cell<bool>>,
+    is_out_of_reach: Rc<Cell<bool>>,
 }
 
 impl Session {
-    /// Notes that the sandbox no longer runs, so that no cleanup is tried in it.
-    pub fn note_end(&self) {
-        self.has_ended.set(true);
+    /// Notes that the sandbox no longer runs or cannot be reached, so that no cleanup is tried in it.
+    pub fn note_out_of_reach(&self) {
+        self.is_out_of_reach.set(true);
     }
 
-    pub fn has_ended(&self) -> bool {
-        self.has_ended.get()
+    pub fn is_out_of_reach(&self) -> bool {
+        self.is_out_of_reach.get()
+    }
+
+    /// One of our commands for this sandbox. `rest` follows its name.
+    pub fn hint(&self, verb: &str, rest: &str) -> String {
+        hint(&format!("{verb} {} {rest}", self.sandbox), Some(&self.namespace))
     }
 
     /// A request to a route of the sandbox, such as `exec`.
@@ -116,12 +125,15 @@ impl Session {
         request.header(SandboxSession::HEADER, &self.token).header(header::CONTENT_TYPE, "application/json")
     }
 
-    /// The reply, if it is a success, as soon as it begins.
+    /// Sends a request once. The reply, if it is a success, is returned as soon as it begins.
     pub async fn send(&self, request: Builder, body: Option<&Value>) -> Result<Response<Body>> {
         let body = body.map(serde_json::to_vec).transpose()?.unwrap_or_default();
         let reply = timeout(LONGEST_SILENCE, self.gateway.client.send(request.body(body.into())?)).await;
-        let reply = reply.map_err(|_| anyhow!("the gateway did not answer in {LONGEST_SILENCE:?}"))?;
-        let reply = reply.map_err(|error| anyhow!("the connection to the gateway failed: {}", cause(&error)))?;
+        let reply = reply.map_err(|_| Broken(format!("the gateway did not answer in {LONGEST_SILENCE:?}")))?;
+        let reply = reply.map_err(|error| {
+            let message = format!("the connection to the gateway failed: {}", cause(&error));
+            if retry::is_about_tls(&error) { anyhow!(message) } else { Broken(message).into() }
+        })?;
         let status = reply.status();
         if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
             return Ok(reply);
@@ -130,12 +142,27 @@ impl Session {
         Err(Refused { status: status.as_u16(), message: explain(status, &body) }.into())
     }
 
-    /// The whole body of a reply.
+    /// The whole body of the reply to a request that is safe to repeat.
     pub async fn call(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Vec<u8>> {
-        whole(self.send(self.request(method, route), body).await?.into_body()).await
+        retry::repeat(async || whole(self.send(self.request(method.clone(), route), body).await?.into_body()).await)
+            .await
+    }
+
+    /// `path` is one of ours, which needs no escaping.
+    pub async fn read_file(&self, path: &str) -> Result<Vec<u8>> {
+        self.call(Method::GET, &format!("files?path={path}"), None).await
+    }
+
+    pub async fn write_file(&self, path: &str, content: &[u8]) -> Result<()> {
+        let body = json!({"path": path, "content": BASE64_STANDARD.encode(content), "encoding": "base64"});
+        self.call(Method::POST, "files", Some(&body)).await.map(drop)
     }
 
     pub async fn terminal(&self) -> Result<WebSocketStream<TokioIo<Upgraded>>> {
+        retry::repeat(async || self.open_terminal().await).await
+    }
+
+    async fn open_terminal(&self) -> Result<WebSocketStream<TokioIo<Upgraded>>> {
         let request = (self.request(Method::GET, "terminal"))
             .header(header::CONNECTION, "Upgrade")
             .header(header::UPGRADE, "websocket")
@@ -174,8 +201,8 @@ pub async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>> {
     match timeout(LONGEST_SILENCE, body.frame()).await {
         Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
         Ok(None) => Ok(None),
-        Ok(Some(Err(error))) => bail!("the connection to the sandbox broke, or its session ended: {}", cause(&error)),
-        Err(_) => bail!("the connection to the sandbox has been silent for {LONGEST_SILENCE:?}"),
+        Ok(Some(Err(error))) => bail!(Broken(format!("the connection to the sandbox broke: {}", cause(&error)))),
+        Err(_) => bail!(Broken(format!("the connection to the sandbox has been silent for {LONGEST_SILENCE:?}"))),
     }
 }
 

@@ -2,31 +2,34 @@
 
 use std::{fmt, pin::pin, time::Duration};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use backon::{ExponentialBuilder, Retryable};
 use futures::{FutureExt, StreamExt};
 use kube::{
-    ResourceExt,
-    api::{DeleteParams, ObjectMeta, PostParams, Preconditions},
+    Api, ResourceExt,
+    api::{DeleteParams, ListParams, ObjectMeta, PostParams, Preconditions},
     runtime::{WatchStreamExt, watcher},
 };
 use lizard_crds::{
     Condition, HasStatus, Lifetime, Reason, Sandbox,
-    names::condition::{FINISHED, READY, RECONCILING, STALLED},
+    names::{
+        REQUEST_ID_ANNOTATION,
+        condition::{FINISHED, READY, RECONCILING, STALLED},
+    },
 };
 use serde::Serialize;
 use strum::EnumMessage;
+use tokio::time::Instant;
 
 use crate::{
     args::hint,
-    cleanup::Cleanup,
+    cleanup::{Cleanup, Deferred},
     cluster::{Cluster, Namespaced, cause, status_of},
+    retry,
     screen::Progress,
 };
 
 pub const MANAGER: &str = "kubectl-lizard";
-/// A watch is started again after fewer failures in a row than this.
-const MOST_FAILURES: u32 = 3;
 /// The request's own deadline ends the tries.
 const QUOTA_CONFLICT_PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(50))
@@ -95,7 +98,7 @@ impl fmt::Display for ConditionError {
 impl std::error::Error for ConditionError {}
 
 #[derive(Debug)]
-struct TimedOut(String);
+pub struct TimedOut(String);
 
 impl fmt::Display for TimedOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -128,16 +131,63 @@ pub fn owned_by(sandbox: &Sandbox, name: String) -> ObjectMeta {
 }
 
 impl Cluster {
+    /// The Sandbox of this name, which has to exist.
+    pub async fn sandbox(&self, name: &str) -> Result<Sandbox> {
+        let found = self.find_sandbox(name).await?;
+        found.with_context(|| format!("there is no Sandbox {name} in the namespace {}", self.namespace))
+    }
+
+    pub async fn find_sandbox(&self, name: &str) -> Result<Option<Sandbox>> {
+        let api = self.api();
+        self.repeat(|| api.get_opt(name)).await
+    }
+
+    /// The metadata of the Sandboxes that have these labels.
+    pub async fn select(&self, selector: &str, everywhere: bool) -> Result<Vec<ObjectMeta>> {
+        let api: Api<Sandbox> = if everywhere { Api::all(self.kube.clone()) } else { self.api() };
+        let params = ListParams::default().labels(selector);
+        Ok(self.repeat(|| api.list_metadata(&params)).await?.into_iter().map(|object| object.metadata).collect())
+    }
+
+    /// Creates an object once, even if an answer is lost.
     pub async fn create<K: Namespaced + Serialize>(&self, object: &K, dry_run: bool) -> Result<K> {
         let (api, params) = (self.api(), PostParams { dry_run, field_manager: Some(MANAGER.to_owned()) });
+        let (mut object, name, request_id) = (object.clone(), object.name_any(), random_word(12));
+        if !dry_run {
+            object.annotations_mut().insert(REQUEST_ID_ANNOTATION.to_owned(), request_id.clone());
+        }
         // The API server lost a race to write a ResourceQuota's status, and stored nothing.
         let is_conflict = |error: &kube::Error| matches!(error, kube::Error::Api(status) if status.is_conflict());
-        self.request((|| api.create(&params, object)).retry(QUOTA_CONFLICT_PAUSES).when(is_conflict)).await
+        let create = || (|| api.create(&params, &object)).retry(QUOTA_CONFLICT_PAUSES).when(is_conflict);
+        match self.repeat(create).await {
+            Err(taken) if status_of(&taken) == Some(409) => {
+                let existing = self.repeat(|| api.get(&name)).await.ok();
+                existing
+                    .filter(|found| found.annotations().get(REQUEST_ID_ANNOTATION) == Some(&request_id))
+                    .ok_or(taken)
+            }
+            created => created,
+        }
+    }
+
+    /// Deletes this very object, if it is still there.
+    pub async fn delete<K: Namespaced>(&self, name: &str, uid: Option<String>) -> Result<()> {
+        let api = self.api::<K>();
+        let params = DeleteParams::default().preconditions(Preconditions { uid, resource_version: None });
+        match self.repeat(|| api.delete(name, &params)).await {
+            Err(error) if !matches!(status_of(&error), Some(404 | 409)) => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Creates an object that the cleanup deletes. A signal during the request does not lose track of it, and one that
     /// already had the name is never touched.
-    pub async fn create_temporary<K>(&self, object: K, cleanup: &Cleanup, is_required: bool) -> Result<K>
+    pub async fn create_temporary<'a, K>(
+        &self,
+        object: K,
+        cleanup: &'a Cleanup,
+        is_required: bool,
+    ) -> Result<(K, Deferred<'a>)>
     where
         K: Namespaced + Serialize,
     {
@@ -146,19 +196,15 @@ impl Cluster {
             async move { cluster.create(&object, false).await.map_err(|error| (status_of(&error), error.to_string())) };
         let (creating, cluster) = (creating.shared(), self.clone());
         let created = creating.clone();
-        cleanup.defer(format!("delete {} {name}", K::kind(&())), is_required, async move {
+        let deletion = cleanup.defer(format!("delete {} {name}", K::kind(&())), is_required, async move {
             let uid = match created.await {
                 Ok(object) => object.uid(),
                 Err((Some(400..500), _)) => return Ok(()),
                 Err(_) => bail!("it is not known whether it was created"),
             };
-            let params = DeleteParams::default().preconditions(Preconditions { uid, resource_version: None });
-            match cluster.request(cluster.api::<K>().delete(&name, &params)).await {
-                Err(error) if !matches!(status_of(&error), Some(404 | 409)) => Err(error),
-                _ => Ok(()),
-            }
+            cluster.delete::<K>(&name, uid).await
         });
-        creating.await.map_err(|(_, message)| anyhow!(message))
+        Ok((creating.await.map_err(|(_, message)| anyhow!(message))?, deletion))
     }
 
     pub async fn ready<K: Reported>(&self, object: K) -> Result<K> {
@@ -177,10 +223,32 @@ impl Cluster {
     pub async fn until_within<K: Reported>(
         &self,
         wait_limit: Lifetime,
-        mut object: K,
+        object: K,
         goal: &str,
         test: impl Fn(&K) -> Result<bool>,
     ) -> Result<K> {
+        let title = object.title();
+        let test = |object: &K| {
+            if let Some(since) = &object.meta().deletion_timestamp {
+                bail!("{title} is being deleted, since {:.0}", since.0);
+            }
+            test(object)
+        };
+        self.watch(wait_limit, object, goal, test).await?.with_context(|| format!("{title} was deleted"))
+    }
+
+    pub async fn until_gone<K: Reported>(&self, object: K) -> Result<()> {
+        self.watch(self.wait_limit, object, "to be deleted", |_| Ok(false)).await.map(drop)
+    }
+
+    /// The object once it passes the test, or `None` once it has gone.
+    async fn watch<K: Reported>(
+        &self,
+        wait_limit: Lifetime,
+        mut object: K,
+        goal: &str,
+        test: impl Fn(&K) -> Result<bool>,
+    ) -> Result<Option<K>> {
         let title = object.title();
         let progress = Progress::start("");
         let mut changes = pin!(watcher::watch_object(self.api::<K>(), &object.name_any()).default_backoff());
@@ -190,13 +258,10 @@ impl Cluster {
                 Lifetime::Unlimited => std::future::pending().await,
             }
         });
-        let mut failures = 0;
+        let mut failing_since = None;
         loop {
-            if object.meta().deletion_timestamp.is_some() {
-                bail!("{title} is being deleted");
-            }
             if test(&object)? {
-                return Ok(object);
+                return Ok(Some(object));
             }
             let why = match object.blocking_condition() {
                 Some(condition) => format!(": {}", condition.message),
@@ -208,15 +273,17 @@ impl Cluster {
                 Some(change) = changes.next() => change,
                 () = &mut time_is_up => bail!(TimedOut(format!("waited {wait_limit} for {title} {goal}{why}"))),
             };
-            failures = if change.is_ok() { 0 } else { failures + 1 };
+            failing_since = if change.is_ok() { None } else { failing_since.or(Some(Instant::now())) };
             match change {
                 Ok(Some(seen)) if seen.uid() == object.uid() => object = seen,
-                Ok(_) => bail!("{title} was deleted"),
+                Ok(_) => return Ok(None),
                 Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error)) if matches!(&error, kube::Error::Api(status) if matches!(status.code, 401 | 403)) =>
                 {
                     return Err(self.explain(error));
                 }
-                Err(error) if failures >= MOST_FAILURES => bail!("cannot watch {title}: {}", cause(&error)),
+                Err(error) if failing_since.is_some_and(retry::is_hopeless) => {
+                    bail!("cannot watch {title}: {}", cause(&error))
+                }
                 Err(_) => {}
             }
         }

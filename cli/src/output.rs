@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    io::{self, Read, Write},
+    io::{self, IsTerminal, Read, Write},
 };
 
 use anyhow::Result;
@@ -57,6 +57,11 @@ pub async fn print(format: Option<Format>, object: &impl Serialize, text: &str) 
         None => format!("{text}\n"),
     };
     Stream::Out.write(text.into()).await
+}
+
+/// Whether a pipe or a file has bytes for us. An empty pipe, as CI systems leave open, has none.
+pub fn has_waiting_input() -> bool {
+    !io::stdin().is_terminal() && rustix::io::ioctl_fionread(io::stdin()).is_ok_and(|bytes| bytes > 0)
 }
 
 /// Standard input, as it comes. The channel closes at its end.

@@ -89,13 +89,20 @@ pub fn error(text: &str) {
 /// A line that says what is being waited for, until it is dropped.
 pub struct Progress {
     bar: ProgressBar,
-    task: JoinHandle<()>,
+    task: Option<JoinHandle<()>>,
 }
 
 impl Progress {
     pub fn start(text: &str) -> Self {
+        let mut progress = Self::on_terminal(text);
+        progress.task.get_or_insert_with(|| tokio::spawn(log(progress.bar.clone())));
+        progress
+    }
+
+    /// One that never gets into a file, where it would be mixed with a command's own standard error.
+    pub fn on_terminal(text: &str) -> Self {
         let bar = ProgressBar::hidden().with_style(style("{spinner} {seconds}s {wide_msg}"));
-        let task = if is_rich(&stderr()) { tokio::spawn(draw(bar.clone())) } else { tokio::spawn(log(bar.clone())) };
+        let task = is_rich(&stderr()).then(|| tokio::spawn(draw(bar.clone())));
         let progress = Self { bar, task };
         progress.say(text.to_owned());
         progress
@@ -118,7 +125,7 @@ impl Progress {
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        self.task.abort();
+        self.task.iter().for_each(JoinHandle::abort);
         self.bar.finish_and_clear();
     }
 }

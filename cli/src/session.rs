@@ -35,7 +35,8 @@ pub async fn open(
         output_key,
     };
     let session = SandboxSession { metadata: owned_by(sandbox, name), spec, status: None };
-    Ok((cluster.create_temporary(session, cleanup, false).await?, token))
+    let (session, _deletion) = cluster.create_temporary(session, cleanup, false).await?;
+    Ok((session, token))
 }
 
 /// What the operator kept of a Sandbox's output. This takes neither a gateway nor the right to read Secrets.

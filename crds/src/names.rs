@@ -19,6 +19,8 @@ pub const KEEP_ANNOTATION: &str = "sandbox.lizard.build/keep";
 /// The agent that made an object, or that the gateway made it for. An agent deletes only the Volumes and snapshots that
 /// name it here.
 pub const CREATED_BY_ANNOTATION: &str = "sandbox.lizard.build/created-by";
+/// A random word by which `kubectl lizard` knows an object as its own, if the answer to its create was lost.
+pub const REQUEST_ID_ANNOTATION: &str = "sandbox.lizard.build/request-id";
 /// Set to `"true"` on a Secret, to let Sandboxes in its namespace read it.
 pub const SHARE_LABEL: &str = "sandbox.lizard.build/share";
 

@@ -9,11 +9,6 @@ lz_store() {
   echo "$2" >"$1.new" && mv -f "$1.new" "$1"
 }
 
-# lz_make_private FOLDER: fails if it exists.
-lz_make_private() {
-  mkdir -p "${1%/*}" && mkdir -m 700 "$1"
-}
-
 # lz_detach PROGRAM...: starts it so that it outlives this call.
 lz_detach() {
   if lz_setsid=$(command -v setsid); then
@@ -41,10 +36,18 @@ lz_exec() {
   exec $lz_setsid "$@"
 }
 
-# lz_await_pipes PIPE [PIPE]: a pipe is removed once all that went through it is in its file. A daemon may keep it open,
-# so this waits for a second at most.
+# lz_await_pipes PIPE [PIPE]: a pipe is removed once all that went through it is in its file. A daemon may keep a pipe
+# open, so this waits for more than a second only while a pipe has no writer, which means that the disk is slow.
 lz_await_pipes() {
   for lz_wait in 0.01 0.04 0.15 0.3 0.5; do
     if [ -p "$1" ] || [ -p "${2-}" ]; then sleep $lz_wait; fi
+  done
+  for lz_awaited; do
+    lz_wait=0
+    # shellcheck disable=SC2010 # Only ls shows a descriptor's direction beside its file.
+    while [ -p "$lz_awaited" ] && [ $lz_wait -lt 300 ] && ! ls -l /proc/[0-9]*/fd/ | grep -q "^l-wx.* $lz_awaited\$"; do
+      lz_wait=$((lz_wait + 1))
+      sleep 0.2
+    done 2>/dev/null
   done
 }

@@ -12,6 +12,11 @@ pub struct Call<T> {
 }
 
 impl Call<()> {
+    /// Does nothing, and so shows that the sandbox can be reached.
+    pub fn ping() -> Self {
+        Self::new("true", &[])
+    }
+
     pub(crate) fn new(script: &str, arguments: &[&str]) -> Self {
         let argv = ["/bin/sh", "-c", script, "kubectl-lizard"].into_iter().chain(arguments.iter().copied());
         Self { argv: argv.map(str::to_owned).collect(), read: |_| Some(()) }

@@ -18,7 +18,8 @@
 //! operator. All that says whether a step has started is in the guest, beside the step. Root in the guest can say
 //! anything, so its answer is read as one of a few words and numbers, and none of its text reaches a status or a log.
 //!
-//! The plugin has no key, so it is given each script as a [`Call`], to send through the gateway.
+//! The plugin has no key, so it is given each script as a [`Call`], to send through the gateway. Any of them may be
+//! sent again after a lost reply, but for those that say otherwise.
 
 mod call;
 mod follow;
@@ -32,11 +33,11 @@ mod scripts;
 mod work;
 
 pub use call::{Call, Unreadable};
-pub use follow::{Event, FULL_PIECE, Follow, FollowError, Next};
+pub use follow::{Event, Follow, FollowError, Next, Position};
 pub use inspect::{Answer, Guest, InspectOptions, Probe, ScriptError};
 pub use layout::{Upload, WorkFolder};
-pub use logs::{HOLD_PATH, Released, hold_script};
-pub use names::LONGEST_OUTPUT;
+pub use logs::{HOLD_PATH, LogReader, hold_script};
+pub use names::{COPIED_PATH, LONGEST_OUTPUT};
 pub use progress::{Progress, Report, WorkStep};
-pub use scratch::{PART_SIZE, Packed, ScratchFolder, Stopped};
+pub use scratch::{PART_SIZE, Packed, Placed, ScratchFolder, Stopped, await_copies_script};
 pub use work::{File, Work, is_shell_name, restoring_variables};

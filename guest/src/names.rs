@@ -31,7 +31,7 @@ shared! {
     STATE: &str = ".state";
     /// The name of the step that runs `spec.command`.
     COMMAND_STEP: &str = "command";
-    /// After a step's name: its output.
+    /// After a step's name: its output, or the last segment of that.
     LOG: &str = ".log";
     /// After a log's name: the end of what it held when it was last cut.
     OLD: &str = ".old";
@@ -39,8 +39,16 @@ shared! {
     EXIT: &str = ".exit";
     /// After a step's name: the exit code of a command that waits for its output to be read.
     HELD: &str = ".held";
-    /// After the name of that file: says that someone is still reading.
-    WANTED: &str = ".wanted";
+    /// After a log's name: says that some of it could not be written.
+    LOST: &str = ".lost";
+    /// After a log's name: exists while its writer waits for a reader.
+    FULL: &str = ".full";
+    /// After a reader's name: the logs that it follows, each with the segment that it has got to.
+    LEASE: &str = ".reader";
+    /// After the name of a reader's lease or of a runner's file: begins the names of the pieces that it downloads.
+    CHUNK: &str = ".chunk";
+    /// Stands in for the lease of a held command's reader until that reader comes, for a minute at most.
+    AWAITED: &str = "awaited";
     /// How many bytes from the end of a step's output outlast its sandbox.
     LONGEST_OUTPUT: usize = 64 << 10;
 
@@ -57,8 +65,13 @@ shared! {
     EXIT_CODE: &str = "exit";
     /// The file or archive that is being copied.
     WHOLE: &str = "whole";
-    /// The part of that which is being downloaded.
-    PART: &str = "part";
+    /// Before the number of the part of that which is being downloaded.
+    PART: &str = "part.";
+    /// The script that a terminal runs.
+    TERMINAL: &str = "terminal";
+
+    /// The file that says that a job's files have all been copied.
+    COPIED_PATH: &str = "/var/tmp/kubectl-lizard-copied";
 
     /// The characters in a whole line of follow.sh's.
     BASE64_LINE: usize = 8000;

@@ -19,18 +19,21 @@ macro_rules! scripts {
 scripts! {
     INSPECT = "steps/inspect.sh";
     OUTPUT = "steps/output.sh";
-    STEP_RUNNER = "steps/runner.sh";
-    HOLD = "steps/hold.sh";
+    STEP_RUNNER = "log.sh", "steps/runner.sh";
+    HOLD = "log.sh", "steps/hold.sh";
+    RENEW = "steps/renew.sh";
     RELEASE = "steps/release.sh";
+    SEEK = "log.sh", "steps/seek.sh";
+    PREPARE = "exec/prepare.sh";
     LAUNCH = "exec/launch.sh";
     EXEC_RUNNER = "exec/runner.sh";
     FEED = "exec/feed.sh";
-    STOP = "exec/stop.sh", "remove.sh";
+    STOP = "exec/stop.sh", "exec/remove.sh";
+    TERMINAL = "exec/terminal.sh";
     PACK = "copy/pack.sh";
     CUT = "copy/cut.sh";
     PLACE = "copy/place.sh";
-    FOLLOW = "follow.sh";
-    REMOVE = "remove.sh";
+    FOLLOW = "log.sh", "follow.sh";
 }
 
 #[cfg(test)]

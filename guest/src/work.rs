@@ -107,7 +107,7 @@ fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
-fn words<'a>(texts: impl IntoIterator<Item = &'a String>) -> String {
+pub(crate) fn words<'a>(texts: impl IntoIterator<Item = &'a String>) -> String {
     texts.into_iter().map(|text| quote(text)).collect::<Vec<_>>().join(" ")
 }
 

@@ -55,6 +55,10 @@ impl Relay {
         Ok(relay)
     }
 
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
     /// Closes every connection. New ones work.
     pub fn cut(&self) {
         self.link.send_replace(Link::Up);

@@ -6,10 +6,10 @@ use anyhow::Result;
 use clap::{Arg, CommandFactory, FromArgMatches};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, ResourceExt};
-use lizard_crds::{Sandbox, Volume};
+use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
 
 use crate::{
-    args::{Cli, Connection},
+    args::{Cli, Connection, Shell},
     cluster::Cluster,
     exit::Code,
     output::Stream,
@@ -20,6 +20,16 @@ const LONGEST_SEARCH: Duration = Duration::from_secs(3);
 const FILES: u8 = 0;
 const NO_FILES: u8 = 4;
 const NO_SPACE: u8 = 6;
+
+/// The script for a shell, or else the one that kubectl runs.
+pub fn script(shell: Option<Shell>) -> &'static str {
+    match shell {
+        Some(Shell::Bash) => include_str!("../../completion/bash.sh"),
+        Some(Shell::Zsh) => include_str!("../../completion/zsh.zsh"),
+        Some(Shell::Fish) => include_str!("../../completion/fish.fish"),
+        None => include_str!("../../kubectl_complete-lizard"),
+    }
+}
 
 /// `typed` is the words after `kubectl lizard`. The last is the one to complete, and may be empty.
 pub async fn complete(typed: &[String]) -> Code {
@@ -76,7 +86,8 @@ async fn candidates(before: &[String], word: &str) -> Result<(Vec<String>, u8)> 
             NO_FILES,
         ));
     }
-    let Some(argument) = pending.or_else(|| command.get_positionals().nth(position)) else {
+    let repeated = || command.get_positionals().find(|argument| argument.get_id() == "names");
+    let Some(argument) = pending.or_else(|| command.get_positionals().nth(position)).or_else(repeated) else {
         return Ok((
             command
                 .get_subcommands()
@@ -102,14 +113,16 @@ async fn values(command: &str, argument: &Arg, word: &str, connection: &Connecti
     let sandboxes = async || anyhow::Ok(names_of(cluster().await?.list::<Sandbox>(false).await?));
     let kubeconfig = || lizard_kubeconfig::Kubeconfig::read(connection.kubeconfig.as_deref());
     let values = match argument.get_id().as_str() {
-        "name" if command != "run" => sandboxes().await?,
+        "name" | "names" if command != "run" => sandboxes().await?,
         "source" | "destination" => {
             let mut found = sandboxes().await.unwrap_or_default();
             found.retain(|name| !word.is_empty() && name.starts_with(word));
             let directive = if found.is_empty() { FILES } else { NO_SPACE };
             return Ok((found.into_iter().map(|name| name + ":").collect(), directive));
         }
-        "kubeconfig" => return Ok((Vec::new(), FILES)),
+        "snapshot" if command == "run" => names_of(cluster().await?.list::<SandboxSnapshot>(false).await?),
+        "network" => vec!["open".to_owned(), "none".to_owned()],
+        "kubeconfig" | "env_file" | "file" => return Ok((Vec::new(), FILES)),
         "volume" => names_of(cluster().await?.list::<Volume>(false).await?),
         "namespace" => names_of(Api::<Namespace>::all(cluster().await?.kube).list(&Default::default()).await?),
         "context" => kubeconfig()?.context_names(),

@@ -17,7 +17,7 @@ use lizard_crds::{
 };
 use serde_json::{Value, json};
 
-use super::readiness::ensure_will_run;
+use super::readiness::{ensure_unfinished, ensure_will_run};
 use crate::{
     args::Target,
     cluster::{Cluster, status_of},
@@ -36,10 +36,8 @@ async fn patch(cluster: &Cluster, sandbox: &Sandbox, mut edit: Value) -> Result<
 }
 
 async fn unfinished(cluster: &Cluster, name: &str) -> Result<Sandbox> {
-    let sandbox: Sandbox = cluster.get(name).await?;
-    if let Some(ending) = sandbox.current_condition(FINISHED) {
-        bail!("Sandbox {name} has finished ({}): `{}` starts it afresh", ending.reason, sandbox.hint("restart", ""));
-    }
+    let sandbox = cluster.sandbox(name).await?;
+    ensure_unfinished(&sandbox)?;
     Ok(sandbox)
 }
 

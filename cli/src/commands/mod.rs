@@ -2,48 +2,59 @@
 
 mod complete;
 mod cp;
+mod delete;
 mod edit;
+mod exec;
 mod logs;
 mod ports;
 mod readiness;
 mod run;
+mod selection;
 mod shell;
 mod status;
 mod visit;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use lizard_crds::SandboxStatus;
 
 pub use self::complete::complete;
-use self::readiness::{await_running, is_set_up, is_up};
+use self::{
+    readiness::{await_running, is_set_up, is_up},
+    selection::for_each,
+};
 use crate::{
-    args::{Cli, Command, DryRun, Usage, hint},
+    args::{Cli, Command, DryRun},
     cleanup::Cleanup,
     cluster::Cluster,
     exit::Code,
     gateway::{Gateway, Session},
     guest,
     output::Stream,
+    retry,
 };
 
 pub async fn run(Cli { command, connection }: Cli, cleanup: &Cleanup) -> Result<Code> {
     let role = if matches!(command, Command::Status(_)) { "lizard-view" } else { "lizard-edit" };
     let connect = async || Cluster::connect(&connection, role).await;
+    retry::set_limit(connection.reconnect_timeout);
     match command {
         Command::Run(flags) if flags.dry_run == Some(DryRun::Client) => run::print(&flags, &connection).await?,
         Command::Run(flags) => {
-            run::check(&flags)?;
-            return run::run(&connect().await?, &flags, cleanup).await;
-        }
-        Command::Exec(flags) if flags.tty => {
-            let shell = hint(&format!("shell {}", flags.name), connection.namespace.as_deref());
-            bail!(Usage(format!("exec has no terminal: use `{shell}`, or leave out -t")));
+            let request = run::Request::new(&flags)?;
+            return run::run(&connect().await?, request, &flags, cleanup).await;
         }
         Command::Exec(flags) => {
-            let execute = async |session: &Session| guest::execute(session, &flags.command, flags.stdin, cleanup).await;
+            let execute = async |session: &Session| exec::exec(session, &flags.command, flags.input, cleanup).await;
             return enter(&connect().await?, &flags.name, is_set_up, cleanup, execute).await;
         }
-        Command::Shell { name } => enter(&connect().await?, &name, is_up, cleanup, shell::open).await?,
+        Command::Attach { name, bookmark } => {
+            let attach = async |session: &Session| guest::attach(session, bookmark, cleanup).await;
+            return enter(&connect().await?, &name, is_set_up, cleanup, attach).await;
+        }
+        Command::Shell { name } => {
+            let open = async |session: &Session| shell::open(session, &[], cleanup).await;
+            return enter(&connect().await?, &name, is_up, cleanup, open).await;
+        }
         Command::Cp { source, destination } => {
             let copy = cp::Transfer::parse(&source, &destination, connection.namespace.as_deref())?;
             let mut cluster = connect().await?;
@@ -51,16 +62,20 @@ pub async fn run(Cli { command, connection }: Cli, cleanup: &Cleanup) -> Result<
             enter(&cluster, &copy.sandbox, is_set_up, cleanup, async |session| copy.run(session, cleanup).await)
                 .await?;
         }
-        Command::Logs { name, follow, tail } => logs::logs(&connect().await?, &name, follow, tail, cleanup).await?,
+        Command::Logs(flags) => return logs::logs(&connect().await?, &flags, cleanup).await,
         Command::Expose { target, port } => ports::expose(&connect().await?, &target, port).await?,
         Command::Url(flags) => ports::url(&connect().await?, &flags, cleanup).await?,
-        Command::Extend { target, duration } => edit::extend(&connect().await?, &target, duration).await?,
-        Command::Pause(target) => edit::pause(&connect().await?, &target).await?,
-        Command::Resume(target) => edit::resume(&connect().await?, &target).await?,
-        Command::Restart(target) => edit::restart(&connect().await?, &target).await?,
+        Command::Extend { targets, duration } => {
+            let extend = async |cluster: &Cluster, target: &_| edit::extend(cluster, target, duration).await;
+            return for_each(&connect().await?, &targets, extend).await;
+        }
+        Command::Pause(targets) => return for_each(&connect().await?, &targets, edit::pause).await,
+        Command::Resume(targets) => return for_each(&connect().await?, &targets, edit::resume).await,
+        Command::Restart(targets) => return for_each(&connect().await?, &targets, edit::restart).await,
+        Command::Delete(flags) => return delete::delete(&connect().await?, &flags).await,
         Command::Snapshot { target, snapshot } => edit::snapshot(&connect().await?, &target, snapshot).await?,
         Command::Status(flags) => status::show(&connect().await?, &flags).await?,
-        Command::Completion => Stream::Out.write(include_bytes!("../../kubectl_complete-lizard").into()).await?,
+        Command::Completion { shell } => Stream::Out.write(complete::script(shell).into()).await?,
     }
     Ok(0)
 }
@@ -72,7 +87,7 @@ async fn enter<T>(
     cleanup: &Cleanup,
     work: impl AsyncFnOnce(&Session) -> Result<T>,
 ) -> Result<T> {
-    let sandbox = cluster.get(name).await?;
+    let sandbox = cluster.sandbox(name).await?;
     let gateway = Gateway::require(cluster).await?;
     visit::visit(cluster, &gateway, &await_running(cluster, sandbox, suffices).await?, cleanup, work).await
 }

@@ -1,6 +1,7 @@
 //! Whether a Sandbox runs or will run, and waiting until it does.
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
 use lizard_crds::{
     HasStatus, Sandbox, SandboxStatus,
     names::{
@@ -20,18 +21,32 @@ pub fn is_up(status: &SandboxStatus) -> bool {
     is_set_up(status) || status.is_setting_up()
 }
 
+/// Whether the sandbox has gone, or is about to.
+pub fn is_ending(sandbox: &Sandbox) -> bool {
+    sandbox.current_condition(FINISHED).is_some()
+        || sandbox.status.as_ref().is_some_and(|status| status.exit_code.is_some())
+}
+
+/// An error, which says how and when, if it has come to its end.
+pub fn ensure_unfinished(sandbox: &Sandbox) -> Result<()> {
+    if is_ending(sandbox)
+        && sandbox.is_observed()
+        && let Some(ending) = sandbox.describe_ending(Timestamp::now())
+    {
+        let has_output = sandbox.status.as_ref().is_some_and(|status| status.output_secret_name.is_some());
+        let logs = if has_output {
+            format!("`{}` prints its last output, and ", sandbox.hint("logs", ""))
+        } else {
+            String::new()
+        };
+        bail!("{ending}\n{logs}`{}` starts it afresh.", sandbox.hint("restart", ""));
+    }
+    Ok(())
+}
+
 /// An error if it will not run until a person acts.
 pub fn ensure_will_run(sandbox: &Sandbox) -> Result<()> {
-    if let Some(code) =
-        sandbox.current_condition(FINISHED).and(sandbox.status.as_ref()).and_then(|status| status.exit_code)
-    {
-        let (logs, restart) = (sandbox.hint("logs", ""), sandbox.hint("restart", ""));
-        bail!(
-            "{} no longer runs: its own job ended earlier, with the code {code}\n\
-             `{logs}` prints that job's output, and `{restart}` starts it afresh.",
-            sandbox.title()
-        );
-    }
+    ensure_unfinished(sandbox)?;
     sandbox.ensure_can_be_ready()?;
     sandbox.current_condition(PAUSED).map_or(Ok(()), |condition| Err(sandbox.condition_error(condition)))
 }
@@ -42,6 +57,7 @@ pub async fn await_running(
     suffices: fn(&SandboxStatus) -> bool,
 ) -> Result<Sandbox> {
     let runs = |sandbox: &Sandbox| {
+        ensure_unfinished(sandbox)?;
         Ok(sandbox.status.as_ref().is_some_and(suffices) || ensure_will_run(sandbox).map(|()| false)?)
     };
     cluster.until(sandbox, "to run", runs).await

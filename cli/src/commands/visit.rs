@@ -8,12 +8,15 @@ use lizard_crds::{
     names::condition::{FINISHED, PAUSED},
 };
 
+use super::readiness::{ensure_will_run, is_ending};
 use crate::{
     cleanup::Cleanup,
     cluster::Cluster,
     gateway::{Gateway, Session},
+    guest::Detached,
     objects::Reported,
     output::Unwritable,
+    retry::GaveUp,
 };
 
 /// Lizard ends a sandbox by its own clock, and may do so before the operator has said anything.
@@ -32,11 +35,14 @@ pub async fn visit<T>(
         Err(error) if !error.is::<Unwritable>() => error,
         done => return done,
     };
+    if error.is::<GaveUp>() || error.is::<Detached>() {
+        session.note_out_of_reach();
+    }
     let Ok(now) = cluster.find::<Sandbox>(&sandbox.name_any()).await else { return Err(error) };
     let Some(ending) = ending(sandbox, now.filter(|now| now.uid() == sandbox.uid()).as_ref()) else {
         return Err(error);
     };
-    session.note_end();
+    session.note_out_of_reach();
     Err(ending)
 }
 
@@ -47,10 +53,7 @@ fn ending(before: &Sandbox, now: Option<&Sandbox>) -> Option<Error> {
         None => "was deleted",
         Some(now) if now.metadata.deletion_timestamp.is_some() => "was deleted",
         Some(now) if now.spec.paused == Some(true) || now.current_condition(PAUSED).is_some() => "was paused",
-        Some(now) if now.status.as_ref().is_some_and(|status| status.exit_code.is_some()) => {
-            "came to the end of its own job"
-        }
-        Some(now) if now.current_condition(FINISHED).is_some() => return now.ensure_can_be_ready().err(),
+        Some(now) if is_ending(now) => return ensure_will_run(now).err(),
         Some(now) if id(now) != id(before) => "was started afresh",
         Some(_) => return None,
     };
@@ -69,13 +72,15 @@ pub fn is_out_of_time(sandbox: &Sandbox) -> bool {
     }
 }
 
-pub fn out_of_time(sandbox: &Sandbox) -> Error {
+fn out_of_time(sandbox: &Sandbox) -> Error {
     let lifetime = sandbox.status.as_ref().and_then(|status| status.lifetime);
+    let end = sandbox.status.as_ref().and_then(|status| status.expiration_time);
     anyhow!(
-        "the lifetime of {}{} ended, and with it all that ran there\n\
+        "the lifetime of {}{} ended{}, and with it all that ran there\n\
          For more time, give `run` a longer --lifetime, or use `{}` before the end",
         sandbox.title(),
         lifetime.map(|lifetime| format!(" ({lifetime})")).unwrap_or_default(),
+        end.map(|end| format!(" at {end:.0}")).unwrap_or_default(),
         sandbox.hint("extend", "30m"),
     )
 }

@@ -1,10 +1,13 @@
-//! Makes one call after another to read files in a sandbox while they grow.
+//! Makes one call after another to read files in a sandbox while they grow. After a failure it goes on where it was.
 
 use anyhow::Result;
-use lizard_guest::{Event, Follow, Next};
+use lizard_guest::{Event, Follow, Next, Position};
 
 use super::script::Script;
-use crate::gateway::Session;
+use crate::{
+    gateway::Session,
+    retry::{GaveUp, Retries},
+};
 
 pub struct Follower<'a> {
     session: &'a Session,
@@ -15,35 +18,49 @@ pub struct Follower<'a> {
 }
 
 impl<'a> Follower<'a> {
-    /// One that `waits` never says [`Event::Idle`].
+    /// One that `waits` has each call stay for more after [`Event::Idle`].
     pub fn new(session: &'a Session, follow: Follow, waits: bool) -> Self {
         Self { session, follow, waits, script: None }
     }
 
-    /// After [`Event::Idle`], has it wait for more.
-    pub fn keep_waiting(&mut self) {
-        self.waits = true;
-    }
-
-    /// After [`Event::End`], goes on from there with what `change` makes of it.
-    pub fn go_on(self, change: impl FnOnce(Follow) -> Follow) -> Self {
-        Self::new(self.session, change(self.follow), self.waits)
+    /// How much of the file with this index the events have given.
+    pub fn position(&self, index: usize) -> Position {
+        self.follow.position(index)
     }
 
     pub async fn next(&mut self) -> Result<Event> {
+        let mut retries = Retries::default();
         loop {
-            let script = match &mut self.script {
-                Some(script) => script,
-                None => self.script.insert(self.session.start(&self.follow.call(self.waits)).await?),
-            };
-            let next = match script.next_line().await? {
-                Some(line) => self.follow.read_line(&line)?,
-                None => Next::CallAgain,
-            };
-            match next {
-                Next::Event(event) => return Ok(event),
-                Next::ReadOn => {}
-                Next::CallAgain => self.script = None,
+            match self.read_line().await {
+                Ok(Next::Event(event)) => return Ok(event),
+                Ok(Next::ReadOn) => {}
+                Ok(Next::CallAgain | Next::Download(_)) => self.script = None,
+                Err(error) => {
+                    self.script = None;
+                    retries.pause_after(error).await?;
+                }
+            }
+        }
+    }
+
+    async fn read_line(&mut self) -> Result<Next> {
+        let script = match &mut self.script {
+            Some(script) => script,
+            None => self.script.insert(self.session.start(&self.follow.call(self.waits)).await?),
+        };
+        let Some(line) = script.next_line().await? else { return Ok(Next::CallAgain) };
+        match self.follow.read_line(&line) {
+            Ok(Next::Download(path)) => match self.session.read_file(&path).await {
+                Ok(bytes) => Ok(self.follow.read_chunk(bytes)),
+                Err(error) if error.is::<GaveUp>() => Err(error),
+                // The next call does without a download, and has the better reason if the sandbox has gone.
+                Err(_) => Ok(Next::CallAgain),
+            },
+            Ok(next) => Ok(next),
+            Err(unreadable) => {
+                // A call that Lizard cuts off may end with half a line, and then the break is what counts.
+                script.next_line().await?;
+                Err(unreadable.into())
             }
         }
     }

@@ -2,6 +2,11 @@
 
 mod follower;
 mod process;
+mod scratch;
 mod script;
 
-pub use self::{follower::Follower, process::execute};
+pub use self::{
+    follower::Follower,
+    process::{Detached, attach, execute},
+    scratch::Scratch,
+};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use http::{Method, header};
 use hyper::body::Bytes;
 use kube::client::Body;
@@ -10,7 +10,10 @@ use lizard_guest::Call;
 use serde_json::{Value, json};
 use sse_core::{SseDecoder, SseEvent};
 
-use crate::gateway::{Session, next_chunk};
+use crate::{
+    gateway::{Session, next_chunk},
+    retry::{self, Broken},
+};
 
 const LONGEST_SCRIPT: Duration = Duration::from_secs(600);
 const LONGEST_STDERR: usize = 4 << 10;
@@ -32,9 +35,13 @@ impl Session {
         Ok(Script { body, unread: Bytes::new(), decoder: SseDecoder::new(), stderr: String::new() })
     }
 
-    /// Runs a script that has to succeed, and returns its answer.
+    /// Runs a script that has to succeed and is safe to repeat, and returns its answer.
     pub async fn run<T>(&self, call: Call<T>) -> Result<T> {
-        let mut script = self.start(&call).await?;
+        retry::repeat(async || self.run_once(&call).await).await
+    }
+
+    pub async fn run_once<T>(&self, call: &Call<T>) -> Result<T> {
+        let mut script = self.start(call).await?;
         let mut last_line = String::new();
         while let Some(line) = script.next_line().await? {
             last_line = line;
@@ -49,11 +56,14 @@ impl Script {
         loop {
             let data = self.next_data().await?;
             let Ok(event) = serde_json::from_str::<Value>(&data) else {
-                bail!("the connection to the sandbox broke: {}", data.trim());
+                bail!(Broken(format!("the connection to the sandbox broke: {}", data.trim())));
             };
             match (event["exitCode"].as_i64(), event["line"].as_str()) {
                 (Some(0), _) => return Ok(None),
-                (Some(-1), _) => bail!("Lizard cut the call off, at its limit of {LONGEST_SCRIPT:?} or before"),
+                (Some(-1), _) => bail!(Broken("Lizard cut the call off".to_owned())),
+                (Some(code @ 129..), _) => {
+                    bail!(Broken(format!("the signal {} ended a script in the sandbox", code - 128)))
+                }
                 (Some(code), _) if self.stderr.is_empty() => bail!("a script in the sandbox exited with {code}"),
                 (Some(_), _) => bail!("in the sandbox: {}", self.stderr.trim_end()),
                 (None, Some(line)) if event["stream"] == "stdout" => return Ok(Some(line.to_owned())),
@@ -72,7 +82,7 @@ impl Script {
                 Some(Err(_)) => bail!("the sandbox sent a line that is too long"),
                 None => {
                     let chunk = next_chunk(&mut self.body).await?;
-                    self.unread = chunk.context("the connection to the sandbox broke before the command had ended")?;
+                    self.unread = chunk.ok_or_else(|| Broken("the connection to the sandbox was closed".to_owned()))?;
                 }
             }
         }

@@ -1,10 +1,11 @@
 # shellcheck shell=sh
 # Puts uploaded parts together at their destination. With a mode they are a file, and without one a folder's archive.
-lz_dir=$1 lz_parts=$2 lz_path=$3 lz_name=$4 lz_mode=$5
-case $lz_path in
-  */) lz_path=$lz_path$lz_name ;;
-  *) [ ! -d "$lz_path" ] || lz_path=$lz_path/$lz_name ;;
-esac
+# It prints `inside` if the destination is a folder, into which they went under their name.
+lz_dir=$1 lz_parts=$2 lz_size=$3 lz_path=$4 lz_name=$5 lz_mode=$6
+if [ -d "$lz_path" ] || [ -z "${lz_path##*/}" ]; then
+  lz_path=${lz_path%/}/$lz_name
+  echo inside
+fi
 
 lz_join() {
   lz_number=0
@@ -28,7 +29,11 @@ lz_merge() (
   find "$1" -mindepth 1 -maxdepth 1 -exec sh -c 'exec mv -f "$@" "$0"' "${2%/}/" {} + && rmdir "$1"
 )
 
-mkdir -p "$lz_dir" && lz_join >"$lz_dir/@WHOLE@" || exit
+lz_join >"$lz_dir/@WHOLE@" || exit
+if [ "$(stat -c %s "$lz_dir/@WHOLE@")" != "$lz_size" ]; then
+  echo "not all of the upload arrived, so nothing was changed. Is there room in ${lz_dir%/*}?" >&2
+  exit 1
+fi
 if [ -n "$lz_mode" ]; then
   # A program that runs cannot be written to, but it can be replaced.
   if [ -f "$lz_path" ] && ! (: >>"$lz_path") 2>/dev/null; then

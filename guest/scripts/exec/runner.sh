@@ -1,13 +1,19 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2034 # lz_rest takes the rest of a line.
 # Runs one command, detached, with its output in two files and its exit code in a third.
-lz_dir=$1 lz_has_input=$2
-shift 2
+lz_dir=$1 lz_claim=$2 lz_has_input=$3
+shift 3
+# A launch may be sent many times, and only the runner that makes this file runs anything.
+(set -C && true >"$lz_claim") || exit
+mkfifo "$lz_dir/@STDIN@@PIPE@" "$lz_dir/@STDOUT@@PIPE@" "$lz_dir/@STDERR@@PIPE@" || exit
 lz_store "$lz_dir/@RUNNER_PID@" $$ || exit
 
 # Through pipes, since `>/dev/stderr` would empty a file.
 for lz_name in @STDOUT@ @STDERR@; do
-  (cat "$lz_dir/$lz_name@PIPE@" >>"$lz_dir/$lz_name"; rm "$lz_dir/$lz_name@PIPE@") &
+  (
+    cat <"$lz_dir/$lz_name@PIPE@" >>"$lz_dir/$lz_name" || true >"$lz_dir/$lz_name@LOST@"
+    rm "$lz_dir/$lz_name@PIPE@"
+  ) &
 done
 
 # Input comes as numbered files, of which the last is empty.

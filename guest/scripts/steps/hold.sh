@@ -1,27 +1,43 @@
 # shellcheck shell=sh
-# shellcheck disable=SC2154 # The prelude sets lz_user_path.
-# Written by `kubectl lizard run`. It runs a job's command, and then keeps the job from ending, and so its sandbox from
-# being deleted, until the output has been read, or nobody has read any for ten seconds.
-(lz_require "$1" "kubectl lizard: the sandbox has no program \"$1\"") || exit
-# The command's `kill 0` is not meant for this shell, whose remarks do not belong in the output either.
-trap : HUP INT QUIT TERM
-exec 3>&2 2>/dev/null
-(PATH=$lz_user_path && exec "$@" 2>&3 3>&-)
+# Written by `kubectl lizard run`. It runs a job's command, and keeps each of its two streams in a log of its own, beside
+# the job's. Then it keeps the job from ending, and so its sandbox from being deleted, while the plugin reads them.
+
+# The operator's pipe is beside the job's log.
+lz_pipe=$(readlink /proc/$$/fd/1)
+lz_dir=${lz_pipe%/*}
+lz_out=$lz_dir/@COMMAND_STEP@.@STDOUT@ lz_err=$lz_dir/@COMMAND_STEP@.@STDERR@
+# After a pause the command runs again, and finds what its last run left.
+rm -f "$lz_out"* "$lz_err"* "$lz_dir/@COMMAND_STEP@@HELD@"
+mkfifo "$lz_out@PIPE@" "$lz_err@PIPE@" || exit 125
+# This shell's remarks do not belong in the output.
+exec 2>/dev/null
+touch "$lz_dir/@AWAITED@"
+for lz_log in "$lz_out" "$lz_err"; do
+  (tee "$lz_pipe" <"$lz_log@PIPE@" | lz_drain "$lz_log" waits; rm "$lz_log@PIPE@") >/dev/null &
+done
+
+(lz_exec "kubectl lizard: the sandbox has no program \"$1\"" "$@") >"$lz_out@PIPE@" 2>"$lz_err@PIPE@"
 lz_code=$?
 
-# The operator's pipe is beside the log.
-lz_pipe=$(readlink /proc/$$/fd/1)
-lz_stem=${lz_pipe%/*}/@COMMAND_STEP@
-exec >/dev/null 3>&-
-lz_await_pipes "$lz_pipe"
-echo $lz_code >"$lz_stem@HELD@"
+lz_is_full() {
+  [ -e "$lz_out@FULL@" ] || [ -e "$lz_err@FULL@" ]
+}
 
-# Any less fits the Secret that the operator keeps.
-lz_kept=@LONGEST_OUTPUT@
-[ "$(stat -c %s "$lz_stem@LOG@")" -ge $lz_kept ] || [ -e "$lz_stem@LOG@@OLD@" ] || exit $lz_code
-lz_idle=0
-while [ -e "$lz_stem@HELD@" ] && [ $lz_idle -lt 100 ]; do
-  if rm "$lz_stem@HELD@@WANTED@"; then lz_idle=0; else lz_idle=$((lz_idle + 1)); fi
-  sleep 0.1
+# The end of the output stays in a pipe for as long as its log is full.
+lz_await_pipes "$lz_out@PIPE@" "$lz_err@PIPE@"
+while lz_is_full; do
+  while lz_is_full; do sleep 0.2; done
+  lz_await_pipes "$lz_out@PIPE@" "$lz_err@PIPE@"
 done
+lz_store "$lz_dir/@COMMAND_STEP@@HELD@" $lz_code
+
+lz_is_being_read() {
+  for lz_lease in $(lz_leases "$lz_dir"); do
+    read -r lz_followed _ <"$lz_lease"
+    case $lz_followed in '' | "$lz_out") return 0 ;; esac
+  done
+  return 1
+}
+
+while lz_is_being_read; do sleep 0.1; done
 exit $lz_code

@@ -1,5 +1,3 @@
 # shellcheck shell=sh
-# Lets a job end that hold.sh holds, and prints `cut` if its log has ever been cut.
-lz_stem=$1/@COMMAND_STEP@
-[ ! -e "$lz_stem@LOG@@OLD@" ] || echo cut
-rm -f "$lz_stem@HELD@"
+# Ends a reader's leases, so that the job need not wait for it, and removes the chunks that were made for it.
+rm -f "$@" "$1"@CHUNK@.*

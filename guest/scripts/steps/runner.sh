@@ -21,20 +21,6 @@ lz_start() {
   lz_exec "lizard-operator: there is no program \"$1\". Write a program and each argument as items of their own" "$@"
 }
 
-# lz_drain LOG: copies its input for as long as anything writes to it, be the disk full or the step long over. It goes
-# piece by piece, to keep the log from growing without end.
-lz_drain() {
-  exec 3>>"$1"
-  while :; do
-    case $(LC_ALL=C dd bs=65536 count=256 2>&1 >&3) in
-      "0+0 records in"*) return ;;
-      *" records in"*) ;;
-      *) cat >&3; return ;;
-    esac
-    if [ "$(wc -c <"$1")" -gt 16777216 ]; then tail -c @LONGEST_OUTPUT@ "$1" >"$1@OLD@" && : >"$1"; fi
-  done
-}
-
 # Sets lz_code. The step writes to a pipe, since `>/dev/stderr` would empty a file. It runs in the foreground, since a
 # shell has whatever it puts in the background ignore SIGINT.
 lz_run() {
@@ -78,6 +64,19 @@ for lz_other in "${lz_dir%/*}"/*; do
   [ "$lz_other" = "$lz_dir" ] || rm -rf "$lz_other"
 done
 
+# lz_is_being_read LOG: whether someone follows the steps, and still needs more than the operator will save of this one.
+lz_is_being_read() {
+  lz_saved=@LONGEST_OUTPUT@
+  for lz_lease in $(lz_leases "$lz_dir"); do
+    read -r lz_followed lz_rest <"$lz_lease"
+    case $lz_followed in
+      "$1") [ "$(wc -c <"$1")" -lt $lz_saved ] && [ ! -e "$1@OLD@" ] || return 0 ;;
+      *@LOG@) return 0 ;;
+    esac
+  done
+  return 1
+}
+
 for lz_step in $lz_steps; do
   if ! read -r lz_code <"$lz_dir/$lz_step@EXIT@"; then
     # Room for the result of a step that fills the disk.
@@ -91,6 +90,12 @@ for lz_step in $lz_steps; do
   fi
   [ "$lz_step" != files ] || rm -rf "$lz_dir"/@UPLOAD@*
   if [ "$lz_step" = command ] || [ "$lz_code" != 0 ]; then
+    # The result has the sandbox deleted, so readers get up to ten minutes first.
+    lz_waited=0
+    while [ $lz_waited -lt 3000 ] && lz_is_being_read "$lz_dir/$lz_step@LOG@"; do
+      lz_waited=$((lz_waited + 1))
+      sleep 0.2
+    done
     lz_store "$lz_dir/@RESULT@" "$lz_step $lz_code"
     exit
   fi

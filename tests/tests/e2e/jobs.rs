@@ -163,7 +163,7 @@ async fn a_step_may_do_what_scripts_do_in_a_container() -> Result<()> {
 #[tokio::test]
 async fn only_the_last_64_kib_are_kept_and_none_of_it_is_told_elsewhere() -> Result<()> {
     let f = Fixture::start().await?;
-    let script = "head -c 50000000 /dev/zero; [ $(du -sm /var/lib/lizard-operator | cut -f1) -lt 40 ] || exit 1; \
+    let script = "head -c 200000000 /dev/zero; [ $(du -sm /var/lib/lizard-operator | cut -f1) -lt 170 ] || exit 1; \
                   seq 100000; echo sesame$((6 * 7))";
     f.apply(SANDBOX, "loud", json!({"template": "base", "command": shell(script)})).await?;
     let job = f.phase(SANDBOX, "loud", "Succeeded").await?;

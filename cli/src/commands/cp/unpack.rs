@@ -57,7 +57,7 @@ pub fn unpack(archive: impl Read, root: &Path) -> Result<Vec<String>> {
                 Ok(())
             }
             _ => {
-                skipped.push(format!("left out {name:?}, which is neither a file, a folder nor a link"));
+                skipped.push(format!("left out {name:?}, which is a FIFO or a device"));
                 anyhow::Ok(())
             }
         };

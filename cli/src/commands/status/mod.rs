@@ -3,11 +3,13 @@
 mod model;
 mod text;
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use lizard_crds::{
-    Condition, Duration, Lifetime, Sandbox, SandboxPolicy, SandboxStatus, Volume,
+    Condition, Duration, HasStatus, Lifetime, Sandbox, SandboxPolicy, SandboxStatus, Volume,
     names::{
         condition::{FINISHED, PAUSED},
         phase,
@@ -43,13 +45,20 @@ async fn show_fleet(cluster: &Cluster, flags: &Status) -> Result<()> {
     let (everywhere, now) = (flags.all_namespaces, Timestamp::now());
     let (sandboxes, policies) =
         tokio::join!(cluster.list::<Sandbox>(everywhere), cluster.list::<SandboxPolicy>(everywhere));
-    let (sandboxes, mut whole): (Vec<_>, _) = (sandboxes?.iter().map(|sandbox| row(sandbox, now)).collect(), Ok(()));
+    let mut sandboxes = sandboxes?;
+    if let Some(selector) = &flags.selector {
+        let selected: HashSet<_> =
+            cluster.select(selector, everywhere).await?.into_iter().map(|found| found.uid).collect();
+        sandboxes.retain(|sandbox| selected.contains(&sandbox.metadata.uid));
+    }
+    let (sandboxes, mut whole): (Vec<_>, _) = (sandboxes.iter().map(|sandbox| row(sandbox, now)).collect(), Ok(()));
     let cost = rounded(sandboxes.iter().filter_map(|row| row.cost).fold(0.0, |sum, cost| sum + cost));
     let fleet = Fleet { sandboxes, cost, limits: or_note(policies, &mut whole).iter().flat_map(limits).collect() };
     if fleet.sandboxes.is_empty() && flags.output.is_none() {
         let place =
             if everywhere { "any namespace".to_owned() } else { format!("the namespace {}", cluster.namespace) };
-        screen::note(&format!("There is no Sandbox in {place}."));
+        let labels = flags.selector.as_ref().map(|selector| format!(" with the labels {selector}")).unwrap_or_default();
+        screen::note(&format!("There is no Sandbox{labels} in {place}."));
         if fleet.limits.is_empty() {
             return whole;
         }
@@ -110,7 +119,10 @@ fn row(sandbox: &Sandbox, now: Timestamp) -> Row {
         paused_for,
         cost,
         exit_code: status.exit_code,
-        why: why(sandbox),
+        why: why(sandbox).map(|why| match sandbox.describe_ending(now) {
+            Some(message) if sandbox.current_condition(FINISHED).is_some() => Why { message, ..why },
+            _ => why,
+        }),
     }
 }
 

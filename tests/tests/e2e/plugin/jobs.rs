@@ -24,7 +24,7 @@ async fn run_exits_with_the_commands_code_and_rm_leaves_nothing() -> Result<()> 
         person.fails("run brief --lifetime 6s -- sleep 600")
     );
     for complaint in [borrowed?, kept?] {
-        assert_mentions(&complaint, &["the lifetime of Sandbox", "(6s) ended", "--lifetime"]);
+        assert_mentions(&complaint, &["the lifetime of Sandbox", "(6s) ended at 20", "--lifetime"]);
         assert!(!complaint.contains("still") && !complaint.contains("connection"), "{complaint}");
     }
     g.remove(SANDBOX, "brief").await?;
@@ -32,15 +32,16 @@ async fn run_exits_with_the_commands_code_and_rm_leaves_nothing() -> Result<()> 
     g.lizard.ensure_empty().await?;
 
     let ran = person.run("run job -- echo out; echo err >&2; exit 4").await?;
-    assert_eq!((ran.code, ran.text().as_str()), (4, "out\nerr\n"), "{ran:?}");
+    assert_eq!((ran.code, ran.text().as_str(), said(&ran.stderr)), (4, "out\n", vec!["err"]), "{ran:?}");
     g.phase(SANDBOX, "job", "Failed").await?;
     assert_mentions(&person.fails("run job --rm -- true").await?, &["already exists"]);
-    assert_eq!(person.ok("logs job").await?, "out\nerr\n");
-    assert_eq!(person.ok("logs job --tail 1").await?, "err\n");
+    let kept = person.ok("logs job").await?;
+    assert!(["out\nerr\n", "err\nout\n"].contains(&kept.as_str()), "{kept}");
+    assert_eq!(person.ok("logs job --tail 1").await?, kept[4..]);
     let logs = format!("`kubectl lizard logs job -n {}`", g.name);
-    assert_mentions(&person.fails("exec job -- true").await?, &["its own job ended earlier, with the code 4", &logs]);
+    assert_mentions(&person.fails("exec job -- true").await?, &["Sandbox job failed at 20", "exited with 4", &logs]);
 
-    let numbers: String = (1..=300_000).map(|it| format!("{it}\n")).collect();
+    let numbers = numbers(300_000);
     for template in ["base", "interpreter"] {
         let ran = person.run(&format!("run {template} --template {template} -- seq 300000; exit 5")).await?;
         assert_eq!((ran.code, said(&ran.stderr)), (5, vec![]));
@@ -49,7 +50,9 @@ async fn run_exits_with_the_commands_code_and_rm_leaves_nothing() -> Result<()> 
     g.phase(SANDBOX, "base", "Failed").await?;
     let ran = person.run("logs base").await?;
     assert!(numbers.ends_with(&format!("\n{}", ran.text())), "it begins with half a line");
-    assert_mentions(&ran.stderr, &["output is missing", "--rm"]);
+    assert_mentions(&ran.stderr, &["output is missing", "64 KiB"]);
+    assert_mentions(&person.fails("logs base -f").await?, &["output is missing", "not all of the output"]);
+    assert_eq!(person.ok("logs base -f --tail 1").await?, "300000\n");
 
     let flags = "--template base --size mini --lifetime 90s --env A=b --volume data";
     let manifest = person.ok(&format!("run dry {flags} --dry-run -o yaml -- true")).await?;
@@ -94,5 +97,21 @@ async fn logs_has_setup_and_command_while_they_run_and_each_line_once() -> Resul
     assert_eq!(without_gateway.ok("logs job").await?, "three\nfour\n");
     let admin = Person { kubeconfig: g.cluster.kubeconfig(), ..without_gateway };
     assert_eq!(admin.ok(&format!("logs job -n {}", g.name)).await?, "three\nfour\n");
+    Ok(())
+}
+
+#[tokio::test]
+async fn every_command_says_that_a_sandbox_expired_and_when() -> Result<()> {
+    let (g, person) = start().await?;
+    g.apply(SANDBOX, "over", json!({"lifetime": "1s"})).await?;
+    let end = g.phase(SANDBOX, "over", "Expired").await?.time("/status/completionTime")?;
+    let expired = format!("Sandbox over expired at {end}");
+    let inside = ["exec over -- true", "shell over", "cp over:/etc/hosts .", "logs over", "url over"];
+    for line in
+        inside.into_iter().chain(["expose over 80", "extend over 1h", "pause over", "resume over", "snapshot over"])
+    {
+        assert_mentions(&person.fails(line).await?, &[&expired]);
+    }
+    assert_mentions(&person.ok("status over").await?, &[&expired]);
     Ok(())
 }

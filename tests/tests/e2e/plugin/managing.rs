@@ -47,7 +47,7 @@ async fn edits_wait_for_their_result_and_one_that_is_refused_is_taken_back() -> 
     assert_mentions(&person.fails("resume box --timeout 1s").await?, &["stays in force", "kubectl lizard pause box"]);
     assert_mentions(
         &person.fails("run late --volume absent --timeout 1s").await?,
-        &["waited 1s", "absent", "still there", "kubectl delete lsb late -n"],
+        &["waited 1s", "absent", "still there", "kubectl lizard delete late -n"],
     );
     Ok(())
 }
@@ -113,7 +113,12 @@ async fn it_logs_in_completes_and_names_what_is_missing_as_kubectl_does() -> Res
     for (line, remedy) in [
         ("cp a b", "NAME:PATH"),
         ("cp box:/f -", "cat PATH"),
-        ("exec -it box -n a -- true", "`kubectl lizard shell box -n a`"),
+        ("run -t", "write -it"),
+        ("run --network nome", "write open, none"),
+        ("run --file main.py", "LOCAL:REMOTE"),
+        ("run --snapshot a --size small", "--size"),
+        ("delete -l=", "write labels"),
+        ("attach box ../x.0.0", "copy it from the message"),
         ("extend box 0s", "how much to add"),
         ("run -o json -- true", "--dry-run"),
         ("run --rm", "needs a terminal"),

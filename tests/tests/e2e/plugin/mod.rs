@@ -2,9 +2,12 @@
 //!
 //! The way through the API server's proxy needs pods, and is in tests/node.
 
+mod copying;
+mod habits;
 mod inside;
 mod jobs;
 mod managing;
+mod streams;
 
 use crate::support::*;
 
@@ -21,4 +24,15 @@ async fn assert_none(g: &GatewayFixture, kind: Kind) -> Result<()> {
 /// The lines that are not about progress, of which a busy machine has more.
 fn said(text: &str) -> Vec<&str> {
     text.lines().filter(|line| !line.starts_with("Waiting for") && !line.starts_with("Cleaning up")).collect()
+}
+
+fn noise(length: usize) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    fastrand::Rng::with_seed(1).fill(&mut bytes);
+    bytes
+}
+
+/// What `seq` prints.
+fn numbers(last: u32) -> String {
+    (1..=last).map(|number| format!("{number}\n")).collect()
 }

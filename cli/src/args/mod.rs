@@ -1,9 +1,18 @@
 //! The command line.
 
+mod run;
+mod values;
+
 use std::{fmt, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use lizard_crds::{Duration, EnvVar, Lifetime, naming::is_object_name};
+use lizard_crds::{Duration, Lifetime};
+
+use self::values::{bookmark, extension, object_name, selector, wait_limit};
+pub use self::{
+    run::{DryRun, LocalFile, Run},
+    values::{Bookmark, Format, Input, remote_path, sandbox_name},
+};
 
 /// A Lizard sandbox from the terminal, with your kubeconfig and no Lizard key.
 #[derive(Parser)]
@@ -19,7 +28,7 @@ const EXAMPLES: &str = "\
 Examples:
   kubectl lizard run --rm -- python3 -c 'print(2**100)'
   kubectl lizard run dev --lifetime 2h
-  kubectl lizard cp ./src dev:/app
+  kubectl lizard cp ./src/. dev:/app
   kubectl lizard shell dev";
 
 #[derive(Args, Default)]
@@ -55,15 +64,26 @@ pub struct Connection {
     /// How long to wait for the operator. It does not limit a command in a sandbox
     #[arg(long, global = true, default_value = "15m", value_name = "DURATION", value_parser = wait_limit)]
     pub timeout: Option<Lifetime>,
+    /// How long to keep trying when the connection to the cluster or the sandbox fails
+    #[arg(long, global = true, default_value = "1m", value_name = "DURATION", value_parser = wait_limit)]
+    pub reconnect_timeout: Option<Lifetime>,
 }
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a sandbox, run a command in it, and exit with the command's code
-    Run(Run),
+    Run(Box<Run>),
     /// Run a command in a sandbox, and exit with its code
     Exec(Exec),
-    /// Open a terminal in a sandbox
+    /// Go on with a command after the connection to it was given up
+    Attach {
+        #[arg(value_parser = sandbox_name)]
+        name: String,
+        /// Which command, and how much of its output you have. The message of the failure has it
+        #[arg(value_parser = bookmark)]
+        bookmark: Bookmark,
+    },
+    /// Open a terminal in a sandbox, and exit with its shell's code
     Shell {
         #[arg(value_parser = sandbox_name)]
         name: String,
@@ -71,19 +91,11 @@ pub enum Command {
     /// Copy a file or a folder into or out of a sandbox
     ///
     /// Write the sandbox's side as NAME:PATH. A relative PATH starts at /root. If the destination is a folder that
-    /// exists, or ends with a slash, the copy goes inside it.
+    /// exists, or ends with a slash, the copy goes inside it. To copy what is in a folder, in a way that can be
+    /// repeated, write the source as FOLDER/.
     Cp { source: String, destination: String },
     /// Print the output of a sandbox's setup and command
-    Logs {
-        #[arg(value_parser = sandbox_name)]
-        name: String,
-        /// Go on until they have ended
-        #[arg(short, long)]
-        follow: bool,
-        /// Only the last lines of what there is so far
-        #[arg(long, value_name = "LINES")]
-        tail: Option<usize>,
-    },
+    Logs(Logs),
     /// Give a port of a sandbox a public URL
     Expose {
         #[command(flatten)]
@@ -94,19 +106,22 @@ pub enum Command {
     /// Print or open the URL of an exposed port or of the desktop, with its token
     Url(Url),
     /// Add to a sandbox's lifetime
+    #[command(allow_missing_positional = true)]
     Extend {
         #[command(flatten)]
-        target: Target,
+        targets: Targets,
         /// How much, such as 30m
         #[arg(value_parser = extension)]
         duration: Duration,
     },
     /// Pause a sandbox. Its files stay, and its processes end
-    Pause(Target),
+    Pause(Targets),
     /// Resume a paused sandbox
-    Resume(Target),
+    Resume(Targets),
     /// Start a sandbox afresh, finished or not. Its disk is lost, and its volume stays
-    Restart(Target),
+    Restart(Targets),
+    /// Delete sandboxes with their disks, and wait until they are gone. Their volumes stay
+    Delete(Delete),
     /// Save a sandbox's disk as a SandboxSnapshot
     Snapshot {
         #[command(flatten)]
@@ -117,10 +132,31 @@ pub enum Command {
     },
     /// Show time left, cost and use against limits, or one sandbox in detail
     Status(Status),
-    /// Print the script with which kubectl completes these commands
+    /// Print a script that completes these commands
     ///
-    /// Save it on PATH as an executable named kubectl_complete-lizard. It works wherever kubectl's own completion does.
-    Completion,
+    /// Load the one for your shell, as in `source <(kubectl lizard completion bash)`, after kubectl's own. With no shell,
+    /// it prints the script that kubectl's own completion looks for on PATH, as an executable kubectl_complete-lizard.
+    Completion { shell: Option<Shell> },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Shell {
+    Bash,
+    Zsh,
+    Fish,
+}
+
+/// One sandbox, or all that have some labels.
+#[derive(Args)]
+pub struct Targets {
+    #[arg(value_parser = sandbox_name, required_unless_present = "selector")]
+    pub name: Option<String>,
+    /// Every sandbox with these labels, such as team=a,tier!=prod
+    #[arg(short = 'l', long, value_parser = selector, conflicts_with_all = ["name", "output"])]
+    pub selector: Option<String>,
+    /// Print the resulting object
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
 }
 
 /// A sandbox, and how to print the result.
@@ -133,71 +169,48 @@ pub struct Target {
     pub output: Option<Format>,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Json,
-    Yaml,
-}
-
-#[derive(Args)]
-pub struct Run {
-    /// Default: a new one
-    #[arg(value_parser = object_name)]
-    pub name: Option<String>,
-    /// The image to boot, such as base or interpreter
-    #[arg(long)]
-    pub template: Option<String>,
-    /// nano, mini, small, medium, large or big
-    #[arg(long)]
-    pub size: Option<String>,
-    /// How long it may run, such as 30m, or unlimited
-    #[arg(long, value_name = "DURATION")]
-    pub lifetime: Option<Lifetime>,
-    /// A variable. It can be repeated, and is readable by whoever may read the Sandbox
-    #[arg(short, long, value_name = "KEY=VALUE", value_parser = variable)]
-    pub env: Vec<EnvVar>,
-    /// A Volume to mount at /workspace
-    #[arg(long, value_parser = object_name)]
-    pub volume: Option<String>,
-    /// Start a desktop, whose URL `url --desktop` prints
-    #[arg(long)]
-    pub desktop: bool,
-    /// Delete the Sandbox afterwards, on Ctrl-C too. With no command, open a terminal
-    #[arg(long)]
-    pub rm: bool,
-    /// Pass standard input on to the command
-    #[arg(short = 'i', long, requires_all = ["rm", "command"], conflicts_with = "dry_run")]
-    pub stdin: bool,
-    /// Create nothing. `server` also has the API server check the manifest
-    #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
-    pub dry_run: Option<DryRun>,
-    /// Print the manifest of a dry run, or the Sandbox if there is no command
-    #[arg(short, long, value_name = "FORMAT")]
-    pub output: Option<Format>,
-    /// A program and its arguments. With none, the sandbox is left running
-    #[arg(last = true)]
-    pub command: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum DryRun {
-    Client,
-    Server,
-}
-
 #[derive(Args)]
 pub struct Exec {
     #[arg(value_parser = sandbox_name)]
     pub name: String,
-    /// Pass standard input on to the command
-    #[arg(short = 'i', long)]
-    pub stdin: bool,
-    /// Refused with the remedy, since it is kubectl's.
-    #[arg(short, long, hide = true)]
-    pub tty: bool,
+    #[command(flatten)]
+    pub input: Input,
     /// A program and its arguments, run as root with no shell
     #[arg(last = true, required = true)]
     pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Logs {
+    #[arg(value_parser = sandbox_name, required_unless_present = "selector")]
+    pub name: Option<String>,
+    /// Every sandbox with these labels, such as team=a,tier!=prod
+    #[arg(short = 'l', long, value_parser = selector, conflicts_with = "name")]
+    pub selector: Option<String>,
+    /// Go on until they have ended
+    #[arg(short, long)]
+    pub follow: bool,
+    /// Only the last lines of what there is so far
+    #[arg(long, value_name = "LINES")]
+    pub tail: Option<u32>,
+    /// Begin each line with the sandbox's name
+    #[arg(long)]
+    pub prefix: bool,
+}
+
+#[derive(Args)]
+pub struct Delete {
+    #[arg(value_name = "NAME", value_parser = sandbox_name, required_unless_present_any = ["selector", "all"])]
+    pub names: Vec<String>,
+    /// Every sandbox with these labels, such as team=a,tier!=prod
+    #[arg(short = 'l', long, value_parser = selector, conflicts_with_all = ["names", "all"])]
+    pub selector: Option<String>,
+    /// Every sandbox of the namespace
+    #[arg(long, conflicts_with = "names")]
+    pub all: bool,
+    /// Succeed if a sandbox is already gone
+    #[arg(long)]
+    pub ignore_not_found: bool,
 }
 
 #[derive(Args)]
@@ -228,6 +241,9 @@ pub struct Status {
     /// Every namespace
     #[arg(short = 'A', long, conflicts_with = "name")]
     pub all_namespaces: bool,
+    /// Only the sandboxes with these labels, such as team=a,tier!=prod
+    #[arg(short = 'l', long, value_parser = selector, conflicts_with = "name")]
+    pub selector: Option<String>,
     /// Print it as an object
     #[arg(short, long, value_name = "FORMAT")]
     pub output: Option<Format>,
@@ -248,29 +264,4 @@ impl std::error::Error for Usage {}
 /// One of our commands as a message suggests it, ready to be pasted.
 pub fn hint(words: &str, namespace: Option<&str>) -> String {
     format!("kubectl lizard {}{}", words.trim_end(), namespace.map(|name| format!(" -n {name}")).unwrap_or_default())
-}
-
-fn wait_limit(text: &str) -> Result<Lifetime, &'static str> {
-    text.parse().map_err(|_| "write how long to wait: at least 1s, such as 90s or 1h30m, or unlimited")
-}
-
-fn extension(text: &str) -> Result<Duration, &'static str> {
-    let more = text.parse().ok().filter(|more| *more > Duration::from_secs(0));
-    more.ok_or("write how much to add: at least 1s, such as 30m or 1h30m")
-}
-
-fn object_name(text: &str) -> Result<String, &'static str> {
-    let is_name = text.len() <= 253 && is_object_name(text) && !text.bytes().any(|byte| byte.is_ascii_uppercase());
-    is_name.then(|| text.to_owned()).ok_or("write a name of up to 253 lower-case letters, digits, '-' and '.'")
-}
-
-/// Also as kubectl writes it, such as `lsb/web`.
-pub fn sandbox_name(text: &str) -> Result<String, &'static str> {
-    let kinds = ["lsb/", "sandbox/", "sandboxes/", "sandbox.sandbox.lizard.build/"];
-    object_name(kinds.iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text))
-}
-
-fn variable(text: &str) -> Result<EnvVar, &'static str> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write KEY=VALUE")?;
-    Ok(EnvVar { name: name.to_owned(), value: Some(value.to_owned()), value_from: None })
 }

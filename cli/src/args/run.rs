@@ -1,0 +1,106 @@
+//! The flags of `run`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use lizard_crds::{Egress, Lifetime, Network};
+
+use super::values::{Format, Input, object_name, remote_path};
+
+#[derive(Args)]
+pub struct Run {
+    /// Default: a new one
+    #[arg(value_parser = object_name)]
+    pub name: Option<String>,
+    /// The image to boot, such as base or interpreter
+    #[arg(long)]
+    pub template: Option<String>,
+    /// A SandboxSnapshot to start from, which also decides the size
+    #[arg(long, value_parser = object_name, conflicts_with_all = ["template", "size"])]
+    pub snapshot: Option<String>,
+    /// nano, mini, small, medium, large or big
+    #[arg(long)]
+    pub size: Option<String>,
+    /// How long it may run, such as 30m, or unlimited
+    #[arg(long, value_name = "DURATION")]
+    pub lifetime: Option<Lifetime>,
+    /// A label for the Sandbox. It can be repeated
+    #[arg(short, long, alias = "labels", value_name = "KEY=VALUE", value_delimiter = ',', value_parser = pair)]
+    pub label: Vec<(String, String)>,
+    /// What it may reach: open, none, or hosts such as api.example.com,*.example.org
+    #[arg(long, value_name = "EGRESS", value_parser = network)]
+    pub network: Option<Network>,
+    /// A variable. It can be repeated, and is readable by whoever may read the Sandbox
+    #[arg(short, long, value_name = "KEY=VALUE", value_parser = pair)]
+    pub env: Vec<(String, String)>,
+    /// A file of variables, which are as readable as those of --env. It can be repeated, and --env wins
+    #[arg(long, value_name = "FILE")]
+    pub env_file: Vec<PathBuf>,
+    /// A file or a folder to put there before the command starts. It can be repeated
+    #[arg(long, value_name = "LOCAL:REMOTE", value_parser = local_file)]
+    pub file: Vec<LocalFile>,
+    /// A Volume to mount at /workspace
+    #[arg(long, value_parser = object_name)]
+    pub volume: Option<String>,
+    /// Start a desktop, whose URL `url --desktop` prints
+    #[arg(long)]
+    pub desktop: bool,
+    /// Delete the Sandbox afterwards, on Ctrl-C too. With no command, open a terminal
+    #[arg(long)]
+    pub rm: bool,
+    #[command(flatten)]
+    pub input: Input,
+    /// Create nothing. `server` also has the API server check the manifest
+    #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    #[arg(conflicts_with_all = ["stdin", "tty"])]
+    pub dry_run: Option<DryRun>,
+    /// Print the manifest of a dry run, or the Sandbox if there is no command
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+    /// A program and its arguments. With none, the sandbox is left running
+    #[arg(last = true)]
+    pub command: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum DryRun {
+    Client,
+    Server,
+}
+
+#[derive(Clone)]
+pub struct LocalFile {
+    pub local: PathBuf,
+    /// The absolute path that it is to have in the sandbox.
+    pub remote: String,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write KEY=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+fn network(text: &str) -> Result<Network, &'static str> {
+    let mut allowed_hosts: Vec<String> = text.split(',').map(|host| host.trim().to_ascii_lowercase()).collect();
+    allowed_hosts.sort();
+    allowed_hosts.dedup();
+    match allowed_hosts.as_slice() {
+        [word] if word == "open" => Ok(Network { egress: Egress::Open, allowed_hosts: Vec::new() }),
+        [word] if word == "none" => Ok(Network { egress: Egress::None, allowed_hosts: Vec::new() }),
+        // A word without a dot is a mistyped mode far more often than a host.
+        hosts if hosts.iter().all(|host| host.contains('.')) => {
+            Ok(Network { egress: Egress::AllowList, allowed_hosts })
+        }
+        _ => Err("write open, none, or the hosts to allow, such as api.example.com,*.example.org"),
+    }
+}
+
+fn local_file(text: &str) -> Result<LocalFile, &'static str> {
+    let paths = text.rsplit_once(':').filter(|(local, remote)| !local.is_empty() && !remote.is_empty());
+    let (local, remote) = paths.ok_or("write LOCAL:REMOTE, such as main.py:/app/main.py")?;
+    let mut remote = remote_path(remote);
+    if remote.ends_with('/') {
+        remote += local.trim_end_matches('/').rsplit('/').next().filter(|name| *name != "..").unwrap_or_default();
+    }
+    Ok(LocalFile { local: local.into(), remote })
+}

@@ -1,0 +1,79 @@
+//! The values that several commands take, and how each is read.
+
+use std::fmt;
+
+use clap::{Args, ValueEnum};
+use lizard_crds::{Duration, Lifetime, naming::is_object_name};
+use lizard_guest::ScratchFolder;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+/// What a command gets besides its arguments.
+#[derive(Args, Clone, Copy)]
+pub struct Input {
+    /// Pass standard input on to the command
+    #[arg(short = 'i', long)]
+    pub stdin: bool,
+    /// With -i, give the command a terminal
+    #[arg(short, long)]
+    pub tty: bool,
+}
+
+/// A command in a sandbox, and how many bytes of its standard output and error have been printed.
+#[derive(Clone)]
+pub struct Bookmark {
+    pub folder: ScratchFolder,
+    pub offsets: [u64; 2],
+}
+
+impl fmt::Display for Bookmark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.folder.id(), self.offsets[0], self.offsets[1])
+    }
+}
+
+pub fn wait_limit(text: &str) -> Result<Lifetime, &'static str> {
+    text.parse().map_err(|_| "write how long to wait: at least 1s, such as 90s or 1h30m, or unlimited")
+}
+
+pub fn extension(text: &str) -> Result<Duration, &'static str> {
+    let more = text.parse().ok().filter(|more| *more > Duration::from_secs(0));
+    more.ok_or("write how much to add: at least 1s, such as 30m or 1h30m")
+}
+
+pub fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_name = text.len() <= 253 && is_object_name(text) && !text.bytes().any(|byte| byte.is_ascii_uppercase());
+    is_name.then(|| text.to_owned()).ok_or("write a name of up to 253 lower-case letters, digits, '-' and '.'")
+}
+
+/// Also as kubectl writes it, such as `lsb/web`.
+pub fn sandbox_name(text: &str) -> Result<String, &'static str> {
+    let kinds = ["lsb/", "sandbox/", "sandboxes/", "sandbox.sandbox.lizard.build/"];
+    object_name(kinds.iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text))
+}
+
+/// An empty one, as from a variable that is not set, would select everything.
+pub fn selector(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("write labels, such as team=a") } else { Ok(text.to_owned()) }
+}
+
+pub fn bookmark(text: &str) -> Result<Bookmark, &'static str> {
+    let parse = || {
+        let [id, out, err] = text.split('.').collect::<Vec<_>>().try_into().ok()?;
+        Some(Bookmark { folder: ScratchFolder::with_id(id)?, offsets: [out.parse().ok()?, err.parse().ok()?] })
+    };
+    parse().ok_or("copy it from the message of the command that was cut off")
+}
+
+/// The absolute form of a path in a sandbox.
+pub fn remote_path(path: &str) -> String {
+    match path.strip_prefix('~') {
+        Some(rest) if rest.is_empty() || rest.starts_with('/') => format!("/root{rest}"),
+        _ if path.starts_with('/') => path.to_owned(),
+        _ => format!("/root/{path}"),
+    }
+}

@@ -1,0 +1,167 @@
+//! `run`.
+//!
+//! A command is a [job]. With `--rm` nothing is to outlive the terminal, and with `-i` nothing can, so then the command
+//! is run as `exec` runs it.
+
+mod copies;
+mod env_file;
+mod job;
+mod request;
+
+use anyhow::{Error, Result, anyhow, ensure};
+use kube::ResourceExt;
+use lizard_crds::{HasStatus, Reason, Sandbox, names::condition::FINISHED};
+use lizard_guest::Call;
+
+use self::copies::copy_files;
+pub use self::request::Request;
+use super::{
+    exec, logs,
+    readiness::{await_running, ensure_will_run, is_set_up},
+    shell,
+    visit::visit,
+};
+use crate::{
+    args::{Connection, Run},
+    cleanup::{Cleanup, Deferred},
+    cluster::Cluster,
+    exit::{Code, FAILURE},
+    gateway::{Gateway, NO_GATEWAY, Session},
+    guest::Detached,
+    objects::{ConditionError, Reported, TimedOut, qualified},
+    output, screen,
+};
+
+/// A dry run that needs no cluster.
+pub async fn print(flags: &Run, connection: &Connection) -> Result<()> {
+    let mut sandbox = Request::new(flags)?.sandbox;
+    sandbox.metadata.namespace = connection.namespace.clone();
+    output::print(flags.output, &sandbox, &format!("{} created (dry run)", qualified(&sandbox))).await
+}
+
+pub async fn run(cluster: &Cluster, request: Request, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
+    let ran = if flags.dry_run.is_some() {
+        let text = format!("{} created (server dry run)", qualified(&request.sandbox));
+        output::print(flags.output, &cluster.create(&request.sandbox, true).await?, &text).await.map(|()| 0)
+    } else if flags.rm || flags.input.stdin {
+        run_attached(cluster, request, flags, cleanup).await
+    } else if flags.command.is_empty() {
+        start(cluster, request, flags, cleanup).await.map(|()| 0)
+    } else {
+        run_job(cluster, request, flags, cleanup).await
+    };
+    ran.map_err(in_terms_of_flags)
+}
+
+/// The operator's advice is to edit a spec, which this user never wrote.
+fn in_terms_of_flags(mut error: Error) -> Error {
+    if let Some(ConditionError {
+        reason: Some(Reason::Refused | Reason::BootRefused | Reason::InvalidSpec),
+        remedy,
+        ..
+    }) = error.downcast_mut()
+    {
+        *remedy = Some("Correct the flags, and run it again.".to_owned());
+    }
+    error
+}
+
+/// Creates a Sandbox that is to stay. Unless that is called off, the cleanup says that it does.
+async fn create<'a>(cluster: &Cluster, sandbox: &Sandbox, cleanup: &'a Cleanup) -> Result<(Sandbox, Deferred<'a>)> {
+    let sandbox = cluster.create(sandbox, false).await?;
+    let (name, status, delete) = (sandbox.name_any(), sandbox.hint("status", ""), sandbox.hint("delete", ""));
+    let reminder = cleanup.defer(format!("leave {name}"), false, async move {
+        screen::note(&format!("The Sandbox {name} is still there: `{status}` shows it, and `{delete}` deletes it"));
+        Ok(())
+    });
+    Ok((sandbox, reminder))
+}
+
+async fn start(cluster: &Cluster, Request { sandbox, copies }: Request, flags: &Run, cleanup: &Cleanup) -> Result<()> {
+    let gateway = if copies.is_empty() { None } else { Some(Gateway::require(cluster).await?) };
+    let (sandbox, reminder) = create(cluster, &sandbox, cleanup).await?;
+    let sandbox = cluster.ready(sandbox).await?;
+    if let Some(gateway) = gateway {
+        visit(cluster, &gateway, &sandbox, cleanup, async |session| copy_files(session, &copies, cleanup).await)
+            .await?;
+    }
+    output::print(flags.output, &sandbox, &format!("{} is ready", qualified(&sandbox))).await?;
+    mention_desktop(&sandbox);
+    reminder.cancel();
+    Ok(())
+}
+
+async fn run_job(cluster: &Cluster, request: Request, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
+    let (Request { mut sandbox, copies }, gateway) = (request, Gateway::find(cluster).await?);
+    match gateway {
+        Some(_) => job::hold(&mut sandbox.spec, !copies.is_empty()),
+        None => ensure!(copies.is_empty(), NO_GATEWAY),
+    }
+    let (sandbox, reminder) = create(cluster, &sandbox, cleanup).await?;
+    if flags.name.is_none() {
+        screen::note(&format!("{} created", qualified(&sandbox)));
+    }
+    mention_desktop(&sandbox);
+    exec::mention_what_is_unused(flags.input);
+    let ended = match gateway {
+        Some(gateway) => job::follow(cluster, &gateway, sandbox, &copies, cleanup).await,
+        None => await_job(cluster, sandbox, cleanup).await,
+    };
+    // A Sandbox that never began is still waiting to.
+    if !ended.as_ref().is_err_and(|error| error.is::<ConditionError>() || error.is::<TimedOut>()) {
+        reminder.cancel();
+    }
+    ended
+}
+
+async fn await_job(cluster: &Cluster, sandbox: Sandbox, cleanup: &Cleanup) -> Result<Code> {
+    let name = sandbox.name_any();
+    if let Some(code) = logs::print_when_finished(cluster, sandbox, cleanup).await? {
+        return Ok(code);
+    }
+    let sandbox = cluster.until(cluster.sandbox(&name).await?, "to finish", |sandbox: &Sandbox| {
+        Ok(sandbox.current_condition(FINISHED).is_some())
+    });
+    ensure_will_run(&sandbox.await?).map(|()| FAILURE)
+}
+
+async fn run_attached(cluster: &Cluster, request: Request, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
+    let Request { mut sandbox, copies } = request;
+    let command = std::mem::take(&mut sandbox.spec.command);
+    if command.is_empty() {
+        let name = sandbox.name_any();
+        screen::note(&format!("Opening a terminal in a new Sandbox named {name}. To run a program, write it after --"));
+    }
+    let gateway = Gateway::require(cluster).await?;
+    let (sandbox, deletion) = if flags.rm {
+        cluster.create_temporary(sandbox, cleanup, true).await.map(|(sandbox, deletion)| (sandbox, Some(deletion)))?
+    } else {
+        (create(cluster, &sandbox, cleanup).await?.0, None)
+    };
+    let sandbox = await_running(cluster, sandbox, is_set_up).await?;
+    mention_desktop(&sandbox);
+    let work = async |session: &Session| {
+        // A gateway that cannot be reached at all has to fail here, while there is no work to keep the sandbox for.
+        session.run(Call::ping()).await?;
+        copy_files(session, &copies, cleanup).await?;
+        if command.is_empty() {
+            shell::open(session, &[], cleanup).await
+        } else {
+            exec::exec(session, &command, flags.input, cleanup).await
+        }
+    };
+    match (visit(cluster, &gateway, &sandbox, cleanup, work).await, deletion) {
+        (Err(error), Some(deletion)) if error.is::<Detached>() => {
+            deletion.cancel();
+            let (title, delete) = (sandbox.title(), sandbox.hint("delete", ""));
+            Err(anyhow!("{error}\n{title} was not deleted. It runs until its lifetime ends, or until `{delete}`."))
+        }
+        (ended, _) => ended,
+    }
+}
+
+fn mention_desktop(sandbox: &Sandbox) {
+    if sandbox.spec.desktop.is_some() {
+        screen::note(&format!("`{}` opens its desktop", sandbox.hint("url", "--desktop --open")));
+    }
+}

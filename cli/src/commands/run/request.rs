@@ -1,0 +1,118 @@
+//! What the flags of `run` ask for: a Sandbox, and the files that do not fit into it.
+
+use std::{
+    fs,
+    io::{IsTerminal, stdin},
+    os::unix::fs::PermissionsExt,
+};
+
+use anyhow::{Context, Result, ensure};
+use lizard_crds::{Desktop, Duration, EnvVar, File, Reference, Sandbox, SandboxSpec, Source};
+
+use super::env_file;
+use crate::{
+    args::{LocalFile, Run, Usage},
+    objects::random_word,
+};
+
+/// With JSON's escapes, this much text leaves room for the rest in a manifest of 256 KiB.
+const MOST_INLINE_BYTES: u64 = 64 << 10;
+/// A Sandbox takes 64 files, and a job needs one for itself.
+const MOST_INLINE_FILES: usize = 63;
+
+pub struct Request {
+    pub sandbox: Sandbox,
+    /// To be copied once the sandbox is up.
+    pub copies: Vec<LocalFile>,
+}
+
+impl Request {
+    /// Reads the files that the flags name, and refuses flags that do not go together.
+    pub fn new(flags: &Run) -> Result<Self> {
+        check(flags)?;
+        let (files, copies) = sort_files(&flags.file)?;
+        if let (Some(copy), Some(_)) = (copies.first(), flags.dry_run) {
+            let why = "a manifest holds only text files, of 64 KiB in all: leave out --dry-run, or that --file";
+            return Err(Usage(format!("{} does not fit, since {why}", copy.local.display())).into());
+        }
+        let snapshot = flags.snapshot.clone().map(|name| Reference { name });
+        let spec = SandboxSpec {
+            template: flags.template.clone(),
+            source: snapshot.map(|snapshot| Source { snapshot_ref: Some(snapshot), sandbox_ref: None }),
+            size: flags.size.clone(),
+            lifetime: flags.lifetime,
+            network: flags.network.clone(),
+            env: variables(flags)?,
+            files,
+            volume_ref: flags.volume.clone().map(|name| Reference { name }),
+            command: flags.command.clone(),
+            desktop: flags.desktop.then(Desktop::default),
+            // If the plugin is killed, the object still goes once its lifetime is over.
+            ttl_after_finished: flags.rm.then_some(Duration::from_secs(0)),
+            ..SandboxSpec::default()
+        };
+        let mut sandbox = Sandbox::new(&flags.name.clone().unwrap_or_else(|| format!("run-{}", random_word(6))), spec);
+        sandbox.metadata.labels = (!flags.label.is_empty()).then(|| flags.label.iter().cloned().collect());
+        Ok(Self { sandbox, copies })
+    }
+}
+
+fn check(flags: &Run) -> Result<()> {
+    if flags.dry_run.is_some() {
+        return Ok(());
+    }
+    let is_attached = flags.rm || flags.input.stdin;
+    ensure!(
+        flags.output.is_none() || (flags.command.is_empty() && !is_attached),
+        Usage("standard output is the command's: add --dry-run to print the manifest, or leave out -o".to_owned())
+    );
+    ensure!(
+        !is_attached || !flags.command.is_empty() || stdin().is_terminal(),
+        Usage(format!("{} needs a terminal to open, or a command after --", if flags.rm { "--rm" } else { "-i" }))
+    );
+    ensure!(
+        !flags.input.tty || is_attached || !flags.command.is_empty(),
+        Usage("-t alone opens no terminal: write -it".to_owned())
+    );
+    Ok(())
+}
+
+/// As in a shell, the last value of a variable counts.
+fn variables(flags: &Run) -> Result<Vec<EnvVar>> {
+    let from_files = flags.env_file.iter().map(|path| env_file::read(path)).collect::<Result<Vec<_>>>()?;
+    let mut variables: Vec<EnvVar> = Vec::new();
+    for (name, value) in from_files.into_iter().flatten().chain(flags.env.iter().cloned()) {
+        variables.retain(|earlier| earlier.name != name);
+        variables.push(EnvVar { name, value: Some(value), value_from: None });
+        ensure!(variables.len() <= 256, "a sandbox takes at most 256 variables: pass the others with --file");
+    }
+    Ok(variables)
+}
+
+/// Small text files go into the spec, where they need no gateway and come back after a restart. The rest are copied.
+fn sort_files(all: &[LocalFile]) -> Result<(Vec<File>, Vec<LocalFile>)> {
+    let (mut files, mut copies, mut room) = (Vec::<File>::new(), Vec::new(), MOST_INLINE_BYTES);
+    for (index, file) in all.iter().enumerate() {
+        let LocalFile { local, remote } = file;
+        ensure!(
+            all[..index].iter().all(|earlier| earlier.remote != *remote),
+            Usage(format!("--file names {remote} twice"))
+        );
+        let cannot = || format!("cannot read --file {}", local.display());
+        let metadata = fs::metadata(local).with_context(cannot)?;
+        ensure!(metadata.is_file() || metadata.is_dir(), "--file {} is neither a file nor a folder", local.display());
+        let fits = metadata.is_file() && metadata.len() <= room && files.len() < MOST_INLINE_FILES;
+        let text = if fits { String::from_utf8(fs::read(local).with_context(cannot)?).ok() } else { None };
+        let is_plain =
+            |text: &String| text.chars().all(|character| !character.is_control() || character.is_whitespace());
+        match text.filter(is_plain) {
+            Some(text) => {
+                room = room.saturating_sub(text.len() as u64);
+                let mode = Some(format!("{:04o}", metadata.permissions().mode() & 0o777));
+                files.push(File { path: remote.clone(), content: Some(text), value_from: None, mode });
+            }
+            None => copies.push(file.clone()),
+        }
+    }
+    Ok((files, copies))
+}

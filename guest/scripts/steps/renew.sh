@@ -1,0 +1,3 @@
+# shellcheck shell=sh
+# Renews a reader's lease, if it has one.
+touch -c "$1"
