@@ -78,6 +78,9 @@ impl Controller for SandboxController {
         }
         if is_starting && let Some(name) = object.snapshot_name() {
             topics.push(Topic::Snapshot(key(&name)));
+            // A doubt about whether Lizard has it may end without any change to an object.
+            let snapshot = self.snapshots.get(object.namespace(), &name);
+            topics.extend(snapshot.and_then(|snapshot| snapshot.status.snapshot_id.clone()).map(Topic::Remote));
         }
         let copy = object.copy_name();
         if object.original_name().is_some() || self.snapshots.get(object.namespace(), &copy).is_some() {
@@ -152,6 +155,46 @@ impl Controller for SandboxController {
             if let Some(volume) = object.volume_in_use(&self.settings) {
                 self.topics.announce(&Topic::UsersOfVolume(key(&volume)));
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use lizard_runtime::{CacheWriter, SystemClock};
+    use serde_json::json;
+
+    use super::*;
+    use crate::{kinds::sandbox::plan, testing};
+
+    #[test]
+    fn a_start_is_woken_by_news_from_lizard_of_its_volume_and_its_snapshot() {
+        let mut volume = testing::object::<Volume>("data", json!({}));
+        volume.status.volume_id = Some("vol".into());
+        let mut snapshot = testing::object::<SandboxSnapshot>("base", json!({"sandboxRef": {"name": "other"}}));
+        snapshot.status.snapshot_id = Some("snap".into());
+        let (volumes, snapshots) = (CacheWriter::default(), CacheWriter::default());
+        volumes.apply(Arc::new(volume));
+        snapshots.apply(Arc::new(snapshot));
+
+        let settings = testing::settings().general;
+        let controller = SandboxController {
+            planner: plan,
+            clock: Arc::new(SystemClock),
+            sandboxes: CacheWriter::default().reader(),
+            volumes: volumes.reader(),
+            snapshots: snapshots.reader(),
+            handovers: RefCell::default(),
+            quotas: Arc::new(Quotas::new(false, &[], settings.defaults.clone())),
+            topics: Arc::default(),
+            metrics: Arc::new(SandboxMetrics::new(&prometheus::Registry::new())),
+            bindings: Arc::default(),
+            settings,
+        };
+        let spec = json!({"volumeRef": {"name": "data"}, "source": {"snapshotRef": {"name": "base"}}});
+        let topics = controller.topics(&testing::object("app", spec));
+        for id in ["vol", "snap"] {
+            assert!(topics.contains(&Topic::Remote(id.into())), "{id} is not among {topics:?}");
         }
     }
 }
