@@ -61,9 +61,8 @@ spec:
                 minimum: 1.0
                 type: integer
                 x-kubernetes-validations:
-                - message: write a port from 1 to 65535
-                  rule: self >= 1 && self <= 65535
                 - message: "Lizard reserves port 49983: listen on another"
+                  reason: FieldValueForbidden
                   rule: self != 49983
               sandboxRef:
                 description: "The Sandbox that listens. It need not exist yet: the port is `Pending` whenever it does not run."
@@ -74,6 +73,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                      reason: FieldValueForbidden
                       rule: >-
                         self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                 required:
@@ -85,6 +85,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                  reason: FieldValueForbidden
                   rule: >-
                     self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
             required:
@@ -200,6 +201,10 @@ spec:
                 description: Pending, Exposed or Terminating. Programs should read `conditions` instead.
                 maxLength: 63
                 type: string
+              refusedDefaults:
+                description: "After a create that was turned down: a hash of the defaults that it had. When they change, it is tried again."
+                maxLength: 63
+                type: string
               secretName:
                 description: The Secret that holds the token.
                 maxLength: 253
@@ -219,12 +224,15 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.sandboxRef
           message: "sandboxRef cannot be edited: delete this ExposedPort and apply it again"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.sandboxRef) ? has(oldSelf.spec.sandboxRef) && self.spec.sandboxRef == oldSelf.spec.sandboxRef : !has(oldSelf.spec.sandboxRef)) || !(true)"
         - fieldPath: .spec.port
           message: "port cannot be edited: delete this ExposedPort and apply it again"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.port) ? has(oldSelf.spec.port) && self.spec.port == oldSelf.spec.port : !has(oldSelf.spec.port)) || !(true)"
         - fieldPath: .spec.secretName
           message: "secretName cannot be edited: delete this ExposedPort and apply it again"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.secretName) ? has(oldSelf.spec.secretName) && self.spec.secretName == oldSelf.spec.secretName : !has(oldSelf.spec.secretName)) || !(true)"
     served: true
     storage: true

@@ -16,6 +16,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: State
+      type: string
     - jsonPath: .spec.projectID
       name: Project
       type: string
@@ -44,6 +47,8 @@ spec:
           A Lizard key and project that Sandboxes and Volumes name in their accountRef.
           It cannot be deleted while any of them uses it.
         properties:
+          metadata:
+            type: object
           spec:
             description: A key, a project, and the namespaces that may use them.
             properties:
@@ -53,6 +58,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: write an http or https URL with no user, query or fragment
+                  reason: FieldValueForbidden
                   rule: isURL(self) && self.matches('^https?://[^/@?# ]+(/[^?# ]*)?$')
               namespaceSelector:
                 description: >-
@@ -68,8 +74,11 @@ spec:
                         key:
                           description: The label.
                           maxLength: 317
-                          minLength: 1
                           type: string
+                          x-kubernetes-validations:
+                          - message: "it is empty: write a value"
+                            reason: FieldValueForbidden
+                            rule: self != ''
                         operator:
                           description: In, NotIn, Exists or DoesNotExist.
                           enum:
@@ -92,6 +101,7 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: write values for In and NotIn, and none for Exists and DoesNotExist
+                        reason: FieldValueForbidden
                         rule: >-
                           (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) >
                           0)
@@ -117,6 +127,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: write the id of a project, and put the key in the Secret
+                  reason: FieldValueForbidden
                   rule: self.matches('^[!-~]+$') && !self.startsWith('liz_')
               secretRef:
                 description: >-
@@ -127,14 +138,18 @@ spec:
                     default: api-key
                     description: "The key of the Secret that holds the API key. Default: `api-key`."
                     maxLength: 253
-                    minLength: 1
                     type: string
+                    x-kubernetes-validations:
+                    - message: write a key of letters, digits, '-', '_' and '.'
+                      reason: FieldValueForbidden
+                      rule: self.matches('^[-._a-zA-Z0-9]+$')
                   name:
                     description: The name of the Secret.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
                     - message: write the name of a Secret in the operator's namespace
+                      reason: FieldValueForbidden
                       rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                 required:
                 - name
@@ -248,6 +263,10 @@ spec:
                 description: Pending, Available or Terminating. Programs should read `conditions` instead.
                 maxLength: 63
                 type: string
+              refusedDefaults:
+                description: "After a create that was turned down: a hash of the defaults that it had. When they change, it is tried again."
+                maxLength: 63
+                type: string
             type: object
             x-kubernetes-map-type: atomic
         required:
@@ -255,13 +274,17 @@ spec:
         title: LizardAccount
         type: object
         x-kubernetes-validations:
-        - message: "the name default stands for the operator's own account: choose another"
+        - fieldPath: .metadata
+          message: "the name default stands for the operator's own account: choose another"
+          reason: FieldValueForbidden
           rule: self.metadata.name != 'default'
         - fieldPath: .spec.projectID
           message: "projectID never changes, since what the account holds would be left behind: apply another LizardAccount"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.projectID) ? has(oldSelf.spec.projectID) && self.spec.projectID == oldSelf.spec.projectID : !has(oldSelf.spec.projectID)) || !(true)"
         - fieldPath: .spec.apiURL
           message: "apiURL never changes, since what the account holds would be left behind: apply another LizardAccount"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.apiURL) ? has(oldSelf.spec.apiURL) && self.spec.apiURL == oldSelf.spec.apiURL : !has(oldSelf.spec.apiURL)) || !(true)"
     served: true
     storage: true

@@ -71,6 +71,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                      reason: FieldValueForbidden
                       rule: >-
                         self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                 required:
@@ -194,6 +195,10 @@ spec:
                   `conditions` instead.
                 maxLength: 63
                 type: string
+              refusedDefaults:
+                description: "After a create that was turned down: a hash of the defaults that it had. When they change, it is tried again."
+                maxLength: 63
+                type: string
               region:
                 description: The region that it is kept in. Sandboxes that start from it run there.
                 maxLength: 255
@@ -226,6 +231,7 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.sandboxRef
           message: "sandboxRef is fixed once the snapshot exists: undo the edit, or apply another SandboxSnapshot"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.sandboxRef) ? has(oldSelf.spec.sandboxRef) && self.spec.sandboxRef == oldSelf.spec.sandboxRef : !has(oldSelf.spec.sandboxRef)) || !(has(oldSelf.status.snapshotID))"
     selectableFields:
     - jsonPath: .status.account

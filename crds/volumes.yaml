@@ -66,6 +66,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: write the name of a LizardAccount
+                      reason: FieldValueForbidden
                       rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                 required:
                 - name
@@ -81,16 +82,22 @@ spec:
                   The name at Lizard of a volume that was made elsewhere, to bind in place of
                   making one. One Volume in the cluster has it at a time. It never changes.
                 maxLength: 255
-                minLength: 1
                 type: string
                 x-kubernetes-validations:
                 - message: "a volume whose name starts with k8s- belongs to the Volume that made it: apply one with that namespace and name, and no existingName"
+                  reason: FieldValueForbidden
                   rule: "!self.startsWith('k8s-')"
+                - message: "it is empty: write a value"
+                  reason: FieldValueForbidden
+                  rule: self != ''
               region:
                 description: "Where it is kept, such as `us-east-1`. A sandbox that mounts it runs there too. Fixed once the volume exists. Default: a SandboxPolicy's, or else Lizard's choice."
                 maxLength: 63
-                minLength: 1
                 type: string
+                x-kubernetes-validations:
+                - message: "it is empty: write a value"
+                  reason: FieldValueForbidden
+                  rule: self != ''
               sizeGB:
                 default: 5
                 description: "Its capacity in gigabytes. It can grow, also while attached, but never shrink. Lizard usually allows up to 50. Write a bare number, such as 10. Default: 5, which leaves the volume of an `existingName` at the size that it has."
@@ -98,9 +105,6 @@ spec:
                 maximum: 10000.0
                 minimum: 1.0
                 type: integer
-                x-kubernetes-validations:
-                - message: write a whole number of gigabytes, at least 1
-                  rule: self >= 1
             type: object
           status:
             default:
@@ -229,6 +233,10 @@ spec:
                   `conditions` instead.
                 maxLength: 63
                 type: string
+              refusedDefaults:
+                description: "After a create that was turned down: a hash of the defaults that it had. When they change, it is tried again."
+                maxLength: 63
+                type: string
               region:
                 description: The region that it is kept in.
                 maxLength: 255
@@ -250,17 +258,21 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.sizeGB
           message: "a volume can only grow: write at least its present size, or copy the data to a new, smaller Volume"
+          reason: FieldValueForbidden
           rule: >-
             self.spec.sizeGB >= oldSelf.spec.sizeGB || (oldSelf.status.observedGeneration
             >= 0 && (!has(oldSelf.status.sizeGB) || self.spec.sizeGB >= oldSelf.status.sizeGB))
         - fieldPath: .spec.region
           message: "region is fixed once the volume exists: undo the edit, or copy the data to a new Volume"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !(has(oldSelf.status.volumeID)) || (!has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region)"
         - fieldPath: .spec.existingName
           message: "existingName never changes: apply another Volume"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.existingName) ? has(oldSelf.spec.existingName) && self.spec.existingName == oldSelf.spec.existingName : !has(oldSelf.spec.existingName)) || !(true)"
         - fieldPath: .spec.accountRef
           message: "accountRef never changes: delete this object and apply it anew, or apply another"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.accountRef) ? has(oldSelf.spec.accountRef) && self.spec.accountRef == oldSelf.spec.accountRef : !has(oldSelf.spec.accountRef)) || !(true)"
     selectableFields:
     - jsonPath: .status.account

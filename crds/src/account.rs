@@ -7,7 +7,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Summary, common::rule, immutability::fixed_once, names::OWN_ACCOUNT};
+use crate::{
+    Summary,
+    common::{key_rule, rule},
+    immutability::fixed_once,
+    names::OWN_ACCOUNT,
+};
 
 /// A key, a project, and the namespaces that may use them.
 // It is not in the category `lizard`: `kubectl get lizard` would fail for tenants, and `kubectl delete lizard --all` in
@@ -21,6 +26,7 @@ use crate::{Summary, common::rule, immutability::fixed_once, names::OWN_ACCOUNT}
     doc = "A Lizard key and project that Sandboxes and Volumes name in their accountRef. It cannot be deleted while any \
            of them uses it.",
     printcolumn(name = "Ready", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].status"#),
+    printcolumn(name = "State", type_ = "string", json_path = r#".status.conditions[?(@.type=="Ready")].reason"#),
     printcolumn(name = "Project", type_ = "string", json_path = ".spec.projectID"),
     printcolumn(name = "Secret", type_ = "string", json_path = ".spec.secretRef.name", priority = 1),
     printcolumn(name = "URL", type_ = "string", json_path = ".spec.apiURL", priority = 1)
@@ -76,7 +82,7 @@ pub struct KeyReference {
 
     /// The key of the Secret that holds the API key. Default: `api-key`.
     #[serde(default = "default_key")]
-    #[schemars(length(min = 1, max = 253))]
+    #[schemars(length(max = 253), extend("x-kubernetes-validations" = [key_rule()]))]
     pub key: String,
 }
 
@@ -156,6 +162,7 @@ pub(crate) fn root_rules() -> Vec<Value> {
     let remedy = "never changes, since what the account holds would be left behind: apply another LizardAccount";
     let name = json!({
         "rule": format!("self.metadata.name != '{OWN_ACCOUNT}'"),
+        "fieldPath": ".metadata",
         "message": format!("the name {OWN_ACCOUNT} stands for the operator's own account: choose another"),
     });
     vec![name, fixed_once("true", "projectID", remedy), fixed_once("true", "apiURL", remedy)]

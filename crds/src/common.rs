@@ -13,7 +13,7 @@ pub(crate) fn rule(expression: &str, message: &str) -> Value {
 }
 
 /// A string that has to satisfy `expression`. A bare number is let through to the rule, so that `lifetime: 30` is told
-/// what to write and not only that its type is wrong. No number is ever stored.
+/// what to write and not only that its type is wrong.
 ///
 /// Before 1.34, Kubernetes ignores the `maxLength` of such a field, and prices a rule as if the string filled a whole
 /// request. Within a list it can afford nothing that reads the whole string, such as `matches` or even `type(self) ==`.
@@ -30,6 +30,10 @@ pub(crate) fn object_name_rule() -> Value {
         r"self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')",
         "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'",
     )
+}
+
+pub(crate) fn key_rule() -> Value {
+    rule("self.matches('^[-._a-zA-Z0-9]+$')", "write a key of letters, digits, '-', '_' and '.'")
 }
 
 /// Another object in the same namespace.
@@ -59,6 +63,11 @@ pub struct Summary {
     /// Lizard's answer, for as long as the conditions are about a call that it turned down.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_error: Option<Box<LastError>>,
+
+    /// After a create that was turned down: a hash of the defaults that it had. When they change, it is tried again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 63))]
+    pub refused_defaults: Option<String>,
 }
 
 fn not_yet_seen() -> i64 {
@@ -67,7 +76,7 @@ fn not_yet_seen() -> i64 {
 
 impl Default for Summary {
     fn default() -> Self {
-        Self { observed_generation: not_yet_seen(), conditions: Vec::new(), last_error: None }
+        Self { observed_generation: not_yet_seen(), conditions: Vec::new(), last_error: None, refused_defaults: None }
     }
 }
 

@@ -5,8 +5,8 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    ExposedPort, LizardAccount, Sandbox, SandboxPolicy, SandboxSession, SandboxSnapshot, Volume, account, policy, port,
-    sandbox, session, snapshot, volume,
+    ExposedPort, LizardAccount, Sandbox, SandboxPolicy, SandboxSession, SandboxSnapshot, Volume, account, common::rule,
+    pod_fields, policy, port, sandbox, session, snapshot, volume,
 };
 
 /// The definition of every kind, as it is installed. Prefer this to the types' own `crd()`, which lacks the rules
@@ -29,6 +29,7 @@ pub fn to_yaml(definition: &CustomResourceDefinition) -> String {
 }
 
 fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> CustomResourceDefinition {
+    let is_sandbox = derived.spec.names.kind == "Sandbox";
     let mut definition = json!(derived);
     let version = &mut definition["spec"]["versions"][0];
     let has_conditions = version.pointer("/schema/openAPIV3Schema/properties/status/properties/conditions").is_some();
@@ -44,8 +45,15 @@ fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> Custom
     }
 
     let root = &mut version["schema"]["openAPIV3Schema"];
-    tidy(root);
+    if is_sandbox {
+        pod_fields::refuse(&mut root["properties"]["spec"]);
+    }
+    // A rule can point only at a field that the schema has.
+    if root_rules.iter().any(|rule| rule["fieldPath"] == ".metadata") {
+        root["properties"]["metadata"] = json!({"type": "object"});
+    }
     root["x-kubernetes-validations"] = root_rules.into();
+    tidy(root);
     if has_conditions {
         let status = &mut root["properties"]["status"];
         // Without a status, kstatus would call an object healthy before the operator had seen it.
@@ -72,6 +80,19 @@ fn tidy(schema: &mut Value) {
     if let Some(Value::String(text)) = fields.get_mut("description") {
         *text = text.replace('\n', " ");
     }
+    // The API server's own words for this begin with `Invalid value: ""`, and have no remedy.
+    if fields.get("minLength") == Some(&json!(1)) {
+        fields.remove("minLength");
+        if let Value::Array(rules) = fields.entry("x-kubernetes-validations").or_insert(json!([])) {
+            rules.push(rule("self != ''", "it is empty: write a value"));
+        }
+    }
+    // With the default reason, the message follows `Invalid value:` and the name of a type, or nothing, in quotes.
+    if let Some(Value::Array(rules)) = fields.get_mut("x-kubernetes-validations") {
+        for rule in rules {
+            rule["reason"] = json!("FieldValueForbidden");
+        }
+    }
     fields.values_mut().for_each(tidy);
 }
 
@@ -82,7 +103,8 @@ mod tests {
     /// Every schema under `spec` and `status`, with its path.
     fn schemas() -> Vec<(String, Value)> {
         fn walk(path: String, schema: &Value, all: &mut Vec<(String, Value)>) {
-            for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let properties = schema["properties"].as_object().into_iter().flatten();
+            for (name, property) in properties.filter(|(name, _)| *name != "metadata") {
                 walk(format!("{path}.{name}"), property, all);
             }
             for inner in ["items", "additionalProperties"].iter().filter_map(|key| schema.get(key)) {

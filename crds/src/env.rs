@@ -3,13 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::common::{object_name_rule, rule};
+use crate::common::{key_rule, object_name_rule, rule};
 
 /// One environment variable.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    rule("!(has(self.value) && has(self.valueFrom))", "write either value or valueFrom, not both"),
+    rule("!has(self.valueFrom) || !has(self.value) || self.value == ''", "write either value or valueFrom, not both"),
 ]))]
 pub struct EnvVar {
     /// The variable's name.
@@ -18,7 +18,7 @@ pub struct EnvVar {
     ]))]
     pub name: String,
 
-    /// Its value, passed exactly as written: `$(NAME)` is not expanded. Empty by default.
+    /// Its value, passed exactly as written: neither `$(NAME)` nor `$NAME` is expanded. Empty by default.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32768))]
     pub value: Option<String>,
@@ -32,7 +32,12 @@ pub struct EnvVar {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
-    rule("has(self.secretKeyRef) != has(self.configMapKeyRef)", "write exactly one of secretKeyRef and configMapKeyRef"),
+    rule(
+        // The last three have rules of their own, and one mistake is to give one message.
+        "has(self.secretKeyRef) != has(self.configMapKeyRef) \
+         || has(self.fieldRef) || has(self.resourceFieldRef) || has(self.fileKeyRef)",
+        "write exactly one of secretKeyRef and configMapKeyRef",
+    ),
 ]))]
 pub struct EnvValueFrom {
     /// A key of a Secret, which must carry the label `sandbox.lizard.build/share: "true"`.
@@ -52,7 +57,7 @@ pub struct KeySelector {
     pub name: String,
 
     /// The key whose value to take.
-    #[schemars(length(min = 1, max = 253))]
+    #[schemars(length(max = 253), extend("x-kubernetes-validations" = [key_rule()]))]
     pub key: String,
 
     /// If true, start without the variable or file when the object or the key is missing. By default the Sandbox waits.
@@ -71,7 +76,7 @@ pub struct EnvFrom {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<EnvSource>,
 
-    /// A ConfigMap.
+    /// A ConfigMap. As for a container, its `binaryData` gives no variables.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map_ref: Option<EnvSource>,
 

@@ -31,6 +31,7 @@ mod last_error;
 pub mod names;
 pub mod naming;
 mod network;
+mod pod_fields;
 mod policy;
 mod port;
 mod reason;

@@ -36,7 +36,6 @@ pub struct ExposedPortSpec {
 
     /// The TCP port that it listens on. The server should bind `0.0.0.0`.
     #[schemars(range(min = 1, max = 65_535), extend("x-kubernetes-validations" = [
-        rule("self >= 1 && self <= 65535", "write a port from 1 to 65535"),
         rule("self != 49983", "Lizard reserves port 49983: listen on another"),
     ]))]
     pub port: i32,

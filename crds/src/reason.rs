@@ -10,6 +10,9 @@ pub enum Reason {
     Running,
     /// The volume exists and no sandbox has it, the snapshot can be started from, or the account's key and project work.
     Available,
+    /// The LizardAccount works, but it has no `namespaceSelector`, or one that no namespace matches. So nobody can use it.
+    #[strum(message = "Write a `namespaceSelector` that matches the labels of the namespaces that may use it.")]
+    NoNamespaceSelected,
     /// A sandbox has the volume.
     Attached,
     /// The port is published, and its Secret is written.
@@ -60,11 +63,12 @@ pub enum Reason {
     #[strum(message = "Run `lizard-operator check --create`, and tell Lizard. Keep lifetimes short meanwhile.")]
     TagsDropped,
 
-    /// Lizard has the sandbox, but does not report it as running yet, or its steps have yet to begin.
+    /// Lizard has the sandbox, but does not report it as running yet, or its steps have yet to begin. Or a
+    /// refused create is about to be tried again, since its defaults have changed.
     Starting,
     /// The sandbox's `files` are being written, or a step of `setup` runs.
     SettingUp,
-    /// The `readinessProbe` has not answered yet.
+    /// The `readinessProbe` has not answered yet, or has failed three times in a row.
     #[strum(message = "If it lasts, check that the command serves that port and path.")]
     WaitingForProbe,
     /// The command exited, and `restartPolicy: Always` is about to run it again.
@@ -130,8 +134,8 @@ pub enum Reason {
     )]
     BudgetSpent,
     /// The namespace has a budget, and the operator cannot read or write its record of what was spent. Until it can,
-    /// nothing starts.
-    #[strum(message = "The conditions of the SandboxPolicy have the cause. See [teams](guides/teams.md#budgets).")]
+    /// nothing starts. See [teams](guides/teams.md#budgets).
+    #[strum(message = "Look at the conditions of the SandboxPolicy, which have the cause.")]
     LedgerUnavailable,
     /// The LizardAccount is being given its finalizer, which takes a moment, or has no key.
     #[strum(message = "If it lasts, look at the conditions of that LizardAccount.")]
@@ -169,10 +173,9 @@ pub enum Reason {
     #[strum(message = "Look in the message for a quota, an admission policy or missing RBAC.")]
     KubernetesError,
 
-    /// Lizard refused what the spec asks for, and the message has Lizard's words. It is not asked again.
-    #[strum(
-        message = "Edit the spec: any edit leads to another try. If the cause lay elsewhere, as in the plan, edit `lifetime` or apply the object anew."
-    )]
+    /// Lizard refused what the spec asks for, and the message has Lizard's words. If the cause lay elsewhere, as in the
+    /// plan, any edit of the spec has it asked again.
+    #[strum(message = "Correct the spec, or the default that it relies on. Either edit leads to another try.")]
     Refused,
     /// Lizard failed or refused to pause the sandbox, which runs and bills on until its deadline. It is not asked again.
     #[strum(message = "Edit the spec for another try, or delete the Sandbox.")]
@@ -249,8 +252,9 @@ pub enum Reason {
     /// The intent annotation is damaged, or comes from a newer operator.
     #[strum(message = "Upgrade the operator, or remove the annotation to start afresh.")]
     IntentUnreadable,
-    /// The object was started under another cluster id, so what it names is not this operator's to touch.
-    #[strum(message = "To take it over, set the `--cluster-id` in the message. See [backups](guides/backup.md).")]
+    /// The object was started under another cluster id, so what it names is not this operator's to touch. See
+    /// [backups](guides/backup.md).
+    #[strum(message = "To take it over, set the `--cluster-id` in the message.")]
     ClusterMismatch,
     /// Another cluster starts sandboxes under this cluster's id, and may be using what this object would delete.
     #[strum(message = "Give one of the two another cluster id. `lizard-operator check` says what was seen.")]
@@ -259,8 +263,9 @@ pub enum Reason {
     #[strum(message = "Set `LIZARD_PROJECT_ID` or the LizardAccount back until the object is deleted, or abandon it.")]
     ProjectMismatch,
     /// The LizardAccount does not exist, is being deleted, or does not select this namespace. Or the object names none,
-    /// and the operator has no account of its own. Nothing starts or grows.
-    #[strum(message = "Ask an administrator of the cluster. See [accounts](reference/lizard-account.md).")]
+    /// and the operator has no account of its own. Nothing starts or grows. See
+    /// [accounts](reference/lizard-account.md).
+    #[strum(message = "Ask an administrator of the cluster.")]
     AccountUnavailable,
     /// The Sandbox's volume or source is in another account.
     #[strum(message = "Name one in the same account, or apply the Sandbox anew with the `accountRef` in the message.")]
@@ -296,7 +301,28 @@ pub enum Reason {
     /// Event: `ttlAfterFinished` is not honoured, since Argo CD or Flux would create the object again.
     #[strum(message = "Remove the Sandbox from Git.")]
     TTLIgnored,
-    /// Event: a retained volume can be found again only by this very cluster.
-    #[strum(message = "Give the operator a `--cluster-id`. See [backups](guides/backup.md).")]
+    /// Event: a retained volume can be found again only by this very cluster. See [backups](guides/backup.md).
+    #[strum(message = "Give the operator a `--cluster-id`.")]
     RetainWithoutClusterID,
+}
+
+impl Reason {
+    /// What to do about it, as plain text for a terminal. `None` if nothing needs doing.
+    pub fn remedy(self) -> Option<String> {
+        self.get_message().map(|markdown| markdown.replace('`', ""))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::IntoEnumIterator;
+
+    use super::*;
+
+    #[test]
+    fn no_remedy_has_markdown() {
+        for remedy in Reason::iter().filter_map(Reason::remedy) {
+            assert!(!remedy.contains('`') && !remedy.contains("]("), "{remedy}");
+        }
+    }
 }

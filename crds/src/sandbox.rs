@@ -177,7 +177,8 @@ pub struct SandboxSpec {
     ]))]
     pub working_dir: Option<String>,
 
-    /// The Sandbox is Ready only once this has answered, after each start of `command`.
+    /// The Sandbox is Ready only while this answers. As in a Pod, it is asked every 10 seconds, three failures in a row
+    /// take Ready away, and nothing is restarted for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub readiness_probe: Option<ReadinessProbe>,
 

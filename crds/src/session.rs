@@ -49,7 +49,9 @@ pub struct SandboxSessionSpec {
     /// An X25519 public key, in base64. If it is set, the operator puts the output that it kept of the Sandbox into
     /// `status.output`, encrypted to this key. That is how `kubectl lizard logs` works without the right to read Secrets.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(min = 44, max = 44))]
+    #[schemars(length(max = 44), extend("x-kubernetes-validations" = [
+        rule("size(self) == 44", "write the 32 bytes of an X25519 public key in base64"),
+    ]))]
     pub output_key: Option<String>,
 }
 

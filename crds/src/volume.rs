@@ -36,9 +36,7 @@ pub struct VolumeSpec {
     /// Its capacity in gigabytes. It can grow, also while attached, but never shrink. Lizard usually allows up to 50.
     /// Write a bare number, such as 10. Default: 5, which leaves the volume of an `existingName` at the size that it has.
     #[serde(rename = "sizeGB", default = "default_size")]
-    #[schemars(range(min = 1, max = 10_000), extend("x-kubernetes-validations" = [
-        rule("self >= 1", "write a whole number of gigabytes, at least 1"),
-    ]))]
+    #[schemars(range(min = 1, max = 10_000))]
     pub size_gb: i32,
 
     /// Where it is kept, such as `us-east-1`. A sandbox that mounts it runs there too. Fixed once the volume exists.

@@ -1,5 +1,6 @@
 //! The parts of a Sandbox that say what it starts from, and what is done in it.
 
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -35,7 +36,7 @@ pub struct File {
     ]))]
     pub path: String,
 
-    /// Its text. Empty by default. For binary data, use `valueFrom`.
+    /// Its text, which is written as it is, line endings included. Empty by default. For binary data, use `valueFrom`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 262_144))]
     pub content: Option<String>,
@@ -44,29 +45,55 @@ pub struct File {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value_from: Option<EnvValueFrom>,
 
-    /// Its permissions in octal, as a string. Default: "0644", or "0600" for one from a Secret.
+    /// Its permissions: octal digits in quotes, such as "0755", or a number as in a Pod's volumes, such as 0755 in YAML
+    /// and 493 in JSON. Default: "0644", or "0600" for one from a Secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "mode_schema")]
-    pub mode: Option<String>,
+    pub mode: Option<IntOrString>,
+}
+
+impl File {
+    /// The permissions that it gets, as `chmod` takes them.
+    pub fn octal_mode(&self) -> String {
+        match &self.mode {
+            Some(IntOrString::String(digits)) => digits.clone(),
+            Some(IntOrString::Int(bits)) => format!("{bits:04o}"),
+            None if self.value_from.as_ref().is_some_and(|from| from.secret_key_ref.is_some()) => "0600".to_owned(),
+            None => "0644".to_owned(),
+        }
+    }
 }
 
 fn mode_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
     // Digit by digit, since a pattern costs too much in a list. Just past the end, `charAt` gives ''.
-    crate::common::ruled_string(
-        8,
-        "size(self) in [3, 4] && [0, 1, 2, 3].all(i, self.charAt(i) in ['', '0', '1', '2', '3', '4', '5', '6', '7'])",
-        "write three or four octal digits in quotes, such as \"0755\"",
-    )
+    let is_octal_text =
+        "size(self) in [3, 4] && [0, 1, 2, 3].all(i, self.charAt(i) in ['', '0', '1', '2', '3', '4', '5', '6', '7'])";
+    // These four are read-only modes that have lost their leading zero. As numbers they would let the group write.
+    let is_permission_bits = "self >= 0 && self <= 511 && !(self in [400, 440, 444, 500])";
+    schemars::json_schema!({
+        "x-kubernetes-int-or-string": true,
+        "maxLength": 8,
+        "x-kubernetes-validations": [rule(
+            &format!("type(self) in [string] ? {is_octal_text} : {is_permission_bits}"),
+            "write three or four octal digits in quotes, such as \"0755\"",
+        )],
+    })
 }
 
 /// What has to answer inside the sandbox.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [rule(
+    // The last four have rules of their own, and one mistake is to give one message.
+    "has(self.port) || has(self.httpGet) || has(self.tcpSocket) || has(self.exec) || has(self.grpc)",
+    "write the port that has to answer, such as {port: 3000}",
+)]))]
 pub struct ReadinessProbe {
     /// The TCP port. Without `path`, it is enough that something listens on it.
     #[schemars(range(min = 1, max = 65_535))]
     pub port: i32,
 
-    /// A path that has to answer an HTTP GET with a status from 200 to 399, such as `/healthz`.
+    /// A path that has to answer an HTTP GET with a status from 200 to 399, such as `/healthz`. Redirects to the same
+    /// host are followed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 1024), extend("x-kubernetes-validations" = [
         rule("self.matches('^/[!-~]*$')", "write a path that starts with '/', and percent-encode spaces and non-ASCII"),

@@ -65,8 +65,9 @@ lz_drain() {
   while :; do
     exec 3>>"$1"
     lz_report=$(LC_ALL=C dd bs=65536 count=256 2>&1 >&3) || true >"$1@LOST@"
-    case $lz_report in
-      "0+0 records in"*) return ;;
+    # The loader may speak first, as it does of an LD_PRELOAD that `setup` has yet to install.
+    case " $lz_report" in
+      *[!0-9]"0+0 records in"*) return ;;
       *" records in"*) ;;
       *) cat >&3; return ;;
     esac

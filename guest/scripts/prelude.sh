@@ -24,6 +24,7 @@ lz_require() {
   PATH=$lz_user_path
   command -v -- "$1" >/dev/null && return
   printf '%s\n' "$2" >&2
+  case $PATH in *\$*) printf '%s\n' 'PATH has a "$", and values in env are not expanded: write out every folder' >&2 ;; esac
   exit 127
 }
 

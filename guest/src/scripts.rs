@@ -17,7 +17,7 @@ macro_rules! scripts {
 }
 
 scripts! {
-    INSPECT = "steps/inspect.sh";
+    INSPECT = "steps/probe.sh", "steps/inspect.sh";
     OUTPUT = "steps/output.sh";
     STEP_RUNNER = "log.sh", "steps/runner.sh";
     HOLD = "log.sh", "steps/hold.sh";

@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use crate::{Upload, WorkStep, names, scripts};
+use crate::{ScriptDefect, Upload, WorkStep, line_endings::with_lf, names, scripts};
 
 /// Variables that a shell sets for itself, whatever it was given.
 const SHELLS_OWN: [&str; 6] = ["IFS", "OPTIND", "PPID", "PS1", "PS2", "PS4"];
@@ -30,7 +30,7 @@ pub struct File {
 impl Work {
     /// `setup` is lines for the shell. `command` is a program and its arguments, or empty if there is none.
     pub fn new(files: Vec<File>, setup: &[String], command: Vec<String>, working_dir: &str) -> Self {
-        let shell = |line: &String| ["/bin/sh", "-e", "-c", "--", line].map(str::to_owned).to_vec();
+        let shell = |line: &String| ["/bin/sh", "-e", "-c", "--", &with_lf(line)].map(str::to_owned).to_vec();
         let mut programs: Vec<_> = (0..=u8::MAX).map(WorkStep::Setup).zip(setup.iter().map(shell)).collect();
         if !command.is_empty() {
             programs.push((WorkStep::Command, command));
@@ -57,13 +57,20 @@ impl Work {
         });
         let programs =
             self.programs.iter().map(|(step, argv)| format!("{}) lz_start {} ;;\n", step.in_guest(), words(argv)));
+        let defects = self.files.iter().filter_map(|file| ScriptDefect::of(&file.path, &file.content));
+        let explanations = defects.map(|defect| {
+            let line = quote(&format!("lizard-operator: {}", defect.message));
+            format!("case $1 in {}) printf '%s\\n' {line} ;; esac\n", defect.exit_codes())
+        });
         let steps: Vec<String> = self.steps().into_iter().map(WorkStep::in_guest).collect();
         format!(
-            "lz_steps={}\nlz_working_dir={}\nlz_perform() {{\ncase $1 in\nfiles) {}true ;;\n{}esac\n}}\n{}",
+            "lz_steps={}\nlz_working_dir={}\nlz_perform() {{\ncase $1 in\nfiles) {}true ;;\n{}esac\n}}\n\
+             lz_explain() {{\n{}true\n}}\n{}",
             quote(&steps.join(" ")),
             quote(&self.working_dir),
             installs.collect::<String>(),
             programs.collect::<String>(),
+            explanations.collect::<String>(),
             *scripts::STEP_RUNNER,
         )
     }

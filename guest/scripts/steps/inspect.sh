@@ -28,32 +28,18 @@ lz_launch() {
   done
 }
 
-lz_probe() (
-  if [ -z "$lz_url_path" ]; then
-    cat /proc/net/tcp /proc/net/tcp6 | grep -q ":$(printf %04X "$lz_port") [0-9A-F]*:0000 0A "
-    exit
-  fi
-  unset http_proxy HTTP_PROXY all_proxy ALL_PROXY
-  for lz_host in 127.0.0.1 '[::1]'; do
-    lz_url=http://$lz_host:$lz_port$lz_url_path
-    if command -v curl; then
-      curl -q --fail --globoff --max-time 2 --output /dev/null "$lz_url"
-    elif command -v python3; then
-      python3 -I -c 'import sys, urllib.request; urllib.request.urlopen(sys.argv[1], timeout=2)' "$lz_url"
-    else
-      timeout 2 wget -O /dev/null "$lz_url"
-    fi && exit 0
-  done
-  exit 1
-) >/dev/null 2>&1
-
 # lz_serving STEP
 lz_serving() {
   [ -n "$lz_port" ] || lz_say ready "$1"
   lz_passed=$lz_boot.ready.$(cat "$lz_dir/@RESTARTS@" 2>/dev/null)
-  [ -e "$lz_passed" ] || lz_probe || lz_say unready "$1"
-  touch "$lz_passed" 2>/dev/null
-  lz_say ready "$1"
+  if lz_probe "$lz_port" "$lz_url_path"; then
+    true 2>/dev/null >"$lz_passed"
+    lz_say ready "$1"
+  fi
+  # That file has a line for each failure since the probe last passed. The third takes readiness away, as in a Pod.
+  [ -e "$lz_passed" ] && echo >>"$lz_passed" && [ "$(wc -l <"$lz_passed")" -lt 3 ] && lz_say ready "$1"
+  rm -f "$lz_passed"
+  lz_say unready "$1"
 }
 
 lz_say_result() {

@@ -1,5 +1,5 @@
 # shellcheck shell=sh
-# shellcheck disable=SC2154 # The operator writes lz_steps, lz_working_dir and lz_perform above this.
+# shellcheck disable=SC2154 # The operator writes lz_steps, lz_working_dir, lz_perform and lz_explain above this.
 # shellcheck disable=SC2034 # lz_rest takes the rest of a line.
 # Runs, detached, each step that has no exit file. Only the runner that takes the lock runs anything.
 lz_dir=$1 lz_boot=$2 lz_lock=$3
@@ -38,6 +38,7 @@ lz_run() {
   ) >"$lz_pipe" 2>&1
   lz_code=$?
   lz_await_pipes "$lz_pipe"
+  [ $lz_code = 0 ] || [ "$1" = files ] || lz_explain $lz_code >>"$lz_dir/$1@LOG@"
   # A shutdown may reach the step a moment before it reaches us, and that is no result.
   [ $lz_code -le 128 ] || sleep 1
 }

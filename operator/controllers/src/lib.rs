@@ -33,3 +33,5 @@ pub mod sweeper;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
 pub mod topic;
+#[cfg(test)]
+mod transcript;

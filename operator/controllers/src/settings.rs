@@ -1,8 +1,9 @@
 //! The operator's configuration, together with the account that an object is in.
 
 use jiff::SignedDuration;
-use lizard_crds::{Lifetime, Network, names::OWN_ACCOUNT};
+use lizard_crds::{Lifetime, Network, names::OWN_ACCOUNT, naming::digest};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::object::{Cause, State};
 
@@ -51,6 +52,14 @@ pub struct Defaults {
     pub region: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network: Option<Network>,
+}
+
+impl Defaults {
+    /// Of those that go into a create in this account. It is stored, so it must not change between versions.
+    pub fn hash(&self, account: &str) -> String {
+        let sent = json!([account, self.template, self.size, self.lifetime, self.region, self.network]);
+        digest(&[&sent.to_string()], 16)
+    }
 }
 
 /// What an object may do in its account.

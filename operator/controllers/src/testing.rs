@@ -133,6 +133,11 @@ impl<K: Kind> Object<K> {
 
     /// Writes a plan's status, finalizer and intent, and says in a few words what the plan does.
     pub fn follow<A: Debug>(&mut self, plan: &KindPlan<K, A>, now: Timestamp) -> String {
+        #[cfg(test)]
+        {
+            plan.verdict.iter().for_each(|verdict| crate::transcript::record(Some(verdict.state), &verdict.cause));
+            plan.note.iter().for_each(|note| crate::transcript::record(None, note));
+        }
         let mut words = Vec::new();
         if let Some(verdict) = &plan.verdict {
             let status = verdict.render(&self.status, self.generation(), now);

@@ -57,7 +57,9 @@ async fn work_that_could_not_be_done_as_written_is_refused() -> Result<()> {
     let cases = [
         ("{files: [{path: app/main.py}]}", "write the absolute path of a file"),
         ("{files: [{path: /a}, {path: /a}]}", "Duplicate value"),
-        ("{files: [{path: /a, mode: 0755}]}", "octal digits in quotes"),
+        ("{files: [{path: /a, mode: 755}]}", "octal digits in quotes"),
+        ("{files: [{path: /a, mode: 400}]}", "octal digits in quotes"),
+        ("{files: [{path: /a, mode: -1}]}", "octal digits in quotes"),
         ("{files: [{path: /a, mode: '75'}]}", "octal digits in quotes"),
         ("{files: [{path: /a, mode: '0758'}]}", "octal digits in quotes"),
         ("{files: [{path: /a, mode: 'u+x'}]}", "octal digits in quotes"),
@@ -86,15 +88,15 @@ async fn work_that_could_not_be_done_as_written_is_refused() -> Result<()> {
 async fn sizes_and_ports_out_of_range_are_refused() -> Result<()> {
     let f = Fixture::without_operator().await?;
     let volumes = [
-        ("{sizeGB: 0}", "write a whole number of gigabytes, at least 1"),
+        ("{sizeGB: 0}", "greater than or equal to 1"),
         ("{sizeGB: 1099511627776}", "less than or equal to 10000"),
         ("{sizeGB: 5Gi}", "must be of type integer"),
         ("{deletionPolicy: Keep}", "supported values: \"Delete\", \"Retain\""),
     ];
     assert_refused(&f, VOLUME, "bad", &volumes).await?;
     let ports = [
-        ("{sandboxRef: {name: web}, port: 70000}", "write a port from 1 to 65535"),
-        ("{sandboxRef: {name: web}, port: 0}", "write a port from 1 to 65535"),
+        ("{sandboxRef: {name: web}, port: 70000}", "less than or equal to 65535"),
+        ("{sandboxRef: {name: web}, port: 0}", "greater than or equal to 1"),
         ("{sandboxRef: {name: web}, port: 49983}", "Lizard reserves port 49983"),
         ("{port: 80}", "spec.sandboxRef: Required value"),
         ("{sandboxRef: {name: web}, port: 80, secretName: Web_Token}", "write the name of an object"),

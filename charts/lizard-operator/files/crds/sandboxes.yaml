@@ -86,10 +86,23 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: write the name of a LizardAccount
+                      reason: FieldValueForbidden
                       rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                 required:
                 - name
                 type: object
+              args:
+                description: "Always refused, since a Sandbox has no args: write them in command, after the program."
+                items:
+                  maxLength: 32768
+                  type: string
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: "a Sandbox has no args: write them in command, after the program"
+                  reason: FieldValueForbidden
+                  rule: "false"
               command:
                 description: >-
                   A program and its arguments, run as root after `setup`, with no shell. When it
@@ -103,6 +116,7 @@ spec:
                 x-kubernetes-list-type: atomic
                 x-kubernetes-validations:
                 - message: write the program first, such as [python3, main.py]
+                  reason: FieldValueForbidden
                   rule: size(self) == 0 || self[0] != ''
               desktop:
                 description: >-
@@ -135,9 +149,10 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: write a name of printable ASCII characters, without spaces or '='
+                        reason: FieldValueForbidden
                         rule: self.matches('^[!-<>-~]+$')
                     value:
-                      description: "Its value, passed exactly as written: `$(NAME)` is not expanded. Empty by default."
+                      description: "Its value, passed exactly as written: neither `$(NAME)` nor `$NAME` is expanded. Empty by default."
                       maxLength: 32768
                       type: string
                     valueFrom:
@@ -149,14 +164,18 @@ spec:
                             key:
                               description: The key whose value to take.
                               maxLength: 253
-                              minLength: 1
                               type: string
+                              x-kubernetes-validations:
+                              - message: write a key of letters, digits, '-', '_' and '.'
+                                reason: FieldValueForbidden
+                                rule: self.matches('^[-._a-zA-Z0-9]+$')
                             name:
                               description: The name of the object, in the same namespace.
                               maxLength: 253
                               type: string
                               x-kubernetes-validations:
                               - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                reason: FieldValueForbidden
                                 rule: >-
                                   self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                             optional:
@@ -168,20 +187,51 @@ spec:
                           - key
                           - name
                           type: object
+                        fieldRef:
+                          description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                          maxProperties: 16
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - message: "a Sandbox has no Pod to read from: write the value itself"
+                            reason: FieldValueForbidden
+                            rule: "false"
+                        fileKeyRef:
+                          description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                          maxProperties: 16
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - message: "a Sandbox has no Pod to read from: write the value itself"
+                            reason: FieldValueForbidden
+                            rule: "false"
+                        resourceFieldRef:
+                          description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                          maxProperties: 16
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - message: "a Sandbox has no Pod to read from: write the value itself"
+                            reason: FieldValueForbidden
+                            rule: "false"
                         secretKeyRef:
                           description: "A key of a Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
                           properties:
                             key:
                               description: The key whose value to take.
                               maxLength: 253
-                              minLength: 1
                               type: string
+                              x-kubernetes-validations:
+                              - message: write a key of letters, digits, '-', '_' and '.'
+                                reason: FieldValueForbidden
+                                rule: self.matches('^[-._a-zA-Z0-9]+$')
                             name:
                               description: The name of the object, in the same namespace.
                               maxLength: 253
                               type: string
                               x-kubernetes-validations:
                               - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                reason: FieldValueForbidden
                                 rule: >-
                                   self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                             optional:
@@ -196,13 +246,17 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: write exactly one of secretKeyRef and configMapKeyRef
-                        rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
+                        reason: FieldValueForbidden
+                        rule: >-
+                          has(self.secretKeyRef) != has(self.configMapKeyRef) || has(self.fieldRef) ||
+                          has(self.resourceFieldRef) || has(self.fileKeyRef)
                   required:
                   - name
                   type: object
                   x-kubernetes-validations:
                   - message: write either value or valueFrom, not both
-                    rule: "!(has(self.value) && has(self.valueFrom))"
+                    reason: FieldValueForbidden
+                    rule: "!has(self.valueFrom) || !has(self.value) || self.value == ''"
                 maxItems: 256
                 type: array
                 x-kubernetes-list-map-keys:
@@ -217,7 +271,7 @@ spec:
                   description: A Secret or a ConfigMap whose every key becomes a variable.
                   properties:
                     configMapRef:
-                      description: A ConfigMap.
+                      description: A ConfigMap. As for a container, its `binaryData` gives no variables.
                       properties:
                         name:
                           description: The name of the object, in the same namespace.
@@ -225,6 +279,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                            reason: FieldValueForbidden
                             rule: >-
                               self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         optional:
@@ -241,6 +296,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: write a prefix of printable ASCII characters, without spaces or '='
+                        reason: FieldValueForbidden
                         rule: self.matches('^[!-<>-~]*$')
                     secretRef:
                       description: "A Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
@@ -251,6 +307,7 @@ spec:
                           type: string
                           x-kubernetes-validations:
                           - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                            reason: FieldValueForbidden
                             rule: >-
                               self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                         optional:
@@ -264,6 +321,7 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - message: write exactly one of secretRef and configMapRef
+                    reason: FieldValueForbidden
                     rule: has(self.secretRef) != has(self.configMapRef)
                 maxItems: 32
                 type: array
@@ -274,18 +332,19 @@ spec:
                   description: One file to write.
                   properties:
                     content:
-                      description: Its text. Empty by default. For binary data, use `valueFrom`.
+                      description: >-
+                        Its text, which is written as it is, line endings included. Empty by default.
+                        For binary data, use `valueFrom`.
                       maxLength: 262144
                       type: string
                     mode:
-                      description: "Its permissions in octal, as a string. Default: \"0644\", or \"0600\" for one from a Secret."
+                      description: "Its permissions: octal digits in quotes, such as \"0755\", or a number as in a Pod's volumes, such as 0755 in YAML and 493 in JSON. Default: \"0644\", or \"0600\" for one from a Secret."
                       maxLength: 8
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
                       - message: write three or four octal digits in quotes, such as "0755"
-                        rule: >-
-                          type(self) in [string] && (size(self) in [3, 4] && [0, 1, 2, 3].all(i,
-                          self.charAt(i) in ['', '0', '1', '2', '3', '4', '5', '6', '7']))
+                        reason: FieldValueForbidden
+                        rule: "type(self) in [string] ? size(self) in [3, 4] && [0, 1, 2, 3].all(i, self.charAt(i) in ['', '0', '1', '2', '3', '4', '5', '6', '7']) : self >= 0 && self <= 511 && !(self in [400, 440, 444, 500])"
                     path:
                       description: >-
                         Its absolute path. Missing folders are made, and a file that is there is
@@ -294,6 +353,7 @@ spec:
                       type: string
                       x-kubernetes-validations:
                       - message: write the absolute path of a file, such as /app/main.py
+                        reason: FieldValueForbidden
                         rule: self.startsWith('/') && !self.endsWith('/')
                     valueFrom:
                       description: >-
@@ -306,14 +366,18 @@ spec:
                             key:
                               description: The key whose value to take.
                               maxLength: 253
-                              minLength: 1
                               type: string
+                              x-kubernetes-validations:
+                              - message: write a key of letters, digits, '-', '_' and '.'
+                                reason: FieldValueForbidden
+                                rule: self.matches('^[-._a-zA-Z0-9]+$')
                             name:
                               description: The name of the object, in the same namespace.
                               maxLength: 253
                               type: string
                               x-kubernetes-validations:
                               - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                reason: FieldValueForbidden
                                 rule: >-
                                   self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                             optional:
@@ -325,20 +389,51 @@ spec:
                           - key
                           - name
                           type: object
+                        fieldRef:
+                          description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                          maxProperties: 16
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - message: "a Sandbox has no Pod to read from: write the value itself"
+                            reason: FieldValueForbidden
+                            rule: "false"
+                        fileKeyRef:
+                          description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                          maxProperties: 16
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - message: "a Sandbox has no Pod to read from: write the value itself"
+                            reason: FieldValueForbidden
+                            rule: "false"
+                        resourceFieldRef:
+                          description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                          maxProperties: 16
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-validations:
+                          - message: "a Sandbox has no Pod to read from: write the value itself"
+                            reason: FieldValueForbidden
+                            rule: "false"
                         secretKeyRef:
                           description: "A key of a Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
                           properties:
                             key:
                               description: The key whose value to take.
                               maxLength: 253
-                              minLength: 1
                               type: string
+                              x-kubernetes-validations:
+                              - message: write a key of letters, digits, '-', '_' and '.'
+                                reason: FieldValueForbidden
+                                rule: self.matches('^[-._a-zA-Z0-9]+$')
                             name:
                               description: The name of the object, in the same namespace.
                               maxLength: 253
                               type: string
                               x-kubernetes-validations:
                               - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                reason: FieldValueForbidden
                                 rule: >-
                                   self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                             optional:
@@ -353,12 +448,16 @@ spec:
                       type: object
                       x-kubernetes-validations:
                       - message: write exactly one of secretKeyRef and configMapKeyRef
-                        rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
+                        reason: FieldValueForbidden
+                        rule: >-
+                          has(self.secretKeyRef) != has(self.configMapKeyRef) || has(self.fieldRef) ||
+                          has(self.resourceFieldRef) || has(self.fileKeyRef)
                   required:
                   - path
                   type: object
                   x-kubernetes-validations:
                   - message: write either content or valueFrom, not both
+                    reason: FieldValueForbidden
                     rule: "!(has(self.content) && has(self.valueFrom))"
                 maxItems: 64
                 type: array
@@ -373,6 +472,7 @@ spec:
                 - message: >-
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d (at least 1s), or unlimited
+                  reason: FieldValueForbidden
                   rule: >-
                     type(self) in [string] && (self == 'unlimited' || (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
@@ -385,6 +485,7 @@ spec:
                 - message: >-
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d (at least 1s), or unlimited
+                  reason: FieldValueForbidden
                   rule: >-
                     type(self) in [string] && (self == 'unlimited' || (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
@@ -401,6 +502,7 @@ spec:
                       - message: >-
                           write a host name, *.suffix, or an IPv4 address or range, with no scheme, port
                           or path
+                        reason: FieldValueForbidden
                         rule: >-
                           self.matches('^([*][.])?[A-Za-z0-9_][A-Za-z0-9_.-]*$') ||
                           self.matches('^[0-9.]+/[0-9]{1,2}$')
@@ -419,10 +521,12 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: "egress: AllowList needs allowedHosts: list at least one, or write egress: None"
+                  reason: FieldValueForbidden
                   rule: >-
                     self.egress != 'AllowList' || (has(self.allowedHosts) &&
                     size(self.allowedHosts) > 0)
                 - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
+                  reason: FieldValueForbidden
                   rule: self.egress == 'AllowList' || !has(self.allowedHosts)
               onExpiry:
                 description: >-
@@ -443,34 +547,129 @@ spec:
                   default one, with its GitHub access. A SandboxPolicy has to allow the name.
                   Unset, the sandbox gets nothing from the project.
                 maxLength: 40
-                minLength: 1
                 type: string
+                x-kubernetes-validations:
+                - message: "it is empty: write a value"
+                  reason: FieldValueForbidden
+                  rule: self != ''
               readinessProbe:
-                description: The Sandbox is Ready only once this has answered, after each start of `command`.
+                description: >-
+                  The Sandbox is Ready only while this answers. As in a Pod, it is asked every 10
+                  seconds, three failures in a row take Ready away, and nothing is restarted for
+                  that.
                 properties:
+                  exec:
+                    description: "Always refused, since a Sandbox's probe runs no command: wait for it in the last entry of setup."
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: "a Sandbox's probe runs no command: wait for it in the last entry of setup"
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  failureThreshold:
+                    description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  grpc:
+                    description: "Always refused, since a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}."
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: "a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}"
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  httpGet:
+                    description: "Always refused, since a Sandbox's probe has only port and path: write readinessProbe: {port: 3000, path: /healthz}."
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: "a Sandbox's probe has only port and path: write readinessProbe: {port: 3000, path: /healthz}"
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  initialDelaySeconds:
+                    description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                      reason: FieldValueForbidden
+                      rule: "false"
                   path:
                     description: >-
                       A path that has to answer an HTTP GET with a status from 200 to 399, such as
-                      `/healthz`.
+                      `/healthz`. Redirects to the same host are followed.
                     maxLength: 1024
                     type: string
                     x-kubernetes-validations:
                     - message: write a path that starts with '/', and percent-encode spaces and non-ASCII
+                      reason: FieldValueForbidden
                       rule: self.matches('^/[!-~]*$')
+                  periodSeconds:
+                    description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                      reason: FieldValueForbidden
+                      rule: "false"
                   port:
                     description: The TCP port. Without `path`, it is enough that something listens on it.
                     format: int32
                     maximum: 65535.0
                     minimum: 1.0
                     type: integer
-                required:
-                - port
+                  successThreshold:
+                    description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  tcpSocket:
+                    description: "Always refused, since a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}."
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: "a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}"
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  timeoutSeconds:
+                    description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                      reason: FieldValueForbidden
+                      rule: "false"
                 type: object
+                x-kubernetes-validations:
+                - message: "write the port that has to answer, such as {port: 3000}"
+                  reason: FieldValueForbidden
+                  rule: >-
+                    has(self.port) || has(self.httpGet) || has(self.tcpSocket) || has(self.exec) ||
+                    has(self.grpc)
               region:
                 description: "Where it runs, such as `us-east-1`. Default: the volume's or the source's region, or else a SandboxPolicy's, or else Lizard's choice."
                 maxLength: 63
-                minLength: 1
                 type: string
+                x-kubernetes-validations:
+                - message: "it is empty: write a value"
+                  reason: FieldValueForbidden
+                  rule: self != ''
               restartPolicy:
                 description: "`Never`, the default, makes `command` a job. `Always` runs it again whenever it exits, with backoff, and replaces a sandbox that Lizard lost, for what is left of `lifetime`."
                 enum:
@@ -484,8 +683,11 @@ spec:
                   as `Failed`, with its output in the Secret `<name>-output`.
                 items:
                   maxLength: 32768
-                  minLength: 1
                   type: string
+                  x-kubernetes-validations:
+                  - message: "it is empty: write a value"
+                    reason: FieldValueForbidden
+                    rule: self != ''
                 maxItems: 64
                 type: array
                 x-kubernetes-list-type: atomic
@@ -495,6 +697,7 @@ spec:
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: "write the name of a size: nano, mini, small, medium, large or big"
+                  reason: FieldValueForbidden
                   rule: type(self) in [string] && (self.matches('^[0-9]*[A-Za-z]'))
               source:
                 description: A disk to start from in place of a template. It also decides the size.
@@ -510,6 +713,7 @@ spec:
                         type: string
                         x-kubernetes-validations:
                         - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                          reason: FieldValueForbidden
                           rule: >-
                             self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     required:
@@ -524,6 +728,7 @@ spec:
                         type: string
                         x-kubernetes-validations:
                         - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                          reason: FieldValueForbidden
                           rule: >-
                             self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     required:
@@ -532,6 +737,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: write exactly one of snapshotRef and sandboxRef
+                  reason: FieldValueForbidden
                   rule: has(self.snapshotRef) != has(self.sandboxRef)
               tags:
                 additionalProperties:
@@ -544,14 +750,19 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: "keys that start with k8s- are the operator's: choose another"
+                  reason: FieldValueForbidden
                   rule: self.all(key, !key.startsWith('k8s-'))
                 - message: write keys of 1 to 63 characters
+                  reason: FieldValueForbidden
                   rule: self.all(key, size(key) >= 1 && size(key) <= 63)
               template:
                 description: "The image to boot, such as `base` (Alpine), `interpreter` (Python, Node and Jupyter) or `desktop`. Default: `desktop` if the field `desktop` is set, or else a SandboxPolicy's, or else the operator's `--default-template` (interpreter)."
                 maxLength: 63
-                minLength: 1
                 type: string
+                x-kubernetes-validations:
+                - message: "it is empty: write a value"
+                  reason: FieldValueForbidden
+                  rule: self != ''
               ttlAfterFinished:
                 description: >-
                   How long to keep this object once it has finished, such as `10m` or `0s`. By
@@ -563,6 +774,7 @@ spec:
                 - message: >-
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d
+                  reason: FieldValueForbidden
                   rule: >-
                     type(self) in [string] && (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
@@ -583,6 +795,7 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                      reason: FieldValueForbidden
                       rule: >-
                         self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                 required:
@@ -594,6 +807,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: write an absolute path, such as /app
+                  reason: FieldValueForbidden
                   rule: self.startsWith('/')
             type: object
           status:
@@ -691,6 +905,7 @@ spec:
                 - message: >-
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d (at least 1s), or unlimited
+                  reason: FieldValueForbidden
                   rule: >-
                     type(self) in [string] && (self == 'unlimited' || (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
@@ -742,6 +957,7 @@ spec:
                 - message: >-
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d (at least 1s), or unlimited
+                  reason: FieldValueForbidden
                   rule: >-
                     type(self) in [string] && (self == 'unlimited' || (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
@@ -760,6 +976,7 @@ spec:
                       - message: >-
                           write a host name, *.suffix, or an IPv4 address or range, with no scheme, port
                           or path
+                        reason: FieldValueForbidden
                         rule: >-
                           self.matches('^([*][.])?[A-Za-z0-9_][A-Za-z0-9_.-]*$') ||
                           self.matches('^[0-9.]+/[0-9]{1,2}$')
@@ -778,10 +995,12 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: "egress: AllowList needs allowedHosts: list at least one, or write egress: None"
+                  reason: FieldValueForbidden
                   rule: >-
                     self.egress != 'AllowList' || (has(self.allowedHosts) &&
                     size(self.allowedHosts) > 0)
                 - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
+                  reason: FieldValueForbidden
                   rule: self.egress == 'AllowList' || !has(self.allowedHosts)
               observedGeneration:
                 default: -1
@@ -812,6 +1031,7 @@ spec:
                 - message: >-
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d (at least 1s), or unlimited
+                  reason: FieldValueForbidden
                   rule: >-
                     type(self) in [string] && (self == 'unlimited' || (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
@@ -834,6 +1054,10 @@ spec:
               projectID:
                 description: The Lizard project that holds it.
                 maxLength: 255
+                type: string
+              refusedDefaults:
+                description: "After a create that was turned down: a hash of the defaults that it had. When they change, it is tried again."
+                maxLength: 63
                 type: string
               region:
                 description: The region that it runs in.
@@ -867,6 +1091,7 @@ spec:
                 - message: >-
                     write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                     14d
+                  reason: FieldValueForbidden
                   rule: >-
                     type(self) in [string] && (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
@@ -902,69 +1127,91 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.template
           message: "template is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate') || (!has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template)"
         - fieldPath: .spec.size
           message: "size is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate') || (!has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size)"
         - fieldPath: .spec.region
           message: "region is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate') || (!has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region)"
         - fieldPath: .spec.env
           message: "env is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.envFrom
           message: "envFrom is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.projectEnvironment
           message: "projectEnvironment is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.tags
           message: "tags is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.volumeRef
           message: "volumeRef is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.network
           message: "network is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.source
           message: "source is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.files
           message: "files is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.setup
           message: "setup is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.command
           message: "command is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.workingDir
           message: "workingDir is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.readinessProbe
           message: "readinessProbe is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.desktop
           message: "desktop is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
         - fieldPath: .spec.template
           message: "a source decides the template: remove template"
+          reason: FieldValueForbidden
           rule: "!has(self.spec.template) || !has(self.spec.source)"
         - fieldPath: .spec.size
           message: "a source decides the size: remove size"
+          reason: FieldValueForbidden
           rule: "!has(self.spec.size) || !has(self.spec.source)"
         - fieldPath: .spec.source
           message: "a Sandbox cannot be a copy of itself: name another"
+          reason: FieldValueForbidden
           rule: "!has(self.spec.source) || !has(self.spec.source.sandboxRef) || self.spec.source.sandboxRef.name != self.metadata.name"
         - fieldPath: .spec.desktop
           message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop"
+          reason: FieldValueForbidden
           rule: "!has(self.spec.desktop) || !has(self.spec.network) || self.spec.network.egress == 'Open'"
         - fieldPath: .spec.workingDir
           message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
+          reason: FieldValueForbidden
           rule: "!has(self.spec.workingDir) || has(self.spec.setup) || has(self.spec.command)"
         - fieldPath: .spec.accountRef
           message: "accountRef never changes: delete this object and apply it anew, or apply another"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.accountRef) ? has(oldSelf.spec.accountRef) && self.spec.accountRef == oldSelf.spec.accountRef : !has(oldSelf.spec.accountRef)) || !(true)"
     selectableFields:
     - jsonPath: .status.account

@@ -92,8 +92,11 @@ spec:
                       Absent, all that select the namespace may.
                     items:
                       maxLength: 253
-                      minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: "it is empty: write a value"
+                        reason: FieldValueForbidden
+                        rule: self != ''
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
@@ -117,8 +120,11 @@ spec:
                       whole project, so absent, or without a policy, none.
                     items:
                       maxLength: 253
-                      minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: "it is empty: write a value"
+                        reason: FieldValueForbidden
+                        rule: self != ''
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
@@ -133,6 +139,7 @@ spec:
                       - message: >-
                           write a host name, *.suffix, or an IPv4 address or range, with no scheme, port
                           or path
+                        reason: FieldValueForbidden
                         rule: >-
                           self.matches('^([*][.])?[A-Za-z0-9_][A-Za-z0-9_.-]*$') ||
                           self.matches('^[0-9.]+/[0-9]{1,2}$')
@@ -147,6 +154,7 @@ spec:
                     - message: >-
                         write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                         14d (at least 1s), or unlimited
+                      reason: FieldValueForbidden
                       rule: >-
                         type(self) in [string] && (self == 'unlimited' || (self != '' &&
                         self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
@@ -159,6 +167,7 @@ spec:
                     - message: >-
                         write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                         14d (at least 1s), or unlimited
+                      reason: FieldValueForbidden
                       rule: >-
                         type(self) in [string] && (self == 'unlimited' || (self != '' &&
                         self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
@@ -169,8 +178,11 @@ spec:
                       These belong to the whole project, so absent, or without a policy, none.
                     items:
                       maxLength: 253
-                      minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: "it is empty: write a value"
+                        reason: FieldValueForbidden
+                        rule: self != ''
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
@@ -178,8 +190,11 @@ spec:
                     description: The regions for sandboxes and volumes. Absent, all are allowed.
                     items:
                       maxLength: 253
-                      minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: "it is empty: write a value"
+                        reason: FieldValueForbidden
+                        rule: self != ''
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
@@ -187,8 +202,11 @@ spec:
                     description: The sizes that may be started. Absent, all may.
                     items:
                       maxLength: 253
-                      minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: "it is empty: write a value"
+                        reason: FieldValueForbidden
+                        rule: self != ''
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
@@ -196,8 +214,11 @@ spec:
                     description: The templates that may be booted. Absent, all may.
                     items:
                       maxLength: 253
-                      minLength: 1
                       type: string
+                      x-kubernetes-validations:
+                      - message: "it is empty: write a value"
+                        reason: FieldValueForbidden
+                        rule: self != ''
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
@@ -235,6 +256,7 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write an amount of dollars in quotes, such as "50" or "2.50"
+                      reason: FieldValueForbidden
                       rule: type(self) in [string] && (self.matches('^[0-9]{1,9}([.][0-9]{1,9})?$'))
                 required:
                 - usd
@@ -251,6 +273,7 @@ spec:
                         type: string
                         x-kubernetes-validations:
                         - message: write the name of a LizardAccount
+                          reason: FieldValueForbidden
                           rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
                     required:
                     - name
@@ -265,6 +288,7 @@ spec:
                     - message: >-
                         write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                         14d (at least 1s), or unlimited
+                      reason: FieldValueForbidden
                       rule: >-
                         type(self) in [string] && (self == 'unlimited' || (self != '' &&
                         self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
@@ -279,6 +303,7 @@ spec:
                     - message: >-
                         write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
                         14d (at least 1s), or unlimited
+                      reason: FieldValueForbidden
                       rule: >-
                         type(self) in [string] && (self == 'unlimited' || (self != '' &&
                         self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
@@ -295,6 +320,7 @@ spec:
                           - message: >-
                               write a host name, *.suffix, or an IPv4 address or range, with no scheme, port
                               or path
+                            reason: FieldValueForbidden
                             rule: >-
                               self.matches('^([*][.])?[A-Za-z0-9_][A-Za-z0-9_.-]*$') ||
                               self.matches('^[0-9.]+/[0-9]{1,2}$')
@@ -313,28 +339,37 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: "egress: AllowList needs allowedHosts: list at least one, or write egress: None"
+                      reason: FieldValueForbidden
                       rule: >-
                         self.egress != 'AllowList' || (has(self.allowedHosts) &&
                         size(self.allowedHosts) > 0)
                     - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
+                      reason: FieldValueForbidden
                       rule: self.egress == 'AllowList' || !has(self.allowedHosts)
                   region:
                     description: "The region, for Volumes too. Default: the first that `allowed.regions` has, or else Lizard's choice."
                     maxLength: 63
-                    minLength: 1
                     type: string
+                    x-kubernetes-validations:
+                    - message: "it is empty: write a value"
+                      reason: FieldValueForbidden
+                      rule: self != ''
                   size:
                     description: The machine.
                     maxLength: 63
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: "write the name of a size: nano, mini, small, medium, large or big"
+                      reason: FieldValueForbidden
                       rule: type(self) in [string] && (self.matches('^[0-9]*[A-Za-z]'))
                   template:
                     description: The image to boot.
                     maxLength: 63
-                    minLength: 1
                     type: string
+                    x-kubernetes-validations:
+                    - message: "it is empty: write a value"
+                      reason: FieldValueForbidden
+                      rule: self != ''
                 type: object
               limits:
                 description: >-
@@ -476,6 +511,10 @@ spec:
                 maximum: 9007199254740991.0
                 minimum: 0.0
                 type: integer
+              refusedDefaults:
+                description: "After a create that was turned down: a hash of the defaults that it had. When they change, it is tried again."
+                maxLength: 63
+                type: string
               used:
                 description: What the whole namespace has.
                 properties:
@@ -526,18 +565,23 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.defaults.template
           message: "this default is not in allowed.templates: add it there, or choose another"
+          reason: FieldValueForbidden
           rule: "!(has(self.spec.defaults) && has(self.spec.defaults.template) && has(self.spec.allowed) && has(self.spec.allowed.templates)) || self.spec.defaults.template in self.spec.allowed.templates"
         - fieldPath: .spec.defaults.size
           message: "this default is not in allowed.sizes: add it there, or choose another"
+          reason: FieldValueForbidden
           rule: "!(has(self.spec.defaults) && has(self.spec.defaults.size) && has(self.spec.allowed) && has(self.spec.allowed.sizes)) || self.spec.defaults.size in self.spec.allowed.sizes"
         - fieldPath: .spec.defaults.region
           message: "this default is not in allowed.regions: add it there, or choose another"
+          reason: FieldValueForbidden
           rule: "!(has(self.spec.defaults) && has(self.spec.defaults.region) && has(self.spec.allowed) && has(self.spec.allowed.regions)) || self.spec.defaults.region in self.spec.allowed.regions"
         - fieldPath: .spec.defaults.network
           message: "this default is not in allowed.egress: add it there, or choose another"
+          reason: FieldValueForbidden
           rule: "!(has(self.spec.defaults) && has(self.spec.defaults.network) && has(self.spec.allowed) && has(self.spec.allowed.egress)) || self.spec.defaults.network.egress in self.spec.allowed.egress"
         - fieldPath: .spec.defaults.accountRef
           message: "this default is not in allowed.accounts: add it there, or choose another"
+          reason: FieldValueForbidden
           rule: "!(has(self.spec.defaults) && has(self.spec.defaults.accountRef) && has(self.spec.allowed) && has(self.spec.allowed.accounts)) || self.spec.defaults.accountRef.name in self.spec.allowed.accounts"
     served: true
     storage: true

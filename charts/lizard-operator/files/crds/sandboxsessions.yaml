@@ -38,6 +38,7 @@ spec:
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - message: write from 1s to 12h in whole numbers of h, m and s, such as 90s or 1h30m
+                  reason: FieldValueForbidden
                   rule: >-
                     type(self) in [string] &&
                     (self.matches('^([0-9]{1,2}h)?([0-9]{1,3}m)?([0-9]{1,5}s)?$') && self.matches('[1-9]') && duration(self) <= duration('12h'))
@@ -47,8 +48,11 @@ spec:
                   that it kept of the Sandbox into `status.output`, encrypted to this key. That is how
                   `kubectl lizard logs` works without the right to read Secrets.
                 maxLength: 44
-                minLength: 44
                 type: string
+                x-kubernetes-validations:
+                - message: write the 32 bytes of an X25519 public key in base64
+                  reason: FieldValueForbidden
+                  rule: size(self) == 44
               sandboxRef:
                 description: The Sandbox that it opens.
                 properties:
@@ -58,13 +62,17 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                      reason: FieldValueForbidden
                       rule: >-
                         self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   uid:
                     description: Its `metadata.uid`.
                     maxLength: 63
-                    minLength: 1
                     type: string
+                    x-kubernetes-validations:
+                    - message: "it is empty: write a value"
+                      reason: FieldValueForbidden
+                      rule: self != ''
                 required:
                 - name
                 - uid
@@ -78,6 +86,7 @@ spec:
                 type: string
                 x-kubernetes-validations:
                 - message: write the token's SHA-256 as 64 lower-case hex digits, and not the token
+                  reason: FieldValueForbidden
                   rule: self.matches('^[0-9a-f]{64}$')
             required:
             - lifetime
@@ -103,15 +112,19 @@ spec:
         x-kubernetes-validations:
         - fieldPath: .spec.sandboxRef
           message: "sandboxRef cannot be edited: create another SandboxSession"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.sandboxRef) ? has(oldSelf.spec.sandboxRef) && self.spec.sandboxRef == oldSelf.spec.sandboxRef : !has(oldSelf.spec.sandboxRef)) || !(true)"
         - fieldPath: .spec.tokenSHA256
           message: "tokenSHA256 cannot be edited: create another SandboxSession"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.tokenSHA256) ? has(oldSelf.spec.tokenSHA256) && self.spec.tokenSHA256 == oldSelf.spec.tokenSHA256 : !has(oldSelf.spec.tokenSHA256)) || !(true)"
         - fieldPath: .spec.lifetime
           message: "lifetime cannot be edited: create another SandboxSession"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.lifetime) ? has(oldSelf.spec.lifetime) && self.spec.lifetime == oldSelf.spec.lifetime : !has(oldSelf.spec.lifetime)) || !(true)"
         - fieldPath: .spec.outputKey
           message: "outputKey cannot be edited: create another SandboxSession"
+          reason: FieldValueForbidden
           rule: "(has(self.spec.outputKey) ? has(oldSelf.spec.outputKey) && self.spec.outputKey == oldSelf.spec.outputKey : !has(oldSelf.spec.outputKey)) || !(true)"
     served: true
     storage: true

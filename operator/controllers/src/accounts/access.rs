@@ -115,7 +115,7 @@ impl AccountAccess {
             Presence::Declared { .. } | Presence::Missing => closed(),
             Presence::NotServed => unavailable(format!(
                 "LizardAccount {name:?} cannot be used: the operator was started without --accounts and the ClusterRole \
-                 lizard-operator-accounts"
+                 lizard-operator-accounts. Ask an administrator of the cluster to add both"
             )),
         };
         Self::Cut { cause, may_own: is_granted }

@@ -35,6 +35,8 @@ pub struct Accounts {
     users: Mutex<HashMap<String, usize>>,
     /// By the namespace's name. They are watched only if LizardAccounts are served.
     pub labels: watch::Sender<HashMap<String, Labels>>,
+    /// Whether `labels` has every namespace.
+    pub are_namespaces_listed: AtomicBool,
 }
 
 impl Accounts {
@@ -46,6 +48,7 @@ impl Accounts {
             declared: RwLock::default(),
             users: Mutex::default(),
             labels: watch::Sender::default(),
+            are_namespaces_listed: AtomicBool::new(false),
         }
     }
 
@@ -115,6 +118,13 @@ impl Accounts {
 
     pub fn selects(&self, spec: &LizardAccountSpec, namespace: &str) -> bool {
         self.labels.borrow().get(namespace).is_some_and(|labels| spec.selects(labels))
+    }
+
+    /// Whether it is certain that no namespace may use it.
+    pub fn selects_none(&self, spec: &LizardAccountSpec) -> bool {
+        let is_listed = self.are_namespaces_listed.load(Ordering::Relaxed);
+        spec.namespace_selector.is_none()
+            || (is_listed && !self.labels.borrow().values().any(|labels| spec.selects(labels)))
     }
 
     /// Waits until the labels of a namespace are known, if they decide on an object's access.

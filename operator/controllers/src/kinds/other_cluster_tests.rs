@@ -177,6 +177,10 @@ fn a_deleted_sandbox_waits_only_if_the_other_cluster_may_have_it() {
 
 #[test]
 fn deleted_storage_waits_for_the_first_list_and_on_any_sign() {
+    crate::transcript::assert_snapshot("other-cluster", delete_storage);
+}
+
+fn delete_storage() {
     let looking = "until 200";
     for (survey, taken_at, of_volume, of_snapshot) in [
         (Survey::Alone, 10, "Delete", "Delete"),

@@ -87,3 +87,20 @@ fn plan(object: &Object<SandboxPolicy>, summary: &UsageSummary) -> Plan {
     let queued = summary.queued.try_into().ok();
     Plan::report(state, cause, SandboxPolicyStatus { used: Some(used), queued, ..Default::default() })
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{quota::NamespaceQuota, testing, transcript::assert_snapshot};
+
+    #[test]
+    fn messages() {
+        assert_snapshot("policy", || {
+            let mut object = testing::object::<SandboxPolicy>("team", json!({}));
+            let plan = plan(&object, &NamespaceQuota::default().summary());
+            object.follow(&plan, testing::at(0));
+        });
+    }
+}

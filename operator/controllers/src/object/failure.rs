@@ -5,8 +5,8 @@ use lizard_daemon::cluster;
 
 use super::{Cause, State, Verdict};
 
-const TO_BOOT_AGAIN: &str = "The sandbox is paused. Delete it, or edit the spec for another try: to change a fixed \
-                             field, set updatePolicy: Recreate";
+const TO_BOOT_AGAIN: &str =
+    "The sandbox is paused. For another try, edit the spec, with updatePolicy: Recreate if the field is a fixed one";
 
 /// An action that did not succeed.
 pub type Failure = lizard_runtime::Failure<Cause>;
@@ -20,6 +20,8 @@ pub enum OnFailure<S> {
     Report(S),
     /// As `Report`, but a refusal stalls the object until its spec changes.
     ReportOrStall(S),
+    /// As `ReportOrStall`, but the stall also ends when the defaults no longer have this hash.
+    ReportOrStallCreate { fields: S, defaults_hash: String },
     /// A refusal stalls the object for this reason, until its spec changes.
     StallAs {
         reason: Reason,
@@ -42,6 +44,11 @@ impl<S: Clone> OnFailure<S> {
                 cause = cause.not_retried(cause.reason);
                 Some((State::Stalled, fields))
             }
+            Self::ReportOrStallCreate { fields, defaults_hash } if cause.reason == Reason::Refused => {
+                cause.refused_defaults = Some(defaults_hash.as_str().into());
+                cause = cause.not_retried(cause.reason);
+                Some((State::Stalled, fields))
+            }
             Self::StallAs { reason, fields, .. } if cause.reason == Reason::Refused => {
                 cause = if *reason == Reason::BootRefused {
                     cause.reworded(*reason, format!("{}. {TO_BOOT_AGAIN}", cause.message))
@@ -57,6 +64,7 @@ impl<S: Clone> OnFailure<S> {
             Self::StallAs { reports_others: false, .. } => None,
             Self::Report(fields)
             | Self::ReportOrStall(fields)
+            | Self::ReportOrStallCreate { fields, .. }
             | Self::StallAs { fields, .. }
             | Self::Accept { fields, .. } => {
                 if cause.reason == Reason::Refused {

@@ -93,7 +93,8 @@ impl<K: Kind> Object<K> {
     pub fn cause(&self, condition_type: &str) -> Option<Cause> {
         let condition = self.status.summary().holding(condition_type)?;
         let last_error = self.status.summary().last_error.clone();
-        Some(Cause { last_error, ..Cause::new(condition.known_reason()?, &condition.message) })
+        let refused_defaults = self.status.summary().refused_defaults.as_deref().map(Box::from);
+        Some(Cause { last_error, refused_defaults, ..Cause::new(condition.known_reason()?, &condition.message) })
     }
 
     /// What Lizard has refused to do for the spec as it is now. The status is the memory of it, so that it outlives

@@ -22,7 +22,7 @@ impl Switch {
                 let value = lizard_crds::naming::fit(value, 63);
                 let message = format!(
                     "The annotation {annotation} is {value:?}, which is neither \"true\" nor \"false\". It counts as \
-                     true, so that no data is lost"
+                     true, so that no data is lost. Write one of the two"
                 );
                 Self::Unclear(Cause::new(Reason::AnnotationNotUnderstood, message))
             }

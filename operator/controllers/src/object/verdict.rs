@@ -22,13 +22,15 @@ pub struct Cause {
     pub message: String,
     /// Lizard's answer, if that is what the message tells of.
     pub last_error: Option<Box<LastError>>,
+    /// For a create that was turned down: the hash of the defaults that it had.
+    pub refused_defaults: Option<Box<str>>,
 }
 
 impl Cause {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
         let mut message = message.into();
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
-        Self { reason, message, last_error: None }
+        Self { reason, message, last_error: None, refused_defaults: None }
     }
 
     /// The cause as a line in the log and an Event.
@@ -49,14 +51,22 @@ impl Cause {
             // `lastError.message` stands for the old words, and would hide the new ones from the gateway's callers.
             last_error.message = None;
         }
-        Self { last_error, ..Self::new(reason, message) }
+        Self { last_error, refused_defaults: self.refused_defaults.clone(), ..Self::new(reason, message) }
+    }
+
+    /// Whether it is about a create that had other defaults than those with this hash.
+    pub fn predates(&self, defaults_hash: &str) -> bool {
+        self.refused_defaults.as_deref().is_some_and(|refused| refused != defaults_hash)
     }
 
     /// Lizard's refusal, with the advice to edit the spec. `lastError.message` keeps the words without that advice, for
     /// the gateway's callers, who have no spec.
     #[must_use]
     pub fn not_retried(&self, reason: Reason) -> Self {
-        let advice = "It is not tried again until the spec is edited, or the object is applied anew";
+        let advice = match self.refused_defaults {
+            Some(_) => "For another try, correct the spec or the default that it relies on",
+            None => "For another try, edit the spec",
+        };
         let mut cause = self.reworded(reason, format!("{}. {advice}", self.message));
         if let Some(last_error) = &mut cause.last_error {
             last_error.message = Some(self.message.clone());
@@ -72,7 +82,7 @@ fn is_alarming(reason: Reason) -> bool {
         || matches!(reason, LizardUnavailable | KubernetesError | PausedAtLizard | TagsDropped | TwinDeleted)
         || matches!(reason, Abandoned | TTLIgnored | RetainWithoutClusterID | CommandRestarting | ResumeFailed)
         || matches!(reason, BudgetSpent | DeletedByBudget | LedgerUnavailable)
-        || matches!(reason, LifetimeDiffers | SecretRefused | AnnotationNotUnderstood)
+        || matches!(reason, LifetimeDiffers | SecretRefused | AnnotationNotUnderstood | NoNamespaceSelected)
 }
 
 /// A row of the conditions table.
@@ -135,6 +145,7 @@ impl<S: Status> Verdict<S> {
             observed_generation: generation,
             conditions: conditions.collect(),
             last_error: self.cause.last_error.clone(),
+            refused_defaults: self.cause.refused_defaults.as_deref().map(str::to_owned),
         })
     }
 

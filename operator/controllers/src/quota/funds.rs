@@ -236,7 +236,7 @@ impl Funds {
     fn shortfall(&self, policy: &str, budget: &Budget) -> Cause {
         let message = format!(
             "{}, does not cover that much running time, after what is spent and what other sandboxes may yet cost. \
-             Write a shorter lifetime, end other sandboxes, wait until {}, or ask a cluster admin for a larger budget",
+             Ask for a shorter lifetime, or wait until {}",
             describe(policy, budget),
             bounds(period_of(budget), self.counted_at).1
         );

@@ -253,7 +253,8 @@ impl QuotaQueue {
             // No figure that moves, or else every start would be a write to every waiter.
             Some((resource, (limit, policy))) => {
                 let message = format!(
-                    "SandboxPolicy {policy:?} has limits.{resource}: {limit}, and what exists or has waited longer leaves no room"
+                    "SandboxPolicy {policy:?} has limits.{resource}: {limit}, and what exists or has waited longer leaves no \
+                 room. Wait, or end something else in this namespace"
                 );
                 Err(Wait::For(Cause::new(Reason::Queued, message)))
             }

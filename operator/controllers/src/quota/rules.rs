@@ -1,6 +1,6 @@
 //! A namespace's policies, read together. Nothing here does I/O.
 
-use std::{collections::BTreeMap, fmt::Display};
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use kube::Resource as _;
@@ -106,7 +106,7 @@ impl Rules {
     pub fn judge_keep_paused_for(&self, wanted: Lifetime) -> Judgement {
         self.allowances().try_for_each(|(policy, allowed)| match allowed.max_paused_for {
             Some(most) if wanted > most => {
-                Err(Rule { policy, name: "maxPausedFor" }.refuse(format!("keepPausedFor: {wanted}"), most))
+                Err(Rule { policy, name: "maxPausedFor" }.refuse_length(format!("keepPausedFor: {wanted}"), most))
             }
             _ => Ok(()),
         })
@@ -196,7 +196,7 @@ impl Rules {
             rule("sizes").check("size", request.size, &allowed.sizes)?;
             judge_network(policy, allowed, request.network)?;
             if let Some(most) = allowed.max_lifetime.filter(|most| request.lifetime > *most) {
-                return Err(rule("maxLifetime").refuse(format!("a lifetime of {}", request.lifetime), most));
+                return Err(rule("maxLifetime").refuse_length(format!("a lifetime of {}", request.lifetime), most));
             }
         }
         if let (Some(size), Some((_, policy))) = (request.size, self.limit(Resource::Vcpus))
@@ -260,7 +260,7 @@ impl Rules {
             .each(|spec| Some(spec.allowed.as_ref().and_then(|allowed| list(allowed).as_deref()).unwrap_or_default()));
         for (policy, all) in lists {
             if !all.iter().any(|entry| entry == value || entry == "*") {
-                return Err(Rule { policy, name }.refuse(format!("the {noun} {value:?}"), listed(all)));
+                return Err(Rule { policy, name }.refuse(format!("the {noun} {value:?}"), all));
             }
         }
         Ok(())
@@ -313,12 +313,12 @@ fn judge_network(policy: &str, allowed: &Allowed, network: Option<&Network>) -> 
     if let Some(kinds) = allowed.egress.as_deref().or(implied).filter(|kinds| !kinds.contains(&egress)) {
         let unset = if network.is_none() { ", which a Sandbox without network has" } else { "" };
         let kinds = kinds.iter().map(|kind| format!("{kind:?}")).collect::<Vec<_>>();
-        return Err(Rule { policy, name: "egress" }.refuse(format!("egress: {egress:?}{unset}"), listed(&kinds)));
+        return Err(Rule { policy, name: "egress" }.refuse(format!("egress: {egress:?}{unset}"), &kinds));
     }
     let Some(entries) = &allowed.hosts else { return Ok(()) };
     let mut asked = network.into_iter().flat_map(|network| &network.allowed_hosts);
     match asked.find(|host| !entries.iter().any(|entry| hosts::covers(entry, host))) {
-        Some(host) => Err(Rule { policy, name: "hosts" }.refuse(format!("the host {host:?}"), listed(entries))),
+        Some(host) => Err(Rule { policy, name: "hosts" }.refuse(format!("the host {host:?}"), entries)),
         None => Ok(()),
     }
 }
@@ -332,20 +332,26 @@ struct Rule<'a> {
 impl Rule<'_> {
     fn check(&self, noun: &str, value: Option<&str>, allowed: &Option<Vec<String>>) -> Judgement {
         match (value, allowed) {
-            (Some(value), Some(allowed)) if !allowed.iter().any(|entry| entry == value) => Err(self
-                .refuse(format!("the {noun} {value:?}"), format!("{}. That goes for a default too", listed(allowed)))),
-            (None, Some(allowed)) if allowed.is_empty() => Err(self.refuse(format!("any {noun}"), listed(allowed))),
+            (Some(value), Some(allowed)) if !allowed.iter().any(|entry| entry == value) => {
+                Err(self.refuse(format!("the {noun} {value:?}"), allowed))
+            }
+            (None, Some(allowed)) if allowed.is_empty() => Err(self.refuse(format!("any {noun}"), allowed)),
             _ => Ok(()),
         }
     }
 
-    fn refuse(&self, what: String, allowed: impl Display) -> Cause {
+    fn refuse(&self, what: String, allowed: &[String]) -> Cause {
+        let remedy = if allowed.is_empty() { "Ask a cluster admin to allow it" } else { "Ask for one of those" };
+        self.cause(&what, &format!("[{}]", allowed.join(", ")), remedy)
+    }
+
+    fn refuse_length(&self, what: String, most: Lifetime) -> Cause {
+        self.cause(&what, &most.to_string(), "Ask for at most that")
+    }
+
+    fn cause(&self, what: &str, allowed: &str, remedy: &str) -> Cause {
         let Self { policy, name } = self;
-        let message = format!("SandboxPolicy {policy:?} does not allow {what}: allowed.{name} is {allowed}");
+        let message = format!("SandboxPolicy {policy:?} does not allow {what}: allowed.{name} is {allowed}. {remedy}");
         Cause::new(Reason::NotAllowed, message)
     }
-}
-
-fn listed(values: &[String]) -> String {
-    format!("[{}]", values.join(", "))
 }

@@ -341,3 +341,18 @@ fn the_hardest_spent_budget_rules_until_its_period_ends() {
     assert_eq!(stop(spend.at(noon("2028-01-01"))), None);
     assert_eq!(Meter::new(spend).next_turn(budgets.budgets()), noon("2027-12-31").minus(seconds(12 * 3600)));
 }
+
+#[test]
+fn messages() {
+    use crate::{object::State, transcript};
+
+    transcript::assert_snapshot("quota", || {
+        let mut queue = QuotaQueue::default();
+        queue.recount(usage(&BTreeMap::from([(0, Amounts::sandbox("small"))])), Vec::new());
+        let full =
+            queue.reserve(&rules(&[json!({"limits": {"running": 1}})]), position(1), &start(1, "small"), Call::None);
+        let Err(Wait::For(cause)) = full else { panic!("there was room") };
+        transcript::record(Some(State::Progressing), &cause);
+        transcript::record(Some(State::Progressing), &super::rules::unread("team"));
+    });
+}

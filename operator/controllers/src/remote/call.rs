@@ -84,7 +84,15 @@ impl Call {
             Class::StartsLimited | Class::RateLimited => (Reason::RateLimited, "Lizard asks us to slow down"),
             Class::RegionUnavailable => (Reason::RegionUnavailable, "The region is closed for now"),
         };
-        Cause { last_error: last_error(error), ..Cause::new(reason, format!("{lead}: {error}")) }
+        // The gateway's callers read these too, so none speaks of a spec. A 402 has its link, and the rest pass.
+        let remedy = match reason {
+            Reason::ProjectNotFound => ". An administrator has to correct the account's project id",
+            Reason::KeyRejected => ". An administrator has to put a valid key into the account's Secret",
+            Reason::QuotaExceeded => ". End something else in that account to make room",
+            Reason::RegionUnavailable => ". Choose another region, or wait",
+            _ => "",
+        };
+        Cause { last_error: last_error(error), ..Cause::new(reason, format!("{lead}: {error}{remedy}")) }
     }
 
     fn names_only_the_project(&self) -> bool {

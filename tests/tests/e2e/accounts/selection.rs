@@ -82,3 +82,19 @@ async fn losing_the_selection_stops_growth_but_not_renewal_pauses_or_cleanup() -
     }
     team.ensure_empty().await
 }
+
+#[tokio::test]
+async fn an_account_that_selects_no_namespace_says_so() -> Result<()> {
+    let f = fixture().await?;
+    let team = Team::new(&f, "a").await?;
+    f.operator().start().await?;
+    let mistyped = json!({"matchExpressions": null, "matchLabels": {"taem": f.name}});
+    for (selector, reason) in
+        [(Value::Null, "NoNamespaceSelected"), (selecting(&[&f.name]), "Available"), (mistyped, "NoNamespaceSelected")]
+    {
+        team.select(&f, selector).await?;
+        f.wait(ACCOUNT, &team.name, reason, |account| account.reason() == reason).await?;
+    }
+    assert_mentions(&f.kubectl.run(["get", "lizardaccount", &team.name]).await?, &["NoNamespaceSelected"]);
+    Ok(())
+}

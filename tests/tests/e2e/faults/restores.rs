@@ -202,3 +202,35 @@ async fn a_lifetime_that_was_extended_after_the_backup_is_not_cut_short() -> Res
     assert_eq!(f.ready(SANDBOX, "app").await?.reason(), "Running");
     Ok(())
 }
+
+#[tokio::test]
+async fn secrets_that_come_back_without_an_owner_are_taken_back_and_go_with_their_sandbox() -> Result<()> {
+    let f = Fixture::without_operator().await?;
+    let mut operator = f.operator().start().await?;
+    f.apply(SANDBOX, "job", json!({"command": ["echo", "result"]})).await?;
+    let crashes_once = shell("[ -e /ran ] && exec sleep 1000; touch /ran; echo result");
+    f.apply(SANDBOX, "server", json!({"command": crashes_once, "restartPolicy": "Always"})).await?;
+    f.phase(SANDBOX, "job", "Succeeded").await?;
+    let job = f.wait(SANDBOX, "job", "released", |job| !job.has_finalizer()).await?;
+    let server =
+        f.wait(SANDBOX, "server", "with output", |server| server["status"]["outputSecretName"].is_string()).await?;
+    operator.kill();
+    for (name, export) in [("job", job), ("server", server)] {
+        f.patch(SECRET, &format!("{name}-output"), json!({"metadata": {"ownerReferences": null}})).await?;
+        force_out(&f, SANDBOX, name).await?;
+        restore(&f, SANDBOX, name, &export, Status::Dropped).await?;
+    }
+    operator.restart().await?;
+
+    f.wait(SANDBOX, "job", "with its output", |job| job["status"]["outputSecretName"] == "job-output").await?;
+    taken_over(&f, SANDBOX, "server").await?;
+    for name in ["job", "server"] {
+        let secret = format!("{name}-output");
+        let owner = &f.get(SECRET, &secret).await?["metadata"]["ownerReferences"][0];
+        assert_eq!(owner["uid"], f.get(SANDBOX, name).await?["metadata"]["uid"], "{name}");
+        assert_eq!(f.secret_value(&secret, "output").await?, "result\n");
+        f.remove(SANDBOX, name).await?;
+        f.gone(SECRET, &secret).await?;
+    }
+    Ok(())
+}

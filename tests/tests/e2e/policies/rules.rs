@@ -161,3 +161,23 @@ async fn the_gateway_turns_each_refusal_into_the_error_that_the_sdk_knows() -> R
     }
     g.until("only those two to be left", async || g.list(SANDBOX).await, |all| all.len() == 2).await.map(drop)
 }
+
+#[tokio::test]
+async fn correcting_a_mistyped_default_lets_what_lizard_refused_go_on() -> Result<()> {
+    let f = start_without_resync().await?;
+    govern(&f, json!({"defaults": {"template": "pyhton"}})).await?;
+    f.apply(SANDBOX, "app", json!({})).await?;
+    assert_mentions(f.stalled(SANDBOX, "app", Reason::Refused).await?.message(), &["pyhton", "the default"]);
+
+    govern(&f, json!({"defaults": {"template": "base", "region": "us-eats-1"}})).await?;
+    f.apply(VOLUME, "data", json!({})).await?;
+    for (kind, name) in [(SANDBOX, "app"), (VOLUME, "data")] {
+        f.wait(kind, name, "refused its region", |object| object.message().contains("us-eats-1")).await?;
+    }
+
+    govern(&f, json!({"defaults": {"template": "base", "region": "us-east-1"}})).await?;
+    f.ready(VOLUME, "data").await?;
+    assert_eq!(f.ready(SANDBOX, "app").await?["status"]["template"], "base");
+    assert_eq!(f.lizard.count(Operation::CreateSandbox).await?, 3);
+    Ok(())
+}

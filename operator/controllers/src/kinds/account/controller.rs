@@ -57,6 +57,7 @@ impl Controller for AccountController {
             notes,
             state: state.clone(),
             is_used,
+            selects_none: self.accounts.selects_none(&state.spec),
             may_hold: !memory.has_let_go,
             is_key_copy_outdated: memory.key.is_some() && memory.key != memory.copied,
             secret_problem: memory.secret_problem.clone(),

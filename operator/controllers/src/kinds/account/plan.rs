@@ -46,6 +46,8 @@ pub struct Observed<'a> {
     pub state: DeclaredState,
     /// Whether a cached object uses it.
     pub is_used: bool,
+    /// Whether no namespace may use it.
+    pub selects_none: bool,
     /// Whether a finalizer on it may be ours, and not that of an operator that watches other namespaces.
     pub may_hold: bool,
     pub is_key_copy_outdated: bool,
@@ -114,11 +116,17 @@ fn report(observed: &Observed) -> Plan {
         Some(Err(cause)) => (State::Progressing, cause),
         _ if object.is_deleting() => {
             let message = format!(
-                "Waiting for the objects that use it. `kubectl get lsb,lvol,lsnap -A --field-selector \
-                 status.account={}` lists them",
+                "Waiting for the objects that use it to be deleted. To list them, run: kubectl get lsb,lvol,lsnap -A \
+                 --field-selector status.account={}",
                 object.name()
             );
             (State::Progressing, Cause::new(Reason::AccountInUse, message))
+        }
+        // It stays Ready, since Helm and Flux would wait in vain for one whose namespaces come later.
+        Some(Ok(())) if observed.selects_none => {
+            let message = "Lizard accepts the key, but this account serves no namespace: write a namespaceSelector that \
+                           matches the labels of those that may use it";
+            (State::Ready, Cause::new(Reason::NoNamespaceSelected, message))
         }
         Some(Ok(())) => (
             State::Ready,
@@ -129,7 +137,7 @@ fn report(observed: &Observed) -> Plan {
     // Lizard's words for the same trouble may differ each time.
     if let Some(shown) = object.status.summary.conditions.first()
         && shown.known_reason() == Some(cause.reason)
-        && cause.reason != Reason::WaitingForSecret
+        && !matches!(cause.reason, Reason::WaitingForSecret | Reason::AccountInUse)
     {
         cause.message.clone_from(&shown.message);
     }
@@ -170,6 +178,7 @@ mod tests {
             notes: &no_notes,
             state,
             is_used: false,
+            selects_none: false,
             may_hold: true,
             is_key_copy_outdated: false,
             secret_problem: None,
@@ -203,6 +212,19 @@ mod tests {
             });
             assert_eq!(plan, expected);
         }
+    }
+
+    #[test]
+    fn messages() {
+        crate::transcript::assert_snapshot("account", || {
+            next(|_, _, _| {});
+            next(|_, _, observed| observed.selects_none = true);
+            next(|object, _, observed| {
+                with_finalizer(object);
+                object.delete();
+                observed.is_used = true;
+            });
+        });
     }
 
     #[test]

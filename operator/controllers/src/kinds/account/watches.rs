@@ -1,6 +1,9 @@
 //! The watches that LizardAccounts need besides their own: the labels of namespaces, and the Secrets with keys.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::HashSet,
+    sync::{Arc, atomic::Ordering},
+};
 
 use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::{Api, ResourceExt, api::PartialObjectMeta, runtime::watcher::Event};
@@ -36,7 +39,10 @@ pub fn watch_namespaces(
             listed.remove(&namespace.name_any());
             accounts.labels.send_modify(|all| drop(all.remove(&namespace.name_any())));
         }
-        Event::InitDone => accounts.labels.send_modify(|all| all.retain(|name, _| listed.contains(name))),
+        Event::InitDone => {
+            accounts.labels.send_modify(|all| all.retain(|name, _| listed.contains(name)));
+            accounts.are_namespaces_listed.store(true, Ordering::Relaxed);
+        }
     })
 }
 

@@ -37,6 +37,13 @@ pub trait PlanExt<K: Kind, A>: Sized {
     /// Record an intent, and only then create. If the create is refused, `previous` is put back.
     fn create(metadata: FinalizerAndIntent, previous: FinalizerAndIntent, action: A) -> Self;
 
+    /// The same create, whose refusal lasts only for as long as the defaults have this hash.
+    #[must_use]
+    fn with_defaults(self, defaults_hash: String) -> Self;
+
+    /// Ends the refusal of a create whose defaults have changed. The status is the memory of it, so that goes first.
+    fn retry_with_new_defaults() -> Self;
+
     /// The plan for an inquiry, where `ask` is the request for the one thing. `meanwhile` is for as long as it waits.
     fn follow(inquiry: Inquiry, ask: A, on_failure: OnFailure<K::Status>, meanwhile: Self) -> Self
     where
@@ -88,6 +95,19 @@ impl<K: Kind, A> PlanExt<K, A> for KindPlan<K, A> {
         }
     }
 
+    fn with_defaults(mut self, defaults_hash: String) -> Self {
+        if let Some(attempt) = &mut self.attempt
+            && let OnFailure::ReportOrStall(fields) = &attempt.on_failure
+        {
+            attempt.on_failure = OnFailure::ReportOrStallCreate { fields: fields.clone(), defaults_hash };
+        }
+        self
+    }
+
+    fn retry_with_new_defaults() -> Self {
+        Self::pending(State::Progressing, Cause::new(Reason::Starting, "Trying again, since its defaults have changed"))
+    }
+
     fn follow(inquiry: Inquiry, ask: A, on_failure: OnFailure<K::Status>, meanwhile: Self) -> Self
     where
         A: Listing,
@@ -124,7 +144,12 @@ impl<K: Kind, A> PlanExt<K, A> for KindPlan<K, A> {
     fn with_fields(mut self, change: impl Fn(&mut K::Status)) -> Self {
         match self.attempt.as_mut().map(|attempt| &mut attempt.on_failure) {
             None | Some(OnFailure::Retry) => {}
-            Some(OnFailure::Report(fields) | OnFailure::ReportOrStall(fields) | OnFailure::StallAs { fields, .. }) => {
+            Some(
+                OnFailure::Report(fields)
+                | OnFailure::ReportOrStall(fields)
+                | OnFailure::ReportOrStallCreate { fields, .. }
+                | OnFailure::StallAs { fields, .. },
+            ) => {
                 change(fields);
             }
             Some(OnFailure::Accept { refused, fields }) => {

@@ -119,3 +119,20 @@ fn a_secret_is_ours_by_its_controller_or_else_by_our_annotation() {
         assert_eq!(SecretState::of(Some(&secret), &port()), expected, "{metadata}");
     }
 }
+
+#[test]
+fn messages() {
+    crate::transcript::assert_snapshot("port", || {
+        plans(Stage::Published, running("sb"), intact(), alone());
+        plans(Stage::New, Target::Absent("does not exist"), None, alone());
+        plans(Stage::New, Target::Limited, None, alone());
+        plans(Stage::New, running("sb"), Some(SecretState::Foreign), alone());
+        plans(
+            Stage::Held,
+            running("sb"),
+            Some(SecretState::Missing),
+            Peers { one_leaves: Some("old".into()), ..alone() },
+        );
+        plans(Stage::Deleting, Target::Paused, None, alone());
+    });
+}

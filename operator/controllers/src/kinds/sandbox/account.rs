@@ -21,8 +21,8 @@ pub fn mismatch(object: &Object<Sandbox>, neighbours: Neighbours, settings: &Eff
     let (kind, name, theirs) = named.into_iter().flatten().find(|(.., account)| **account != settings.account)?;
     let [theirs, ours] = [theirs, &settings.account].map(|account| account.as_deref().unwrap_or(OWN_ACCOUNT));
     let message = format!(
-        "{kind} {name:?} is in the account {theirs:?}, and Sandbox {:?} in {ours:?}. Name one in the same account, or \
-         delete this Sandbox and apply it anew with accountRef: {{name: {theirs}}}",
+        "{kind} {name:?} is in the account {theirs:?}, and Sandbox {:?} in {ours:?}. To use it, delete this Sandbox \
+         and apply it anew with accountRef: {{name: {theirs}}}",
         object.name()
     );
     Some(Cause::new(Reason::AccountMismatch, message))

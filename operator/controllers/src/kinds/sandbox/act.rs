@@ -17,7 +17,7 @@ use super::{
     env::Sources,
     guest,
     pod::{self, PodState},
-    secret::Purpose,
+    secret::{Purpose, SecretState},
     source,
 };
 use crate::{
@@ -116,6 +116,15 @@ impl Actor<SandboxController> for SandboxActor {
             }
             Action::ReserveSecret(purpose) => {
                 notes.secrets.insert(*purpose, purpose.reserve(&self.kube, object).await?);
+                Ok(())
+            }
+            Action::AdoptSecret(purpose, id) => {
+                // A failure would end the pass, and keep the sandbox itself from being taken back.
+                let state = purpose.adopt(&self.kube, object, id).await.unwrap_or_else(|failure| {
+                    self.events.publish(object.object_ref(&()), &failure.cause.warning());
+                    SecretState::Writable
+                });
+                notes.secrets.insert(*purpose, state);
                 Ok(())
             }
             Action::SaveOutput { guest, step, stamp } => {

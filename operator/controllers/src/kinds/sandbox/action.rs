@@ -63,6 +63,8 @@ pub enum Action {
     ReadSecret(Purpose),
     /// Write that Secret with no values, to see whether the cluster takes it.
     ReserveSecret(Purpose),
+    /// Take back that Secret after a restore, if it was written for the sandbox with this id.
+    AdoptSecret(Purpose, String),
     /// Copy a step's output into its Secret, with `stamp` to say which it is.
     SaveOutput {
         guest: Guest,
@@ -109,7 +111,7 @@ impl LizardAction for Action {
             Self::Delete(id) => Call::Delete(id.to_string()),
             // A list is shared, and admitted by whoever takes it.
             Self::Look | Self::ReadEnvironments => Call::None,
-            Self::ReadPod | Self::Disown | Self::DeleteObject => Call::None,
+            Self::ReadPod | Self::Disown | Self::AdoptSecret(..) | Self::DeleteObject => Call::None,
             Self::ReadSecret(_) | Self::ReserveSecret(_) | Self::MakeCopy(_) | Self::DeleteCopy(_) => Call::None,
         }
     }

@@ -69,7 +69,9 @@ impl Controller for SandboxController {
             if is_starting || (is_at_work && object.status.step.is_none()) {
                 topics.extend(Source::all_of(spec).iter().map(|source| source.topic(object.namespace())));
             }
-            if is_at_work {
+            // A restore may bring the Secret back after its Sandbox.
+            let is_restored = record.intent().is_some_and(|intent| !intent.is_for(object));
+            if is_at_work || is_restored {
                 topics.push(Topic::Secret(key(&Purpose::Output.name(object))));
             }
             if spec.desktop.is_some() {

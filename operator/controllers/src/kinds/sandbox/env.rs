@@ -47,7 +47,20 @@ enum Content {
     PastLimit,
     /// Not even its keys are kept, so that no message can name them.
     NotShared,
-    Data(BTreeMap<String, Vec<u8>>),
+    Data(Keys),
+}
+
+#[derive(Default)]
+struct Keys {
+    data: BTreeMap<String, Vec<u8>>,
+    /// A ConfigMap's `binaryData`. As in a Pod, it gives files and no variables.
+    binary_data: BTreeMap<String, Vec<u8>>,
+}
+
+impl Content {
+    fn of(data: impl IntoIterator<Item = (String, Vec<u8>)>) -> Self {
+        Self::Data(Keys { data: data.into_iter().collect(), ..Keys::default() })
+    }
 }
 
 impl Source {
@@ -90,7 +103,7 @@ impl Source {
             Self::Secret(name) => {
                 let secret = cluster::request(Api::<Secret>::namespaced(kube.clone(), namespace).get_opt(name)).await?;
                 secret.map(|secret| match secret.labels().get(SHARE_LABEL).map(String::as_str) {
-                    Some("true") => Content::Data(secret.data.into_iter().flatten().map(|(k, v)| (k, v.0)).collect()),
+                    Some("true") => Content::of(secret.data.into_iter().flatten().map(|(key, value)| (key, value.0))),
                     _ => Content::NotShared,
                 })
             }
@@ -98,7 +111,8 @@ impl Source {
                 let map = cluster::request(Api::<ConfigMap>::namespaced(kube.clone(), namespace).get_opt(name)).await?;
                 map.map(|map| {
                     let text = map.data.into_iter().flatten().map(|(key, value)| (key, value.into_bytes()));
-                    Content::Data(text.chain(map.binary_data.into_iter().flatten().map(|(k, v)| (k, v.0))).collect())
+                    let binary = map.binary_data.into_iter().flatten().map(|(key, value)| (key, value.0));
+                    Content::Data(Keys { data: text.collect(), binary_data: binary.collect() })
                 })
             }
         })
@@ -137,8 +151,8 @@ impl Sources {
             }
             let content =
                 source.read(kube, namespace).await.map_err(|error| error.failure(&format!("read {source}")))?;
-            if let Some(Content::Data(data)) = &content {
-                bytes += data.values().map(Vec::len).sum::<usize>();
+            if let Some(Content::Data(keys)) = &content {
+                bytes += keys.data.values().chain(keys.binary_data.values()).map(Vec::len).sum::<usize>();
             }
             sources.0.insert(source.clone(), content.unwrap_or(Content::Missing));
         }
@@ -148,30 +162,29 @@ impl Sources {
     /// Sources that each have one key, with this value.
     #[cfg(any(test, feature = "testing"))]
     pub fn holding(sources: &BTreeSet<Source>, value: &str) -> Self {
-        Self(
-            sources
-                .iter()
-                .map(|source| (source.clone(), Content::Data([("KEY".into(), value.into())].into())))
-                .collect(),
-        )
+        Self(sources.iter().map(|source| (source.clone(), Content::of([("KEY".into(), value.into())]))).collect())
+    }
+
+    /// Sources that are Secrets without the label that shares them.
+    #[cfg(test)]
+    pub fn not_shared(sources: &BTreeSet<Source>) -> Self {
+        Self(sources.iter().map(|source| (source.clone(), Content::NotShared)).collect())
     }
 
     /// The variables, or what the Sandbox waits for or stalls on.
     pub fn resolve(&self, spec: &SandboxSpec) -> Result<Variables, Obstacle> {
         self.check_size(spec)?;
-        let mut variables = Variables::new();
+        // A value that cannot be passed on is no obstacle if a later one overrides it.
+        let mut values = BTreeMap::new();
         for from in &spec.env_from {
             let Some((source, reference)) = Source::whole(from) else { continue };
-            for (key, bytes) in self.data(&source, reference.optional)?.into_iter().flatten() {
-                variables
-                    .insert(format!("{}{key}", from.prefix.as_deref().unwrap_or_default()), source.value(key, bytes)?);
+            for (key, bytes) in self.keys(&source, reference.optional)?.into_iter().flat_map(|keys| &keys.data) {
+                values.insert(format!("{}{key}", from.prefix.as_deref().unwrap_or_default()), source.value(key, bytes));
             }
         }
         for variable in &spec.env {
             let value = match variable.value_from.as_ref().and_then(Source::single) {
-                Some((source, selector)) => {
-                    self.select(&source, selector)?.map(|bytes| source.value(&selector.key, bytes)).transpose()?
-                }
+                Some((source, selector)) => self.select_variable(&source, selector)?,
                 None => match variable.value.clone().unwrap_or_default() {
                     text if text.contains('\0') => {
                         return Err(invalid(format!("The value of {} has a NUL character: remove it", variable.name)));
@@ -179,8 +192,10 @@ impl Sources {
                     text => Some(EnvValue::Plain(text)),
                 },
             };
-            variables.extend(value.map(|value| (variable.name.clone(), value)));
+            values.extend(value.map(|value| (variable.name.clone(), Ok(value))));
         }
+        let variables: Variables =
+            values.into_iter().map(|(name, value)| Ok((name, value?))).collect::<Result<_, Obstacle>>()?;
         check_lengths(&variables)?;
         match variables.len() {
             count if count > MOST_VARIABLES => Err(invalid(format!(
@@ -195,9 +210,9 @@ impl Sources {
         let mut bytes = 0;
         for (source, reference) in spec.env_from.iter().filter_map(Source::whole) {
             bytes += self
-                .data(&source, reference.optional)?
+                .keys(&source, reference.optional)?
                 .iter()
-                .flat_map(|data| data.values())
+                .flat_map(|keys| keys.data.values())
                 .map(Vec::len)
                 .sum::<usize>();
         }
@@ -215,17 +230,29 @@ impl Sources {
         })
     }
 
+    fn select_variable(&self, source: &Source, selector: &KeySelector) -> Result<Option<EnvValue>, Obstacle> {
+        let key = &selector.key;
+        match self.keys(source, selector.optional)? {
+            Some(keys) if keys.binary_data.contains_key(key) && selector.optional == Some(true) => Ok(None),
+            Some(keys) if keys.binary_data.contains_key(key) => Err(invalid(format!(
+                "Key {key:?} of {source} is in binaryData, which gives no variables: pass it as one of files instead"
+            ))),
+            _ => self.select(source, selector)?.map(|bytes| source.value(key, bytes)).transpose(),
+        }
+    }
+
     fn select(&self, source: &Source, selector: &KeySelector) -> Result<Option<&[u8]>, Obstacle> {
-        match self.data(source, selector.optional)?.and_then(|data| data.get(&selector.key)) {
+        let key = &selector.key;
+        match self.keys(source, selector.optional)?.and_then(|keys| keys.data.get(key).or(keys.binary_data.get(key))) {
             Some(bytes) => Ok(Some(bytes)),
             None if selector.optional == Some(true) => Ok(None),
             None => Err(source.waiting_for(&format!("{source} to have the key {:?}", selector.key))),
         }
     }
 
-    fn data(&self, source: &Source, optional: Option<bool>) -> Result<Option<&BTreeMap<String, Vec<u8>>>, Obstacle> {
+    fn keys(&self, source: &Source, optional: Option<bool>) -> Result<Option<&Keys>, Obstacle> {
         match self.0.get(source) {
-            Some(Content::Data(data)) => Ok(Some(data)),
+            Some(Content::Data(keys)) => Ok(Some(keys)),
             Some(Content::NotShared) => {
                 let message = format!("{source} is not shared with Sandboxes: label it {SHARE_LABEL}=true");
                 Err((State::Stalled, Cause::new(Reason::SecretNotShared, message)))
@@ -273,72 +300,4 @@ fn invalid(message: String) -> Obstacle {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-
-    fn resolve(spec: Value) -> Result<Value, (State, Reason, String)> {
-        let data =
-            |entries: &[(&str, &[u8])]| Content::Data(entries.iter().map(|(k, v)| ((*k).into(), v.to_vec())).collect());
-        let sources = Sources(BTreeMap::from([
-            (Source::Secret("s".into()), data(&[("A", b"secret"), ("B", b"secret")])),
-            (Source::Secret("binary".into()), data(&[("K", b"\xff")])),
-            (Source::Secret("large".into()), data(&[("K", &vec![b'a'; 1 << 20])])),
-            (Source::Secret("private".into()), Content::NotShared),
-            (Source::ConfigMap("c".into()), data(&[("B", b"map"), ("C", b"map")])),
-            (Source::ConfigMap("big".into()), Content::Data((0..257).map(|n| (n.to_string(), vec![])).collect())),
-        ]));
-        let resolved = sources.resolve(&serde_json::from_value(spec).unwrap());
-        resolved.map(|variables| json!(variables)).map_err(|(state, cause)| (state, cause.reason, cause.message))
-    }
-
-    #[test]
-    fn later_sources_override_earlier_ones_and_optional_ones_may_be_missing() {
-        let variables = resolve(json!({
-            "envFrom": [
-                {"secretRef": {"name": "s"}},
-                {"configMapRef": {"name": "c"}},
-                {"secretRef": {"name": "s"}, "prefix": "X_"},
-                {"secretRef": {"name": "absent", "optional": true}},
-            ],
-            "env": [
-                {"name": "C", "value": "$(A)"},
-                {"name": "EMPTY"},
-                {"name": "A", "valueFrom": {"configMapKeyRef": {"name": "c", "key": "absent", "optional": true}}},
-            ],
-        }));
-        let expected = json!({"A": "secret", "B": "map", "C": "$(A)", "EMPTY": "", "X_A": "secret", "X_B": "secret"});
-        assert_eq!(variables, Ok(expected));
-    }
-
-    #[test]
-    fn each_obstacle_is_named() {
-        use {Reason::*, State::*};
-        let from = |source| json!({"envFrom": [source]});
-        let key = json!({"env": [{"name": "T", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}]});
-        let large_file = json!({"path": "/a", "valueFrom": {"secretKeyRef": {"name": "large", "key": "K"}}});
-        let many_large: Vec<_> =
-            (0..40).map(|n| json!({"name": format!("V{n}"), "value": "a".repeat(30_000)})).collect();
-        for (spec, state, reason, words) in [
-            (from(json!({"configMapRef": {"name": "s"}})), Progressing, WaitingForConfigMap, r#"ConfigMap "s""#),
-            (key, Progressing, WaitingForSecret, r#"Secret "s" to have the key "k""#),
-            (from(json!({"secretRef": {"name": "private", "optional": true}})), Stalled, SecretNotShared, SHARE_LABEL),
-            (from(json!({"secretRef": {"name": "binary"}})), Stalled, InvalidEnv, r#"Key "K" of Secret "binary""#),
-            (json!({"envFrom": vec![json!({"secretRef": {"name": "large"}}); 5]}), Stalled, InvalidEnv, "than 4 MiB"),
-            (
-                from(json!({"secretRef": {"name": "large"}})),
-                Stalled,
-                InvalidEnv,
-                "variable K is over Linux's limit of 128 KiB",
-            ),
-            (json!({"env": many_large}), Stalled, InvalidEnv, "more than 1 MiB in all"),
-            (json!({"files": vec![large_file; 5]}), Stalled, InvalidEnv, "than 4 MiB"),
-            (from(json!({"configMapRef": {"name": "big"}})), Stalled, InvalidEnv, "257 variables"),
-            (json!({"env": [{"name": "N", "value": "a\0"}]}), Stalled, InvalidEnv, "N has a NUL"),
-        ] {
-            let obstacle = resolve(spec).unwrap_err();
-            assert!((obstacle.0, obstacle.1) == (state, reason) && obstacle.2.contains(words), "{obstacle:?}");
-        }
-    }
-}
+mod tests;

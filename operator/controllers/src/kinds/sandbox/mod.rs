@@ -8,6 +8,7 @@ pub mod desired;
 mod env;
 mod guest;
 mod handovers;
+mod hints;
 mod metrics;
 mod neighbours;
 mod notes;

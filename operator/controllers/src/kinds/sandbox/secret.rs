@@ -75,6 +75,19 @@ impl Purpose {
         self.put(kube, sandbox, |_| {}).await
     }
 
+    /// Makes `sandbox` the owner of the Secret that a backup has brought back, if that was written for the sandbox `id`.
+    pub async fn adopt(self, kube: &kube::Client, sandbox: &Object<Sandbox>, id: &str) -> Result<SecretState, Failure> {
+        let mut existing = self.get(kube, sandbox).await?;
+        if let Some(secret) = &mut existing
+            && owned::is_for(&secret.metadata, sandbox, OWNER_ANNOTATION)
+            && !owned::is_controlled_by(&secret.metadata, sandbox)
+            && secret.annotations().get(STAMP_ANNOTATION).is_some_and(|stamp| is_stamp_of(stamp, id))
+        {
+            self.store(kube, sandbox, secret).await?;
+        }
+        Ok(self.state(existing.as_ref(), sandbox))
+    }
+
     async fn put(
         self,
         kube: &kube::Client,
@@ -82,18 +95,20 @@ impl Purpose {
         fill: impl FnOnce(&mut Secret),
     ) -> Result<SecretState, Failure> {
         let existing = self.get(kube, sandbox).await?;
-        let name = self.name(sandbox);
         if self.state(existing.as_ref(), sandbox) == SecretState::Foreign {
             return Ok(SecretState::Foreign);
         }
         let mut secret = existing.unwrap_or_default();
-        secret.metadata.name = Some(name.clone());
+        secret.metadata.name = Some(self.name(sandbox));
         fill(&mut secret);
-        owned::adopt(&mut secret, sandbox, OWNER_ANNOTATION);
-
-        let written = cluster::create_or_replace(&Api::namespaced(kube.clone(), sandbox.namespace()), &secret).await;
-        written.map_err(|error| failure(&error, &format!("write Secret {name:?}")))?;
+        self.store(kube, sandbox, &mut secret).await?;
         Ok(self.state(Some(&secret), sandbox))
+    }
+
+    async fn store(self, kube: &kube::Client, sandbox: &Object<Sandbox>, secret: &mut Secret) -> Result<(), Failure> {
+        owned::adopt(secret, sandbox, OWNER_ANNOTATION);
+        let written = cluster::create_or_replace(&Api::namespaced(kube.clone(), sandbox.namespace()), &*secret).await;
+        written.map(drop).map_err(|error| failure(&error, &format!("write Secret {:?}", self.name(sandbox))))
     }
 
     async fn get(self, kube: &kube::Client, sandbox: &Object<Sandbox>) -> Result<Option<Secret>, Failure> {
@@ -124,10 +139,16 @@ impl Purpose {
     }
 }
 
-fn failure(error: &cluster::Error, doing: &str) -> Failure {
+/// Every stamp begins with the id of the sandbox that it was written for.
+pub fn is_stamp_of(stamp: &str, id: &str) -> bool {
+    stamp.split(' ').next() == Some(id)
+}
+
+pub(super) fn failure(error: &cluster::Error, doing: &str) -> Failure {
     let mut failure = error.failure(doing);
     if error.is_refusal() {
-        failure.cause.reason = Reason::SecretRefused;
+        let message = format!("{}. Once the cluster takes that Secret, this goes on by itself", failure.cause.message);
+        failure.cause = failure.cause.reworded(Reason::SecretRefused, message);
     }
     failure
 }

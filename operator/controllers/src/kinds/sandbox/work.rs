@@ -21,8 +21,7 @@ pub fn work_of(spec: &SandboxSpec, sources: &Sources) -> Result<Work, Obstacle> 
     sources.check_size(spec)?;
     let mut files = Vec::new();
     for file in &spec.files {
-        let is_secret = file.value_from.as_ref().is_some_and(|from| from.secret_key_ref.is_some());
-        let mode = file.mode.as_deref().unwrap_or(if is_secret { "0600" } else { "0644" }).to_owned();
+        let mode = file.octal_mode();
         files.extend(sources.content(file)?.map(|content| File { path: file.path.clone(), mode, content }));
     }
 

@@ -256,3 +256,18 @@ fn an_edit_that_comes_before_a_restored_status_stalls_until_it_is_undone() {
     case.edit(Object::restore).edit(names("b")).expect(2, "hold, Pending/Stalled/SpecMismatch, rest");
     case.edit(names("a")).expect(3, &format!("{AVAILABLE}, rest"));
 }
+
+#[test]
+fn messages() {
+    crate::transcript::assert_snapshot("snapshot", || {
+        Case { original: Err("is not Ready"), ..Case::applied() }
+            .expect(0, "Pending/Progressing/WaitingForSandbox, rest");
+        Case::creating().hears(50, Building).expect(50, "hold, Building/Progressing/Building, until 55");
+        Case::available().hears(2, Failed(Some("disk full".into()))).expect(2, "Failed/Failed/SnapshotFailed, Delete");
+        Case::available().lists(30, &[]).expect(30, "Get").answers_404().lists(31, &[]).expect(31, LOST);
+        Case::available()
+            .edit(|object| object.set("deletionPolicy", json!("Retain")))
+            .edit(Object::delete)
+            .expect(2, "release");
+    });
+}

@@ -49,7 +49,10 @@ pub fn adopt(observed: &Observed, spec: &VolumeSpec) -> Plan {
     let Observed { name, settings, .. } = observed;
     // The schema refuses it too. Such a name does not tell whether its Volume is another namespace's or cluster's.
     if name.starts_with("k8s-") {
-        return stall(Reason::InvalidSpec, "existingName cannot name a volume that an operator made".to_owned());
+        return stall(
+            Reason::InvalidSpec,
+            "existingName cannot name a volume that an operator made: apply this Volume anew without it".to_owned(),
+        );
     }
     // Before anything is looked up, so that a namespace cannot learn which volumes the project has.
     if let Some(cause) = breach(observed, spec, 0, spec.region.as_deref()) {

@@ -5,7 +5,7 @@
 
 use lizard_client as lizard;
 use lizard_client::NewVolume;
-use lizard_crds::{DeletionPolicy, Reason, VolumeSpec, VolumeStatus, names::phase};
+use lizard_crds::{DeletionPolicy, Reason, VolumeSpec, VolumeStatus, names::phase, naming::digest};
 use lizard_runtime::{Attempt, FinalizerAndIntent};
 
 use super::{
@@ -55,8 +55,11 @@ fn provide(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>) -> P
 /// The first attempt, or the one after those of `intent`.
 fn create(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>) -> Plan {
     let Observed { object, settings, now, .. } = *observed;
-    if let Some(cause) = object.refusal() {
-        return Plan::pending(State::Stalled, cause);
+    let defaults_hash = digest(&[settings.account_name(), &settings.rules.region().unwrap_or_default()], 16);
+    match object.refusal() {
+        Some(cause) if cause.predates(&defaults_hash) => return Plan::retry_with_new_defaults(),
+        Some(cause) => return Plan::pending(State::Stalled, cause),
+        None => {}
     }
     if let Some((state, cause)) = settings.access.start_obstacle() {
         return Plan::pending(state, cause);
@@ -81,7 +84,8 @@ fn create(observed: &Observed, spec: &VolumeSpec, intent: Option<&Intent>) -> Pl
     let next =
         intent.map_or_else(|| Intent::new(object, settings, detail, now), |intent| intent.with_another_attempt(now));
     let plan =
-        Plan::create(next.held(), intent.map_or_else(FinalizerAndIntent::default, Intent::held), Action::Create(new));
+        Plan::create(next.held(), intent.map_or_else(FinalizerAndIntent::default, Intent::held), Action::Create(new))
+            .with_defaults(defaults_hash);
     // A retained volume is counted already, and comes back as it is.
     let plan =
         plan.claiming((settings.rules.govern() && retained.is_none()).then(|| object.claim(spec, now, settings)));

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use lizard_client as lizard;
 use lizard_client::Class;
-use lizard_crds::{DeletionPolicy, Sandbox, Volume, names::CREATED_BY_ANNOTATION};
+use lizard_crds::{DeletionPolicy, Reason, Sandbox, Volume, names::CREATED_BY_ANNOTATION};
 use lizard_runtime::FinalizerAndIntent;
 use serde_json::{Value, json};
 
 use crate::{
     admission::EffectiveSettings,
-    kinds::volume::{Observed, plan},
-    object::Object,
+    kinds::volume::{Observed, Plan, plan},
+    object::{Cause, Failure, Object},
     remote::{Inventory, RemoteSandbox},
     testing::{self, at},
+    transcript::assert_snapshot,
 };
 
 #[derive(Clone)]
@@ -46,13 +47,17 @@ impl Case {
         lizard::Volume { id: "vol".into(), name, size_gb: Some(5), region: Some("us".into()), attached_to: None }
     }
 
-    #[track_caller]
-    fn expect(&mut self, second: i64, plans: &str) -> &mut Self {
+    fn plans(&mut self, second: i64) -> (String, Plan) {
         let now = at(second);
         let next = |object: &Object<Volume>| {
             plan(&Observed::gather(object, &self.settings, &self.inventory, &self.users, now, now))
         };
-        assert_eq!(self.object.follow_all(now, next).0, plans, "at second {second}");
+        self.object.follow_all(now, next)
+    }
+
+    #[track_caller]
+    fn expect(&mut self, second: i64, plans: &str) -> &mut Self {
+        assert_eq!(self.plans(second).0, plans, "at second {second}");
         self
     }
 
@@ -270,4 +275,42 @@ fn neither_an_intent_nor_a_name_of_ours_gives_an_existing_volume() {
     let rows = [forged.volume()];
     let metadata = Case::available().object.finalizer_and_intent();
     forged.lists(0, &rows).edit(|object| object.set_metadata(&metadata)).edit(Object::delete).expect(0, "release");
+}
+
+#[test]
+fn a_refused_create_is_tried_again_once_the_default_region_is_corrected() {
+    let region = |name| testing::rules(&[json!({"defaults": {"region": name}})]).into();
+    let mut case = existing(json!({}));
+    case.settings.rules = region("ue");
+    let failure = Failure::without_effect(Cause::new(Reason::Refused, "no"));
+    let (verdict, metadata) = case.plans(0).1.attempt.unwrap().aftermath(&failure);
+    case.object.follow(&Plan { verdict, metadata, ..Plan::rest() }, at(0));
+    case.expect(1, "rest").settings.rules = region("eu");
+    case.expect(2, "Pending/Progressing/Starting, hold Create");
+}
+
+#[test]
+fn messages() {
+    assert_snapshot("volume", || {
+        let available = Case::available();
+        let attached = [lizard::Volume { attached_to: Some("other".into()), ..available.volume() }];
+        let mut case = available.clone();
+        case.lists(1, &attached).plans(1);
+        case.edit(Object::delete).plans(2);
+
+        available.clone().edit(|object| object.set("sizeGB", json!(8))).plans(1);
+        available.clone().hears(201, Err(Class::NotFound)).lists(202, &[]).plans(202);
+        available.clone().edit(Object::delete).hears(1, Ok(None)).plans(1);
+        available.clone().edit(Object::restore).plans(1);
+        let mut case = available.clone();
+        case.settings.cluster_id_is_chosen = false;
+        case.edit(|object| object.set("deletionPolicy", json!("Retain"))).plans(1);
+        case.edit(Object::delete).plans(2);
+        Case::creating(json!({"region": "eu"})).hears(0, Ok(Some(available.volume()))).plans(0);
+
+        let mut case = existing(json!({"existingName": "models"}));
+        let rows = [case.volume()];
+        case.lists(0, &[]).plans(0);
+        case.lists(1, &rows).plans(1);
+    });
 }

@@ -36,7 +36,7 @@ impl Actor<SandboxController> for Turn<'_, SandboxController> {
         match action {
             Action::ReadSources { sources, .. } => notes.sources = Some(Sources::holding(sources, SECRET)),
             Action::ReadPod | Action::Disown => unreachable!("no simulated Sandbox is owned by a Pod"),
-            Action::ReadSecret(purpose) | Action::ReserveSecret(purpose) => {
+            Action::ReadSecret(purpose) | Action::ReserveSecret(purpose) | Action::AdoptSecret(purpose, _) => {
                 notes.secrets.insert(*purpose, self.read_secret(object, *purpose).await?);
             }
             Action::MakeCopy(original) => {

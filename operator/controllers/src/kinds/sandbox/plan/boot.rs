@@ -16,6 +16,7 @@ use crate::{
             Action, Observed, Plan,
             desired::{describe_step, has_steps},
             env::Source,
+            hints,
             secret::{Purpose, SecretState},
             work::work_of,
         },
@@ -25,7 +26,8 @@ use crate::{
     remote::Call,
 };
 
-/// A job bills until its exit is seen. A server restarts by itself, and only its status waits for a look.
+/// A job bills until its exit is seen, and the kubelet probes this often too. A server restarts by itself, and without a
+/// probe only its count of restarts waits for a look.
 const SLOWEST_JOB_POLL: SignedDuration = seconds(10);
 const SLOWEST_SERVER_POLL: SignedDuration = seconds(30);
 /// A sandbox is deleted or paused at its expiry, so this long before is the last chance to see a result or keep any output.
@@ -75,12 +77,10 @@ pub fn plan(draft: &Draft, intent: &Intent) -> Plan {
     if let Some(plan) = desktop(draft, spec, &guest) {
         return plan;
     }
-    let status = &draft.observed.object.status;
-    let is_probed = spec.readiness_probe.is_none() || status.summary.holding(condition::READY).is_some();
     match draft.step() {
         _ if !has_steps(spec) && spec.desktop.is_none() => draft.ready(),
         _ if !has_steps(spec) => draft.at(WorkStep::Done).ready(),
-        Some(WorkStep::Done) if is_probed => draft.ready(),
+        Some(WorkStep::Done) if spec.readiness_probe.is_none() => draft.ready(),
         _ => Steps { draft, spec, intent, guest }.plan(),
     }
 }
@@ -168,7 +168,8 @@ impl Steps<'_> {
     }
 
     fn next_look(&self, after: Timestamp, is_ready: bool) -> Timestamp {
-        let slowest = if is_ready && self.inspect_options().reruns { SLOWEST_SERVER_POLL } else { SLOWEST_JOB_POLL };
+        let is_unhurried = is_ready && self.inspect_options().reruns && self.spec.readiness_probe.is_none();
+        let slowest = if is_unhurried { SLOWEST_SERVER_POLL } else { SLOWEST_JOB_POLL };
         let paced = after.plus(pace(self.draft.lifetime_state.booted(), after, slowest));
         self.last_look().filter(|last| after < *last).map_or(paced, |last| last.min(paced))
     }
@@ -214,16 +215,16 @@ impl Steps<'_> {
         let waiting = |reason, message: String| draft.show(State::Progressing, Cause::new(reason, message));
         let plan = match progress {
             Progress::Running(_) => waiting(Reason::SettingUp, format!("{name} is running in sandbox {id}")),
-            Progress::Waiting(code) => waiting(
-                Reason::CommandRestarting,
-                format!(
+            Progress::Waiting(code) => {
+                let message = format!(
                     "{name} exited with {code}, and is about to run again. Its output goes into Secret {:?}",
                     Purpose::Output.name(draft.observed.object)
-                ),
-            ),
+                );
+                waiting(Reason::CommandRestarting, hints::append(message, hints::for_failure(self.spec, step, code)))
+            }
             Progress::Unready(_) => waiting(Reason::WaitingForProbe, self.probe_message()),
             Progress::Launching => draft.show(State::Progressing, self.starting()),
-            _ if step == WorkStep::Done => return draft.ready(),
+            _ if step == WorkStep::Done && self.spec.readiness_probe.is_none() => return draft.ready(),
             _ => draft.ready(),
         };
         let plan = plan.until(self.next_look(now, is_ready));
@@ -268,11 +269,13 @@ impl Steps<'_> {
         let probe = self.spec.readiness_probe.as_ref();
         let port = probe.map_or(0, |probe| probe.port);
         let id = &self.guest.id;
-        match probe.and_then(|probe| probe.path.as_ref()) {
+        let waiting = match probe.and_then(|probe| probe.path.as_ref()) {
             Some(path) => {
                 format!("Waiting for port {port} of sandbox {id} to answer GET {path} with a status from 200 to 399")
             }
             None => format!("Waiting for something to listen on port {port} of sandbox {id}"),
-        }
+        };
+        let hint = hints::for_unexpanded(self.spec);
+        format!("{waiting}. {}", hint.as_deref().unwrap_or("If this lasts, check that the server uses that port"))
     }
 }

@@ -36,7 +36,10 @@ pub fn recover<'a>(observed: &'a Observed, intent: &Intent) -> Creation<'a> {
     let plan = match observed.open_create(intent).find_or_create(found, retry, start_again, next_intent::vacant(intent))
     {
         Recovery::Found((sighting, made)) => match unconfirmed(spec, intent, made) {
-            Some(cause) => Plan::pending(State::Stalled, cause),
+            Some(cause) => {
+                let defaults_hash = intent.detail.defaults.hash(observed.settings.account_name());
+                Plan::pending(State::Stalled, Cause { refused_defaults: Some(defaults_hash.into()), ..cause })
+            }
             None => return Creation::Made(sighting, made),
         },
         Recovery::Plan(plan) => plan,

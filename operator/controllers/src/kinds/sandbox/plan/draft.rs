@@ -14,7 +14,7 @@ use super::{cost::enter_phase, lifetime::LifetimeState, next_start, secrets};
 use crate::{
     kinds::{
         common::{Obstacle, PlanExt},
-        sandbox::{Action, Observed, Plan, desired::has_steps},
+        sandbox::{Action, Observed, Plan, desired::has_steps, hints},
     },
     object::{Cause, Object, OnFailure, State, Status},
     ownership::sandbox::{Intent, has_hash},
@@ -129,7 +129,10 @@ impl<'a> Draft<'a> {
     pub fn ready(&self) -> Plan {
         let id = &self.remote.sandbox.id;
         let cause = if matches!(self.remote.owner, Owner::Dropped(_)) {
-            let message = format!("Sandbox {id} is running, but Lizard did not store its tags: leaks cannot be found");
+            let message = format!(
+                "Sandbox {id} is running, but Lizard did not store its tags, so leaks cannot be found. Run \
+                 lizard-operator check --create, and tell Lizard"
+            );
             Cause::new(Reason::TagsDropped, message)
         } else if let (Some(written), Some(end)) = (self.fields.overridden_lifetime, self.fields.expiration_time) {
             let why = if written == Lifetime::Unlimited {
@@ -142,7 +145,8 @@ impl<'a> Draft<'a> {
             );
             Cause::new(Reason::LifetimeDiffers, message)
         } else {
-            Cause::new(Reason::Running, format!("Sandbox {id} is running"))
+            let hint = self.spec.and_then(hints::for_unexpanded);
+            Cause::new(Reason::Running, hints::append(format!("Sandbox {id} is running"), hint))
         };
         self.show(State::Ready, cause)
     }

@@ -4,7 +4,7 @@ use lizard_crds::{Reason, Sandbox, SandboxStatus, names::condition, naming::fit}
 use lizard_daemon::time::Moment;
 use lizard_guest::WorkStep;
 
-use super::{cleanup, next_intent, outcome::TO_RUN_AGAIN, replacement, restore::rebuild, step::Step};
+use super::{cleanup, next_intent, outcome::TO_RUN_AGAIN, replacement, restore::rebuild, restored_secrets, step::Step};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -35,7 +35,13 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
 
     let ttl = object.spec.as_ref().ok().and_then(|spec| spec.ttl_after_finished);
     let is_ttl_ignored = ttl.is_some() && is_tracked_by_gitops(object);
-    let report = report(object, outcome, is_ttl_ignored);
+    let is_restored = intent.is_some_and(|intent| !intent.is_for(object));
+    let restored_id = if is_restored { outcome.sandbox_id.as_deref() } else { None };
+    let report = report(object, outcome, is_ttl_ignored).with_fields(|fields| {
+        if let Some(name) = restored_id.and_then(|id| restored_secrets::output_name(observed, id)) {
+            fields.output_secret_name = Some(name);
+        }
+    });
     if observed.is_news(&report) {
         return if is_ttl_ignored { report.noting(Reason::TTLIgnored, TTL_IGNORED) } else { report };
     }
@@ -55,6 +61,9 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
         return Plan::record(closed.released());
     }
 
+    if let Some(plan) = restored_id.and_then(|id| restored_secrets::adopt(observed, id)) {
+        return plan;
+    }
     if is_ttl_ignored || observed.notes.has_deleted_object {
         return Plan::rest();
     }

@@ -39,6 +39,7 @@ mod power;
 mod replacement;
 mod restore;
 mod restored_lifetime;
+mod restored_secrets;
 mod secret_retry;
 mod secrets;
 mod start;

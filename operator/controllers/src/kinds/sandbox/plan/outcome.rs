@@ -13,6 +13,7 @@ use crate::{
         sandbox::{
             Observed, Plan,
             desired::{describe_step, is_job},
+            hints,
         },
     },
     object::Cause,
@@ -74,10 +75,9 @@ pub fn finish(observed: &Observed, lifetime_state: &LifetimeState, last: Option<
     let timed_out = is_setting_up || object.spec.as_ref().is_ok_and(is_job);
     let mut message = match (ending, status.exit_code) {
         (_, Some(code)) => {
-            format!(
-                "{} exited with {code}",
-                describe_step(step.unwrap_or(WorkStep::Command), object.spec.as_ref().ok())
-            )
+            let (step, spec) = (step.unwrap_or(WorkStep::Command), object.spec.as_ref().ok());
+            let hint = spec.and_then(|spec| hints::for_failure(spec, step, code.try_into().ok()?));
+            hints::append(format!("{} exited with {code}", describe_step(step, spec)), hint)
         }
         (Ending::OverBudget, _) if let Some(cause) = budget::recorded_end(observed) => {
             format!("{subject} was deleted. {}. {TO_RUN_AGAIN}", cause.message)
@@ -87,7 +87,10 @@ pub fn finish(observed: &Observed, lifetime_state: &LifetimeState, last: Option<
         }
         (Ending::Expired, _) if timed_out => {
             let step = describe_step(step.unwrap_or(WorkStep::Command), object.spec.as_ref().ok());
-            format!("{step} had not ended when the lifetime did. {subject} is gone from Lizard")
+            format!(
+                "{step} had not ended when the lifetime did. {subject} is gone from Lizard. \
+                 If it only needs more time, write a longer lifetime and restart it"
+            )
         }
         (Ending::Expired, _) => format!("{subject} reached the end of its lifetime, and is gone from Lizard"),
         _ => {

@@ -238,8 +238,9 @@ fn wanted_pause(draft: &Draft, intent: &Intent) -> Option<Cause> {
     let at_expiry = (lifetime_state.pauses_at_expiry && lifetime_state.is_used_up(now)).then(|| {
         let spent =
             lizard_crds::Duration::from_secs(lifetime_state.spent(now).as_secs().try_into().unwrap_or(u32::MAX));
-        let message =
-            format!("Sandbox {id} used up its lifetime, and is paused. One longer than {spent} resumes it. {fate}");
+        let message = format!(
+            "Sandbox {id} used up its lifetime, and is paused. A lifetime longer than {spent} resumes it. {fate}"
+        );
         Cause::new(Reason::PausedAtExpiry, message)
     });
     at_expiry.or(by_budget)

@@ -3,7 +3,7 @@
 use lizard_crds::{Network, Reason, SandboxStatus, names::phase};
 use lizard_daemon::time::Moment;
 
-use super::{binding, lifetime::LifetimeState, outcome, replacement, restored_lifetime, step::Step};
+use super::{binding, lifetime::LifetimeState, outcome, replacement, restored_lifetime, restored_secrets, step::Step};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -77,6 +77,9 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<RemoteS
             if (intent.is_some() || !object.is_edited())
                 && let Some(plan) = restored_lifetime::later_deadline(observed, &own, remote)
             {
+                return plan;
+            }
+            if let Some(plan) = restored_secrets::adopt(observed, &bound.id) {
                 return plan;
             }
             Plan::record(own.held()).noting(Reason::Restored, format!("Took back sandbox {}", bound.id))

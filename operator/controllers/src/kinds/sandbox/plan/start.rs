@@ -101,7 +101,8 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     intent.detail.environment = if environment.needs_confirmation { environment.name } else { None };
     intent.detail.size = settings.rules.govern().then(|| new.size.clone());
     let claim = coverage::claim_start(observed, &lifetime_state, &mut intent, &mut new);
-    Ok(Plan::create(intent.held(), previous, Action::Create(new)).claiming(claim))
+    let defaults_hash = intent.detail.defaults.hash(settings.account_name());
+    Ok(Plan::create(intent.held(), previous, Action::Create(new)).with_defaults(defaults_hash).claiming(claim))
 }
 
 /// What the policies are to judge, as far as that is known before its volume and its disk are there.
@@ -140,6 +141,9 @@ fn hold_back(observed: &Observed, spec: &SandboxSpec, intent: &Intent) -> Result
     if object.refusal().is_some() && object.asks_for_restart(object.status.observed_restart.as_ref()) {
         return Ok(Some(waiting("Trying again, as the restart annotation asks".to_owned())));
     }
+    if object.refusal().is_some_and(|cause| cause.predates(&intent.detail.defaults.hash(settings.account_name()))) {
+        return Ok(Some(Plan::retry_with_new_defaults()));
+    }
     if let Some(cause) = object.refusal().or_else(|| lifetime_obstacle(intent.detail.lifetime, settings)) {
         return Err((State::Stalled, cause));
     }
@@ -155,8 +159,7 @@ fn hold_back(observed: &Observed, spec: &SandboxSpec, intent: &Intent) -> Result
     if object.annotation_bytes > MOST_ANNOTATION_KIB << 10 {
         let message = format!(
             "Its annotations have more than {MOST_ANNOTATION_KIB} KiB, which leaves no room for the operator's within \
-             Kubernetes' 256 KiB. kubectl apply copies the manifest into one: move large files into a ConfigMap, or \
-             delete the object and use kubectl create"
+             Kubernetes' 256 KiB. kubectl apply copies the manifest into one: move large files into a ConfigMap"
         );
         return Err((State::Stalled, Cause::new(Reason::ManifestTooLarge, message)));
     }

@@ -31,7 +31,7 @@ fn each_answer_of_the_guest_has_its_plan() {
         (Running(Setup(0)), "Starting/Progressing/SettingUp, until 55"),
         (Unready(Command), "Running/Progressing/WaitingForProbe, until 55"),
         (Ready(Command), "Running/Ready/Running, until 55"),
-        (Ready(Done), "Running/Ready/Running, until 3600"),
+        (Ready(Done), "Running/Ready/Running, until 55"),
         (Waiting(1), "Running/Progressing/CommandRestarting, until 55"),
         (Exited(Files, 1), "Terminating/Progressing/Deleting, SaveOutput"),
     ] {
@@ -88,7 +88,9 @@ fn a_job_that_runs_out_of_time_has_its_output_saved_just_before() {
     case.expect(597, "Running/Ready/Running, until 600").expect(600, "Delete").succeeds();
     case.expect(600, "Expired/Failed/DeadlineExceeded, release, rest");
     assert_eq!(case.object.status.output_secret_name.as_deref(), Some("a-output"));
-    case.edit(Object::restore).expect(601, "Expired/Failed/DeadlineExceeded, rest");
+    case.edit(Object::restore).expect(601, "Expired/Failed/DeadlineExceeded, AdoptSecret").succeeds();
+    case.expect(601, "Expired/Failed/DeadlineExceeded, rest");
+    assert_eq!(case.object.status.output_secret_name.as_deref(), Some("a-output"));
 }
 
 #[test]
@@ -166,4 +168,20 @@ fn a_desktop_is_started_once_in_each_boot_and_never_into_anothers_secret() {
     case.is(10, Power::Paused).expect(10, "Paused/Progressing/Resuming, hold, Resume");
     case.is(10, Power::Running).secrets = written;
     case.expect(10, "Running/Progressing/Starting, hold, StartDesktop");
+}
+
+#[test]
+fn a_probe_goes_on_after_it_has_passed_and_takes_ready_away_and_gives_it_back() {
+    let probe = json!({"port": 80});
+    for (spec, step) in [
+        (json!({"setup": ["serve &"], "readinessProbe": probe}), Done),
+        (json!({"command": ["serve"], "restartPolicy": "Always", "readinessProbe": probe}), Command),
+    ] {
+        let mut case = inspecting(spec);
+        case.expect(500, "Inspect").says(Ready(step), 0).expect(500, "Running/Ready/Running, until 510");
+        case.expect(510, "Inspect")
+            .says(Unready(step), 0)
+            .expect(510, "Running/Progressing/WaitingForProbe, until 520");
+        case.expect(520, "Inspect").says(Ready(step), 0).expect(520, "Running/Ready/Running, until 530");
+    }
 }

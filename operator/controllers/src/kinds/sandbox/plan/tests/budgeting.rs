@@ -10,7 +10,7 @@ const USD_PER_SECOND: f64 = 0.0162 / 3600.0;
 impl Case {
     /// Counts at `second`, under a daily budget of which enough is left to run the sandbox for `seconds`. 120 of them go to
     /// Lizard's lateness.
-    fn can_pay(&mut self, second: i64, seconds: u32, on_exceeded: &str) -> &mut Self {
+    pub(super) fn can_pay(&mut self, second: i64, seconds: u32, on_exceeded: &str) -> &mut Self {
         let usd = format!("{:.9}", f64::from(seconds) * USD_PER_SECOND);
         let mut quota = NamespaceQuota::default();
         quota.set_rules(testing::rules(&[json!({"budget": {"usd": usd, "period": "Day", "onExceeded": on_exceeded}})]));

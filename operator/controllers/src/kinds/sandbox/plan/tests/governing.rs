@@ -10,9 +10,9 @@ impl Case {
         self
     }
 
-    fn overspends(&mut self, action: OnExceeded) -> &mut Self {
+    pub(super) fn overspends(&mut self, action: OnExceeded) -> &mut Self {
         let mut rules = testing::rules(&[json!({})]);
-        rules.stop = Some((action, Cause::new(Reason::BudgetSpent, "It is spent")));
+        rules.stop = Some((action, Cause::new(Reason::BudgetSpent, "The budget is spent")));
         self.settings.rules = rules.into();
         self
     }
@@ -104,4 +104,20 @@ fn a_policy_gives_and_bounds_keep_paused_for_and_tightening_it_deletes_nothing()
         case.set("keepPausedFor", Value::Null).under(json!({})).plans();
         assert_eq!(in_force(&case), None, "a looser policy counts at once");
     }
+}
+
+#[test]
+fn a_create_that_was_turned_down_is_tried_again_once_its_defaults_change_and_only_then() {
+    const AGAIN: &str = "Pending/Progressing/Starting, hold Create";
+    let template = |name| json!({"defaults": {"template": name}});
+    let mut case = Case::applied(json!({}));
+    case.under(template("pyhton")).expect(0, "hold Create").is_refused().restarts().expect(1, "rest");
+    case.under(json!({"defaults": {"template": "pyhton"}, "limits": {"running": 9}})).expect(2, "rest");
+    case.under(template("pytohn")).expect(3, AGAIN).is_refused().expect(4, "rest");
+    assert_eq!(case.under(template("base")).expect(5, AGAIN).sent.template, "base");
+
+    let mut case = Case::applied(json!({}));
+    case.under(json!({"defaults": {"network": {"egress": "None"}}})).expect(0, "hold Create").is_made("sb");
+    case.expect(0, "Pending/Stalled/NetworkNotEnforced, hold, Delete").succeeds().expect(0, "release, rest");
+    case.under(json!({})).expect(1, AGAIN);
 }

@@ -197,6 +197,7 @@ impl Case {
             Action::ReadSecret(purpose) | Action::ReserveSecret(purpose) => {
                 drop(self.secrets.insert(purpose, SecretState::Writable))
             }
+            Action::AdoptSecret(purpose, id) => drop(self.secrets.insert(purpose, SecretState::Intact(id + " stamp"))),
             Action::SaveOutput { stamp, .. } => drop(self.secrets.insert(Purpose::Output, SecretState::Intact(stamp))),
             Action::StartDesktop { stamp, .. } => {
                 self.secrets.insert(Purpose::Desktop, SecretState::Intact(stamp));
@@ -221,7 +222,10 @@ impl Case {
     }
 
     fn fails(&mut self, reason: Reason) -> &mut Self {
-        let cause = Cause::new(reason, "no");
+        self.fails_with(Cause::new(reason, "no"))
+    }
+
+    fn fails_with(&mut self, cause: Cause) -> &mut Self {
         if let Some(Action::SetDeadline { id, .. }) =
             self.last.as_ref().and_then(|plan| plan.attempt.as_ref()).map(|attempt| &attempt.action)
         {
@@ -246,6 +250,7 @@ mod budgeting;
 mod copying;
 mod ending;
 mod governing;
+mod messages;
 mod owning;
 mod pausing;
 mod replacing;
