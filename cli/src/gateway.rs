@@ -132,7 +132,7 @@ impl Session {
         let reply = reply.map_err(|_| Broken(format!("the gateway did not answer in {LONGEST_SILENCE:?}")))?;
         let reply = reply.map_err(|error| {
             let message = format!("the connection to the gateway failed: {}", cause(&error));
-            if retry::is_about_tls(&error) { anyhow!(message) } else { Broken(message).into() }
+            if retry::is_about_the_network(&error) { Broken(message).into() } else { anyhow!(message) }
         })?;
         let status = reply.status();
         if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {

@@ -124,13 +124,14 @@ fn is_outage(error: &kube::Error) -> bool {
         cause.downcast_ref::<hyper::Error>().is_some_and(hyper::Error::is_incomplete_message)
             || matches!(io_kind(cause), Some(io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof))
     });
-    matches!(error, kube::Error::HyperError(_) | kube::Error::Service(_))
-        && (was_dropped || HAS_API_SERVER_ANSWERED.load(Ordering::Relaxed))
+    was_dropped || (is_about_the_network(error) && HAS_API_SERVER_ANSWERED.load(Ordering::Relaxed))
 }
 
-/// Whether a certificate or a handshake was refused, which another try does not change.
-pub fn is_about_tls(error: &kube::Error) -> bool {
-    causes(error).any(|cause| io_kind(cause) == Some(io::ErrorKind::InvalidData))
+/// Whether another try may help. It does not with a refused certificate, nor with a credential plugin that has failed.
+pub fn is_about_the_network(error: &kube::Error) -> bool {
+    let is_from_http =
+        causes(error).any(|cause| cause.is::<hyper::Error>() || cause.is::<hyper_util::client::legacy::Error>());
+    is_from_http && !causes(error).any(|cause| io_kind(cause) == Some(io::ErrorKind::InvalidData))
 }
 
 /// An I/O error's `source` passes over the error that it wraps, which is the one with the telling kind.

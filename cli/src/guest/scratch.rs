@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, rc::Rc};
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, bail};
 use lizard_guest::{Call, Event, ScratchFolder, Stopped};
 
 use super::Follower;
@@ -10,7 +10,8 @@ use crate::{
     cleanup::{Cleanup, Deferred},
     cluster::status_of,
     gateway::Session,
-    retry, screen,
+    retry::{self, Broken},
+    screen,
 };
 
 /// Enough for a remark on each of several thousand files.
@@ -69,7 +70,8 @@ impl<'a> Scratch<'a> {
         retry::repeat(async || {
             self.open_launches.update(|count| count + 1);
             let launched = self.session.run_once(&call).await;
-            if launched.as_ref().err().is_none_or(|error| matches!(status_of(error), Some(400..=407 | 409..=499))) {
+            let is_unknown = |error: &Error| error.is::<Broken>() || matches!(status_of(error), Some(408 | 500..));
+            if !launched.as_ref().is_err_and(is_unknown) {
                 self.open_launches.update(|count| count - 1);
             }
             launched

@@ -257,3 +257,14 @@ async fn a_create_whose_answer_is_lost_is_recognised() -> Result<()> {
     assert_eq!((posts.load(Ordering::Relaxed), g.lizard.count(Operation::CreateSandbox).await?), (4, 1));
     assert_none(&g, SANDBOX).await
 }
+
+#[tokio::test]
+async fn a_handshake_that_is_refused_is_not_tried_again() -> Result<()> {
+    let (g, person) = start().await?;
+    provide(&g, SANDBOX, "box", json!({})).await?;
+    let person = Person { gateway_url: g.door.url.replace("http:", "https:"), ..person };
+    let complaint = person.fails("exec box --reconnect-timeout unlimited -- true").await?;
+    assert_mentions(&complaint, &["the connection to the gateway failed"]);
+    assert!(!complaint.contains("may still run"), "{complaint}");
+    Ok(())
+}
