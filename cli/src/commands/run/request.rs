@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use lizard_crds::{Desktop, Duration, EnvVar, File, Reference, Sandbox, SandboxSpec, Source};
 
 use super::env_file;
@@ -108,7 +109,7 @@ fn sort_files(all: &[LocalFile]) -> Result<(Vec<File>, Vec<LocalFile>)> {
         match text.filter(is_plain) {
             Some(text) => {
                 room = room.saturating_sub(text.len() as u64);
-                let mode = Some(format!("{:04o}", metadata.permissions().mode() & 0o777));
+                let mode = Some(IntOrString::String(format!("{:04o}", metadata.permissions().mode() & 0o777)));
                 files.push(File { path: remote.clone(), content: Some(text), value_from: None, mode });
             }
             None => copies.push(file.clone()),
