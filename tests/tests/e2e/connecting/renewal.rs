@@ -71,3 +71,27 @@ async fn a_credential_is_renewed_when_it_expires_and_when_the_api_server_refuses
     login.gives(&json!({"token": login.token}))?;
     f.ready(SANDBOX, "app").await.map(drop)
 }
+
+#[tokio::test]
+async fn a_certificate_that_replaces_a_token_is_shown_on_new_connections() -> Result<()> {
+    let g = GatewayFixture::start().await?;
+    let person = Person::join(&g).await?;
+    let login = Login::of(&g.identity, &g.directory().join("login"))?;
+    let user = Object(person.log_in_with(json!({}))?);
+    let [certificate, key] = ["/client-certificate", "/client-key"].map(|field| fs::read_to_string(user.text(field)));
+    g.kubectl.run(["create", "rolebinding", "both", "--role=lizard-edit", "--user", &g.identity.username()]).await?;
+    let may_create = ["auth", "can-i", "create", "sandboxsessions", "--as", &g.identity.username()];
+    g.until("the binding", async || Ok(g.kubectl.output(may_create, "").await?.stdout), |said| said == b"yes\n")
+        .await?;
+
+    // The smoke test keeps asking about its Sandbox, which is queued behind this one.
+    provide(&g, POLICY, "one", json!({"limits": {"running": 1}})).await?;
+    provide(&g, SANDBOX, "ahead", json!({})).await?;
+    login.gives(&json!({"token": login.token, "expirationTimestamp": "2020-01-01T00:00:00Z"}))?;
+    let smoke_test = login.for_command(g.command("smoke-test")).flag("--namespace", &g.name).spawn()?;
+    smoke_test.find_in_log("its Sandbox", |line| line.contains("is created").then_some(())).await?;
+    login.gives(&json!({"clientCertificateData": certificate?, "clientKeyData": key?}))?;
+    g.delete(SANDBOX, "ahead").await?;
+    assert!(smoke_test.exit().await?.success(), "{}", smoke_test.log());
+    Ok(())
+}
