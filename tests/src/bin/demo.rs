@@ -140,7 +140,7 @@ async fn fetch_page(demo: &Fixture) -> Result<()> {
 }
 
 fn leave_running(demo: Fixture, operator: Operator, person: &Person) -> Result<()> {
-    let keeper = janitor::hand_over()?;
+    let janitor_id = janitor::hand_over()?;
     heading("Still running. To use it:");
     println!("    export KUBECONFIG={}", quoted(&demo.cluster.kubeconfig().to_string_lossy()));
     println!(
@@ -155,7 +155,7 @@ fn leave_running(demo: Fixture, operator: Operator, person: &Person) -> Result<(
     println!("    Metrics:      {}/metrics", operator.url);
     println!("    Emulator:     {} (key {}, project {})", demo.lizard.url, demo.lizard.key, demo.lizard.project);
     heading("To stop it and remove its files:");
-    println!("    kill {keeper}");
+    println!("    kill {janitor_id}");
     // Dropping them would stop the processes.
     std::mem::forget((demo, operator));
     Ok(())

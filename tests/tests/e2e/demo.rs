@@ -66,9 +66,9 @@ async fn nothing_outlives_a_demo_that_is_killed() -> Result<()> {
 }
 
 /// The process that keeps a demo running. It is stopped even if the test fails.
-struct Keeper(Pid);
+struct KeptDemo(Pid);
 
-impl Drop for Keeper {
+impl Drop for KeptDemo {
     fn drop(&mut self) {
         kill_process(self.0, Signal::TERM).ok();
     }
@@ -86,7 +86,7 @@ async fn a_demo_that_is_kept_serves_the_guides_for_teams_and_agents_until_it_is_
     let home = janitor::directory("demo")?;
     let output = assert_succeeds(&spawn(&home, &["--keep"])?).await?;
     let printed = |prefix| output.lines().find_map(|line| line.trim().strip_prefix(prefix)).context(prefix);
-    let keeper = Keeper(Pid::from_raw(printed("kill ")?.parse()?).context("not a process id")?);
+    let kept_demo = KeptDemo(Pid::from_raw(printed("kill ")?.parse()?).context("not a process id")?);
 
     let kubeconfig = Path::new(printed("export KUBECONFIG=")?.trim_matches('\''));
     let (teams, agents) = ("docs/guides/teams.md", "docs/guides/agents.md");
@@ -112,6 +112,6 @@ async fn a_demo_that_is_kept_serves_the_guides_for_teams_and_agents_until_it_is_
     assert_mentions(&kubectl.run(["get", "sandboxpolicy"]).await?, &["Enforced"]);
     assert_mentions(&succeeds("kubectl lizard run --rm -- echo inside").await?, &["inside"]);
 
-    drop(keeper);
+    drop(kept_demo);
     cleaned_up(&home).await
 }

@@ -156,9 +156,9 @@ fn permit(tenancy: &Tenancy, call: Call) -> Result<Permit, Failure> {
 fn explain<K: InAccount>(wait: Wait, tenancy: &Tenancy, object: &Object<K>, call: Call) -> Cause {
     match wait {
         Wait::For(cause) => cause,
-        Wait::Blind if let Err(failure) = permit(tenancy, call) => failure.cause,
+        Wait::ForList if let Err(failure) = permit(tenancy, call) => failure.cause,
         // The words stay as they are, so that a new leader has no need to write to every waiter.
-        Wait::Blind => {
+        Wait::ForList => {
             object.cause(condition::RECONCILING).filter(|cause| cause.reason == Reason::Queued).unwrap_or_else(|| {
                 Cause::new(Reason::Queued, "Waiting for a list from Lizard, to count what this namespace has there")
             })

@@ -32,7 +32,7 @@ impl QueuePosition {
 pub enum Wait {
     For(Cause),
     /// Its account has not been listed yet, so what the namespace has there is not known.
-    Blind,
+    ForList,
 }
 
 #[derive(Clone, Debug)]
@@ -74,7 +74,7 @@ pub struct QuotaQueue {
     under_way: Vec<(Claim, Amounts)>,
     queue: BTreeMap<QueuePosition, Waiter>,
     /// The waiters that were last told to wait for a list.
-    blind: BTreeSet<QueuePosition>,
+    awaiting_list: BTreeSet<QueuePosition>,
     /// What is kept for the Sandboxes that are being replaced, by UID. They go ahead of the whole queue.
     successors: BTreeMap<String, Amounts>,
 }
@@ -124,7 +124,7 @@ impl QuotaQueue {
 
     /// Takes an object out of the queue, and says whether it was there.
     pub fn leave(&mut self, position: &QueuePosition) -> bool {
-        self.blind.remove(position);
+        self.awaiting_list.remove(position);
         self.queue.remove(position).is_some()
     }
 
@@ -132,10 +132,10 @@ impl QuotaQueue {
     pub fn reserve(&mut self, rules: &Rules, position: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
         let ahead = self.queue.range(..&position).map(|(_, waiter)| self.set_aside(rules, waiter, claim, &call));
         let judgement = self.judge_in_turn(rules, &position, claim, ahead);
-        self.blind.remove(&position);
+        self.awaiting_list.remove(&position);
         if let Err(wait) = judgement {
-            if wait == Wait::Blind {
-                self.blind.insert(position.clone());
+            if wait == Wait::ForList {
+                self.awaiting_list.insert(position.clone());
             }
             self.queue.insert(position, Waiter::Queued(claim.clone(), call));
             return Err(wait);
@@ -177,7 +177,7 @@ impl QuotaQueue {
                     match self.judge_in_turn(rules, position, &least, alike.chain([ahead])) {
                         Ok(()) => due.push(position),
                         // Its status still says that it waits for a list.
-                        Err(Wait::For(_)) if self.blind.contains(position) => due.push(position),
+                        Err(Wait::For(_)) if self.awaiting_list.contains(position) => due.push(position),
                         Err(_) => {}
                     }
                     ahead = ahead.plus(self.set_aside(rules, waiter, &least, call));
@@ -195,7 +195,7 @@ impl QuotaQueue {
             Waiter::Expected(amounts) => *amounts,
             // One that waits for money may wait until the next period.
             Waiter::Queued(older, _) if rules.afford(&older.at_its_least(claim.at)).is_err() => Amounts::default(),
-            Waiter::Queued(older, _) if !self.is_blind(rules, older) => self.growth(older),
+            Waiter::Queued(older, _) if !self.needs_list(rules, older) => self.growth(older),
             Waiter::Held(older, held) if older.account == claim.account && held == call => self.growth(older),
             Waiter::Queued(..) | Waiter::Held(..) | Waiter::Admitted(..) => Amounts::default(),
         }
@@ -209,7 +209,7 @@ impl QuotaQueue {
         claim.amounts.minus(counted.copied().unwrap_or_default())
     }
 
-    fn is_blind(&self, rules: &Rules, claim: &Claim) -> bool {
+    fn needs_list(&self, rules: &Rules, claim: &Claim) -> bool {
         let is_listed =
             |resource| self.usage.listed.iter().any(|listed| listed.0 == claim.account && listed.1 == resource);
         claim.amounts.resources().any(|resource| rules.limit(resource).is_some() && !is_listed(resource))
@@ -242,8 +242,8 @@ impl QuotaQueue {
         {
             return Err(Wait::For(cause.clone()));
         }
-        if self.is_blind(rules, claim) {
-            return Err(Wait::Blind);
+        if self.needs_list(rules, claim) {
+            return Err(Wait::ForList);
         }
         rules.afford(claim).map_err(Wait::For)?;
         let limits: Vec<_> =

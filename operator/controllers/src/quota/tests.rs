@@ -183,7 +183,7 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
 fn one_whose_account_is_in_trouble_keeps_its_place_only_before_its_like() {
     let limits = rules(&[json!({"limits": {"running": 1}})]);
     let mut queue = QuotaQueue::default();
-    assert_eq!(queue.reserve(&limits, position(0), &start(0, "nano"), Call::Upkeep), Err(Wait::Blind));
+    assert_eq!(queue.reserve(&limits, position(0), &start(0, "nano"), Call::Upkeep), Err(Wait::ForList));
     queue.recount(usage(&BTreeMap::new()), Vec::new());
     assert_eq!(queue.due(&limits, at(0)), [&position(0)]);
     queue.reserve(&limits, position(0), &start(0, "nano"), Call::Upkeep).unwrap();

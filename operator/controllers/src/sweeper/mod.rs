@@ -12,7 +12,7 @@ mod sweep;
 
 pub use self::{
     metrics::OrphanMetrics,
-    plan::{OrphanPolicy, Ruling, Suspects, SweepRules},
+    plan::{OrphanPolicy, OrphanTracker, SweepDecision, SweepRules},
     resync::Resync,
     sweep::{Owners, Sweeper},
 };

@@ -37,7 +37,7 @@ pub struct SweepRules {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ruling {
+pub enum SweepDecision {
     Keep,
     /// It is unclaimed for the first time.
     Suspect,
@@ -54,7 +54,7 @@ enum OrphanState {
 
 /// What the sweeper remembers. A restart forgets it, which only makes the grace longer.
 #[derive(Clone, Debug, Default)]
-pub struct Suspects {
+pub struct OrphanTracker {
     states: BTreeMap<String, OrphanState>,
     /// The listed sandboxes that this process did not start, and that an object here has had all the same.
     once_bound: HashSet<String>,
@@ -71,7 +71,7 @@ impl SweepRules {
     }
 }
 
-impl Suspects {
+impl OrphanTracker {
     /// Takes in which sandboxes are bound now.
     pub fn remember(&mut self, inventory: &Inventory, is_bound: impl Fn(&str) -> bool) {
         let found = inventory.sandboxes.listed().filter(|remote| !matches!(remote.owner, Owner::Sent(_))).map(Item::id);
@@ -114,19 +114,19 @@ impl Suspects {
         candidate: &TaggedSandbox,
         is_claimed: bool,
         now: Timestamp,
-    ) -> Ruling {
+    ) -> SweepDecision {
         let id = candidate.id.clone();
         if is_claimed {
             self.states.remove(&id);
-            return Ruling::Keep;
+            return SweepDecision::Keep;
         }
-        let (state, ruling) = match self.obstacle(rules, provenance, candidate, now) {
-            _ if !self.states.contains_key(&id) => (OrphanState::Suspected(now), Ruling::Suspect),
-            Some(reason) => (OrphanState::Reported, Ruling::Report(reason)),
-            None => return Ruling::Delete,
+        let (state, decision) = match self.obstacle(rules, provenance, candidate, now) {
+            _ if !self.states.contains_key(&id) => (OrphanState::Suspected(now), SweepDecision::Suspect),
+            Some(reason) => (OrphanState::Reported, SweepDecision::Report(reason)),
+            None => return SweepDecision::Delete,
         };
         self.states.insert(id, state);
-        ruling
+        decision
     }
 
     /// Why an orphan is not ours to delete, if so.
@@ -197,12 +197,12 @@ mod tests {
         Provenance { history: history.into(), ..Provenance::default() }
     }
 
-    /// The ruling of each sweep, given its time and whether the API server has a claim.
-    fn rulings(policy: OrphanPolicy, started: Option<i64>, sweeps: &[(i64, bool)]) -> Vec<Option<Ruling>> {
+    /// The decision of each sweep, given its time and whether the API server has a claim.
+    fn rulings(policy: OrphanPolicy, started: Option<i64>, sweeps: &[(i64, bool)]) -> Vec<Option<SweepDecision>> {
         let candidate = orphan(started);
         let provenance = on_record();
         let rules = rules(policy);
-        let mut suspects = Suspects::default();
+        let mut suspects = OrphanTracker::default();
         let sweep = |&(second, is_claimed): &(i64, bool)| {
             let due = suspects.due(&rules, &provenance, vec![candidate.clone()], at(second));
             due.first().map(|candidate| suspects.rule(&rules, &provenance, candidate, is_claimed, at(second)))
@@ -212,7 +212,7 @@ mod tests {
 
     #[test]
     fn an_orphan_is_deleted_after_two_answers_a_grace_apart() {
-        use Ruling::*;
+        use SweepDecision::*;
         let steady = rulings(OrphanPolicy::Delete, Some(100), &[(200, false), (799, false), (800, false)]);
         assert_eq!(steady, [Some(Suspect), None, Some(Delete)]);
         let claimed_again = rulings(OrphanPolicy::Delete, Some(100), &[(200, false), (800, true), (900, false)]);
@@ -225,7 +225,10 @@ mod tests {
             [(OrphanPolicy::Report, Some(100)), (OrphanPolicy::Delete, Some(99)), (OrphanPolicy::Delete, None)]
         {
             let seen = rulings(policy, started, &[(200, false), (800, false), (9_000, false)]);
-            assert!(matches!(seen[..], [Some(Ruling::Suspect), Some(Ruling::Report(_)), None]), "{seen:?}");
+            assert!(
+                matches!(seen[..], [Some(SweepDecision::Suspect), Some(SweepDecision::Report(_)), None]),
+                "{seen:?}"
+            );
         }
     }
 
@@ -233,7 +236,7 @@ mod tests {
     fn an_old_sandbox_that_was_bound_here_is_ours_to_delete_though_it_is_not_on_record() {
         let candidate = orphan(Some(0));
         let rules = rules(OrphanPolicy::Delete);
-        let mut suspects = Suspects::default();
+        let mut suspects = OrphanTracker::default();
         let mut inventory = Inventory::new(seconds(120));
         let row =
             RemoteSandbox::row(Sandbox { id: "x".into(), started_at: candidate.started_at, ..Sandbox::default() });
@@ -243,7 +246,7 @@ mod tests {
         }
         assert_eq!(
             [200, 800].map(|second| suspects.rule(&rules, &Provenance::default(), &candidate, false, at(second))),
-            [Ruling::Suspect, Ruling::Delete]
+            [SweepDecision::Suspect, SweepDecision::Delete]
         );
     }
 
@@ -252,14 +255,17 @@ mod tests {
         let clone = OtherCluster { sandbox_id: "y".into(), is_clone: true, proved_until: None };
         for doubtful in [Provenance::default(), Provenance { survey: Survey::Found(clone), ..on_record() }] {
             let rules = rules(OrphanPolicy::Delete);
-            let mut suspects = Suspects::default();
+            let mut suspects = OrphanTracker::default();
             let seen =
                 [(200, &doubtful), (800, &doubtful), (900, &doubtful), (950, &on_record())].map(|(second, remote)| {
                     let due = suspects.due(&rules, remote, vec![orphan(Some(100))], at(second));
                     due.first().map(|candidate| suspects.rule(&rules, remote, candidate, false, at(second)))
                 });
             assert!(
-                matches!(seen, [Some(Ruling::Suspect), Some(Ruling::Report(_)), None, Some(Ruling::Delete)]),
+                matches!(
+                    seen,
+                    [Some(SweepDecision::Suspect), Some(SweepDecision::Report(_)), None, Some(SweepDecision::Delete)]
+                ),
                 "{seen:?}"
             );
         }

@@ -13,7 +13,7 @@ use lizard_daemon::{cluster, leader::Leadership};
 use lizard_runtime::Cache;
 use parking_lot::Mutex;
 
-use super::{OrphanMetrics, Ruling, Suspects, SweepRules};
+use super::{OrphanMetrics, OrphanTracker, SweepDecision, SweepRules};
 use crate::{
     accounts::Accounts,
     object::Object,
@@ -47,7 +47,7 @@ pub struct Sweeper<'a> {
     rules: &'a SweepRules,
     metrics: &'a OrphanMetrics,
     leadership: &'a Leadership,
-    suspects: Mutex<Suspects>,
+    suspects: Mutex<OrphanTracker>,
     /// The names of what has only been reported, by kind.
     reported: Mutex<BTreeMap<&'static str, BTreeSet<String>>>,
 }
@@ -134,12 +134,17 @@ impl<'a> Sweeper<'a> {
                 return tracing::warn!(sandbox, namespace, name, %error, "cannot tell if a sandbox is an orphan");
             }
         };
-        let ruling = self.suspects.lock().rule(self.rules, &self.provenance(), candidate, is_claimed, Timestamp::now());
-        match ruling {
-            Ruling::Keep => {}
-            Ruling::Suspect => tracing::info!(sandbox, namespace, name, "no object claims a sandbox with our tags"),
-            Ruling::Report(why) => tracing::warn!(sandbox, namespace, name, why, "not deleting an orphaned sandbox"),
-            Ruling::Delete => self.delete(candidate).await,
+        let decision =
+            self.suspects.lock().rule(self.rules, &self.provenance(), candidate, is_claimed, Timestamp::now());
+        match decision {
+            SweepDecision::Keep => {}
+            SweepDecision::Suspect => {
+                tracing::info!(sandbox, namespace, name, "no object claims a sandbox with our tags")
+            }
+            SweepDecision::Report(why) => {
+                tracing::warn!(sandbox, namespace, name, why, "not deleting an orphaned sandbox")
+            }
+            SweepDecision::Delete => self.delete(candidate).await,
         }
     }
 

@@ -13,7 +13,7 @@ use lizard_controllers::{
     quota::Quotas,
     remote::Call,
     settings::Settings,
-    sweeper::{OrphanPolicy, Ruling, Suspects, SweepRules},
+    sweeper::{OrphanPolicy, OrphanTracker, SweepDecision, SweepRules},
     testing,
 };
 use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
@@ -39,7 +39,7 @@ impl Resync {
             warm.set();
         });
         self.set_survey(Survey::Pending);
-        let mut suspects = Suspects::default();
+        let mut suspects = OrphanTracker::default();
         loop {
             let (searched, (), ()) =
                 join3(self.caller.search_sandboxes(Call::Resync), self.list_volumes(), self.list_snapshots()).await;
@@ -79,7 +79,7 @@ impl Resync {
         }
     }
 
-    async fn sweep(&self, suspects: &mut Suspects) {
+    async fn sweep(&self, suspects: &mut OrphanTracker) {
         let (Caller { sim, account, bindings, process, .. }, settings) = (&*self.caller, &self.settings);
         let rules = SweepRules {
             policy: OrphanPolicy::Delete,
@@ -101,7 +101,7 @@ impl Resync {
             let provenance = sweeper(&self.provenance(), &tags.nonce);
             let is_claimed =
                 sim.world().get::<Sandbox>(&tags.name).is_some_and(|object| object.claims(settings, id, tags));
-            if suspects.rule(&rules, &provenance, &candidate, is_claimed, sim.now()) == Ruling::Delete
+            if suspects.rule(&rules, &provenance, &candidate, is_claimed, sim.now()) == SweepDecision::Delete
                 && let Ok(permit) = account.admit(Call::Delete(id.to_string()))
             {
                 sim.world().tell(format_args!("replica {} sweeps {id}", process.number));
