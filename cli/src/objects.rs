@@ -18,7 +18,6 @@ use lizard_crds::{
     },
 };
 use serde::Serialize;
-use strum::EnumMessage;
 use tokio::time::Instant;
 
 use crate::{
@@ -68,14 +67,14 @@ pub trait Reported: Namespaced + HasStatus {
 
     fn remedy(&self, condition: &Condition) -> Option<String> {
         Some(match condition.known_reason()? {
-            reason if Self::kind(&()) != "Sandbox" => Reason::get_message(&reason)?.to_owned(),
+            reason if Self::kind(&()) != "Sandbox" => reason.remedy()?,
             Reason::CommandFailed | Reason::SetupFailed | Reason::CommandRestarting | Reason::DeadlineExceeded => {
                 format!("Read its output with `{}`.", self.hint("logs", ""))
             }
             Reason::Succeeded | Reason::Expired => format!("`{}` starts it afresh.", self.hint("restart", "")),
             Reason::Paused => format!("`{}` resumes it.", self.hint("resume", "")),
             Reason::PausedAtExpiry => format!("`{}` resumes it.", self.hint("extend", "30m")),
-            reason => reason.get_message()?.to_owned(),
+            reason => reason.remedy()?,
         })
     }
 }
