@@ -67,13 +67,18 @@ pub const MUTANTS: &[(&str, &str, Planners)] = &[
 /// Where to begin the search for those that few runs catch. Any change to a run changes which seeds do, and then the
 /// search only takes longer: the test prints what it has found.
 pub const CATCHING_SEEDS: &[(&str, u64)] = &[
+    ("drops the finalizer inside the create window", 118),
     ("overlooks twins", 362),
     ("trusts a copied status", 2_376),
+    ("runs every command again", 149),
+    ("replaces a sandbox that it has not deleted", 145),
     ("asks again for a pause that failed", 388),
-    ("resumes without claiming room", 0),
-    ("resumes what a budget does not cover", 0),
+    ("keeps the snapshot of a copy", 122),
+    ("resumes without claiming room", 1_908),
+    ("resumes what a budget does not cover", 1_623),
     ("leaves an uncovered sandbox to its deadline", 655),
     ("deletes on the word of a cache that may be stale", 1_282),
+    ("closes a port that another object names", 118),
 ];
 
 fn unadmitted(observed: &Observed, is_chosen: fn(&Action) -> bool) -> Plan {
