@@ -5,8 +5,8 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::{
-    ExposedPort, LizardAccount, Sandbox, SandboxPolicy, SandboxSession, SandboxSnapshot, Volume, account, common::rule,
-    pod_fields, policy, port, sandbox, session, snapshot, volume,
+    ExposedPort, LizardAccount, Sandbox, SandboxPolicy, SandboxSession, SandboxSnapshot, SandboxTemplate, Volume,
+    account, common::rule, pod_fields, policy, port, sandbox, session, snapshot, template, volume,
 };
 
 /// The definition of every kind, as it is installed. Prefer this to the types' own `crd()`, which lacks the rules
@@ -20,6 +20,7 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
         complete(SandboxSnapshot::crd(), snapshot::root_rules()),
         complete(SandboxPolicy::crd(), policy::root_rules()),
         complete(SandboxSession::crd(), session::root_rules()),
+        complete(SandboxTemplate::crd(), template::root_rules()),
     ]
 }
 
@@ -29,7 +30,11 @@ pub fn to_yaml(definition: &CustomResourceDefinition) -> String {
 }
 
 fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> CustomResourceDefinition {
-    let is_sandbox = derived.spec.names.kind == "Sandbox";
+    let sandbox_spec = match derived.spec.names.kind.as_str() {
+        "Sandbox" => Some("/properties/spec"),
+        "SandboxTemplate" => Some("/properties/spec/properties/sandbox"),
+        _ => None,
+    };
     let mut definition = json!(derived);
     let version = &mut definition["spec"]["versions"][0];
     let has_conditions = version.pointer("/schema/openAPIV3Schema/properties/status/properties/conditions").is_some();
@@ -45,8 +50,8 @@ fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> Custom
     }
 
     let root = &mut version["schema"]["openAPIV3Schema"];
-    if is_sandbox {
-        pod_fields::refuse(&mut root["properties"]["spec"]);
+    if let Some(spec) = sandbox_spec.and_then(|pointer| root.pointer_mut(pointer)) {
+        pod_fields::refuse(spec);
     }
     // A rule can point only at a field that the schema has.
     if root_rules.iter().any(|rule| rule["fieldPath"] == ".metadata") {

@@ -99,6 +99,13 @@ pub enum Lifetime {
     Unlimited,
 }
 
+impl Lifetime {
+    /// How long it is, unless it is unlimited.
+    pub const fn limit(self) -> Option<Duration> {
+        if let Self::Limited(duration) = self { Some(duration) } else { None }
+    }
+}
+
 impl FromStr for Lifetime {
     type Err = InvalidDuration;
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use crate::{HasStatus, OnExpiry, Reason, Sandbox, names::condition::FINISHED};
+use crate::{HasStatus, Reason, Sandbox, names::condition::FINISHED};
 
 impl Sandbox {
     /// A sentence without its full stop, or `None` if nothing says that the sandbox has ended by `now`.
@@ -11,7 +11,7 @@ impl Sandbox {
         let status = self.status.clone().unwrap_or_default();
         let at = |time: Option<Timestamp>| time.map(|time| format!(" at {time:.0}")).unwrap_or_default();
         let is_overdue =
-            self.spec.on_expiry != Some(OnExpiry::Pause) && status.expiration_time.is_some_and(|end| end <= now);
+            !self.spec.keeps_disk_at_expiry(&status) && status.expiration_time.is_some_and(|end| end <= now);
         let ending = match (self.condition(FINISHED), status.exit_code) {
             (Some(finished), _) => {
                 let verb = match finished.known_reason() {

@@ -20,7 +20,7 @@ Every kind that has a status reports its state in the same way, which `kubectl w
 | Not yet seen | none, and `status.observedGeneration` is -1 | InProgress |
 | Pending, Starting, Building, waiting, retrying, Terminating | `Ready=False`, `Reconciling=True` | InProgress |
 | Running, Available, Attached, Exposed | `Ready=True` | Current |
-| Paused | `Paused=True`, and no `Ready` | Current |
+| Paused, Sleeping | `Paused=True`, and no `Ready` | Current |
 | Succeeded, Expired | `Finished=True`, and no `Ready` | Current |
 | Refused | `Ready=False`, `Stalled=True` | Failed |
 | Failed, Lost | `Ready=False`, `Stalled=True`, `Finished=True` | Failed |

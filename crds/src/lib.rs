@@ -10,7 +10,7 @@
 //!    Secret               Secrets, ConfigMaps
 //! ```
 //!
-//! A Sandbox and a Volume may also name a LizardAccount, which is cluster-scoped.
+//! A Sandbox and a Volume may also name a LizardAccount, which is cluster-scoped. A SandboxTemplate is a Sandbox to copy.
 //!
 //! Doc comments on fields are the text of `kubectl explain`, so they address users. `./dev generate` writes the YAML
 //! beside this crate, and a test fails when it is out of date.
@@ -19,6 +19,7 @@
 #![allow(clippy::duplicated_attributes, reason = "it takes the keys of two `printcolumn`s for repeats")]
 
 mod account;
+mod activity;
 mod common;
 mod definitions;
 mod duration;
@@ -40,6 +41,7 @@ mod sandbox_status;
 mod session;
 mod snapshot;
 mod status;
+mod template;
 mod volume;
 mod work;
 
@@ -47,6 +49,7 @@ pub use account::{
     AccountReference, KeyReference, LabelOperator, LabelRequirement, LizardAccount, LizardAccountSpec,
     LizardAccountStatus, NamespaceSelector,
 };
+pub use activity::Activity;
 pub use common::{Condition, ConditionStatus, Reference, Summary};
 pub use definitions::{definitions, to_yaml};
 pub use duration::{Duration, InvalidDuration, Lifetime};
@@ -57,12 +60,13 @@ pub use policy::{
     Allowed, Budget, Limits, OnExceeded, Period, PolicyDefaults, SandboxPolicy, SandboxPolicySpec, SandboxPolicyStatus,
     Used,
 };
-pub use port::{ExposedPort, ExposedPortSpec, ExposedPortStatus};
+pub use port::{ExposedPort, ExposedPortSpec, ExposedPortStatus, Route, RouteAccess};
 pub use reason::Reason;
 pub use sandbox::{OnExpiry, RestartPolicy, Sandbox, SandboxSpec, UpdatePolicy};
 pub use sandbox_status::SandboxStatus;
 pub use session::{PinnedReference, SandboxSession, SandboxSessionSpec, SandboxSessionStatus};
 pub use snapshot::{SandboxSnapshot, SandboxSnapshotSpec, SandboxSnapshotStatus};
 pub use status::HasStatus;
+pub use template::{SandboxTemplate, SandboxTemplateSpec, TemplateMetadata};
 pub use volume::{DeletionPolicy, Volume, VolumeSpec, VolumeStatus};
 pub use work::{Desktop, File, ReadinessProbe, Source};

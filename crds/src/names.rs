@@ -21,6 +21,10 @@ pub const KEEP_ANNOTATION: &str = "sandbox.lizard.build/keep";
 pub const CREATED_BY_ANNOTATION: &str = "sandbox.lizard.build/created-by";
 /// A random word by which `kubectl lizard` knows an object as its own, if the answer to its create was lost.
 pub const REQUEST_ID_ANNOTATION: &str = "sandbox.lizard.build/request-id";
+/// The time until which a Sandbox counts as in use. The gateway writes it, and a later time wakes one that sleeps.
+pub const ACTIVE_UNTIL_ANNOTATION: &str = "sandbox.lizard.build/active-until";
+/// The `k8s-name` by which callers of the gateway ask for a Sandbox. No pod ever owns such a one.
+pub const REQUESTED_NAME_ANNOTATION: &str = "sandbox.lizard.build/requested-name";
 /// Set to `"true"` on a Secret, to let Sandboxes in its namespace read it.
 pub const SHARE_LABEL: &str = "sandbox.lizard.build/share";
 
@@ -61,6 +65,8 @@ pub mod phase {
     pub const RUNNING: &str = "Running";
     /// The sandbox keeps its disk, but does not run.
     pub const PAUSED: &str = "Paused";
+    /// The sandbox is paused because it was idle, and the next call wakes it.
+    pub const SLEEPING: &str = "Sleeping";
     /// The job's command exited with 0.
     pub const SUCCEEDED: &str = "Succeeded";
     /// A step exited with another code, or Lizard could not build the snapshot.
@@ -89,7 +95,7 @@ pub mod condition {
     pub const RECONCILING: &str = "Reconciling";
     /// It will not get there until a person changes something.
     pub const STALLED: &str = "Stalled";
-    /// The sandbox is paused.
+    /// The sandbox is paused, or sleeps.
     pub const PAUSED: &str = "Paused";
     /// It is over for good, and nothing of it is left at Lizard.
     pub const FINISHED: &str = "Finished";

@@ -100,6 +100,11 @@ pub struct PolicyDefaults {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lifetime: Option<Lifetime>,
 
+    /// How long a sandbox may go unused before it sleeps, such as `10m`. It does not apply to jobs, to Sandboxes with
+    /// `onExpiry: Delete`, or to those that have started already.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idle_timeout: Option<Lifetime>,
+
     /// How long a paused sandbox is kept, such as `30d`. Any default is cut to `allowed.maxPausedFor`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keep_paused_for: Option<Lifetime>,

@@ -45,6 +45,26 @@ pub struct ExposedPortSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), extend("x-kubernetes-validations" = [object_name_rule()]))]
     pub secret_name: Option<String>,
+
+    /// Gives the port a URL at the router, which never changes, and which wakes a sandbox that sleeps.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route: Option<Route>,
+}
+
+/// A port's stable URL.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Route {
+    /// `Token`, the default, lets in only requests with the port's `routeToken`. `Public` lets in anyone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub access: Option<RouteAccess>,
+}
+
+/// Who may use a route.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[allow(missing_docs, reason = "the schema drops the docs of variants")]
+pub enum RouteAccess {
+    Token,
+    Public,
 }
 
 pub(crate) fn root_rules() -> Vec<Value> {

@@ -21,6 +21,9 @@ pub enum Reason {
     Enforced,
     /// The sandbox is paused, or has not started, because `paused` is true.
     Paused,
+    /// The sandbox sleeps, because nothing used it for `idleTimeout` or it was awake for all of its `lifetime`. The next
+    /// call into it wakes it.
+    Idle,
     /// The sandbox's lifetime ran out, and `onExpiry` is `Pause` or it was paused already.
     #[strum(message = "Write a longer `lifetime` to resume it.")]
     PausedAtExpiry,
@@ -277,6 +280,8 @@ pub enum Reason {
     /// Event: someone else paused the sandbox, as Lizard does after an unpaid invoice. The operator resumes it.
     #[strum(message = "To keep it paused, set `paused: true`.")]
     PausedAtLizard,
+    /// Event: Lizard failed to pause an idle sandbox. It stays awake, and the operator tries again after a minute.
+    SleepFailed,
     /// Event: the sandbox, volume or snapshot was deleted at Lizard.
     Deleted,
     /// Event: the Volume or SandboxSnapshot was deleted, and its data was left at Lizard.

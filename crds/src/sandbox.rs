@@ -14,9 +14,9 @@ use crate::{
     immutability::{fixed_unless, names_default},
 };
 
-/// What to start. Every field is optional. `lifetime`, `onExpiry`, `paused`, `keepPausedFor`, `ttlAfterFinished` and
-/// the two policies can be edited at any time. The others are fixed once the sandbox has started, unless
-/// `updatePolicy` is `Recreate`.
+/// What to start. Every field is optional. `lifetime`, `onExpiry`, `idleTimeout`, `paused`, `keepPausedFor`,
+/// `ttlAfterFinished` and the two policies can be edited at any time. The others are fixed once the sandbox has started,
+/// unless `updatePolicy` is `Recreate`.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "sandbox.lizard.build",
@@ -57,12 +57,18 @@ pub struct SandboxSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_expiry: Option<OnExpiry>,
 
+    /// How long it may go unused before it sleeps: a duration such as `10m`, or `unlimited`. A sleeping sandbox is paused,
+    /// and any call into it wakes it. With an idle timeout, `lifetime` bounds each stretch awake, defaults to the longest
+    /// that is allowed, and ends in sleep. A job never sleeps. Default: a SandboxPolicy's, or else `unlimited`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idle_timeout: Option<Lifetime>,
+
     /// If true, the sandbox is paused: its files stay, its processes end, and its lifetime and its compute bill stand
     /// still. When it resumes, `command` runs again. A Sandbox that has not started yet does not start.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paused: Option<bool>,
 
-    /// How long a pause that `paused` or `onExpiry` asks for may last: a duration, or `unlimited`. Then the sandbox is
+    /// How long a sleep, or a pause that `paused` or `onExpiry` asks for, may last: a duration, or `unlimited`. Then the sandbox is
     /// deleted with its disk, and this object is `Expired`. A pause by a budget or by Lizard does not count. A paused
     /// disk bills until it is deleted. Default: a SandboxPolicy's, or else `unlimited`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -196,6 +202,26 @@ pub struct SandboxSpec {
 impl SandboxSpec {
     /// How many `tags` it may have. Lizard takes 64, and four are the operator's.
     pub const MOST_TAGS: usize = 60;
+
+    /// Whether `command` is meant to end. With a probe it is a server, whatever its restart policy.
+    pub fn is_job(&self) -> bool {
+        !self.command.is_empty() && self.restart_policy != Some(RestartPolicy::Always) && self.readiness_probe.is_none()
+    }
+
+    /// After how long without use it sleeps, if it ever does. `default` is that of a SandboxPolicy.
+    pub fn sleeps_after(&self, default: Option<Lifetime>) -> Option<Duration> {
+        // A job is in use until it ends, and its lifetime has to stay the deadline that it is.
+        if self.is_job() || self.on_expiry == Some(OnExpiry::Delete) {
+            return None;
+        }
+        self.idle_timeout.or(default)?.limit()
+    }
+
+    /// Whether the end of its lifetime leaves its disk. That stays so when its idle timeout is taken away, since the
+    /// default lifetime then comes back, and is likely to be over already.
+    pub fn keeps_disk_at_expiry(&self, status: &SandboxStatus) -> bool {
+        self.on_expiry.map_or(status.idle_timeout.is_some(), |on_expiry| on_expiry == OnExpiry::Pause)
+    }
 }
 
 pub(crate) fn root_rules() -> Vec<Value> {
@@ -208,32 +234,43 @@ pub(crate) fn root_rules() -> Vec<Value> {
     let machine = ["env", "envFrom", "projectEnvironment", "tags", "volumeRef", "network", "source"];
     let work = ["files", "setup", "command", "workingDir", "readinessProbe", "desktop"];
     let others = machine.into_iter().chain(work).map(|field| fixed_unless(started, &[recreates], field, remedy));
-    defaulted.into_iter().chain(others).chain(combinations()).chain([crate::account::reference_rule()]).collect()
+    let own_copy = json!({
+        "rule": "!has(self.spec.source) || !has(self.spec.source.sandboxRef) || self.spec.source.sandboxRef.name != self.metadata.name",
+        "fieldPath": ".spec.source",
+        "message": "a Sandbox cannot be a copy of itself: name another",
+    });
+    defaulted
+        .into_iter()
+        .chain(others)
+        .chain(combinations("spec"))
+        .chain([own_copy, crate::account::reference_rule()])
+        .collect()
 }
 
-/// The fields that would have no effect beside, or without, another.
-fn combinations() -> [Value; 5] {
+/// The fields that would have no effect beside, or without, another. `path` leads from the root to a Sandbox's spec.
+pub(crate) fn combinations(path: &str) -> [Value; 5] {
     [
-        ("template", "!has(self.spec.source)", "a source decides the template: remove template"),
-        ("size", "!has(self.spec.source)", "a source decides the size: remove size"),
-        (
-            "source",
-            "!has(self.spec.source.sandboxRef) || self.spec.source.sandboxRef.name != self.metadata.name",
-            "a Sandbox cannot be a copy of itself: name another",
-        ),
+        ("template", "!has(SPEC.source)", "a source decides the template: remove template"),
+        ("size", "!has(SPEC.source)", "a source decides the size: remove size"),
         (
             "desktop",
-            "!has(self.spec.network) || self.spec.network.egress == 'Open'",
+            "!has(SPEC.network) || SPEC.network.egress == 'Open'",
             "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop",
         ),
         (
             "workingDir",
-            "has(self.spec.setup) || has(self.spec.command)",
+            "has(SPEC.setup) || has(SPEC.command)",
             "workingDir applies only to setup and command: write one of them, or remove workingDir",
+        ),
+        (
+            "idleTimeout",
+            "!has(SPEC.onExpiry) || SPEC.onExpiry != 'Delete' || SPEC.idleTimeout == 'unlimited'",
+            "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted",
         ),
     ]
     .map(|(field, needs, message)| {
-        json!({"rule": format!("!has(self.spec.{field}) || {needs}"), "fieldPath": format!(".spec.{field}"), "message": message})
+        let rule = format!("!has(SPEC.{field}) || {needs}").replace("SPEC", &format!("self.{path}"));
+        json!({"rule": rule, "fieldPath": format!(".{path}.{field}"), "message": message})
     })
 }
 

@@ -10,7 +10,7 @@ use crate::{Duration, Lifetime, Network, Summary, common::time_schema};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SandboxStatus {
-    /// Pending, Starting, Running, Paused or Terminating, and at last Succeeded, Failed, Expired or Lost. Programs
+    /// Pending, Starting, Running, Sleeping, Paused or Terminating, and at last Succeeded, Failed, Expired or Lost. Programs
     /// should read `conditions` instead.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63))]
@@ -63,6 +63,20 @@ pub struct SandboxStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keep_paused_for: Option<Lifetime>,
 
+    /// The `idleTimeout` in force. Absent if it has never had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idle_timeout: Option<Lifetime>,
+
+    /// When it was put to sleep. It is written before the pause is sent, and stays until the sandbox runs again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "time_schema")]
+    pub sleep_time: Option<Timestamp>,
+
+    /// What the annotation `sandbox.lizard.build/active-until` said when it was put to sleep. A later time wakes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "time_schema")]
+    pub observed_active_until: Option<Timestamp>,
+
     /// When it started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "time_schema")]
@@ -78,7 +92,7 @@ pub struct SandboxStatus {
     #[schemars(schema_with = "time_schema")]
     pub pause_time: Option<Timestamp>,
 
-    /// When `keepPausedFor` began to count. It does so only while `paused` or `onExpiry` asks for the pause.
+    /// When `keepPausedFor` began to count. It does so only during a sleep, or while `paused` or `onExpiry` asks for the pause.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "time_schema")]
     pub requested_pause_time: Option<Timestamp>,
@@ -133,7 +147,7 @@ pub struct SandboxStatus {
     #[schemars(length(max = 32))]
     pub price_per_hour: Option<String>,
 
-    /// The part of `estimatedCost` that is for runs before the last restart or replacement.
+    /// The part of `estimatedCost` that is for runs before the last restart, replacement or sleep.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
     pub earlier_cost: Option<String>,

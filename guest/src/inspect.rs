@@ -90,6 +90,13 @@ impl Guest {
         }))
     }
 
+    /// Whether a process that has [`KEEPS_AWAKE`](crate::KEEPS_AWAKE) still runs. A guest that is too busy to answer
+    /// counts as at work. One that cannot run the script does not, or else it would never sleep.
+    pub async fn is_busy(&self, client: &Client) -> Result<bool, Error> {
+        let printed = self.run(client, &scripts::BUSY, &[]).await?;
+        Ok(printed.map_or_else(|error| error == ScriptError::TimedOut, |printed| printed.trim_end() == "busy"))
+    }
+
     async fn run(&self, client: &Client, script: &str, arguments: &[&str]) -> Answer<String> {
         let argv = [&["/bin/sh", "-c", script, "lizard-operator", self.folder.path()], arguments].concat();
         let output = client.exec(&self.id, &argv, LONGEST_CALL).await?;

@@ -39,7 +39,7 @@ pub use inspect::{Answer, Guest, InspectOptions, Probe, ScriptError};
 pub use layout::{Upload, WorkFolder};
 pub use line_endings::ScriptDefect;
 pub use logs::{HOLD_PATH, LogReader, hold_script};
-pub use names::{COPIED_PATH, LONGEST_OUTPUT};
+pub use names::{COPIED_PATH, KEEPS_AWAKE, LONGEST_OUTPUT};
 pub use progress::{Progress, Report, WorkStep};
 pub use scratch::{PART_SIZE, Packed, Placed, ScratchFolder, Stopped, await_copies_script};
 pub use work::{File, Work, is_shell_name, restoring_variables};

@@ -70,6 +70,9 @@ shared! {
     /// The script that a terminal runs.
     TERMINAL: &str = "terminal";
 
+    /// The variable that the gateway gives to each command in a sandbox that can sleep. Children inherit it.
+    KEEPS_AWAKE: &str = "LIZARD_KEEPS_AWAKE";
+
     /// The file that says that a job's files have all been copied.
     COPIED_PATH: &str = "/var/tmp/kubectl-lizard-copied";
 

@@ -18,6 +18,7 @@ macro_rules! scripts {
 
 scripts! {
     INSPECT = "steps/probe.sh", "steps/inspect.sh";
+    BUSY = "steps/busy.sh";
     OUTPUT = "steps/output.sh";
     STEP_RUNNER = "log.sh", "steps/runner.sh";
     HOLD = "log.sh", "steps/hold.sh";

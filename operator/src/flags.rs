@@ -221,6 +221,7 @@ impl Run {
                 size: self.default_size.clone(),
                 lifetime: self.default_lifetime,
                 keep_paused_for: None,
+                idle_timeout: None,
                 region: None,
                 network: None,
             },

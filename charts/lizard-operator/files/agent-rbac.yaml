@@ -9,6 +9,9 @@ rules:
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxes, exposedports, volumes, sandboxsnapshots]
     verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [sandbox.lizard.build]
+    resources: [sandboxtemplates]
+    verbs: [get, list, watch]
   # Commands, files, the desktop and the terminal. Only the gateway serves this subresource.
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxes/exec]

@@ -15,7 +15,10 @@ rules:
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxsessions]
     verbs: [get, list, watch]
-  # For a namespace's default region and account.
+  - apiGroups: [sandbox.lizard.build]
+    resources: [sandboxtemplates]
+    verbs: [get]
+  # For a namespace's defaults.
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxpolicies]
     verbs: [list]
@@ -92,7 +95,7 @@ spec:
     - expression: >-
         size(object.metadata.?ownerReferences.orValue([])) == 1 && object.metadata.ownerReferences.all(owner,
           owner.apiVersion.startsWith('sandbox.lizard.build/') && owner.kind == 'Sandbox'
-          && object.metadata.name == owner.name + '-env')
+          && (object.metadata.name == owner.name + '-env' || object.metadata.name.startsWith(owner.name + '-env-')))
       reason: Forbidden
       message: the gateway may create only the Secret <sandbox>-env, with that Sandbox as its owner
 ---

@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [sandbox.lizard.build]
-    resources: [sandboxes, volumes, exposedports, sandboxsnapshots, sandboxpolicies]
+    resources: [sandboxes, volumes, exposedports, sandboxsnapshots, sandboxtemplates, sandboxpolicies]
     verbs: [get, list, watch]
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxsessions]
@@ -23,7 +23,7 @@ metadata:
   labels: {{- include "lizard-operator.labels" . | nindent 4 }}
 rules:
   - apiGroups: [sandbox.lizard.build]
-    resources: [sandboxes, volumes, exposedports, sandboxsnapshots]
+    resources: [sandboxes, volumes, exposedports, sandboxsnapshots, sandboxtemplates]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxpolicies]
@@ -47,7 +47,7 @@ rules:
     resources: [sandboxes, exposedports]
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [sandbox.lizard.build]
-    resources: [volumes]
+    resources: [volumes, sandboxtemplates]
     verbs: [get, list, watch]
 {{- end }}
 {{- end }}

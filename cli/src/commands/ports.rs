@@ -31,8 +31,12 @@ pub async fn expose(cluster: &Cluster, Target { name, output }: &Target, port: u
     let object = match ports_of(cluster, name).await?.into_iter().find(|exposed| exposed.spec.port == i32::from(port)) {
         Some(existing) => existing,
         None => {
-            let spec =
-                ExposedPortSpec { sandbox_ref: Reference { name: name.clone() }, port: port.into(), secret_name: None };
+            let spec = ExposedPortSpec {
+                sandbox_ref: Reference { name: name.clone() },
+                port: port.into(),
+                secret_name: None,
+                route: None,
+            };
             let metadata = owned_by(&sandbox, with_suffix(name, &port.to_string()));
             cluster.create(&ExposedPort { metadata, spec, status: None }, false).await?
         }

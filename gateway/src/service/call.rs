@@ -3,13 +3,14 @@
 use std::{io, sync::Arc};
 
 use futures::{Stream, TryStreamExt, future::Either, stream};
-use kube::ResourceExt;
+use kube::{Resource, ResourceExt};
 use tokio_util::task::TaskTracker;
 
 use super::{
     audit::AuditEntry,
     error::Error,
     objects::{Kind, Objects, is_plain_name, not_a_plain_name, not_found},
+    wake::Waker,
 };
 use crate::auth::{Authorizer, Caller, Permission, Verb, session};
 
@@ -17,6 +18,7 @@ pub struct Call {
     pub(super) caller: Arc<Caller>,
     pub(super) objects: Objects,
     pub(super) audit: Arc<AuditEntry>,
+    pub(super) waker: Arc<Waker>,
     authorizer: Arc<Authorizer>,
 }
 
@@ -25,9 +27,10 @@ impl Call {
         caller: Arc<Caller>,
         objects: Objects,
         authorizer: Arc<Authorizer>,
+        waker: Arc<Waker>,
         audit: Arc<AuditEntry>,
     ) -> Self {
-        Self { caller, objects, audit, authorizer }
+        Self { caller, objects, audit, waker, authorizer }
     }
 
     /// The caller's namespace, which is the only one that it reaches.
@@ -75,7 +78,11 @@ impl Call {
         }))
     }
 
-    pub(super) async fn authorize<K: Kind>(&self, verb: Verb, name: Option<&str>) -> Result<(), Error> {
+    pub(super) async fn authorize<K: Resource<DynamicType = ()>>(
+        &self,
+        verb: Verb,
+        name: Option<&str>,
+    ) -> Result<(), Error> {
         let permission = Permission { verb, resource: K::plural(&()), name: name.map(str::to_owned) };
         Ok(self.authorizer.authorize(&self.caller, permission).await?)
     }

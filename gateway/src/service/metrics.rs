@@ -9,6 +9,7 @@ pub struct Metrics {
     registry: Registry,
     requests: IntCounterVec,
     duration: HistogramVec,
+    wake_duration: HistogramVec,
 }
 
 impl Default for Metrics {
@@ -23,6 +24,12 @@ impl Default for Metrics {
                 "How long until the answer began.",
                 &["verb"],
             ),
+            wake_duration: timings(
+                &registry,
+                "lizard_gateway_wake_duration_seconds",
+                "How long a call waited for a sleeping sandbox.",
+                &["result"],
+            ),
             registry,
         }
     }
@@ -32,6 +39,11 @@ impl Metrics {
     pub(super) fn record(&self, verb: &str, status: u16, duration: Duration) {
         self.requests.with_label_values(&[verb, &status.to_string()]).inc();
         self.duration.with_label_values(&[verb]).observe(duration.as_secs_f64());
+    }
+
+    pub(super) fn record_wake(&self, has_woken: bool, duration: Duration) {
+        let result = if has_woken { "woken" } else { "refused" };
+        self.wake_duration.with_label_values(&[result]).observe(duration.as_secs_f64());
     }
 
     pub fn gather(&self) -> Vec<MetricFamily> {

@@ -21,6 +21,7 @@ pub mod projects;
 pub mod sandboxes;
 pub mod snapshots;
 pub mod volumes;
+mod wake;
 
 use std::{sync::Arc, time::Duration};
 
@@ -39,6 +40,7 @@ pub use self::{
     metrics::Metrics,
     objects::{is_plain_name, not_a_plain_name},
     operation::Operation,
+    wake::Waker,
 };
 use crate::{
     auth::{Authenticator, Authorizer, Credential, session},
@@ -65,6 +67,7 @@ pub struct Service {
     pub volumes: Volumes,
     pub snapshots: Snapshots,
     pub projects: Projects,
+    pub waker: Arc<Waker>,
     authenticator: Authenticator,
     authorizer: Arc<Authorizer>,
     kube: kube::Client,
@@ -83,6 +86,7 @@ impl Service {
             volumes: Volumes::new(accounts.clone()),
             snapshots: Snapshots::new(accounts.clone()),
             projects: Projects::new(accounts),
+            waker: Arc::new(Waker::new(kube.clone(), metrics.clone())),
             authenticator: Authenticator::new(kube.clone(), scopes.clone()),
             authorizer: Arc::new(Authorizer::new(kube.clone(), scopes)),
             kube,
@@ -139,6 +143,6 @@ impl Service {
         }
         let deadline = Instant::now() + self.operator_timeout;
         let objects = Objects::new(self.kube.clone(), caller.clone(), audit.clone(), deadline, self.tasks.clone());
-        Ok(Call::new(caller, objects, self.authorizer.clone(), audit.clone()))
+        Ok(Call::new(caller, objects, self.authorizer.clone(), self.waker.clone(), audit.clone()))
     }
 }

@@ -21,6 +21,10 @@ impl Policies {
         self.defaults().find_map(|defaults| defaults.region.as_deref())
     }
 
+    pub fn default_idle_timeout(&self) -> Option<Lifetime> {
+        self.defaults().find_map(|defaults| defaults.idle_timeout)
+    }
+
     pub fn default_account(&self) -> Option<&str> {
         self.defaults().find_map(|defaults| Some(defaults.account_ref.as_ref()?.name.as_str()))
     }

@@ -119,7 +119,7 @@ async fn get_or_create(
 ) -> Result<(ExposedPort, Option<DeleteGuard<ExposedPort>>), Error> {
     let name = with_suffix(&sandbox.name_any(), &port.to_string());
     let sandbox_ref = Reference { name: sandbox.name_any() };
-    let spec = ExposedPortSpec { sandbox_ref, port: port.into(), secret_name: None };
+    let spec = ExposedPortSpec { sandbox_ref, port: port.into(), secret_name: None, route: None };
     let object = ExposedPort { metadata: call.objects.metadata(&name, sandbox.as_owner()), spec, status: None };
     for _ in 0..MOST_CREATES {
         match call.objects.create_guarded(object.clone()).await {

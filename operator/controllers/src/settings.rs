@@ -48,6 +48,8 @@ pub struct Defaults {
     /// Only a policy has the rest.
     #[serde(default, rename = "keepPausedFor", skip_serializing_if = "Option::is_none")]
     pub keep_paused_for: Option<Lifetime>,
+    #[serde(default, rename = "idleTimeout", skip_serializing_if = "Option::is_none")]
+    pub idle_timeout: Option<Lifetime>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -41,6 +41,7 @@ pub fn settings() -> EffectiveSettings {
             size: "small".into(),
             lifetime: lifetime("1h"),
             keep_paused_for: None,
+            idle_timeout: None,
             region: None,
             network: None,
         },

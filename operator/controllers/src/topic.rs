@@ -16,6 +16,8 @@ pub enum Topic {
     UsersOfVolume(Key),
     /// The ExposedPorts that name this Sandbox.
     PortsOfSandbox(Key),
+    /// The ExposedPorts and SandboxSnapshots that keep this Sandbox awake.
+    DependentsOfSandbox(Key),
     /// Something at Lizard, by its id, its nonce or its name.
     Remote(String),
     /// The account with this name admits something that it held back.

@@ -58,7 +58,7 @@ pub fn tasks(leader: Leader) -> Vec<Task> {
         sandboxes: CacheWriter::indexed(possible_volumes),
         volumes: CacheWriter::default(),
         ports: CacheWriter::indexed(named_sandbox),
-        snapshots: CacheWriter::default(),
+        snapshots: CacheWriter::indexed(sandbox::snapshot_source),
         policies: CacheWriter::default(),
     };
     let wiring = Wiring::new(leader, &writers);
@@ -170,6 +170,7 @@ impl<'a> Wiring<'a> {
             sandboxes: sandboxes.clone(),
             volumes: self.volumes.clone(),
             snapshots: self.snapshots.clone(),
+            ports: self.ports.clone(),
             handovers: Default::default(),
             quotas: quotas.clone(),
             topics: topics.clone(),

@@ -64,6 +64,18 @@ spec:
                 - message: "Lizard reserves port 49983: listen on another"
                   reason: FieldValueForbidden
                   rule: self != 49983
+              route:
+                description: >-
+                  Gives the port a URL at the router, which never changes, and which wakes a
+                  sandbox that sleeps.
+                properties:
+                  access:
+                    description: "`Token`, the default, lets in only requests with the port's `routeToken`. `Public` lets in anyone."
+                    enum:
+                    - Token
+                    - Public
+                    type: string
+                type: object
               sandboxRef:
                 description: "The Sandbox that listens. It need not exist yet: the port is `Pending` whenever it does not run."
                 properties:

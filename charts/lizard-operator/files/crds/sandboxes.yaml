@@ -72,10 +72,10 @@ spec:
           spec:
             default: {}
             description: >-
-              What to start. Every field is optional. `lifetime`, `onExpiry`, `paused`,
-              `keepPausedFor`, `ttlAfterFinished` and the two policies can be edited at any time.
-              The others are fixed once the sandbox has started, unless `updatePolicy` is
-              `Recreate`.
+              What to start. Every field is optional. `lifetime`, `onExpiry`, `idleTimeout`,
+              `paused`, `keepPausedFor`, `ttlAfterFinished` and the two policies can be edited
+              at any time. The others are fixed once the sandbox has started, unless
+              `updatePolicy` is `Recreate`.
             properties:
               accountRef:
                 description: "The LizardAccount that pays for it, which has to select this namespace. It never changes. Default: a SandboxPolicy's, or else the operator's own account."
@@ -464,8 +464,21 @@ spec:
                 x-kubernetes-list-map-keys:
                 - path
                 x-kubernetes-list-type: map
+              idleTimeout:
+                description: "How long it may go unused before it sleeps: a duration such as `10m`, or `unlimited`. A sleeping sandbox is paused, and any call into it wakes it. With an idle timeout, `lifetime` bounds each stretch awake, defaults to the longest that is allowed, and ends in sleep. A job never sleeps. Default: a SandboxPolicy's, or else `unlimited`."
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                    14d (at least 1s), or unlimited
+                  reason: FieldValueForbidden
+                  rule: >-
+                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                    self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                    self.matches('[1-9]')))
               keepPausedFor:
-                description: "How long a pause that `paused` or `onExpiry` asks for may last: a duration, or `unlimited`. Then the sandbox is deleted with its disk, and this object is `Expired`. A pause by a budget or by Lizard does not count. A paused disk bills until it is deleted. Default: a SandboxPolicy's, or else `unlimited`."
+                description: "How long a sleep, or a pause that `paused` or `onExpiry` asks for, may last: a duration, or `unlimited`. Then the sandbox is deleted with its disk, and this object is `Expired`. A pause by a budget or by Lizard does not count. A paused disk bills until it is deleted. Default: a SandboxPolicy's, or else `unlimited`."
                 maxLength: 64
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -876,8 +889,8 @@ spec:
                 x-kubernetes-list-type: map
               earlierCost:
                 description: >-
-                  The part of `estimatedCost` that is for runs before the last restart or
-                  replacement.
+                  The part of `estimatedCost` that is for runs before the last restart,
+                  replacement or sleep.
                 maxLength: 32
                 type: string
               estimatedCost:
@@ -897,6 +910,19 @@ spec:
                 format: date-time
                 maxLength: 40
                 type: string
+              idleTimeout:
+                description: The `idleTimeout` in force. Absent if it has never had one.
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                    14d (at least 1s), or unlimited
+                  reason: FieldValueForbidden
+                  rule: >-
+                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                    self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                    self.matches('[1-9]')))
               keepPausedFor:
                 description: The `keepPausedFor` in force. Absent when that is `unlimited`.
                 maxLength: 64
@@ -1002,6 +1028,13 @@ spec:
                 - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
                   reason: FieldValueForbidden
                   rule: self.egress == 'AllowList' || !has(self.allowedHosts)
+              observedActiveUntil:
+                description: >-
+                  What the annotation `sandbox.lizard.build/active-until` said when it was put to
+                  sleep. A later time wakes it.
+                format: date-time
+                maxLength: 40
+                type: string
               observedGeneration:
                 default: -1
                 description: >-
@@ -1043,8 +1076,8 @@ spec:
                 type: string
               phase:
                 description: >-
-                  Pending, Starting, Running, Paused or Terminating, and at last Succeeded,
-                  Failed, Expired or Lost. Programs should read `conditions` instead.
+                  Pending, Starting, Running, Sleeping, Paused or Terminating, and at last
+                  Succeeded, Failed, Expired or Lost. Programs should read `conditions` instead.
                 maxLength: 63
                 type: string
               pricePerHour:
@@ -1065,8 +1098,8 @@ spec:
                 type: string
               requestedPauseTime:
                 description: >-
-                  When `keepPausedFor` began to count. It does so only while `paused` or
-                  `onExpiry` asks for the pause.
+                  When `keepPausedFor` began to count. It does so only during a sleep, or while
+                  `paused` or `onExpiry` asks for the pause.
                 format: date-time
                 maxLength: 40
                 type: string
@@ -1102,6 +1135,13 @@ spec:
               size:
                 description: The size that it was started with.
                 maxLength: 255
+                type: string
+              sleepTime:
+                description: >-
+                  When it was put to sleep. It is written before the pause is sent, and stays
+                  until the sandbox runs again.
+                format: date-time
+                maxLength: 40
                 type: string
               specHash:
                 description: A hash of the fixed fields that it was started from.
@@ -1197,10 +1237,6 @@ spec:
           message: "a source decides the size: remove size"
           reason: FieldValueForbidden
           rule: "!has(self.spec.size) || !has(self.spec.source)"
-        - fieldPath: .spec.source
-          message: "a Sandbox cannot be a copy of itself: name another"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.source) || !has(self.spec.source.sandboxRef) || self.spec.source.sandboxRef.name != self.metadata.name"
         - fieldPath: .spec.desktop
           message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop"
           reason: FieldValueForbidden
@@ -1209,6 +1245,14 @@ spec:
           message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
           reason: FieldValueForbidden
           rule: "!has(self.spec.workingDir) || has(self.spec.setup) || has(self.spec.command)"
+        - fieldPath: .spec.idleTimeout
+          message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.idleTimeout) || !has(self.spec.onExpiry) || self.spec.onExpiry != 'Delete' || self.spec.idleTimeout == 'unlimited'"
+        - fieldPath: .spec.source
+          message: "a Sandbox cannot be a copy of itself: name another"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.source) || !has(self.spec.source.sandboxRef) || self.spec.source.sandboxRef.name != self.metadata.name"
         - fieldPath: .spec.accountRef
           message: "accountRef never changes: delete this object and apply it anew, or apply another"
           reason: FieldValueForbidden

@@ -278,6 +278,19 @@ spec:
                     required:
                     - name
                     type: object
+                  idleTimeout:
+                    description: "How long a sandbox may go unused before it sleeps, such as `10m`. It does not apply to jobs, to Sandboxes with `onExpiry: Delete`, or to those that have started already."
+                    maxLength: 64
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                        14d (at least 1s), or unlimited
+                      reason: FieldValueForbidden
+                      rule: >-
+                        type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                        self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                        self.matches('[1-9]')))
                   keepPausedFor:
                     description: >-
                       How long a paused sandbox is kept, such as `30d`. Any default is cut to

@@ -21,7 +21,7 @@ fn coloured(phase: &str) -> Cell {
     let colour = match phase {
         phase::RUNNING | phase::SUCCEEDED | phase::AVAILABLE | phase::ATTACHED | phase::EXPOSED => Some(Colour::Green),
         phase::PENDING | phase::STARTING | phase::TERMINATING => Some(Colour::Yellow),
-        phase::PAUSED | phase::EXPIRED => None,
+        phase::PAUSED | phase::SLEEPING | phase::EXPIRED => None,
         _ => Some(Colour::Red),
     };
     (phase.to_owned(), colour)

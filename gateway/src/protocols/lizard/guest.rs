@@ -1,10 +1,12 @@
-//! Calls that act inside a sandbox. Their bodies are streamed both ways, and never read.
+//! Calls that act inside a sandbox. Their bodies are streamed both ways, and only a command is ever read.
 
 use std::{io, sync::Arc};
 
 use axum::{body::Body, response::IntoResponse};
 use futures::{StreamExt, TryStreamExt};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, header, request::Parts};
+use lizard_guest::KEEPS_AWAKE;
+use serde_json::Value;
 
 use super::{
     endpoint::Reply,
@@ -16,6 +18,9 @@ use crate::{
     service::{Call, Service, sandboxes::Connection},
     upstream::PreparedRequest,
 };
+
+/// Linux gives a program 2 MiB of arguments and variables, which JSON's escapes can make six times as long.
+const LARGEST_COMMAND: u64 = 16 << 20;
 
 #[derive(Clone)]
 pub struct GuestRoute {
@@ -33,6 +38,7 @@ pub async fn relay(service: Arc<Service>, call: Call, request: Request<SandboxPa
     let query = query(&head.uri, route.parameters)?;
     body.check_length()?;
     let connection = service.sandboxes.connect(&call, &target.sandbox).await?;
+    let body = if route.path == "exec" && connection.can_sleep { keeping_awake(body).await? } else { body };
     let path = format!("{}/{}", connection.id, route.path);
     let PreparedRequest { builder, key } = connection.account.request(route.method, &path, &query);
     let builder = builder.headers(copy_headers(&head.headers, &[header::ACCEPT, header::CONTENT_TYPE]));
@@ -57,7 +63,23 @@ pub async fn relay(service: Arc<Service>, call: Call, request: Request<SandboxPa
     } else {
         proxy::download(reply).map_err(io::Error::other).right_stream()
     };
-    Ok((status, headers, Body::from_stream(call.until_session_ends(chunks))).into_response())
+    let chunks = connection.keep_awake.during(call.until_session_ends(chunks));
+    Ok((status, headers, Body::from_stream(chunks)).into_response())
+}
+
+/// The command in `body`, with the variable by which the operator knows what it leaves running. A body of any other
+/// shape goes on as it is, for Lizard to refuse.
+async fn keeping_awake(body: Upload) -> Result<Upload, ApiError> {
+    let stall_timeout = body.stall_timeout();
+    let mut bytes = body.collect(LARGEST_COMMAND).await?;
+    if let Ok(mut command @ Value::Object(_)) = serde_json::from_slice(&bytes)
+        && let envs @ (Value::Null | Value::Object(_)) = &mut command["envs"]
+        && envs.get(KEEPS_AWAKE).is_none()
+    {
+        envs[KEEPS_AWAKE] = "1".into();
+        bytes = command.to_string().into_bytes();
+    }
+    Ok(Upload::new(bytes.into(), stall_timeout))
 }
 
 pub async fn terminal_by_path(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {
@@ -83,7 +105,7 @@ async fn terminal(service: &Service, call: &Call, sandbox: &str, head: Parts, bo
         return Err(refusal(&connection, reply, &key).await);
     }
     let caller = hyper::upgrade::on(http::Request::from_parts(head, ()));
-    Ok(proxy::tunnel(caller, reply, stall_timeout, call.tasks(), call.session_ended()))
+    Ok(proxy::tunnel(caller, reply, stall_timeout, call.tasks(), connection.keep_awake.until(call.session_ended())))
 }
 
 /// A reply that is no success may quote the request, so it is rebuilt and not passed on.

@@ -15,12 +15,14 @@ use crate::{
     proxy::ApiError,
     service::{
         Call, Service,
-        sandboxes::{NewSandbox, Region, SandboxInfo, SandboxState, Tags, lifetime_of},
+        sandboxes::{Choice, Metadata, NewSandbox, SandboxInfo, SandboxState, lifetime_of},
     },
 };
 
 /// What the SDK sends when its caller names no region, volume or snapshot.
 const SDK_REGION: &str = "us-east-1";
+/// What it sends when its caller names no timeout.
+const SDK_TIMEOUT_MS: i64 = 300_000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -92,22 +94,23 @@ fn new_sandbox(body: CreateBody) -> Result<NewSandbox, ApiError> {
     if body.volume_id.is_some() && body.volume_name.is_some() {
         return Err(ApiError::new(400, "A sandbox takes one volume: write volumeId or volumeName, not both"));
     }
-    let tags = Tags::new(body.metadata.unwrap_or_default())?;
+    let metadata = Metadata::parse(body.metadata.unwrap_or_default())?;
     let lifetime = match body.timeout_ms {
         None => None,
-        Some(0) => Some(Lifetime::Unlimited),
-        Some(milliseconds) => Some(lifetime_of(checked_timeout(milliseconds, 1)?)),
+        Some(0) => Some(Choice::Chosen(Lifetime::Unlimited)),
+        Some(SDK_TIMEOUT_MS) => Some(Choice::ClientDefault(lifetime_of(checked_timeout(SDK_TIMEOUT_MS, 1)?))),
+        Some(milliseconds) => Some(Choice::Chosen(lifetime_of(checked_timeout(milliseconds, 1)?))),
     };
     let region = match body.region {
-        Some(region) if region == SDK_REGION => Some(Region::ClientDefault(region)),
-        other => other.map(Region::Chosen),
+        Some(region) if region == SDK_REGION => Some(Choice::ClientDefault(region)),
+        other => other.map(Choice::Chosen),
     };
     Ok(NewSandbox {
         template: body.template,
         size: body.size,
         region,
         lifetime,
-        tags,
+        metadata,
         env: body.envs.unwrap_or_default(),
         volume: body.volume_id.or(body.volume_name),
         snapshot: body.snapshot_id,
@@ -139,7 +142,8 @@ fn checked_timeout(milliseconds: i64, least: i64) -> Result<Duration, ApiError> 
 fn status(state: SandboxState) -> &'static str {
     match state {
         SandboxState::Starting => "starting",
-        SandboxState::Running => "running",
+        // Adapters refuse any other word, and a sandbox that sleeps takes every call.
+        SandboxState::Running | SandboxState::Sleeping => "running",
         SandboxState::Pausing => "pausing",
         SandboxState::Paused => "paused",
         SandboxState::Resuming => "resuming",
@@ -165,7 +169,7 @@ fn to_json(sandbox: SandboxInfo) -> Value {
         "startedAt": sandbox.started_at,
         "endAt": sandbox.expires_at,
         "expiresAt": sandbox.expires_at,
-        "metadata": sandbox.tags,
+        "metadata": sandbox.metadata,
         "internetAccess": limits.is_none(),
         "allowedHosts": limits.map(|limits| &limits.allowed_hosts).filter(|hosts| !hosts.is_empty()),
     });

@@ -28,6 +28,7 @@ use crate::{
 
 const FIELD_MANAGER: &str = "lizard-gateway";
 
+#[derive(Clone)]
 pub struct Objects {
     kube: kube::Client,
     caller: Arc<Caller>,
@@ -122,11 +123,8 @@ impl Objects {
     }
 
     /// Like [`Self::patch_spec`], and in the same write merges `metadata`.
-    pub async fn patch<K: Kind>(&self, object: &K, spec: Value, mut metadata: Value) -> Result<K, Error> {
-        metadata["uid"] = object.uid().into();
-        let patch = Patch::Merge(json!({"metadata": metadata, "spec": spec}));
-        let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
-        Ok(cluster::request(self.api::<K>().patch(&object.name_any(), &params, &patch)).await?)
+    pub async fn patch<K: Kind>(&self, object: &K, spec: Value, metadata: Value) -> Result<K, Error> {
+        merge(&self.api(), object, spec, metadata).await
     }
 
     /// Takes back an edit that was refused. At Lizard a refused call changes nothing, and leaves nothing stalled.
@@ -173,18 +171,36 @@ impl Objects {
     }
 
     /// Like [`Self::wait_until`], but it also follows an object that is being deleted. `None` once that has gone.
-    pub async fn watch<K: Kind>(&self, mut object: K, test: impl Fn(&K) -> bool) -> Option<K> {
-        // The watch sends nothing until it is polled, and then begins with a list, so it never goes back in time.
-        let mut changes = pin!(watch_object(self.api::<K>(), &object.name_any()).default_backoff());
-        while !test(&object) {
-            match timeout_at(self.deadline, changes.next()).await {
-                Ok(Some(Ok(seen))) => object = seen.filter(|seen| seen.uid() == object.uid())?,
-                Ok(Some(Err(error))) => tracing::warn!(error = cluster::describe(&error), "a watch failed"),
-                Ok(None) | Err(_) => break,
-            }
-        }
-        Some(object)
+    pub async fn watch<K: Kind>(&self, object: K, test: impl Fn(&K) -> bool) -> Option<K> {
+        watch_until(self.api(), object, self.deadline, test).await
     }
+}
+
+/// The object once it passes a test, or as it was last seen at the deadline. `None` once it has gone.
+pub async fn watch_until<K: Kind>(
+    api: Api<K>,
+    mut object: K,
+    deadline: Instant,
+    test: impl Fn(&K) -> bool,
+) -> Option<K> {
+    // The watch sends nothing until it is polled, and then begins with a list, so it never goes back in time.
+    let mut changes = pin!(watch_object(api, &object.name_any()).default_backoff());
+    while !test(&object) {
+        match timeout_at(deadline, changes.next()).await {
+            Ok(Some(Ok(seen))) => object = seen.filter(|seen| seen.uid() == object.uid())?,
+            Ok(Some(Err(error))) => tracing::warn!(error = cluster::describe(&error), "a watch failed"),
+            Ok(None) | Err(_) => break,
+        }
+    }
+    Some(object)
+}
+
+/// Merges `spec` and `metadata` into those of this very object, and not of a later one with its name.
+pub async fn merge<K: Kind>(api: &Api<K>, object: &K, spec: Value, mut metadata: Value) -> Result<K, Error> {
+    metadata["uid"] = object.uid().into();
+    let patch = Patch::Merge(json!({"metadata": metadata, "spec": spec}));
+    let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..Default::default() };
+    Ok(cluster::request(api.patch(&object.name_any(), &params, &patch)).await?)
 }
 
 fn post_params() -> PostParams {

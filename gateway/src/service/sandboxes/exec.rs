@@ -18,6 +18,7 @@ use crate::{
         call::Call,
         error::Error,
         objects::{Kind, is_plain_name},
+        wake::KeepAwake,
     },
     upstream::Account,
 };
@@ -30,6 +31,10 @@ pub struct Connection<'a> {
     pub account: Arc<Account>,
     /// It needs no escaping in a URL.
     pub id: SandboxId,
+    /// Whatever goes on after the answer has begun, such as a stream, has to hold a clone of this.
+    pub keep_awake: KeepAwake,
+    /// If so, each command is given the variable [`lizard_guest::KEEPS_AWAKE`], by which the operator knows it.
+    pub can_sleep: bool,
     connector: &'a Connector,
     call: &'a Call,
     name_or_id: &'a str,
@@ -78,6 +83,8 @@ impl CacheKey {
 
 struct RunningSandbox {
     name: String,
+    uid: String,
+    can_sleep: bool,
     id: Option<SandboxId>,
     account: Option<String>,
     started_at: Option<Timestamp>,
@@ -95,12 +102,13 @@ impl Connector {
         let Some(id) = sandbox.id.clone().filter(|id| is_plain_name(id)) else {
             return Err(Error::upstream(format!("Sandbox {name_or_id} has no usable id at Lizard")));
         };
+        let keep_awake = call.waker.keep_awake(call.namespace(), &sandbox.name, &sandbox.uid);
         let account = self.accounts.connect(sandbox.account.as_deref(), call.namespace()).await?;
         if let Some(started_at) = sandbox.started_at {
             let age = started_at.wait_until(Timestamp::now());
             account.wait_until_visible(&id, age, call.objects.deadline()).await;
         }
-        Ok(Connection { account, id, connector: self, call, name_or_id })
+        Ok(Connection { account, id, keep_awake, can_sleep: sandbox.can_sleep, connector: self, call, name_or_id })
     }
 
     /// Has the next call read the object again.
@@ -114,12 +122,15 @@ impl Connector {
         let load = async {
             // Boxed, since it is large and seldom needed.
             let sandbox = Box::pin(find_running(call, Verb::Exec, name_or_id)).await?;
-            let name = sandbox.name_any();
+            let (name, uid) = (sandbox.name_any(), sandbox.uid().unwrap_or_default());
+            let can_sleep = sandbox.activity().can_sleep();
             let overdue = sandbox.describe_ending(Timestamp::now()).map(|_| sandbox.gone());
             let status = sandbox.status.unwrap_or_default();
             let id = status.sandbox_id.map(SandboxId::from);
             Ok::<_, Error>(Arc::new(RunningSandbox {
                 name,
+                uid,
+                can_sleep,
                 id,
                 account: status.account,
                 started_at: status.start_time,

@@ -7,7 +7,10 @@ use kube::ResourceExt;
 use lizard_client::ProjectId;
 use lizard_crds::{Egress, Network, Sandbox};
 
-use super::state::{SandboxState, pause_error};
+use super::{
+    metadata,
+    state::{SandboxState, pause_error},
+};
 
 pub struct SandboxInfo {
     pub name: String,
@@ -23,7 +26,8 @@ pub struct SandboxInfo {
     /// Until the sandbox has started, this is when its object was created.
     pub started_at: Option<Timestamp>,
     pub expires_at: Option<Timestamp>,
-    pub tags: BTreeMap<String, String>,
+    /// The caller's tags, and the `k8s-` keys that say what only the gateway knows.
+    pub metadata: BTreeMap<String, String>,
     /// `None` if it reaches the whole internet.
     pub network_limits: Option<Network>,
     pub project_environment: Option<String>,
@@ -44,7 +48,7 @@ impl SandboxInfo {
             price_per_hour: status.price_per_hour.and_then(|price| price.parse().ok()),
             started_at: status.start_time.or(sandbox.creation_timestamp().map(|time| time.0)),
             expires_at: status.expiration_time,
-            tags: spec.tags.clone(),
+            metadata: metadata::of(sandbox),
             network_limits: spec.network.clone().or(status.network).filter(|network| network.egress != Egress::Open),
             project_environment: spec.project_environment.clone(),
         }

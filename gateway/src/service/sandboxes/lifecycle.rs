@@ -2,12 +2,15 @@
 
 use std::{sync::Arc, time::Duration};
 
+use kube::ResourceExt;
 use lizard_crds::Sandbox;
 
 use super::{
-    create::{self, NewSandbox},
+    create,
     exec::{Connection, Connector},
     info::SandboxInfo,
+    metadata,
+    new_sandbox::NewSandbox,
     pause,
     state::SandboxState,
     timeout,
@@ -28,7 +31,7 @@ impl Sandboxes {
         Self { connector: Connector::new(accounts.clone()), accounts }
     }
 
-    /// Returns once the sandbox runs. If the start fails, or this future is dropped, the sandbox is deleted.
+    /// Returns once the sandbox runs, or at once if one with the name that is asked for exists.
     pub async fn create<E: From<Error>>(
         &self,
         call: &Call,
@@ -36,7 +39,15 @@ impl Sandboxes {
     ) -> Result<SandboxInfo, E> {
         call.authorize::<Sandbox>(Verb::Create, None).await?;
         let new = input.await?;
-        Ok(self.describe(call, &create::start(call, new).await?))
+        let Some(name) = &new.metadata.name else { return Ok(self.describe(call, &create::start(call, new).await?)) };
+        let (sandbox, is_new) = create::get_or_start(call, name, &new).await?;
+        if is_new {
+            // An earlier one with this name may be in the cache.
+            self.connector.invalidate(call, &sandbox.name_any()).await;
+        }
+        let mut info = self.describe(call, &sandbox);
+        info.metadata.insert(metadata::CREATED.to_owned(), is_new.to_string());
+        Ok(info)
     }
 
     /// Every sandbox of the namespace that has not ended.
@@ -53,7 +64,8 @@ impl Sandboxes {
         Ok(self.describe(call, &wait_while(call, sandbox, &[SandboxState::Starting]).await?))
     }
 
-    /// The way into a sandbox, for commands, files and the terminal. Waits if the sandbox is starting or resuming.
+    /// The way into a sandbox, for commands, files and the terminal. Waits for one that is starting or resuming, and
+    /// wakes one that sleeps.
     pub async fn connect<'a>(&'a self, call: &'a Call, name_or_id: &'a str) -> Result<Connection<'a>, Error> {
         self.connector.connect(call, name_or_id).await
     }

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use lizard_crds::{
     HasStatus, Reason, Sandbox,
-    names::{CREATED_BY_ANNOTATION, condition::PAUSED},
+    names::{CREATED_BY_ANNOTATION, REQUESTED_NAME_ANNOTATION, condition::PAUSED},
 };
 use serde_json::{Value, json};
 
@@ -36,7 +36,11 @@ pub async fn pause(call: &Call, name_or_id: &str) -> Result<Sandbox, Error> {
 
 /// Takes the resume back if the operator refuses it, or has no room for it.
 pub async fn resume(call: &Call, name_or_id: &str) -> Result<Sandbox, Error> {
-    let sandbox = request_resume(call, name_or_id).await?;
+    let sandbox = wait_while(call, call.find(Verb::Patch, name_or_id).await?, &[Starting]).await?;
+    if SandboxState::of(&sandbox) == SandboxState::Sleeping {
+        return unless_ended(call.waker.wake(sandbox, call.objects.deadline()).await?);
+    }
+    let sandbox = request_resume(call, sandbox).await?;
     let is_settled = |sandbox: &Sandbox| {
         !matches!(SandboxState::of(sandbox), Pausing | Resuming | Starting) || final_or_quota_error(sandbox).is_some()
     };
@@ -61,8 +65,7 @@ pub async fn resume(call: &Call, name_or_id: &str) -> Result<Sandbox, Error> {
     }
 }
 
-async fn request_resume(call: &Call, name_or_id: &str) -> Result<Sandbox, Error> {
-    let mut sandbox = wait_while(call, call.find(Verb::Patch, name_or_id).await?, &[Starting]).await?;
+async fn request_resume(call: &Call, mut sandbox: Sandbox) -> Result<Sandbox, Error> {
     let was_refused = match SandboxState::of(&sandbox) {
         Paused => sandbox.spec.paused != Some(true),
         Resuming => final_error(&sandbox).is_some(),
@@ -79,7 +82,8 @@ async fn request_resume(call: &Call, name_or_id: &str) -> Result<Sandbox, Error>
 fn ends_with_its_pod(sandbox: &Sandbox) -> bool {
     let owners = sandbox.owner_references();
     let are_pods = owners.iter().all(|owner| owner.kind == "Pod" && owner.api_version == "v1");
-    are_pods && (creator(sandbox).is_some() || !owners.is_empty())
+    let is_shared = sandbox.annotations().contains_key(REQUESTED_NAME_ANNOTATION);
+    are_pods && ((creator(sandbox).is_some() && !is_shared) || !owners.is_empty())
 }
 
 /// The patch of the metadata that goes with a pause. A paused disk is there to outlive the pod.

@@ -14,6 +14,8 @@ use crate::service::objects::Kind;
 pub enum SandboxState {
     Starting,
     Running,
+    /// It sleeps, falls asleep or wakes. A call that acts inside it waits for the wake, and goes through.
+    Sleeping,
     Pausing,
     Paused,
     Resuming,
@@ -30,6 +32,9 @@ impl SandboxState {
         let is_ending = phase == Some(phase::TERMINATING) && reason != Some(Reason::Replacing);
         if sandbox.is_deleting() || sandbox.condition(FINISHED).is_some() || is_ending {
             return Self::Deleted;
+        }
+        if status.sleep_time.is_some() && sandbox.spec.paused != Some(true) {
+            return Self::Sleeping;
         }
         let is_paused = sandbox.condition(PAUSED).is_some() || status.pause_time.is_some();
         let is_stalled = sandbox.current_condition(STALLED).is_some();

@@ -51,7 +51,8 @@ fn is_granted(sandbox: &Sandbox, lifetime: Lifetime) -> bool {
     let is_in_force =
         sandbox.is_observed() && sandbox.status.as_ref().is_some_and(|status| status.lifetime == Some(lifetime));
     // A longer lifetime comes into force at the resume.
-    let waits_for_resume = sandbox.spec.paused == Some(true) && sandbox.current_condition(PAUSED).is_some();
+    let is_off = sandbox.spec.paused == Some(true) || sandbox.activity().is_asleep();
+    let waits_for_resume = is_off && sandbox.current_condition(PAUSED).is_some();
     let was_replaced_by_a_later_call = sandbox.spec.lifetime != Some(lifetime);
     is_in_force || waits_for_resume || was_replaced_by_a_later_call
 }

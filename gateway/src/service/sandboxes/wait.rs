@@ -1,6 +1,7 @@
 //! Waiting for a sandbox to reach a state, and saying why it has not.
 
-use lizard_crds::{HasStatus, Reason, Sandbox, SandboxStatus};
+use lizard_crds::{HasStatus, Reason, Sandbox, SandboxStatus, names::condition::PAUSED};
+use tokio::time::Instant;
 
 use super::state::SandboxState;
 use crate::{
@@ -24,16 +25,31 @@ pub async fn wait_while(call: &Call, sandbox: Sandbox, states: &[SandboxState]) 
     unless_ended(call.objects.wait_until(sandbox, |sandbox| !states.contains(&SandboxState::of(sandbox))).await?)
 }
 
-/// A sandbox that runs, if the caller may do `verb` to it. One that is on its way there is waited for.
+/// A sandbox that runs, if the caller may do `verb` to it. One that is on its way there is waited for, and one that
+/// sleeps is woken.
 pub async fn find_running(call: &Call, verb: Verb, name_or_id: &str) -> Result<Sandbox, Error> {
-    let sandbox: Sandbox = call.find(verb, name_or_id).await?;
-    // People also come to see why a setup takes so long.
-    if call.has_session() && sandbox.status.as_ref().is_some_and(SandboxStatus::is_setting_up) {
-        return Ok(sandbox);
+    let on_its_way = [SandboxState::Starting, SandboxState::Resuming];
+    let mut sandbox: Sandbox = call.find(verb, name_or_id).await?;
+    loop {
+        sandbox = unless_ended(call.waker.wake(sandbox, call.objects.deadline()).await?)?;
+        // People also come to see why a setup takes so long.
+        if call.has_session() && sandbox.status.as_ref().is_some_and(SandboxStatus::is_setting_up) {
+            return Ok(sandbox);
+        }
+        if !on_its_way.contains(&SandboxState::of(&sandbox)) || Instant::now() >= call.objects.deadline() {
+            break;
+        }
+        sandbox = wait_while(call, sandbox, &on_its_way).await?;
     }
-    let sandbox = wait_while(call, sandbox, &[SandboxState::Starting, SandboxState::Resuming]).await?;
     match SandboxState::of(&sandbox) {
         SandboxState::Running => Ok(sandbox),
+        SandboxState::Paused
+            if let (Some(paused), Some(Reason::BudgetSpent)) =
+                (sandbox.current_condition(PAUSED), sandbox.reason())
+                && sandbox.activity().can_sleep() =>
+        {
+            Err(Error::limit_reached(&paused.message))
+        }
         SandboxState::Paused => Err(Error::Conflict(format!("Sandbox {name_or_id} is paused: resume it"))),
         SandboxState::Pausing => Err(Error::Conflict(format!("Sandbox {name_or_id} is pausing: resume it"))),
         _ => Err(error_after_waiting(call, &sandbox).await),

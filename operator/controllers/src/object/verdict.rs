@@ -79,7 +79,10 @@ impl Cause {
 fn is_alarming(reason: Reason) -> bool {
     use Reason::*;
     matches!(reason, KeyRejected | ProjectNotFound | PaymentRequired | QuotaExceeded | RateLimited | RegionUnavailable)
-        || matches!(reason, LizardUnavailable | KubernetesError | PausedAtLizard | TagsDropped | TwinDeleted)
+        || matches!(
+            reason,
+            LizardUnavailable | KubernetesError | PausedAtLizard | SleepFailed | TagsDropped | TwinDeleted
+        )
         || matches!(reason, Abandoned | TTLIgnored | RetainWithoutClusterID | CommandRestarting | ResumeFailed)
         || matches!(reason, BudgetSpent | DeletedByBudget | LedgerUnavailable)
         || matches!(reason, LifetimeDiffers | SecretRefused | AnnotationNotUnderstood | NoNamespaceSelected)

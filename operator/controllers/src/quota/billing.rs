@@ -3,7 +3,7 @@
 
 use jiff::Timestamp;
 use lizard_client::{State as Power, sizes};
-use lizard_crds::{OnExpiry, Sandbox};
+use lizard_crds::Sandbox;
 use lizard_daemon::time::Moment;
 
 use super::{Charge, Claim, Commitment, Deadline, OVERRUN, Run, Subject, UnconfirmedRun};
@@ -134,7 +134,7 @@ impl Found<'_> {
 
 /// The end of its lifetime, and `slack` more if it is then to be paused.
 fn expiry_plus(object: &Object<Sandbox>, slack: jiff::SignedDuration) -> Option<Timestamp> {
-    let pauses = object.spec.as_ref().is_ok_and(|spec| spec.on_expiry == Some(OnExpiry::Pause));
+    let pauses = object.spec.as_ref().is_ok_and(|spec| spec.keeps_disk_at_expiry(&object.status));
     object.status.expiration_time.map(|expiry| if pauses { expiry.plus(slack) } else { expiry })
 }
 

@@ -15,6 +15,8 @@ pub struct Claim {
     /// What it asks of the budgets, if it has a sandbox run.
     pub charge: Option<Charge>,
     pub account: String,
+    /// A caller is waiting for a wake, so it goes ahead of all that is no wake.
+    pub is_wake: bool,
     /// When it is asked for, and until when its result may yet appear.
     pub at: Timestamp,
     pub until: Timestamp,
@@ -30,7 +32,7 @@ impl Claim {
         window: SignedDuration,
     ) -> Self {
         let account = object.status.account().unwrap_or(OWN_ACCOUNT).to_owned();
-        Self { subject, amounts, charge: None, account, at, until: at.plus(window) }
+        Self { subject, amounts, charge: None, account, is_wake: false, at, until: at.plus(window) }
     }
 
     /// The same claim, if it were made at `now` and took the earliest deadline that would do.

@@ -45,6 +45,12 @@ enum Waiter {
     Admitted(Call),
 }
 
+impl Waiter {
+    fn is_wake(&self) -> bool {
+        matches!(self, Self::Queued(claim, _) | Self::Held(claim, _) if claim.is_wake)
+    }
+}
+
 /// What a count has found.
 #[derive(Clone, Debug, Default)]
 pub struct Usage {
@@ -130,7 +136,10 @@ impl QuotaQueue {
 
     /// Takes the room, or else a position in the queue.
     pub fn reserve(&mut self, rules: &Rules, position: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
-        let ahead = self.queue.range(..&position).map(|(_, waiter)| self.set_aside(rules, waiter, claim, &call));
+        let is_ahead = |(other, waiter): &(&QueuePosition, &Waiter)| {
+            **other != position && (!waiter.is_wake(), *other) < (!claim.is_wake, &position)
+        };
+        let ahead = self.queue.iter().filter(is_ahead).map(|(_, waiter)| self.set_aside(rules, waiter, claim, &call));
         let judgement = self.judge_in_turn(rules, &position, claim, ahead);
         self.awaiting_list.remove(&position);
         if let Err(wait) = judgement {
@@ -168,7 +177,7 @@ impl QuotaQueue {
         let mut ahead = Amounts::default();
         let mut held = Vec::new();
         let mut due = Vec::new();
-        for (position, waiter) in &self.queue {
+        for (position, waiter) in self.in_turn() {
             match waiter {
                 Waiter::Expected(amounts) => ahead = ahead.plus(*amounts),
                 Waiter::Queued(claim, call) => {
@@ -187,6 +196,12 @@ impl QuotaQueue {
             }
         }
         due
+    }
+
+    /// The wakes and then the rest, each oldest first.
+    fn in_turn(&self) -> impl Iterator<Item = (&QueuePosition, &Waiter)> {
+        let those = |are_wakes| self.queue.iter().filter(move |(_, waiter)| waiter.is_wake() == are_wakes);
+        those(true).chain(those(false))
     }
 
     /// What an older `waiter` keeps from `claim`.

@@ -157,7 +157,9 @@ impl Quotas {
     /// Keeps a Sandbox's position until its next pass, which must follow.
     pub fn expect(&self, object: &Object<Sandbox>) {
         let is_off = object.status.sandbox_id.is_none() || object.status.pause_time.is_some();
-        let is_waiting = is_off && object.spec.as_ref().is_ok_and(|spec| spec.paused != Some(true));
+        let is_waiting = is_off
+            && object.status.sleep_time.is_none()
+            && object.spec.as_ref().is_ok_and(|spec| spec.paused != Some(true));
         self.amend(object.namespace(), |quota| {
             if is_waiting && object.status.completion_time.is_none() {
                 quota.queue.expect(QueuePosition::of(object), self.likely_amounts(object, quota.rules()));

@@ -128,6 +128,7 @@ impl Rules {
                 .unwrap_or(general.lifetime)
                 .min(self.max_lifetime()),
             keep_paused_for: self.first_default(|defaults| defaults.keep_paused_for),
+            idle_timeout: self.first_default(|defaults| defaults.idle_timeout),
             region: self.region(),
             network: self.first_default(|defaults| defaults.network.clone()),
         }

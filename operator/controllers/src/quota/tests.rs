@@ -129,6 +129,7 @@ fn start(nonce: usize, size: &str) -> Claim {
         amounts: Amounts::sandbox(size),
         charge: None,
         account: "default".into(),
+        is_wake: false,
         at: at(0),
         until: at(120),
     }

@@ -63,6 +63,14 @@ pub struct PowerRequest {
     pub tries: u32,
 }
 
+/// The last look for processes that keep a sandbox awake. Forgetting it, as a restart does, costs one more idle timeout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProcessCheck {
+    pub at: Timestamp,
+    /// Since when every look has found none. `None` if this one found some.
+    pub idle_since: Option<Timestamp>,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct RemoteSandbox {
     /// Its `tags` are taken out: only `owner` is kept of them.
@@ -72,6 +80,8 @@ pub struct RemoteSandbox {
     pub request: Option<PowerRequest>,
     /// For which generation of its object its steps were last asked about, and when.
     pub inspected: Option<(i64, Timestamp)>,
+    /// Boxed, since most sandboxes have none.
+    pub process_check: Option<Box<ProcessCheck>>,
     /// For which generation a move of its deadline was last tried, and when, unless that has succeeded.
     pub deadline_tried: Option<(i64, Timestamp)>,
     /// Whether this process has set its deadline, or seen it move. If not, we cannot tell who chose it.
@@ -91,6 +101,7 @@ impl RemoteSandbox {
             owner: Owner::Unread,
             request: None,
             inspected: None,
+            process_check: None,
             deadline_tried: None,
             has_seen_deadline_set: false,
             agreed: None,
@@ -127,6 +138,12 @@ impl RemoteSandbox {
     pub fn asked(id: &str, request: PowerRequest) -> Self {
         let state = if request.is_pause { State::Pausing } else { State::Resuming };
         Self { request: Some(request), ..Self::row(Sandbox { id: id.into(), state, ..Sandbox::default() }) }
+    }
+
+    pub fn note_process_check(&mut self, is_busy: bool, at: Timestamp) {
+        let earlier = self.process_check.as_ref().and_then(|check| check.idle_since);
+        let idle_since = if is_busy { None } else { earlier.or(Some(at)) };
+        self.process_check = Some(Box::new(ProcessCheck { at, idle_since }));
     }
 
     pub fn tags(&self) -> Option<&Tags> {

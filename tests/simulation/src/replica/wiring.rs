@@ -72,7 +72,7 @@ impl Replica {
             CacheWriter::indexed(possible_volumes),
             CacheWriter::default(),
             CacheWriter::indexed(named_sandbox),
-            CacheWriter::default(),
+            CacheWriter::indexed(lizard_controllers::kinds::sandbox::snapshot_source),
         );
         let (sandboxes, volumes) = (writers.0.reader(), writers.1.reader());
         let (ports, snapshots) = (writers.2.reader(), writers.3.reader());
@@ -107,6 +107,7 @@ impl Replica {
             sandboxes: sandboxes.clone(),
             volumes: volumes.clone(),
             snapshots: snapshots.clone(),
+            ports: ports.clone(),
             handovers: Default::default(),
             quotas: quotas.clone(),
             topics: topics.clone(),

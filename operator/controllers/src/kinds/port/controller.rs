@@ -10,6 +10,7 @@ use lizard_runtime::{Cache, Controller, Key, Lane};
 use super::{Action, Observed, Peers, Plan, SecretState, Target};
 use crate::{
     admission::{AccountAdmission, Tenancy},
+    kinds::sandbox::Dependent,
     object::Object,
     topic::{Topic, Topics},
 };
@@ -73,6 +74,12 @@ impl Controller for PortController {
     }
 
     fn changed(&self, old: Option<&Object<ExposedPort>>, new: Option<&Object<ExposedPort>>) {
+        if old.and_then(Dependent::of_port) != new.and_then(Dependent::of_port)
+            && let Some(object) = new.or(old)
+            && let Some(sandbox) = object.sandbox_name()
+        {
+            self.topics.announce(&Topic::DependentsOfSandbox(Key::new(object.namespace(), sandbox)));
+        }
         let holding =
             |port: Option<&Object<ExposedPort>>| port.filter(|port| port.has_finalizer()).map(Object::is_deleting);
         if holding(old) != holding(new)

@@ -110,6 +110,10 @@ impl Actor<SandboxController> for SandboxActor {
                     .map(|report| (guest.id.clone(), report));
                 Ok(())
             }
+            Action::CheckProcesses(guest) => {
+                let (account, permit) = permit.for_lizard()?;
+                guest::check_processes(guest, &account, permit).await
+            }
             Action::ReadSecret(purpose) => {
                 notes.secrets.insert(*purpose, purpose.read(&self.kube, object).await?);
                 Ok(())

@@ -60,6 +60,8 @@ pub enum Action {
         options: InspectOptions,
         work: Work,
     },
+    /// Ask the guest whether a process that keeps it awake still runs.
+    CheckProcesses(Guest),
     ReadSecret(Purpose),
     /// Write that Secret with no values, to see whether the cluster takes it.
     ReserveSecret(Purpose),
@@ -104,7 +106,7 @@ impl LizardAction for Action {
                 volume_id: None,
                 has_disk: true,
             },
-            Self::Get(_) | Self::SetDeadline { .. } | Self::Pause { .. } => Call::Upkeep,
+            Self::Get(_) | Self::SetDeadline { .. } | Self::Pause { .. } | Self::CheckProcesses(_) => Call::Upkeep,
             Self::Inspect { .. } | Self::Install { .. } | Self::SaveOutput { .. } | Self::StartDesktop { .. } => {
                 Call::Upkeep
             }

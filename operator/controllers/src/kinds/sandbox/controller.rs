@@ -3,11 +3,11 @@
 use std::{cell::RefCell, sync::Arc};
 
 use jiff::Timestamp;
-use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
+use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, Volume};
 use lizard_runtime::{Cache, Clock, Controller, Key, Lane};
 
 use super::{
-    Action, Handovers, Neighbours, Notes, Observed, Plan, SandboxMetrics, desired::has_steps, env::Source,
+    Action, Dependent, Handovers, Neighbours, Notes, Observed, Plan, SandboxMetrics, desired::has_steps, env::Source,
     handovers::Change, secret::Purpose,
 };
 use crate::{
@@ -31,12 +31,23 @@ pub struct SandboxController {
     pub clock: Arc<dyn Clock>,
     pub sandboxes: Cache<Object<Sandbox>>,
     pub volumes: Cache<Object<Volume>>,
+    /// These two are indexed by the Sandbox that they name.
     pub snapshots: Cache<Object<SandboxSnapshot>>,
+    pub ports: Cache<Object<ExposedPort>>,
     pub handovers: RefCell<Handovers>,
     pub quotas: Arc<Quotas>,
     pub topics: Arc<Topics>,
     pub metrics: Arc<SandboxMetrics>,
     pub bindings: Arc<Bindings>,
+}
+
+impl SandboxController {
+    fn dependents(&self, object: &Object<Sandbox>) -> Vec<Dependent> {
+        let ports = self.ports.indexed_by(object.namespace(), object.name());
+        let snapshots = self.snapshots.indexed_by(object.namespace(), object.name());
+        let ports = ports.iter().filter_map(|port| Dependent::of_port(port));
+        ports.chain(snapshots.iter().filter_map(|snapshot| Dependent::of_snapshot(snapshot))).collect()
+    }
 }
 
 impl Controller for SandboxController {
@@ -52,6 +63,9 @@ impl Controller for SandboxController {
         let mut topics: Vec<_> = remotes.map(|key| Topic::Remote(key.to_owned())).collect();
         let key = |name: &str| Key::new(object.namespace(), name);
         topics.extend(object.owning_pod().map(|pod| Topic::Pod(key(&pod.name))));
+        if object.activity().can_sleep() {
+            topics.push(Topic::DependentsOfSandbox(key(object.name())));
+        }
         let is_starting = match &record {
             Record::Unbound | Record::Creating(_) => true,
             Record::Bound { intent, .. } => object.replacement_asked_for(intent).is_some(),
@@ -106,12 +120,14 @@ impl Controller for SandboxController {
         let snapshot = object.snapshot_name().and_then(|name| self.snapshots.get(object.namespace(), &name));
         let copy = self.snapshots.get(object.namespace(), &object.copy_name());
         let original = object.original_name().and_then(|name| self.sandboxes.get(object.namespace(), name));
+        let dependents = self.dependents(object);
         let neighbours = Neighbours {
             volume: volume.as_deref(),
             volume_reserved_by: volume_reserved_by.as_deref(),
             snapshot: snapshot.as_deref(),
             copy: copy.as_deref(),
             original: original.as_deref(),
+            dependents: &dependents,
         };
         let occasion = Occasion::new(&*self.clock, began);
         let observed = tenancy.with_inventory(|inventory| {
@@ -130,7 +146,7 @@ impl Controller for SandboxController {
         let is_due = object.is_edited() || status.expiration_time.is_some_and(|expiry| expiry <= self.clock.now());
         let is_at_work = status.sandbox_id.is_some()
             && status.pause_time.or(status.completion_time).is_none()
-            && object.spec.as_ref().is_ok_and(has_steps);
+            && (object.spec.as_ref().is_ok_and(has_steps) || object.activity().can_sleep());
         if is_at_work && !is_due { Lane::Guests } else { Lane::starts_if(status.sandbox_id.is_none()) }
     }
 
@@ -186,6 +202,7 @@ mod tests {
             sandboxes: CacheWriter::default().reader(),
             volumes: volumes.reader(),
             snapshots: snapshots.reader(),
+            ports: CacheWriter::default().reader(),
             handovers: RefCell::default(),
             quotas: Arc::new(Quotas::new(false, &[], settings.defaults.clone())),
             topics: Arc::default(),

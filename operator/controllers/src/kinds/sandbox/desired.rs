@@ -1,7 +1,7 @@
 //! What a Sandbox's spec asks of Lizard, and whether Lizard has agreed.
 
 use lizard_client as lizard;
-use lizard_crds::{Egress, Lifetime, Network, Reason, RestartPolicy, SandboxSpec};
+use lizard_crds::{Egress, Lifetime, Network, Reason, SandboxSpec};
 use lizard_guest::WorkStep;
 
 use crate::{admission::EffectiveSettings, object::Cause, ownership::sandbox::default_template, settings::Defaults};
@@ -15,9 +15,15 @@ pub fn has_steps(spec: &SandboxSpec) -> bool {
     !spec.files.is_empty() || !spec.setup.is_empty() || !spec.command.is_empty() || spec.readiness_probe.is_some()
 }
 
-/// Whether `command` is meant to end. With a probe it is a server, whatever its restart policy.
-pub fn is_job(spec: &SandboxSpec) -> bool {
-    !spec.command.is_empty() && spec.restart_policy != Some(RestartPolicy::Always) && spec.readiness_probe.is_none()
+/// The lifetime that the spec asks for. One that sleeps when it is idle needs no other bound than those that are set.
+pub fn lifetime_of(spec: &SandboxSpec, defaults: &Defaults, settings: &EffectiveSettings) -> Lifetime {
+    match spec.lifetime {
+        Some(lifetime) => lifetime,
+        None if spec.sleeps_after(defaults.idle_timeout).is_some() => {
+            settings.max_lifetime.min(settings.rules.max_lifetime())
+        }
+        None => defaults.lifetime,
+    }
 }
 
 /// A step, as the subject of a sentence.

@@ -47,6 +47,16 @@ pub async fn output(
     run(guest, account, permit, guest.output(&account.client, step)).await
 }
 
+/// The inventory keeps the answer.
+pub async fn check_processes(guest: &Guest, account: &Account, permit: CallPermit) -> Result<(), Failure> {
+    let at = account.now();
+    let sent = permit.send("exec", guest.is_busy(&account.client)).await;
+    if let Some(is_busy) = account.settle(&guest.id, sent).await? {
+        account.inventory().sandboxes.amend(&guest.id, |remote| remote.note_process_check(is_busy, at));
+    }
+    Ok(())
+}
+
 async fn run<T>(
     guest: &Guest,
     account: &Account,

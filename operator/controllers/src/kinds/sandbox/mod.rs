@@ -4,6 +4,7 @@ mod account;
 mod act;
 mod action;
 mod controller;
+mod dependents;
 pub mod desired;
 mod env;
 mod guest;
@@ -24,6 +25,7 @@ pub use self::{
     act::SandboxActor,
     action::{Action, Plan},
     controller::SandboxController,
+    dependents::{Dependent, snapshot_source},
     env::Sources,
     handovers::Handovers,
     metrics::SandboxMetrics,

@@ -2,6 +2,7 @@
 
 use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
 
+use super::Dependent;
 use crate::object::Object;
 
 /// The cached objects that a Sandbox names, where they exist.
@@ -16,4 +17,6 @@ pub struct Neighbours<'a> {
     pub copy: Option<&'a Object<SandboxSnapshot>>,
     /// By [`Object::original_name`].
     pub original: Option<&'a Object<Sandbox>>,
+    /// The objects that name it, and need it awake.
+    pub dependents: &'a [Dependent],
 }

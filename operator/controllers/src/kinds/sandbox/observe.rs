@@ -1,11 +1,11 @@
 //! Gathers all that the Sandbox planner may know. It reads only what it is handed.
 
 use jiff::Timestamp;
-use lizard_crds::{OnExpiry, Sandbox, SandboxSpec, SandboxStatus, Volume, names::condition};
+use lizard_crds::{Sandbox, SandboxSpec, SandboxStatus, Volume, names::condition};
 use lizard_daemon::time::{Moment, seconds};
 
 use super::{
-    Neighbours, Notes, Sources,
+    Dependent, Neighbours, Notes, Sources,
     env::Source,
     source::{CopyState, Disk, SnapshotState},
 };
@@ -41,6 +41,7 @@ pub struct Observed<'a> {
     pub original: Option<&'a SandboxStatus>,
     /// Why it cannot have its volume or its source, if that is in another account.
     pub mismatch: Option<Cause>,
+    pub dependents: &'a [Dependent],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -132,6 +133,7 @@ impl<'a> Observed<'a> {
             copy,
             original,
             mismatch,
+            dependents: neighbours.dependents,
         }
     }
 
@@ -179,8 +181,7 @@ fn believable_from(
         return settled;
     }
     let Some(expiry) = status.expiration_time else { return settled };
-    let has_later_deadline = spec
-        .is_none_or(|spec| spec.on_expiry == Some(OnExpiry::Pause) || spec.paused == Some(true))
+    let has_later_deadline = spec.is_none_or(|spec| spec.keeps_disk_at_expiry(status) || spec.paused == Some(true))
         || status.overridden_lifetime.is_some();
     match inventory.sandboxes.sighting(id, settled).last {
         Some(remote) => remote.deadline().map_or(settled, |held| held.max(expiry).min(settled)),

@@ -56,7 +56,8 @@ impl Object<Sandbox> {
     /// resumes it, whose restarts until then say nothing.
     fn owned_since(&self) -> Timestamp {
         let created = self.meta.creation_timestamp.as_ref().map_or(Timestamp::MAX, |time| time.0);
-        match (self.is_from_gateway(), self.status.pause_time, self.status.resume_time) {
+        let pause_time = if self.status.sleep_time.is_some() { None } else { self.status.pause_time };
+        match (self.is_from_gateway(), pause_time, self.status.resume_time) {
             (true, Some(_), _) => Timestamp::MAX,
             (true, None, Some(resumed)) => resumed,
             _ => created,

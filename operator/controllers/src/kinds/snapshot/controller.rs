@@ -69,6 +69,9 @@ impl Controller for SnapshotController {
         if let Some(object) = new.or(old) {
             self.quotas.mark_stale(object.namespace());
             self.topics.announce(&Topic::Snapshot(Key::new(object.namespace(), object.name())));
+            if let Some(sandbox) = object.sandbox_name() {
+                self.topics.announce(&Topic::DependentsOfSandbox(Key::new(object.namespace(), sandbox)));
+            }
         }
     }
 }

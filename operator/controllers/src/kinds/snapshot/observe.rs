@@ -104,6 +104,7 @@ impl Original {
             _ if sandbox.is_deleting() => Err("is being deleted"),
             SandboxRecord::Finished { .. } => Err("has finished"),
             _ if status.sandbox_id.is_some() && status.account != settings.account => Err("is in another account"),
+            _ if status.sleep_time.is_some() => Err("is asleep"),
             _ if status.summary.holding(condition::PAUSED).is_some() => Err("is paused"),
             SandboxRecord::Bound { id, .. } if is_current && status.summary.holding(condition::READY).is_some() => {
                 Ok(Self { id, template: status.template.clone(), size: status.size.clone() })

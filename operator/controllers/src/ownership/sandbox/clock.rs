@@ -17,17 +17,38 @@ pub struct LifetimeClock {
     pub requested_pause_time: Option<Timestamp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resume_time: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sleep_time: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_active_until: Option<Timestamp>,
 }
 
 impl LifetimeClock {
     pub fn of(status: &SandboxStatus) -> Self {
-        let SandboxStatus { running_time, pause_time, requested_pause_time, resume_time, .. } = *status;
-        Self { running_time, pause_time, requested_pause_time, resume_time }
+        let SandboxStatus {
+            running_time,
+            pause_time,
+            requested_pause_time,
+            resume_time,
+            sleep_time,
+            observed_active_until,
+            ..
+        } = *status;
+        Self { running_time, pause_time, requested_pause_time, resume_time, sleep_time, observed_active_until }
     }
 
     pub fn write_to(self, status: SandboxStatus) -> SandboxStatus {
-        let Self { running_time, pause_time, requested_pause_time, resume_time } = self;
-        SandboxStatus { running_time, pause_time, requested_pause_time, resume_time, ..status }
+        let Self { running_time, pause_time, requested_pause_time, resume_time, sleep_time, observed_active_until } =
+            self;
+        SandboxStatus {
+            running_time,
+            pause_time,
+            requested_pause_time,
+            resume_time,
+            sleep_time,
+            observed_active_until,
+            ..status
+        }
     }
 
     /// The clock of a sandbox that starts with `spent` used up.
@@ -42,6 +63,7 @@ impl LifetimeClock {
             pause_time: past(self.pause_time),
             requested_pause_time: past(self.requested_pause_time),
             resume_time: past(self.resume_time),
+            sleep_time: past(self.sleep_time),
             ..self
         }
     }
@@ -62,10 +84,24 @@ impl LifetimeClock {
     }
 
     pub fn paused(self, spent: SignedDuration, now: Timestamp) -> Self {
-        Self { pause_time: Some(now.whole()), resume_time: self.resume_time, ..Self::from_spent(spent) }
+        let running_time = Some(Duration::saturating_from(spent));
+        Self { running_time, pause_time: Some(now.whole()), requested_pause_time: None, ..self }
     }
 
     pub fn resumed(self, now: Timestamp) -> Self {
-        Self { pause_time: None, requested_pause_time: None, resume_time: Some(now.whole()), ..self }
+        Self { pause_time: None, requested_pause_time: None, resume_time: Some(now.whole()), ..self.not_asleep() }
+    }
+
+    pub fn is_asleep(self) -> bool {
+        self.sleep_time.is_some()
+    }
+
+    /// With the decision to put it to sleep, made while the annotation said `active_until`.
+    pub fn asleep(self, now: Timestamp, active_until: Option<Timestamp>) -> Self {
+        Self { sleep_time: Some(now.whole()), observed_active_until: active_until, ..self }
+    }
+
+    pub fn not_asleep(self) -> Self {
+        Self { sleep_time: None, observed_active_until: None, ..self }
     }
 }

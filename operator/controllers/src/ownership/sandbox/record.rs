@@ -1,7 +1,7 @@
 //! What a Sandbox's status and intent, read together, say that it has at Lizard.
 
 use lizard_crds::{
-    Reason, Sandbox, UpdatePolicy,
+    Activity, Reason, Sandbox, UpdatePolicy,
     names::{RESTART_ANNOTATION, condition},
     naming::fit,
 };
@@ -107,6 +107,11 @@ impl Outcome {
 }
 
 impl Object<Sandbox> {
+    /// What its annotation and status say of its use.
+    pub fn activity(&self) -> Activity {
+        Activity::new(self.meta.annotations.as_ref(), &self.status)
+    }
+
     /// The Volume that its spec names.
     pub fn volume_name(&self) -> Option<&str> {
         self.spec.as_ref().ok()?.volume_ref.as_ref().map(|volume| volume.name.as_str())

@@ -90,6 +90,14 @@ impl Turn<'_, SandboxController> {
                 account.inventory().sandboxes.amend(&guest.id, |sandbox| sandbox.inspected = inspected);
                 self.inspect(caller, permit, notes, (guest, options), false).await
             }
+            Action::CheckProcesses(guest) => {
+                let at = account.now();
+                let answer = caller.ask(permit, &guest.id, |world, id| world.enter(id).map(|_| false)).await;
+                if let Some(is_busy) = caller.settle(&guest.id, answer).await? {
+                    account.inventory().sandboxes.amend(&guest.id, |sandbox| sandbox.note_process_check(is_busy, at));
+                }
+                Ok(())
+            }
             Action::Install { guest, options, work } => {
                 let target = guest.clone();
                 let uploaded = caller.ask(permit, &guest.id, move |world, _| world.upload(&target, work.steps())).await;

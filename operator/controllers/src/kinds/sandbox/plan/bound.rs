@@ -10,7 +10,7 @@ use super::{
     draft::Draft,
     ending,
     lifetime::{LifetimeState, recorded_clock},
-    power, replacement, restored_lifetime, secret_retry,
+    power, replacement, restored_lifetime, secret_retry, sleep,
     step::Step,
     successor,
 };
@@ -63,6 +63,7 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
         (_, Some(remote)) => plan_live(observed, intent, &lifetime_state, bound, remote),
     };
     plan.until(lifetime_state.end().or(lifetime_state.expiry()).filter(|due| now < *due))
+        .until(lifetime_state.wake_wanted_until.filter(|until| *until < jiff::Timestamp::MAX))
 }
 
 /// The stages for a sandbox that is to live on, and whose state at Lizard is known and on record.
@@ -140,12 +141,12 @@ fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox
         return plan;
     }
     let (Power::Ended(word) | Power::Other(word)) = &draft.remote.sandbox.state else {
-        return match power::plan(draft, intent, bound) {
+        return match sleep::call_off(draft).or_else(|| power::plan(draft, intent, bound)) {
             Some(plan) if matches!(plan.attempt, Some(Attempt { action: Action::Pause { .. }, .. })) => {
                 boot::before_pause(draft, intent).unwrap_or(plan)
             }
             Some(plan) => plan,
-            None => boot::plan(draft, intent),
+            None => sleep::plan(draft, intent, boot::plan(draft, intent)),
         };
     };
     let id = &bound.id;

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::sizes;
-use lizard_crds::{Lifetime, OnExpiry};
+use lizard_crds::Lifetime;
 use lizard_daemon::time::Moment;
 
 use super::time_limits::{FURTHEST_DEADLINE, TOLERANCE, limit};
@@ -81,5 +81,5 @@ pub fn claim(
 }
 
 fn asks_for_pause(observed: &Observed) -> bool {
-    observed.object.spec.as_ref().is_ok_and(|spec| spec.on_expiry == Some(OnExpiry::Pause))
+    observed.object.spec.as_ref().is_ok_and(|spec| spec.keeps_disk_at_expiry(&observed.object.status))
 }

@@ -20,6 +20,12 @@ pub fn earlier(status: &SandboxStatus) -> Option<String> {
     (rest > 0.0).then(|| dollars(rest))
 }
 
+/// The `earlierCost` once a stretch awake that lasted for `spent` is taken off the clock.
+pub fn with_stretch(status: &SandboxStatus, spent: SignedDuration) -> Option<String> {
+    let sum = price_of(status, spent).unwrap_or(0.0) + amount(&status.earlier_cost).unwrap_or(0.0);
+    (sum > 0.0).then(|| dollars(sum))
+}
+
 fn price_of(status: &SandboxStatus, time: SignedDuration) -> Option<f64> {
     Some(amount(&status.price_per_hour)? * time.as_secs_f64() / 3600.0)
 }

@@ -53,6 +53,10 @@ impl<'a> Draft<'a> {
             lifetime: Some(lifetime_state.lifetime),
             overridden_lifetime: lifetime_state.overridden.filter(|written| *written != lifetime_state.lifetime),
             keep_paused_for: Some(lifetime_state.keep_paused_for).filter(|keep| *keep != Lifetime::Unlimited),
+            idle_timeout: match lifetime_state.idle_timeout {
+                Some(timeout) => Some(Lifetime::Limited(timeout)),
+                None => fields.idle_timeout.and(Some(Lifetime::Unlimited)),
+            },
             expiration_time: lifetime_state.expiry(),
             observed_restart: start.restart.as_deref().map(|restart| fit(restart, 255)),
             spec_hash: Some(fit(&start.spec_hash, 63)),
@@ -106,6 +110,7 @@ impl<'a> Draft<'a> {
             || self.spec.is_none_or(|spec| !has_steps(spec) && spec.desktop.is_none());
         let phase = match &self.remote.sandbox.state {
             _ if self.fields.exit_code.is_some() => phase::TERMINATING,
+            _ if self.lifetime_state.clock.is_paused() && self.lifetime_state.clock.is_asleep() => phase::SLEEPING,
             _ if self.lifetime_state.clock.is_paused() => phase::PAUSED,
             Power::Ended(_) | Power::Other(_) => phase::STARTING,
             _ if is_set_up => phase::RUNNING,
@@ -182,6 +187,12 @@ impl<'a> Draft<'a> {
         let on_failure = OnFailure::StallAs { reason, fields: self.phased(), reports_others: self.stall.is_none() };
         // The cache may not have heard of the edit that undoes it.
         self.meanwhile(cause, Attempt { needs_fresh_object: true, ..Attempt::new(action, on_failure) })
+    }
+
+    /// An action that is tried again even after a refusal, since nobody is there to edit the spec for another try.
+    pub fn persist(&self, cause: Cause, action: Action) -> Plan {
+        let on_failure = if self.stall.is_some() { OnFailure::Retry } else { OnFailure::Report(self.phased()) };
+        self.meanwhile(cause, Attempt::new(action, on_failure))
     }
 
     /// `cause` is shown only if the fields have to be written anyway, or else it would take turns with the cause of a

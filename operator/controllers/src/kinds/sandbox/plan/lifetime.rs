@@ -6,10 +6,16 @@ use lizard_daemon::time::Moment;
 
 use super::{budget_claims, time_limits::limit};
 use crate::{
-    kinds::sandbox::{Observed, desired::lifetime_obstacle},
+    kinds::sandbox::{
+        Observed,
+        desired::{lifetime_obstacle, lifetime_of},
+    },
     object::Cause,
     ownership::sandbox::{Intent, LifetimeClock},
 };
+
+/// How long before a sleep a dependent may have been created without the operator having seen it.
+const CACHE_LAG: SignedDuration = SignedDuration::from_secs(10);
 
 #[derive(Clone)]
 pub struct LifetimeState {
@@ -25,6 +31,9 @@ pub struct LifetimeState {
     /// What the spec says in `paused` and `onExpiry`.
     pub asks_for_pause: bool,
     pub asks_for_pause_at_expiry: bool,
+    pub idle_timeout: Option<Duration>,
+    /// If it sleeps and is to wake, until when that is wanted.
+    pub wake_wanted_until: Option<Timestamp>,
     /// The `keepPausedFor` in force, and why that is not the spec's, if so.
     pub keep_paused_for: Lifetime,
     pub keep_obstacle: Option<Cause>,
@@ -41,15 +50,27 @@ impl LifetimeState {
         let start = status.start_time.unwrap_or(intent.attempted_at.whole());
 
         let granted = status.lifetime.unwrap_or(intent.detail.lifetime);
-        let written = spec.map_or(granted, |spec| spec.lifetime.unwrap_or(intent.detail.defaults.lifetime));
+        let defaults = &intent.detail.defaults;
+        let idle_timeout = match spec {
+            Some(spec) => spec.sleeps_after(defaults.idle_timeout),
+            None => status.idle_timeout.and_then(Lifetime::limit),
+        };
+        let written = match spec {
+            // A bound that is tightened holds from the next stretch on.
+            Some(spec) if idle_timeout.is_some() && spec.lifetime.is_none() && !clock.is_paused() => {
+                lifetime_of(spec, defaults, settings).max(granted)
+            }
+            Some(spec) => lifetime_of(spec, defaults, settings),
+            None => granted,
+        };
         // Nothing else would ever end it, and its caller cannot see that its pod has let go.
-        let needs_bound = written == Lifetime::Unlimited && object.is_unowned();
+        let needs_bound = written == Lifetime::Unlimited && object.is_unowned() && idle_timeout.is_none();
         let is_overridden = status.overridden_lifetime == Some(written) && granted != Lifetime::Unlimited;
         let (wanted, overridden) = match written {
             Lifetime::Unlimited if !needs_bound => (written, None),
             _ if is_overridden => (granted, Some(written)),
             Lifetime::Unlimited => {
-                let more = limit(intent.detail.defaults.lifetime).unwrap_or(settings.deadline_horizon);
+                let more = limit(defaults.lifetime).unwrap_or(settings.deadline_horizon);
                 let spent = clock.spent(start, occasion.now);
                 (Lifetime::Limited(Duration::saturating_from(spent.saturating_add(more))), Some(written))
             }
@@ -72,7 +93,8 @@ impl LifetimeState {
         let is_kept =
             (is_spent(lifetime) && (clock.is_paused() || !is_spent(wanted))) || (spec.is_none() && clock.is_paused());
         let asks_for_pause_at_expiry = spec.is_some_and(|spec| spec.on_expiry == Some(OnExpiry::Pause));
-        let pauses_at_expiry = is_kept || needs_bound || asks_for_pause_at_expiry;
+        let keeps_disk = idle_timeout.is_some() || spec.is_some_and(|spec| spec.keeps_disk_at_expiry(status));
+        let pauses_at_expiry = is_kept || needs_bound || keeps_disk;
         let (keep_paused_for, keep_obstacle) = keep_paused_for(observed, intent);
         let lifetime_state = Self {
             lifetime,
@@ -83,6 +105,8 @@ impl LifetimeState {
             cutoff: if lifetime <= granted && !pauses_at_expiry { status.expiration_time } else { None },
             asks_for_pause: spec.is_some_and(|spec| spec.paused == Some(true)),
             asks_for_pause_at_expiry,
+            idle_timeout,
+            wake_wanted_until: wake_wanted_until(observed, clock),
             keep_paused_for,
             keep_obstacle,
             obstacle,
@@ -93,11 +117,21 @@ impl LifetimeState {
     /// `keepPausedFor` counts only while the owner asks for the pause, so a budget or an unpaid invoice costs no disk.
     #[must_use]
     pub fn with_clock(self, mut clock: LifetimeClock, now: Timestamp) -> Self {
+        if self.asks_for_pause || self.idle_timeout.is_none() {
+            clock = clock.not_asleep();
+        }
         let is_spent = self.obstacle.is_none() && limit(self.lifetime).is_some_and(|limit| clock.banked() >= limit);
-        let is_requested = clock.is_paused() && (self.asks_for_pause || (self.asks_for_pause_at_expiry && is_spent));
+        let sleeps_on = clock.is_asleep() && self.wake_wanted_until.is_none();
+        let is_requested =
+            clock.is_paused() && (sleeps_on || self.asks_for_pause || (self.asks_for_pause_at_expiry && is_spent));
         let is_counted = is_requested && self.keep_paused_for != Lifetime::Unlimited;
         clock.requested_pause_time = is_counted.then(|| clock.requested_pause_time.unwrap_or(now.whole()));
         Self { clock, ..self }
+    }
+
+    /// Whether it sleeps, and a call or another object waits for it.
+    pub fn is_waking(&self) -> bool {
+        self.clock.is_asleep() && self.wake_wanted_until.is_some()
     }
 
     /// When it last began to run.
@@ -135,6 +169,14 @@ impl LifetimeState {
     pub fn is_held_by(&self, reason: Reason) -> bool {
         self.obstacle.as_ref().is_some_and(|cause| cause.reason == reason)
     }
+}
+
+/// Only a new dependent wakes it, or else an old one would undo the sleep at the end of each lifetime.
+fn wake_wanted_until(observed: &Observed, clock: LifetimeClock) -> Option<Timestamp> {
+    let unseen_from = clock.sleep_time?.minus(CACHE_LAG);
+    let dependents = observed.dependents.iter().filter(|dependent| dependent.since >= unseen_from);
+    let until = dependents.map(|dependent| dependent.until).chain(observed.object.activity().wake_asked_until()).max();
+    until.filter(|until| observed.occasion.now < *until)
 }
 
 /// Why the lifetime cannot grow from `granted` to `wanted`, if so. `spent` of it is used.

@@ -42,6 +42,7 @@ mod restored_lifetime;
 mod restored_secrets;
 mod secret_retry;
 mod secrets;
+mod sleep;
 mod start;
 mod start_disks;
 mod step;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use lizard_client::State as Power;
-use lizard_crds::SandboxStatus;
+use lizard_crds::{SandboxSpec, SandboxStatus};
 use lizard_daemon::time::Moment;
 use lizard_guest::WorkStep;
 
@@ -10,11 +10,7 @@ use super::{budget, cost::enter_phase, lifetime::LifetimeState, time_limits::TOL
 use crate::{
     kinds::{
         common::PlanExt,
-        sandbox::{
-            Observed, Plan,
-            desired::{describe_step, is_job},
-            hints,
-        },
+        sandbox::{Observed, Plan, desired::describe_step, hints},
     },
     object::Cause,
     ownership::sandbox::Ending,
@@ -72,7 +68,7 @@ pub fn finish(observed: &Observed, lifetime_state: &LifetimeState, last: Option<
     let subject = status.sandbox_id.as_ref().map_or_else(|| "The sandbox".to_owned(), |id| format!("Sandbox {id}"));
     let step = status.step.as_deref().and_then(WorkStep::read);
     let is_setting_up = matches!(step, Some(WorkStep::Files | WorkStep::Setup(_)));
-    let timed_out = is_setting_up || object.spec.as_ref().is_ok_and(is_job);
+    let timed_out = is_setting_up || object.spec.as_ref().is_ok_and(SandboxSpec::is_job);
     let mut message = match (ending, status.exit_code) {
         (_, Some(code)) => {
             let (step, spec) = (step.unwrap_or(WorkStep::Command), object.spec.as_ref().ok());

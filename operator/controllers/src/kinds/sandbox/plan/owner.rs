@@ -7,6 +7,7 @@ use lizard_crds::{
 };
 use lizard_daemon::time::{Moment, seconds};
 
+use super::bound;
 use crate::{
     kinds::{
         common::PlanExt,
@@ -41,7 +42,7 @@ pub fn plan(observed: &Observed, otherwise: impl FnOnce() -> Plan) -> Plan {
         return otherwise();
     }
     let Some(pod) = &notes.pod else { return Plan::act(Action::ReadPod, OnFailure::Retry) };
-    let is_paused = object.is_from_gateway() && object.status.pause_time.is_some();
+    let is_paused = object.is_from_gateway() && is_paused(observed);
     let why = match (&pod.keep, pod.life) {
         // Whoever wrote the owner reference has asked for the garbage collector's part.
         (Switch::On, _) if !object.is_from_gateway() => return otherwise(),
@@ -63,6 +64,12 @@ pub fn plan(observed: &Observed, otherwise: impl FnOnce() -> Plan) -> Plan {
     Plan::act(Action::DeleteObject, OnFailure::Retry).noting(Reason::PodEnded, message)
 }
 
+/// A sleep does not count: to its Pod, a sandbox that sleeps is one that runs.
+fn is_paused(observed: &Observed) -> bool {
+    let status = &observed.object.status;
+    status.pause_time.is_some() && status.sleep_time.is_none()
+}
+
 /// Takes it out of the garbage collector's reach, because of `keep`.
 fn disown(observed: &Observed, keep: Switch, otherwise: impl FnOnce() -> Plan) -> Plan {
     match observed.notes.disowned {
@@ -78,7 +85,7 @@ fn disown(observed: &Observed, keep: Switch, otherwise: impl FnOnce() -> Plan) -
 /// A deletion in the foreground reaches the Sandbox at once, while the Pod may still be saving its work from there.
 fn grace_period(observed: &Observed, pod: &str) -> Option<Plan> {
     let Observed { object, notes, occasion, .. } = *observed;
-    let is_running = matches!(observed.record, Record::Bound { .. }) && object.status.pause_time.is_none();
+    let is_running = matches!(observed.record, Record::Bound { .. }) && !is_paused(observed);
     if !is_running || !object.has_finalizer() || object.switch(ABANDON_ANNOTATION) != Switch::Off {
         return None;
     }
@@ -87,7 +94,16 @@ fn grace_period(observed: &Observed, pod: &str) -> Option<Plan> {
         Some(PodLife::Alive(Some(end))) if occasion.now < end => {
             let message = format!("Pod {pod:?} is shutting down, and can use the sandbox until it has, or until {end}");
             let cause = Cause::new(Reason::WaitingForPod, message);
-            Some(Plan::report(State::Progressing, cause, object.status.clone()).until(end))
+            // The Pod may wake it, too.
+            let mut plan = match &observed.record {
+                Record::Bound { intent, .. } if object.status.sleep_time.is_some() => bound::plan(observed, intent),
+                _ => Plan::rest(),
+            };
+            let fields = plan.verdict.take().map_or_else(|| object.status.clone(), |verdict| verdict.fields);
+            if let Some(attempt) = &mut plan.attempt {
+                attempt.on_failure = OnFailure::Retry;
+            }
+            Some(Plan { verdict: Plan::report(State::Progressing, cause, fields).verdict, ..plan }.until(end))
         }
         Some(_) => None,
     }

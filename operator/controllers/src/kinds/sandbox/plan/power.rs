@@ -6,7 +6,7 @@ use lizard_crds::{OnExceeded, Reason, names::condition};
 use lizard_daemon::time::{Moment, doubled, pace, seconds};
 use lizard_runtime::Attempt;
 
-use super::{budget_pause, draft::Draft, lifetime::LifetimeState, secrets, time_limits::limit};
+use super::{budget_pause, cost, draft::Draft, lifetime::LifetimeState, secrets, time_limits::limit};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -14,6 +14,7 @@ use crate::{
     },
     object::{Cause, OnFailure, State, Verdict},
     ownership::sandbox::Intent,
+    quota::Claim,
     remote::{PowerRequest, RemoteSandbox, Sighting},
 };
 
@@ -22,6 +23,8 @@ const PAUSE_TIMEOUT: SignedDuration = seconds(120);
 const FIRST_RESUME_PAUSE: SignedDuration = seconds(5);
 const LONGEST_RESUME_PAUSE: SignedDuration = seconds(300);
 const SLOWEST_POLL: SignedDuration = seconds(30);
+/// A caller waits for a wake, so Lizard is asked this soon, and then whenever the wait has grown by a fifth.
+const FASTEST_WAKE_POLL: SignedDuration = SignedDuration::from_millis(20);
 /// What is left to a job that has exited and was paused at the very end of its lifetime, to have its output fetched.
 const TIME_FOR_OUTPUT: SignedDuration = seconds(300);
 
@@ -45,8 +48,13 @@ pub fn record(observed: &Observed, intent: &Intent, lifetime_state: &LifetimeSta
         }
         _ => lifetime_state.spent(now),
     };
+    let mut fields = status.clone();
     let clock = if lifetime_state.clock.is_paused() {
         lifetime_state.clock.resumed(now)
+    } else if lifetime_state.idle_timeout.is_some() {
+        // Its lifetime bounds each stretch awake, and not their sum.
+        fields.earlier_cost = cost::with_stretch(status, spent);
+        lifetime_state.clock.paused(SignedDuration::ZERO, now)
     } else {
         lifetime_state.clock.paused(spent, now)
     };
@@ -63,13 +71,14 @@ pub fn record(observed: &Observed, intent: &Intent, lifetime_state: &LifetimeSta
     let is_kept = clock.is_paused() && lifetime_state.is_used_up(now);
     let lifetime_state =
         LifetimeState { pauses_at_expiry: lifetime_state.pauses_at_expiry || is_kept, ..lifetime_state };
-    let mut draft = Draft::new(observed, intent, &lifetime_state, remote, status.clone());
+    let mut draft = Draft::new(observed, intent, &lifetime_state, remote, fields);
     draft.fields.overridden_lifetime = status.overridden_lifetime;
     match wanted_pause(&draft, intent) {
         _ if !clock.is_paused() => {
             draft.show(State::Progressing, Cause::new(Reason::Starting, format!("Sandbox {id} has resumed")))
         }
         Some(cause) => draft.show(State::Paused, cause),
+        None if clock.is_asleep() => draft.show(State::Progressing, resuming(id)),
         None => {
             let message = format!("Sandbox {id} was paused at Lizard, and the spec wants it to run");
             draft.show(State::Progressing, resuming(id)).noting(Reason::PausedAtLizard, message)
@@ -85,8 +94,11 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> 
     let wanted = wanted_pause(draft, intent);
     // An edit asks anew.
     let generation = observed.object.generation();
-    let asked =
-        remote.request.filter(|request| request.generation == generation && request.is_pause == wanted.is_some());
+    let asked = remote.request.filter(|request| {
+        request.generation == generation
+            && request.is_pause == wanted.is_some()
+            && is_of_this_sleep(lifetime_state, *request)
+    });
     let request = PowerRequest {
         is_pause: wanted.is_some(),
         generation,
@@ -126,10 +138,9 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> 
         (_, Some(_), None) => {
             draft.insist(pausing, Action::Pause { id: id.as_str().into(), request }, Reason::PauseFailed)
         }
-        (_, Some(_), Some(asked)) => match &remote.sandbox.pause_error {
-            None if now < asked.at.plus(PAUSE_TIMEOUT) => watch(pausing),
-            error => {
-                let why = error.as_deref().unwrap_or("it gave no reason");
+        (_, Some(_), Some(asked)) => match pause_failure(draft, asked) {
+            None => watch(pausing),
+            Some(why) => {
                 let message = format!(
                     "Lizard did not pause sandbox {id} ({why}), which runs and bills on until Lizard's deadline. Edit \
                      the spec for another try"
@@ -138,6 +149,17 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> 
             }
         },
     })
+}
+
+/// Why the pause that Lizard accepted as `request` has left the sandbox running, once that is sure.
+pub fn pause_failure<'a>(draft: &'a Draft, request: PowerRequest) -> Option<&'a str> {
+    let is_overdue = draft.observed.occasion.now >= request.at.plus(PAUSE_TIMEOUT);
+    draft.remote.sandbox.pause_error.as_deref().or(is_overdue.then_some("it gave no reason"))
+}
+
+/// No edit comes between one sleep and the next, so the generation does not tell their requests apart.
+pub fn is_of_this_sleep(lifetime_state: &LifetimeState, request: PowerRequest) -> bool {
+    lifetime_state.clock.sleep_time.is_none_or(|decided| request.at >= decided)
 }
 
 /// Pauses a sandbox that is to be replaced. `None` once it is paused, or cannot be: a broken sandbox is just what one
@@ -170,7 +192,14 @@ pub fn make_way(draft: &Draft, bound: &Sighting<RemoteSandbox>, cause: Cause) ->
 /// `plan`, while asking Lizard ever more slowly how far a pause or a resume is.
 fn poll(draft: &Draft, bound: &Sighting<RemoteSandbox>, plan: Plan) -> Plan {
     let since = draft.remote.request.map_or(draft.lifetime_state.booted(), |request| request.at);
-    match bound.heard_at.map(|at| at.plus(pace(since, at, SLOWEST_POLL))) {
+    let pause_after = |at: jiff::Timestamp| {
+        if draft.lifetime_state.is_waking() {
+            (at.duration_since(since) / 5).clamp(FASTEST_WAKE_POLL, SLOWEST_POLL)
+        } else {
+            pace(since, at, SLOWEST_POLL)
+        }
+    };
+    match bound.heard_at.map(|at| at.plus(pause_after(at))) {
         Some(due) if draft.observed.occasion.now < due => plan.until(due),
         _ => plan.asking(Action::Get(bound.id.clone())),
     }
@@ -182,7 +211,12 @@ fn resume(draft: &Draft, intent: &Intent, request: PowerRequest) -> Plan {
     let size = draft.fields.size.clone().unwrap_or_default();
     let region = draft.fields.region.clone();
     let action = Action::Resume { id: id.clone(), request, namespace: object.namespace().to_owned(), size, region };
-    let plan = draft.insist(resuming(id), action, Reason::ResumeFailed);
+    let is_wake = draft.lifetime_state.is_waking();
+    let plan = if is_wake {
+        draft.persist(resuming(id), action)
+    } else {
+        draft.insist(resuming(id), action, Reason::ResumeFailed)
+    };
     if !settings.rules.govern() {
         return plan;
     }
@@ -191,7 +225,7 @@ fn resume(draft: &Draft, intent: &Intent, request: PowerRequest) -> Plan {
     }
     let mut asking = intent.clone();
     asking.detail.resume_asked = Some(request.at);
-    let claim = budget_pause::claim_resume(draft, &mut asking);
+    let claim = budget_pause::claim_resume(draft, &mut asking).map(|claim| Claim { is_wake, ..claim });
     let attempt = plan.attempt.map(|attempt| Attempt { undo: Some(intent.held()), ..attempt });
     Plan { metadata: Some(asking.held()), attempt, ..plan }.claiming(claim)
 }
@@ -232,10 +266,16 @@ fn wanted_pause(draft: &Draft, intent: &Intent) -> Option<Cause> {
     if lifetime_state.is_held_by(Reason::BootRefused) {
         return lifetime_state.obstacle.clone();
     }
+    // A pause that may be on its way cannot be called off, so even a sandbox that is to wake falls asleep first.
+    if lifetime_state.clock.is_asleep() && !(lifetime_state.clock.is_paused() && lifetime_state.is_waking()) {
+        return Some(Cause::new(Reason::Idle, format!("Sandbox {id} sleeps, and the next call wakes it. {fate}")));
+    }
     let by_budget = observed.settings.rules.orders(OnExceeded::Pause).cloned().or_else(|| budget_pause::lapse(draft));
     let by_budget =
         by_budget.map(|cause| Cause::new(cause.reason, format!("Sandbox {id} is paused. {}. {fate}", cause.message)));
-    let at_expiry = (lifetime_state.pauses_at_expiry && lifetime_state.is_used_up(now)).then(|| {
+    // The stretch of one that can sleep ends in a sleep, which has to be on record first.
+    let is_sleep_due = lifetime_state.idle_timeout.is_some() && !lifetime_state.clock.is_paused();
+    let at_expiry = (lifetime_state.pauses_at_expiry && lifetime_state.is_used_up(now) && !is_sleep_due).then(|| {
         let spent =
             lizard_crds::Duration::from_secs(lifetime_state.spent(now).as_secs().try_into().unwrap_or(u32::MAX));
         let message = format!(

@@ -15,7 +15,7 @@ use super::{budget_claims, cleanup, cost, lifetime::LifetimeState, next_intent, 
 use crate::{
     kinds::{
         common::PlanExt,
-        sandbox::{Observed, Plan},
+        sandbox::{Observed, Plan, desired::lifetime_of},
     },
     object::{Cause, OnFailure, State, Status},
     ownership::sandbox::{Ending, Intent, LifetimeClock, Succession, spec_hash},
@@ -62,7 +62,7 @@ pub fn refusal(observed: &Observed, intent: &Intent) -> Option<Cause> {
     let rules = &observed.settings.rules;
     observed.object.replacement_asked_for(intent)?;
     let spec = observed.object.spec.as_ref().ok()?;
-    let lifetime = spec.lifetime.unwrap_or(intent.detail.defaults.lifetime);
+    let lifetime = lifetime_of(spec, &intent.detail.defaults, observed.settings);
     let request = SandboxRequest { lifetime, ..start::sandbox_request(observed, spec, intent) };
     rules.judge_sandbox(&request).err().or_else(|| budget_claims::successor_obstacle(observed, &request))
 }

@@ -124,6 +124,7 @@ pub fn rebuild(observed: &Observed, nonce: String) -> Intent {
         size: status.size.as_ref().unwrap_or(&settings.defaults.size).clone(),
         lifetime: status.lifetime.unwrap_or(settings.defaults.lifetime),
         keep_paused_for: status.keep_paused_for,
+        idle_timeout: status.idle_timeout,
         region: None,
         network: status.network.clone(),
     };

@@ -32,6 +32,10 @@ pub fn later_deadline(observed: &Observed, intent: &Intent, remote: &RemoteSandb
     let status = &observed.object.status;
     let settings = observed.settings;
     let lifetime_state = LifetimeState::of(observed, intent);
+    if lifetime_state.idle_timeout.is_some() {
+        // Each wake moves the deadline, and a lifetime that is too short costs a sleep and no disk.
+        return None;
+    }
     // It may have been paused in the backup, and resumed since.
     let was_resumed = lifetime_state.clock.is_paused() && remote.sandbox.state == lizard_client::State::Running;
     let lifetime_state = if was_resumed {

@@ -16,7 +16,7 @@ use crate::{
         common::{Obstacle, PlanExt},
         sandbox::{
             Action, Observed, Plan,
-            desired::{allowed_hosts, lifetime_obstacle, network_of, template_of},
+            desired::{allowed_hosts, lifetime_obstacle, lifetime_of, network_of, template_of},
             env::Source,
             source::CopyState,
             work::work_of,
@@ -214,7 +214,7 @@ fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> 
         };
         Intent::new(object, settings, start, occasion.now)
     });
-    intent.detail.lifetime = spec.lifetime.unwrap_or(intent.detail.defaults.lifetime);
+    intent.detail.lifetime = lifetime_of(spec, &intent.detail.defaults, settings);
     let keep = &mut intent.detail.defaults.keep_paused_for;
     *keep = Some(keep.unwrap_or(Lifetime::Unlimited).min(settings.rules.max_paused_for()))
         .filter(|keep| *keep != Lifetime::Unlimited);

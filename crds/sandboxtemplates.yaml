@@ -1,0 +1,856 @@
+# Made by ./dev generate from crds/src.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sandboxtemplates.sandbox.lizard.build
+spec:
+  group: sandbox.lizard.build
+  names:
+    kind: SandboxTemplate
+    plural: sandboxtemplates
+    shortNames:
+    - ltpl
+    singular: sandboxtemplate
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.sandbox.template
+      name: Template
+      type: string
+    - jsonPath: .spec.sandbox.source.snapshotRef.name
+      name: Snapshot
+      type: string
+    - jsonPath: .spec.sandbox.size
+      name: Size
+      type: string
+    - jsonPath: .spec.sandbox.idleTimeout
+      name: Idle-Timeout
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          A Sandbox to copy, which starts nothing by itself. Callers of the gateway name
+          it as their template, and kubectl lizard takes it with --from. With
+          source.snapshotRef in it, it serves as a custom image.
+        properties:
+          spec:
+            description: >-
+              The Sandbox to copy. Whoever makes one from it copies it, so a later edit
+              changes nothing that exists.
+            properties:
+              metadata:
+                description: What each copy gets in its own metadata.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      maxLength: 32768
+                      type: string
+                    description: >-
+                      The annotations of each copy. Of those under `sandbox.lizard.build/`, only
+                      `keep` may be among them.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "annotations under sandbox.lizard.build/ are about one object, and only keep can be copied: remove the others"
+                      reason: FieldValueForbidden
+                      rule: >-
+                        self.all(key, !key.startsWith('sandbox.lizard.build/') || key ==
+                        'sandbox.lizard.build/keep')
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                    description: The labels of each copy.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "write labels as any object has them: letters, digits, '-', '_' and '.', with a letter or digit at each end"
+                      reason: FieldValueForbidden
+                      rule: >-
+                        self.all(key, !format.qualifiedName().validate(key).hasValue() &&
+                        !format.labelValue().validate(self[key]).hasValue())
+                type: object
+              sandbox:
+                description: The spec of each copy.
+                properties:
+                  accountRef:
+                    description: "The LizardAccount that pays for it, which has to select this namespace. It never changes. Default: a SandboxPolicy's, or else the operator's own account."
+                    properties:
+                      name:
+                        description: The name of the LizardAccount, or `default` for the operator's own account.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write the name of a LizardAccount
+                          reason: FieldValueForbidden
+                          rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                    required:
+                    - name
+                    type: object
+                  args:
+                    description: "Always refused, since a Sandbox has no args: write them in command, after the program."
+                    items:
+                      maxLength: 32768
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: "a Sandbox has no args: write them in command, after the program"
+                      reason: FieldValueForbidden
+                      rule: "false"
+                  command:
+                    description: >-
+                      A program and its arguments, run as root after `setup`, with no shell. When it
+                      exits, its exit code goes into the status and its output into the Secret
+                      `<name>-output`, and the sandbox is deleted, unless `restartPolicy` is `Always`.
+                    items:
+                      maxLength: 32768
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: write the program first, such as [python3, main.py]
+                      reason: FieldValueForbidden
+                      rule: size(self) == 0 || self[0] != ''
+                  desktop:
+                    description: >-
+                      Starts a desktop, and puts its URLs into the Secret `<name>-desktop`, as `url`
+                      and `viewOnlyURL`. It needs a template that has one, and open egress.
+                    properties:
+                      height:
+                        description: "In pixels, from 480 to 2160. Default: 800."
+                        format: int32
+                        maximum: 2160.0
+                        minimum: 480.0
+                        type: integer
+                      width:
+                        description: "In pixels, from 640 to 3840. Default: 1280."
+                        format: int32
+                        maximum: 3840.0
+                        minimum: 640.0
+                        type: integer
+                    type: object
+                  env:
+                    description: >-
+                      Variables for every command in the sandbox, read once, when it starts. They
+                      override those of `envFrom`, and the two together may set at most 256.
+                    items:
+                      description: One environment variable.
+                      properties:
+                        name:
+                          description: The variable's name.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a name of printable ASCII characters, without spaces or '='
+                            reason: FieldValueForbidden
+                            rule: self.matches('^[!-<>-~]+$')
+                        value:
+                          description: "Its value, passed exactly as written: neither `$(NAME)` nor `$NAME` is expanded. Empty by default."
+                          maxLength: 32768
+                          type: string
+                        valueFrom:
+                          description: Where to read its value when the sandbox starts.
+                          properties:
+                            configMapKeyRef:
+                              description: A key of a ConfigMap.
+                              properties:
+                                key:
+                                  description: The key whose value to take.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a key of letters, digits, '-', '_' and '.'
+                                    reason: FieldValueForbidden
+                                    rule: self.matches('^[-._a-zA-Z0-9]+$')
+                                name:
+                                  description: The name of the object, in the same namespace.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                    reason: FieldValueForbidden
+                                    rule: >-
+                                      self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                optional:
+                                  description: >-
+                                    If true, start without the variable or file when the object or the key is
+                                    missing. By default the Sandbox waits.
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                            fieldRef:
+                              description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-validations:
+                              - message: "a Sandbox has no Pod to read from: write the value itself"
+                                reason: FieldValueForbidden
+                                rule: "false"
+                            fileKeyRef:
+                              description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-validations:
+                              - message: "a Sandbox has no Pod to read from: write the value itself"
+                                reason: FieldValueForbidden
+                                rule: "false"
+                            resourceFieldRef:
+                              description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-validations:
+                              - message: "a Sandbox has no Pod to read from: write the value itself"
+                                reason: FieldValueForbidden
+                                rule: "false"
+                            secretKeyRef:
+                              description: "A key of a Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
+                              properties:
+                                key:
+                                  description: The key whose value to take.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a key of letters, digits, '-', '_' and '.'
+                                    reason: FieldValueForbidden
+                                    rule: self.matches('^[-._a-zA-Z0-9]+$')
+                                name:
+                                  description: The name of the object, in the same namespace.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                    reason: FieldValueForbidden
+                                    rule: >-
+                                      self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                optional:
+                                  description: >-
+                                    If true, start without the variable or file when the object or the key is
+                                    missing. By default the Sandbox waits.
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: write exactly one of secretKeyRef and configMapKeyRef
+                            reason: FieldValueForbidden
+                            rule: >-
+                              has(self.secretKeyRef) != has(self.configMapKeyRef) || has(self.fieldRef) ||
+                              has(self.resourceFieldRef) || has(self.fileKeyRef)
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: write either value or valueFrom, not both
+                        reason: FieldValueForbidden
+                        rule: "!has(self.valueFrom) || !has(self.value) || self.value == ''"
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  envFrom:
+                    description: >-
+                      Secrets and ConfigMaps whose keys all become variables, read once, when it
+                      starts. A later one overrides an earlier one. The Sandbox waits for any that is
+                      missing.
+                    items:
+                      description: A Secret or a ConfigMap whose every key becomes a variable.
+                      properties:
+                        configMapRef:
+                          description: A ConfigMap. As for a container, its `binaryData` gives no variables.
+                          properties:
+                            name:
+                              description: The name of the object, in the same namespace.
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                reason: FieldValueForbidden
+                                rule: >-
+                                  self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                            optional:
+                              description: >-
+                                If true, start without these variables when the object is missing. By default
+                                the Sandbox waits.
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                        prefix:
+                          description: Text to put before each key to make the variable's name.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a prefix of printable ASCII characters, without spaces or '='
+                            reason: FieldValueForbidden
+                            rule: self.matches('^[!-<>-~]*$')
+                        secretRef:
+                          description: "A Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
+                          properties:
+                            name:
+                              description: The name of the object, in the same namespace.
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                reason: FieldValueForbidden
+                                rule: >-
+                                  self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                            optional:
+                              description: >-
+                                If true, start without these variables when the object is missing. By default
+                                the Sandbox waits.
+                              type: boolean
+                          required:
+                          - name
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: write exactly one of secretRef and configMapRef
+                        reason: FieldValueForbidden
+                        rule: has(self.secretRef) != has(self.configMapRef)
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  files:
+                    description: Files to write, once, before `setup`.
+                    items:
+                      description: One file to write.
+                      properties:
+                        content:
+                          description: >-
+                            Its text, which is written as it is, line endings included. Empty by default.
+                            For binary data, use `valueFrom`.
+                          maxLength: 262144
+                          type: string
+                        mode:
+                          description: "Its permissions: octal digits in quotes, such as \"0755\", or a number as in a Pod's volumes, such as 0755 in YAML and 493 in JSON. Default: \"0644\", or \"0600\" for one from a Secret."
+                          maxLength: 8
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: write three or four octal digits in quotes, such as "0755"
+                            reason: FieldValueForbidden
+                            rule: "type(self) in [string] ? size(self) in [3, 4] && [0, 1, 2, 3].all(i, self.charAt(i) in ['', '0', '1', '2', '3', '4', '5', '6', '7']) : self >= 0 && self <= 511 && !(self in [400, 440, 444, 500])"
+                        path:
+                          description: >-
+                            Its absolute path. Missing folders are made, and a file that is there is
+                            replaced.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write the absolute path of a file, such as /app/main.py
+                            reason: FieldValueForbidden
+                            rule: self.startsWith('/') && !self.endsWith('/')
+                        valueFrom:
+                          description: >-
+                            Where to read its bytes when the sandbox starts. A ConfigMap's `binaryData`
+                            counts too.
+                          properties:
+                            configMapKeyRef:
+                              description: A key of a ConfigMap.
+                              properties:
+                                key:
+                                  description: The key whose value to take.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a key of letters, digits, '-', '_' and '.'
+                                    reason: FieldValueForbidden
+                                    rule: self.matches('^[-._a-zA-Z0-9]+$')
+                                name:
+                                  description: The name of the object, in the same namespace.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                    reason: FieldValueForbidden
+                                    rule: >-
+                                      self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                optional:
+                                  description: >-
+                                    If true, start without the variable or file when the object or the key is
+                                    missing. By default the Sandbox waits.
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                            fieldRef:
+                              description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-validations:
+                              - message: "a Sandbox has no Pod to read from: write the value itself"
+                                reason: FieldValueForbidden
+                                rule: "false"
+                            fileKeyRef:
+                              description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-validations:
+                              - message: "a Sandbox has no Pod to read from: write the value itself"
+                                reason: FieldValueForbidden
+                                rule: "false"
+                            resourceFieldRef:
+                              description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                              maxProperties: 16
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-validations:
+                              - message: "a Sandbox has no Pod to read from: write the value itself"
+                                reason: FieldValueForbidden
+                                rule: "false"
+                            secretKeyRef:
+                              description: "A key of a Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
+                              properties:
+                                key:
+                                  description: The key whose value to take.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a key of letters, digits, '-', '_' and '.'
+                                    reason: FieldValueForbidden
+                                    rule: self.matches('^[-._a-zA-Z0-9]+$')
+                                name:
+                                  description: The name of the object, in the same namespace.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                    reason: FieldValueForbidden
+                                    rule: >-
+                                      self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                optional:
+                                  description: >-
+                                    If true, start without the variable or file when the object or the key is
+                                    missing. By default the Sandbox waits.
+                                  type: boolean
+                              required:
+                              - key
+                              - name
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: write exactly one of secretKeyRef and configMapKeyRef
+                            reason: FieldValueForbidden
+                            rule: >-
+                              has(self.secretKeyRef) != has(self.configMapKeyRef) || has(self.fieldRef) ||
+                              has(self.resourceFieldRef) || has(self.fileKeyRef)
+                      required:
+                      - path
+                      type: object
+                      x-kubernetes-validations:
+                      - message: write either content or valueFrom, not both
+                        reason: FieldValueForbidden
+                        rule: "!(has(self.content) && has(self.valueFrom))"
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - path
+                    x-kubernetes-list-type: map
+                  idleTimeout:
+                    description: "How long it may go unused before it sleeps: a duration such as `10m`, or `unlimited`. A sleeping sandbox is paused, and any call into it wakes it. With an idle timeout, `lifetime` bounds each stretch awake, defaults to the longest that is allowed, and ends in sleep. A job never sleeps. Default: a SandboxPolicy's, or else `unlimited`."
+                    maxLength: 64
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                        14d (at least 1s), or unlimited
+                      reason: FieldValueForbidden
+                      rule: >-
+                        type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                        self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                        self.matches('[1-9]')))
+                  keepPausedFor:
+                    description: "How long a sleep, or a pause that `paused` or `onExpiry` asks for, may last: a duration, or `unlimited`. Then the sandbox is deleted with its disk, and this object is `Expired`. A pause by a budget or by Lizard does not count. A paused disk bills until it is deleted. Default: a SandboxPolicy's, or else `unlimited`."
+                    maxLength: 64
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                        14d (at least 1s), or unlimited
+                      reason: FieldValueForbidden
+                      rule: >-
+                        type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                        self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                        self.matches('[1-9]')))
+                  lifetime:
+                    description: "How long it may run, pauses not counted: a duration such as `90s`, `1h30m` or `14d`, or `unlimited`. Then it is deleted with its disk and this object stays as `Expired`, unless `onExpiry` is `Pause`. Lizard holds a deadline too, so the bill stops even if the cluster is gone. `unlimited` is a deadline that the operator keeps renewing. Lizard may stop a machine that has run for 596 hours without a pause, whatever its lifetime. Default: a SandboxPolicy's, or else the operator's `--default-lifetime` (1h)."
+                    maxLength: 64
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                        14d (at least 1s), or unlimited
+                      reason: FieldValueForbidden
+                      rule: >-
+                        type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                        self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                        self.matches('[1-9]')))
+                  network:
+                    description: "Limits on what it may reach. Unless Lizard confirms them, the sandbox is deleted at once and this object stalls. A sandbox with limits cannot have an ExposedPort. Default: a SandboxPolicy's, or else no limits."
+                    properties:
+                      allowedHosts:
+                        description: "With `egress: AllowList`: names such as `api.example.com` or `*.example.com`, which open ports 80 and 443, and public IPv4 addresses or ranges, which open every port. Once any name is listed, Lizard also lets DNS queries out, and code in the sandbox can send data through those. For code that you do not trust, use `egress: None` or list only addresses."
+                        items:
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              write a host name, *.suffix, or an IPv4 address or range, with no scheme, port
+                              or path
+                            reason: FieldValueForbidden
+                            rule: >-
+                              self.matches('^([*][.])?[A-Za-z0-9_][A-Za-z0-9_.-]*$') ||
+                              self.matches('^[0-9.]+/[0-9]{1,2}$')
+                        maxItems: 50
+                        type: array
+                        x-kubernetes-list-type: set
+                      egress:
+                        description: "`Open` for the whole internet, `AllowList` for `allowedHosts` only, or `None` for nothing."
+                        enum:
+                        - Open
+                        - AllowList
+                        - None
+                        type: string
+                    required:
+                    - egress
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "egress: AllowList needs allowedHosts: list at least one, or write egress: None"
+                      reason: FieldValueForbidden
+                      rule: >-
+                        self.egress != 'AllowList' || (has(self.allowedHosts) &&
+                        size(self.allowedHosts) > 0)
+                    - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
+                      reason: FieldValueForbidden
+                      rule: self.egress == 'AllowList' || !has(self.allowedHosts)
+                  onExpiry:
+                    description: >-
+                      What happens when `lifetime` is over. `Delete`, the default, deletes the
+                      sandbox. `Pause` keeps its files, and a longer `lifetime` then resumes it. With
+                      `Pause`, Lizard's deadline lies `--deadline-horizon` later.
+                    enum:
+                    - Delete
+                    - Pause
+                    type: string
+                  paused:
+                    description: "If true, the sandbox is paused: its files stay, its processes end, and its lifetime and its compute bill stand still. When it resumes, `command` runs again. A Sandbox that has not started yet does not start."
+                    type: boolean
+                  projectEnvironment:
+                    description: >-
+                      The name of an environment that is saved in the Lizard project, whose variables
+                      the sandbox gets. `env` and `envFrom` override them. `default` is the project's
+                      default one, with its GitHub access. A SandboxPolicy has to allow the name.
+                      Unset, the sandbox gets nothing from the project.
+                    maxLength: 40
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "it is empty: write a value"
+                      reason: FieldValueForbidden
+                      rule: self != ''
+                  readinessProbe:
+                    description: >-
+                      The Sandbox is Ready only while this answers. As in a Pod, it is asked every 10
+                      seconds, three failures in a row take Ready away, and nothing is restarted for
+                      that.
+                    properties:
+                      exec:
+                        description: "Always refused, since a Sandbox's probe runs no command: wait for it in the last entry of setup."
+                        maxProperties: 16
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: "a Sandbox's probe runs no command: wait for it in the last entry of setup"
+                          reason: FieldValueForbidden
+                          rule: "false"
+                      failureThreshold:
+                        description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                          reason: FieldValueForbidden
+                          rule: "false"
+                      grpc:
+                        description: "Always refused, since a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}."
+                        maxProperties: 16
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: "a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}"
+                          reason: FieldValueForbidden
+                          rule: "false"
+                      httpGet:
+                        description: "Always refused, since a Sandbox's probe has only port and path: write readinessProbe: {port: 3000, path: /healthz}."
+                        maxProperties: 16
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: "a Sandbox's probe has only port and path: write readinessProbe: {port: 3000, path: /healthz}"
+                          reason: FieldValueForbidden
+                          rule: "false"
+                      initialDelaySeconds:
+                        description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                          reason: FieldValueForbidden
+                          rule: "false"
+                      path:
+                        description: >-
+                          A path that has to answer an HTTP GET with a status from 200 to 399, such as
+                          `/healthz`. Redirects to the same host are followed.
+                        maxLength: 1024
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a path that starts with '/', and percent-encode spaces and non-ASCII
+                          reason: FieldValueForbidden
+                          rule: self.matches('^/[!-~]*$')
+                      periodSeconds:
+                        description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                          reason: FieldValueForbidden
+                          rule: "false"
+                      port:
+                        description: The TCP port. Without `path`, it is enough that something listens on it.
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 1.0
+                        type: integer
+                      successThreshold:
+                        description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                          reason: FieldValueForbidden
+                          rule: "false"
+                      tcpSocket:
+                        description: "Always refused, since a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}."
+                        maxProperties: 16
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-validations:
+                        - message: "a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}"
+                          reason: FieldValueForbidden
+                          rule: "false"
+                      timeoutSeconds:
+                        description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                        maximum: 2147483647.0
+                        minimum: 0.0
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                          reason: FieldValueForbidden
+                          rule: "false"
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "write the port that has to answer, such as {port: 3000}"
+                      reason: FieldValueForbidden
+                      rule: >-
+                        has(self.port) || has(self.httpGet) || has(self.tcpSocket) || has(self.exec) ||
+                        has(self.grpc)
+                  region:
+                    description: "Where it runs, such as `us-east-1`. Default: the volume's or the source's region, or else a SandboxPolicy's, or else Lizard's choice."
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "it is empty: write a value"
+                      reason: FieldValueForbidden
+                      rule: self != ''
+                  restartPolicy:
+                    description: "`Never`, the default, makes `command` a job. `Always` runs it again whenever it exits, with backoff, and replaces a sandbox that Lizard lost, for what is left of `lifetime`."
+                    enum:
+                    - Never
+                    - Always
+                    type: string
+                  setup:
+                    description: >-
+                      Shell commands that run in order, as root, before the Sandbox is Ready. Each
+                      runs under `sh -e`, so it stops at its first line that fails. That ends the Sandbox
+                      as `Failed`, with its output in the Secret `<name>-output`.
+                    items:
+                      maxLength: 32768
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "it is empty: write a value"
+                        reason: FieldValueForbidden
+                        rule: self != ''
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  size:
+                    description: "The machine: `nano`, `mini`, `small` (2 vCPU, 4 GiB), `medium`, `large` or `big`, each twice the one before. `nano` is too small for `interpreter`, so give it `template: base`. Only `small`, `medium` and `large` take a volume. Default: a SandboxPolicy's, or else the operator's `--default-size` (small)."
+                    maxLength: 63
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: "write the name of a size: nano, mini, small, medium, large or big"
+                      reason: FieldValueForbidden
+                      rule: type(self) in [string] && (self.matches('^[0-9]*[A-Za-z]'))
+                  source:
+                    description: A disk to start from in place of a template. It also decides the size.
+                    properties:
+                      sandboxRef:
+                        description: >-
+                          Another Sandbox, whose disk is copied once it is Ready. The copy goes through
+                          the SandboxSnapshot `<name>-source`, which the operator makes and deletes.
+                        properties:
+                          name:
+                            description: The name of the object, in the same namespace.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                              reason: FieldValueForbidden
+                              rule: >-
+                                self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        required:
+                        - name
+                        type: object
+                      snapshotRef:
+                        description: A SandboxSnapshot. The Sandbox waits until it is `Available`.
+                        properties:
+                          name:
+                            description: The name of the object, in the same namespace.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                              reason: FieldValueForbidden
+                              rule: >-
+                                self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        required:
+                        - name
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: write exactly one of snapshotRef and sandboxRef
+                      reason: FieldValueForbidden
+                      rule: has(self.snapshotRef) != has(self.sandboxRef)
+                  tags:
+                    additionalProperties:
+                      maxLength: 255
+                      type: string
+                    description: >-
+                      Your own notes on the sandbox, stored as its `metadata` at Lizard. Keys that
+                      start with `k8s-` are the operator's.
+                    maxProperties: 60
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "keys that start with k8s- are the operator's: choose another"
+                      reason: FieldValueForbidden
+                      rule: self.all(key, !key.startsWith('k8s-'))
+                    - message: write keys of 1 to 63 characters
+                      reason: FieldValueForbidden
+                      rule: self.all(key, size(key) >= 1 && size(key) <= 63)
+                  template:
+                    description: "The image to boot, such as `base` (Alpine), `interpreter` (Python, Node and Jupyter) or `desktop`. Default: `desktop` if the field `desktop` is set, or else a SandboxPolicy's, or else the operator's `--default-template` (interpreter)."
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "it is empty: write a value"
+                      reason: FieldValueForbidden
+                      rule: self != ''
+                  ttlAfterFinished:
+                    description: >-
+                      How long to keep this object once it has finished, such as `10m` or `0s`. By
+                      default it is kept. Not honoured on an object that Argo CD or Flux tracks, since
+                      they would create it, and a new sandbox, again.
+                    maxLength: 64
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                        14d
+                      reason: FieldValueForbidden
+                      rule: >-
+                        type(self) in [string] && (self != '' &&
+                        self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
+                  updatePolicy:
+                    description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh, finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has accepted the new one. Until then, undoing the edit brings it back."
+                    enum:
+                    - Reject
+                    - Recreate
+                    type: string
+                  volumeRef:
+                    description: >-
+                      A Volume to mount at `/workspace`. The Sandbox waits until the Volume exists
+                      and no other sandbox has it.
+                    properties:
+                      name:
+                        description: The name of the object, in the same namespace.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                          reason: FieldValueForbidden
+                          rule: >-
+                            self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - name
+                    type: object
+                  workingDir:
+                    description: "The folder in which `setup` and `command` run. It is made if it is missing. Default: `/root`."
+                    maxLength: 1024
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write an absolute path, such as /app
+                      reason: FieldValueForbidden
+                      rule: self.startsWith('/')
+                type: object
+            required:
+            - sandbox
+            type: object
+        required:
+        - spec
+        title: SandboxTemplate
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.sandbox.template
+          message: "a source decides the template: remove template"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.sandbox.template) || !has(self.spec.sandbox.source)"
+        - fieldPath: .spec.sandbox.size
+          message: "a source decides the size: remove size"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.sandbox.size) || !has(self.spec.sandbox.source)"
+        - fieldPath: .spec.sandbox.desktop
+          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.sandbox.desktop) || !has(self.spec.sandbox.network) || self.spec.sandbox.network.egress == 'Open'"
+        - fieldPath: .spec.sandbox.workingDir
+          message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.sandbox.workingDir) || has(self.spec.sandbox.setup) || has(self.spec.sandbox.command)"
+        - fieldPath: .spec.sandbox.idleTimeout
+          message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.sandbox.idleTimeout) || !has(self.spec.sandbox.onExpiry) || self.spec.sandbox.onExpiry != 'Delete' || self.spec.sandbox.idleTimeout == 'unlimited'"
+    served: true
+    storage: true

@@ -1,0 +1,49 @@
+//! The objects that need a sandbox awake, although no call reaches it.
+
+use jiff::{SignedDuration, Timestamp};
+use lizard_crds::{ExposedPort, SandboxSnapshot, names::condition};
+use lizard_daemon::time::Moment;
+
+use crate::object::{Kind, Object};
+
+/// A snapshot may wait for ever for a sandbox that does not become Ready.
+const LONGEST_SNAPSHOT: SignedDuration = SignedDuration::from_hours(1);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Dependent {
+    /// A sentence for the Sandbox's status.
+    pub explanation: String,
+    pub since: Timestamp,
+    pub until: Timestamp,
+}
+
+impl Dependent {
+    /// Requests to Lizard's own URL cannot be seen, and would not wake it.
+    pub fn of_port(port: &Object<ExposedPort>) -> Option<Self> {
+        if port.spec.as_ref().ok()?.route.is_some() || port.is_deleting() || port.cause(condition::STALLED).is_some() {
+            return None;
+        }
+        let explanation = format!("ExposedPort {:?} has no route, and so keeps it awake", port.name());
+        Some(Self { explanation, since: created(port), until: Timestamp::MAX })
+    }
+
+    /// Lizard copies only a sandbox that runs.
+    pub fn of_snapshot(snapshot: &Object<SandboxSnapshot>) -> Option<Self> {
+        let is_settled =
+            [condition::READY, condition::STALLED].into_iter().any(|condition| snapshot.cause(condition).is_some());
+        if is_settled || snapshot.is_deleting() {
+            return None;
+        }
+        let explanation = format!("SandboxSnapshot {:?} keeps it awake until it is made", snapshot.name());
+        Some(Self { explanation, since: created(snapshot), until: created(snapshot).plus(LONGEST_SNAPSHOT) })
+    }
+}
+
+fn created<K: Kind>(object: &Object<K>) -> Timestamp {
+    object.meta.creation_timestamp.as_ref().map_or(Timestamp::MIN, |time| time.0)
+}
+
+/// The name of the Sandbox that a snapshot is of. The cache is indexed by it.
+pub fn snapshot_source(snapshot: &Object<SandboxSnapshot>) -> Vec<String> {
+    snapshot.spec.iter().map(|spec| spec.sandbox_ref.name.clone()).collect()
+}
