@@ -21,6 +21,7 @@ pub const SANDBOX: Kind = Kind { group: GROUP, version: VERSION, name: "Sandbox"
 pub const VOLUME: Kind = Kind { group: GROUP, version: VERSION, name: "Volume", plural: "volumes" };
 pub const EXPOSED_PORT: Kind = Kind { group: GROUP, version: VERSION, name: "ExposedPort", plural: "exposedports" };
 pub const SNAPSHOT: Kind = Kind { group: GROUP, version: VERSION, name: "SandboxSnapshot", plural: "sandboxsnapshots" };
+pub const TEMPLATE: Kind = Kind { group: GROUP, version: VERSION, name: "SandboxTemplate", plural: "sandboxtemplates" };
 pub const POLICY: Kind = Kind { group: GROUP, version: VERSION, name: "SandboxPolicy", plural: "sandboxpolicies" };
 pub const SESSION: Kind = Kind { group: GROUP, version: VERSION, name: "SandboxSession", plural: "sandboxsessions" };
 pub const ACCOUNT: Kind = Kind { group: GROUP, version: VERSION, name: "LizardAccount", plural: "lizardaccounts" };
@@ -36,7 +37,7 @@ impl Kind {
 
     /// Whether the operator reports on it.
     pub fn is_ours(self) -> bool {
-        self.group == GROUP && self != SESSION
+        self.group == GROUP && ![SESSION, TEMPLATE].contains(&self)
     }
 }
 

@@ -12,6 +12,9 @@ pub struct Run {
     /// Default: a new one
     #[arg(value_parser = object_name)]
     pub name: Option<String>,
+    /// A SandboxTemplate to copy. The other flags win over it
+    #[arg(long, value_name = "TEMPLATE", value_parser = object_name)]
+    pub from: Option<String>,
     /// The image to boot, such as base or interpreter
     #[arg(long)]
     pub template: Option<String>,
@@ -24,6 +27,9 @@ pub struct Run {
     /// How long it may run, such as 30m, or unlimited
     #[arg(long, value_name = "DURATION")]
     pub lifetime: Option<Lifetime>,
+    /// How long it may go unused before it sleeps, such as 10m. Any command that goes into it wakes it
+    #[arg(long, value_name = "DURATION")]
+    pub idle_timeout: Option<Lifetime>,
     /// A label for the Sandbox. It can be repeated
     #[arg(short, long, alias = "labels", value_name = "KEY=VALUE", value_delimiter = ',', value_parser = pair)]
     pub label: Vec<(String, String)>,
@@ -60,6 +66,13 @@ pub struct Run {
     /// A program and its arguments. With none, the sandbox is left running
     #[arg(last = true)]
     pub command: Vec<String>,
+}
+
+impl Run {
+    /// Whether the command is run as `exec` runs it, and so is no part of the Sandbox.
+    pub fn is_attached(&self) -> bool {
+        self.dry_run.is_none() && (self.rm || self.input.stdin)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -9,7 +9,7 @@ use kube::{
 use lizard_crds::{
     Duration, HasStatus, Lifetime, Reason, Reference, Sandbox, SandboxSnapshot, SandboxSnapshotSpec,
     names::{
-        INTENT_ANNOTATION, RESTART_ANNOTATION,
+        ACTIVE_UNTIL_ANNOTATION, INTENT_ANNOTATION, RESTART_ANNOTATION,
         condition::{FINISHED, PAUSED, READY, STALLED},
         phase,
     },
@@ -86,7 +86,8 @@ pub async fn extend(cluster: &Cluster, target: &Target, more: Duration) -> Resul
             let in_force = sandbox.status.as_ref().and_then(|status| status.lifetime);
             // One that is paused, or has not started, gets it when it runs.
             let is_for_later = in_force.is_none()
-                || (sandbox.spec.paused == Some(true) && sandbox.current_condition(PAUSED).is_some());
+                || ((sandbox.spec.paused == Some(true) || sandbox.activity().is_asleep())
+                    && sandbox.current_condition(PAUSED).is_some());
             in_force >= Some(lifetime) || (is_for_later && sandbox.ensure_can_be_ready().is_ok())
         };
         let undo = json!({"lifetime": before.spec.lifetime});
@@ -147,6 +148,9 @@ fn has_run(sandbox: &Sandbox) -> bool {
 
 pub async fn resume(cluster: &Cluster, target: &Target) -> Result<()> {
     let before = unfinished(cluster, &target.name).await?;
+    if before.activity().is_asleep() && before.spec.paused != Some(true) {
+        return report(target, &wake(cluster, before).await?, "woken").await;
+    }
     let edited = patch(cluster, &before, json!({"spec": {"paused": null}})).await?;
     let is_settled = |sandbox: &Sandbox| has_run(sandbox) || sandbox.current_condition(PAUSED).is_some();
     let sandbox = settle(cluster, edited, "to resume", json!({"paused": before.spec.paused}), is_settled).await?;
@@ -154,6 +158,16 @@ pub async fn resume(cluster: &Cluster, target: &Target) -> Result<()> {
         return Err(sandbox.condition_error(out_of_time));
     }
     report(target, &sandbox, "resumed").await
+}
+
+/// Asks for a wake as the gateway does for a call.
+async fn wake(cluster: &Cluster, mut sandbox: Sandbox) -> Result<Sandbox> {
+    if let Some(until) = sandbox.activity().renewal(Timestamp::now()) {
+        sandbox =
+            patch(cluster, &sandbox, json!({"metadata": {"annotations": {ACTIVE_UNTIL_ANNOTATION: until}}})).await?;
+    }
+    let is_awake = |sandbox: &Sandbox| ensure_will_run(sandbox).map(|()| !sandbox.activity().is_asleep());
+    cluster.until(sandbox, "to wake", is_awake).await
 }
 
 pub async fn restart(cluster: &Cluster, target: &Target) -> Result<()> {

@@ -38,7 +38,9 @@ pub async fn run(Cli { command, connection }: Cli, cleanup: &Cleanup) -> Result<
     let connect = async || Cluster::connect(&connection, role).await;
     retry::set_limit(connection.reconnect_timeout);
     match command {
-        Command::Run(flags) if flags.dry_run == Some(DryRun::Client) => run::print(&flags, &connection).await?,
+        Command::Run(flags) if flags.dry_run == Some(DryRun::Client) && flags.from.is_none() => {
+            run::print(&flags, &connection).await?
+        }
         Command::Run(flags) => {
             let request = run::Request::new(&flags)?;
             return run::run(&connect().await?, request, &flags, cleanup).await;

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use lizard_crds::{
-    HasStatus, Sandbox, SandboxStatus,
+    HasStatus, Reason, Sandbox, SandboxStatus,
     names::{
         condition::{FINISHED, PAUSED},
         phase,
@@ -12,9 +12,10 @@ use lizard_crds::{
 
 use crate::{cluster::Cluster, objects::Reported};
 
-/// It need not be Ready: a server whose probe does not answer is just what someone wants to look at.
+/// It need not be Ready: a server whose probe does not answer is just what someone wants to look at. One that sleeps
+/// counts, since the gateway wakes it.
 pub fn is_set_up(status: &SandboxStatus) -> bool {
-    status.phase.as_deref() == Some(phase::RUNNING)
+    matches!(status.phase.as_deref(), Some(phase::RUNNING | phase::SLEEPING))
 }
 
 pub fn is_up(status: &SandboxStatus) -> bool {
@@ -48,7 +49,10 @@ pub fn ensure_unfinished(sandbox: &Sandbox) -> Result<()> {
 pub fn ensure_will_run(sandbox: &Sandbox) -> Result<()> {
     ensure_unfinished(sandbox)?;
     sandbox.ensure_can_be_ready()?;
-    sandbox.current_condition(PAUSED).map_or(Ok(()), |condition| Err(sandbox.condition_error(condition)))
+    match sandbox.current_condition(PAUSED) {
+        Some(paused) if paused.known_reason() != Some(Reason::Idle) => Err(sandbox.condition_error(paused)),
+        _ => Ok(()),
+    }
 }
 
 pub async fn await_running(

@@ -48,10 +48,14 @@ pub async fn visit<T>(
 
 fn ending(before: &Sandbox, now: Option<&Sandbox>) -> Option<Error> {
     let id = |sandbox: &Sandbox| sandbox.status.as_ref().and_then(|status| status.sandbox_id.clone());
+    let sleep_time = |sandbox: &Sandbox| sandbox.status.as_ref().and_then(|status| status.sleep_time);
     let what = match now {
         _ if is_out_of_time(now.unwrap_or(before)) => return Some(out_of_time(now.unwrap_or(before))),
         None => "was deleted",
         Some(now) if now.metadata.deletion_timestamp.is_some() => "was deleted",
+        // Its wake failed, and the error says why.
+        Some(now) if sleep_time(now).is_some() && sleep_time(now) == sleep_time(before) => return None,
+        Some(now) if sleep_time(now).is_some() => "went to sleep",
         Some(now) if now.spec.paused == Some(true) || now.current_condition(PAUSED).is_some() => "was paused",
         Some(now) if is_ending(now) => return ensure_will_run(now).err(),
         Some(now) if id(now) != id(before) => "was started afresh",

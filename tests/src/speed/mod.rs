@@ -19,6 +19,7 @@ mod plot;
 mod report;
 mod requests;
 mod round;
+mod sleep;
 mod steady;
 mod trial;
 mod usage;
@@ -41,6 +42,7 @@ impl Round {
             Scenario::Steady => steady::run(&mut round, number, options).await,
             Scenario::Fleet => fleet::run(&mut round, number, options).await,
             Scenario::Expiry => expiry::run(&mut round, number, options).await,
+            Scenario::Sleep => sleep::run(&mut round, options).await,
             Scenario::Gateway => gateway::run(&mut round, number, options).await,
         }?;
         Ok(round)

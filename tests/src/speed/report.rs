@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::Scenario::{self, Burst, Expiry, Fleet, Gateway, Steady};
+use super::Scenario::{self, Burst, Expiry, Fleet, Gateway, Sleep, Steady};
 use super::round::number;
 use super::{Round, percentile};
 
@@ -58,6 +58,11 @@ const TARGETS: &[(Scenario, &str, Bound, Value)] = {
             of("operator time from the expiry to the last delete, s")
                 - 1.5 * of("floor time from the expiry to the last delete, s")
         }),
+        (Sleep, "Wake: ms added to Lizard's own resume, at p50", AtMost(100.0),
+            |of| of("gateway wake p50, ms") - of("direct wake p50, ms")),
+        (Sleep, "Wake: the same at p99", AtMost(300.0), |of| of("gateway wake p99, ms") - of("direct wake p99, ms")),
+        (Sleep, "Named fleet with a hundredth awake: % of a core", AtMost(2.0),
+            |of| of("operator CPU for the named fleet, % of a core")),
         (Gateway, "Gateway: ms added at p50", AtMost(1.0), |of| of("gateway p50, ms") - of("direct p50, ms")),
         (Gateway, "Gateway: calls a second, over nginx's", AtLeast(0.7),
             |of| of("gateway calls a second") / of("nginx calls a second")),

@@ -20,6 +20,8 @@ pub enum Scenario {
     Fleet,
     /// Let a burst expire in one second, while another starts
     Expiry,
+    /// Wake sandboxes, and leave a fleet asleep but for a hundredth
+    Sleep,
     /// Small calls and large streams through the gateway
     Gateway,
 }

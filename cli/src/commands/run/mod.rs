@@ -7,10 +7,11 @@ mod copies;
 mod env_file;
 mod job;
 mod request;
+mod template;
 
 use anyhow::{Error, Result, anyhow, ensure};
 use kube::ResourceExt;
-use lizard_crds::{HasStatus, Reason, Sandbox, names::condition::FINISHED};
+use lizard_crds::{HasStatus, Reason, Sandbox, SandboxTemplate, names::condition::FINISHED};
 use lizard_guest::Call;
 
 use self::copies::copy_files;
@@ -22,7 +23,7 @@ use super::{
     visit::visit,
 };
 use crate::{
-    args::{Connection, Run},
+    args::{Connection, DryRun, Run},
     cleanup::{Cleanup, Deferred},
     cluster::Cluster,
     exit::{Code, FAILURE},
@@ -39,13 +40,21 @@ pub async fn print(flags: &Run, connection: &Connection) -> Result<()> {
     output::print(flags.output, &sandbox, &format!("{} created (dry run)", qualified(&sandbox))).await
 }
 
-pub async fn run(cluster: &Cluster, request: Request, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
-    let ran = if flags.dry_run.is_some() {
+pub async fn run(cluster: &Cluster, mut request: Request, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
+    if let Some(name) = &flags.from {
+        let found: SandboxTemplate = cluster.get(name).await?;
+        template::fill_in(&mut request.sandbox, &found.spec, flags.is_attached())?;
+    }
+    let ran = if flags.dry_run == Some(DryRun::Client) {
+        request.sandbox.metadata.namespace = Some(cluster.namespace.clone());
+        let text = format!("{} created (dry run)", qualified(&request.sandbox));
+        output::print(flags.output, &request.sandbox, &text).await.map(|()| 0)
+    } else if flags.dry_run.is_some() {
         let text = format!("{} created (server dry run)", qualified(&request.sandbox));
         output::print(flags.output, &cluster.create(&request.sandbox, true).await?, &text).await.map(|()| 0)
-    } else if flags.rm || flags.input.stdin {
+    } else if flags.is_attached() {
         run_attached(cluster, request, flags, cleanup).await
-    } else if flags.command.is_empty() {
+    } else if !request.sandbox.spec.is_job() {
         start(cluster, request, flags, cleanup).await.map(|()| 0)
     } else {
         run_job(cluster, request, flags, cleanup).await
@@ -126,8 +135,7 @@ async fn await_job(cluster: &Cluster, sandbox: Sandbox, cleanup: &Cleanup) -> Re
 }
 
 async fn run_attached(cluster: &Cluster, request: Request, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
-    let Request { mut sandbox, copies } = request;
-    let command = std::mem::take(&mut sandbox.spec.command);
+    let (Request { sandbox, copies }, command) = (request, &flags.command);
     if command.is_empty() {
         let name = sandbox.name_any();
         screen::note(&format!("Opening a terminal in a new Sandbox named {name}. To run a program, write it after --"));
@@ -147,7 +155,7 @@ async fn run_attached(cluster: &Cluster, request: Request, flags: &Run, cleanup:
         if command.is_empty() {
             shell::open(session, &[], cleanup).await
         } else {
-            exec::exec(session, &command, flags.input, cleanup).await
+            exec::exec(session, command, flags.input, cleanup).await
         }
     };
     match (visit(cluster, &gateway, &sandbox, cleanup, work).await, deletion) {

@@ -42,11 +42,12 @@ impl Request {
             source: snapshot.map(|snapshot| Source { snapshot_ref: Some(snapshot), sandbox_ref: None }),
             size: flags.size.clone(),
             lifetime: flags.lifetime,
+            idle_timeout: flags.idle_timeout,
             network: flags.network.clone(),
             env: variables(flags)?,
             files,
             volume_ref: flags.volume.clone().map(|name| Reference { name }),
-            command: flags.command.clone(),
+            command: if flags.is_attached() { Vec::new() } else { flags.command.clone() },
             desktop: flags.desktop.then(Desktop::default),
             // If the plugin is killed, the object still goes once its lifetime is over.
             ttl_after_finished: flags.rm.then_some(Duration::from_secs(0)),
@@ -59,10 +60,16 @@ impl Request {
 }
 
 fn check(flags: &Run) -> Result<()> {
+    let is_attached = flags.rm || flags.input.stdin;
+    ensure!(
+        flags.idle_timeout.is_none() || flags.command.is_empty() || is_attached,
+        Usage(
+            "a job never sleeps: leave out --idle-timeout, or leave out the command and run that with exec".to_owned()
+        )
+    );
     if flags.dry_run.is_some() {
         return Ok(());
     }
-    let is_attached = flags.rm || flags.input.stdin;
     ensure!(
         flags.output.is_none() || (flags.command.is_empty() && !is_attached),
         Usage("standard output is the command's: add --dry-run to print the manifest, or leave out -o".to_owned())

@@ -116,6 +116,7 @@ fn row(sandbox: &Sandbox, now: Timestamp) -> Row {
         region: status.region,
         id: status.sandbox_id,
         time_left: time_left.map(|left| left.to_string()),
+        idle_timeout: status.idle_timeout.and_then(Lifetime::limit).map(|timeout| timeout.to_string()),
         paused_for,
         cost,
         exit_code: status.exit_code,

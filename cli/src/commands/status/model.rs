@@ -23,6 +23,8 @@ pub struct Row {
     pub id: Option<String>,
     /// `None` before its start and after its end.
     pub time_left: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_timeout: Option<String>,
     /// How long its disk has been paused, and billing.
     pub paused_for: Option<String>,
     #[serde(rename = "costUSD")]

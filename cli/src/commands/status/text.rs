@@ -2,7 +2,7 @@
 
 use std::io::stdout;
 
-use lizard_crds::names::phase;
+use lizard_crds::{Reason, names::phase};
 
 use super::model::{Detail, Fleet, Part, Why};
 use crate::screen::{Colour, paint, printable};
@@ -55,6 +55,12 @@ pub fn fleet(Fleet { sandboxes, cost, limits }: &Fleet, everywhere: bool) -> Str
     if !sandboxes.is_empty() {
         let rows = sandboxes.iter().map(|row| {
             let reason = row.why.as_ref().map(|why| why.reason.as_str()).filter(|reason| *reason != row.phase);
+            let reason = match (reason, &row.paused_for) {
+                (Some(reason), Some(time)) if reason == <&str>::from(Reason::Idle) => {
+                    Some(format!("Asleep for {time}"))
+                }
+                (reason, _) => reason.map(str::to_owned),
+            };
             [
                 plain(&row.namespace),
                 plain(&row.name),
@@ -66,10 +72,13 @@ pub fn fleet(Fleet { sandboxes, cost, limits }: &Fleet, everywhere: bool) -> Str
             ]
         });
         sections.push(table(["NAMESPACE", "NAME", "PHASE", "SIZE", "TIME LEFT", "COST", "REASON"], rows, everywhere));
-        let running = sandboxes.iter().filter(|row| row.phase == phase::RUNNING).count();
-        sections.push(format!("{running} of {} running, {} so far", sandboxes.len(), dollars(*cost)));
+        let count = |phase| sandboxes.iter().filter(|row| row.phase == phase).count();
+        let (running, sleeping) = (count(phase::RUNNING), count(phase::SLEEPING));
+        let sleeping = if sleeping > 0 { format!(", {sleeping} sleeping") } else { String::new() };
+        sections.push(format!("{running} of {} running{sleeping}, {} so far", sandboxes.len(), dollars(*cost)));
         let paused = sandboxes
             .iter()
+            .filter(|row| row.phase != phase::SLEEPING)
             .filter_map(|row| Some([plain(&row.namespace), plain(&row.name), plain(row.paused_for.as_ref()?)]));
         if paused.clone().next().is_some() {
             sections.push(table(["NAMESPACE", "PAUSED DISK", "BILLING FOR"], paused, everywhere));
@@ -97,11 +106,13 @@ pub fn tree(Detail { sandbox, volume, ports }: &Detail) -> String {
     let machine = [&sandbox.size, &sandbox.template, &sandbox.region, &sandbox.id].map(Option::clone);
     let time_left = sandbox.time_left.as_ref().map(|left| format!("time left: {left}"));
     let paused = sandbox.paused_for.as_ref().map(|time| format!("paused for: {time}"));
+    let idle = sandbox.idle_timeout.as_ref().map(|timeout| format!("idle timeout: {timeout}"));
     let exit = sandbox.exit_code.map(|code| format!("exit code: {code}"));
     let cost = sandbox.cost.map(|cost| format!("cost so far: {}", dollars(cost)));
 
     let mut lines = vec![heading("Sandbox", &sandbox.name, &sandbox.phase)];
-    let facts = [listed(machine), listed([time_left, paused, exit, cost])].into_iter().filter(|line| !line.is_empty());
+    let facts =
+        [listed(machine), listed([time_left, idle, paused, exit, cost])].into_iter().filter(|line| !line.is_empty());
     lines.extend(facts.chain(explained(sandbox.why.as_ref())).map(|line| format!("{stem}{line}")));
     for (index, (kind, Part { name, phase, size_gb, port, url, why })) in parts.iter().enumerate() {
         let (branch, stem) = if index + 1 == parts.len() { ("└─ ", "     ") } else { ("├─ ", "│    ") };

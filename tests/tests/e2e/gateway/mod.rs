@@ -6,14 +6,18 @@ mod certificate;
 mod chart;
 mod creating;
 mod lifecycle;
+mod naming;
 mod pausing;
 mod refusals;
 mod secrecy;
 mod serving;
 mod sessions;
 mod sidecar;
+mod sleeping;
 mod storage;
 mod streams;
+mod templates;
+mod waking;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -25,6 +29,22 @@ const NO_BODY: Value = Value::Null;
 /// A gateway with these flags, and an operator that calls Lizard only when an object makes it.
 async fn quiet_gateway(flags: &[(&str, &str)]) -> Result<GatewayFixture> {
     GatewayFixture::on(start_without_resync().await?, flags).await
+}
+
+/// The way in through a second replica of the gateway, as the same agent.
+async fn second_door(g: &GatewayFixture) -> Result<Door> {
+    Door::to(g, g.gateway_command().spawn()?, &g.agent.token).await
+}
+
+/// Has the gateway make a sandbox with this name and this idle timeout.
+async fn create_sleeper(door: &Door, name: &str, idle_timeout: &str) -> Result<String> {
+    door.create(json!({"metadata": {"k8s-name": name, "k8s-idle-timeout": idle_timeout}})).await
+}
+
+/// Waits until a sandbox sleeps, without waiting out the time for which the last call has kept it awake.
+async fn put_to_sleep(g: &GatewayFixture, name: &str) -> Result<Object> {
+    g.patch(SANDBOX, name, json!({"metadata": {"annotations": {"sandbox.lizard.build/active-until": null}}})).await?;
+    g.wait(SANDBOX, name, "asleep", |seen| seen.phase() == "Sleeping" && seen.reason() == "Idle").await
 }
 
 /// The id at Lizard of the Sandbox with this name.

@@ -84,6 +84,11 @@ async fn populate(f: &Fixture) -> Result<()> {
     provide(f, SANDBOX, "idle", json!({})).await?;
     edit(f, "idle", json!({"paused": true})).await?;
     f.phase(SANDBOX, "idle", "Paused").await?;
+    f.apply(SANDBOX, "sleeper", json!({"idleTimeout": "1s"})).await?;
+    f.phase(SANDBOX, "sleeper", "Sleeping").await?;
+    let call = json!({"metadata": {"annotations": {"sandbox.lizard.build/active-until": Timestamp::now() + SignedDuration::from_secs(5)}}});
+    f.patch(SANDBOX, "sleeper", call).await?;
+    f.wait(SANDBOX, "sleeper", "woken", |seen| seen["status"]["resumeTime"].is_string()).await?;
     f.remove(SANDBOX, "ended").await?;
     f.lizard.inject(Fault::status(409).on(Operation::DeleteSandbox).tagged("k8s-name", "stuck")).await?;
     f.delete(SANDBOX, "stuck").await?;

@@ -49,7 +49,8 @@ async fn the_page_has_the_name_type_and_labels_of_every_metric() -> Result<()> {
     let operator = f.operator().flag("--cluster-id", CLUSTER_ID).start().await?;
     populate(&f).await?;
     let g = GatewayFixture::on(f, &[]).await?;
-    g.door.ok("GET /api/sandboxes", Value::Null).await?;
+    g.phase(SANDBOX, "sleeper", "Sleeping").await?;
+    g.door.ok("POST /api/sandboxes/sleeper/exec", json!({"cmd": "true"})).await?;
     let documented = documented()?;
     let what = format!("the metrics to be {documented:#?}");
     let both = async || Ok(exported(&Metrics(operator.metrics().await?.0 + &g.gateway.metrics().await?.0)));

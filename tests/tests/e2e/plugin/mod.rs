@@ -7,6 +7,7 @@ mod habits;
 mod inside;
 mod jobs;
 mod managing;
+mod sleeping;
 mod streams;
 
 use crate::support::*;

@@ -21,6 +21,9 @@ const START_SECONDS: [f64; 13] = [0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 10.0, 30.
 
 pub struct SandboxMetrics {
     start_duration: Histogram,
+    wake_duration: Histogram,
+    /// When each Sandbox that sleeps was first seen to be asked to wake.
+    waking_since: Mutex<HashMap<String, Instant>>,
     pub finished: IntCounterVec,
     pub cost: CounterVec,
     /// When each Sandbox that has not started was created, more exactly than its whole-second timestamp says.
@@ -39,9 +42,15 @@ impl SandboxMetrics {
     pub fn new(registry: &Registry) -> Self {
         let start =
             HistogramOpts::new("lizard_sandbox_start_duration_seconds", "From creating a Sandbox to its binding.");
+        let wake = HistogramOpts::new(
+            "lizard_sandbox_wake_duration_seconds",
+            "From a call for a sleeping sandbox until it runs.",
+        );
         let cost = Opts::new("lizard_sandbox_estimated_cost_usd_total", "Lizard's price times running time.");
         Self {
             start_duration: register(registry, Histogram::with_opts(start.buckets(START_SECONDS.into()))),
+            wake_duration: register(registry, Histogram::with_opts(wake.buckets(START_SECONDS.into()))),
+            waking_since: Mutex::default(),
             finished: counters(
                 registry,
                 "lizard_sandboxes_finished_total",
@@ -74,6 +83,8 @@ impl SandboxMetrics {
                 .inc();
         }
 
+        self.time_wake(old, new);
+
         let (mut waiting_since, now) = (self.waiting_since.lock(), Timestamp::now());
         let since = old.and_then(|old| waiting_since.remove(old.uid()));
         match (new, since) {
@@ -88,6 +99,19 @@ impl SandboxMetrics {
                 self.start_duration.observe(since.wait_until(now).as_secs_f64())
             }
             _ => {}
+        }
+    }
+
+    fn time_wake(&self, old: Option<&Object<Sandbox>>, new: Option<&Object<Sandbox>>) {
+        let mut waking_since = self.waking_since.lock();
+        let since = old.and_then(|old| waking_since.remove(old.uid()));
+        let Some(new) = new else { return };
+        if new.activity().wake_asked_until() > Some(Timestamp::now()) {
+            waking_since.insert(new.uid().to_owned(), since.unwrap_or_else(Instant::now));
+        } else if let Some(since) = since
+            && new.status.sleep_time.or(new.status.pause_time).or(new.status.completion_time).is_none()
+        {
+            self.wake_duration.observe(since.elapsed().as_secs_f64());
         }
     }
 
