@@ -111,8 +111,10 @@ impl Cluster {
     pub async fn await_crds_with(&self, controllers: &[&str]) -> Result<()> {
         // A kind's OpenAPI document is the last thing to be published. Asking for it also renews kubectl's cache, in
         // which it would not find the short names.
-        for definition in lizard_crds::definitions() {
-            let name = definition.name_any();
+        let installed = self.kubectl("default").run(["get", "crd", "-o", "name"]).await?;
+        // An earlier release has fewer kinds.
+        for name in lizard_crds::definitions().iter().map(ResourceExt::name_any).filter(|name| installed.contains(name))
+        {
             poll(&format!("{name} to be served"), async || {
                 Ok(Probe::when(self.kubectl("default").run(["explain", &name]).await, Result::is_ok))
             })

@@ -216,6 +216,7 @@ async fn user_roles_grant_what_their_names_say_and_no_status() -> Result<()> {
             Ok(json!(ours.collect::<std::collections::BTreeMap<_, _>>()))
         };
         let mut expected = json!({"sandboxes": sandboxes, "exposedports": sandboxes, "volumes": volumes});
+        expected["sandboxtemplates"] = volumes.into();
         if role != "lizard-agent" {
             expected["sandboxsnapshots"] = sandboxes.into();
             expected["sandboxpolicies"] = read.into();

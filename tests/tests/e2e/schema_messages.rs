@@ -14,6 +14,8 @@ const NEW: &[(Kind, &[&str])] = &[
         &[
             "{lifetime: 30}",
             "{keepPausedFor: 0s}",
+            "{idleTimeout: 600}",
+            "{idleTimeout: 10m, onExpiry: Delete}",
             "{ttlAfterFinished: ''}",
             "{template: ''}",
             "{size: 2}",
@@ -91,6 +93,13 @@ const NEW: &[(Kind, &[&str])] = &[
     ),
     (SNAPSHOT, &["{sandboxRef: {name: ''}}"]),
     (
+        TEMPLATE,
+        &[
+            "{metadata: {labels: {user: ada@example.com}}, sandbox: {}}",
+            "{metadata: {annotations: {sandbox.lizard.build/intent: a}}, sandbox: {}}",
+        ],
+    ),
+    (
         POLICY,
         &[
             "{defaults: {template: ''}}",
@@ -98,6 +107,7 @@ const NEW: &[(Kind, &[&str])] = &[
             "{defaults: {region: ''}}",
             "{defaults: {lifetime: 30}}",
             "{defaults: {keepPausedFor: 30}}",
+            "{defaults: {idleTimeout: 30}}",
             "{defaults: {accountRef: {name: ''}}}",
             "{defaults: {network: {egress: AllowList}}}",
             "{defaults: {network: {egress: None, allowedHosts: [example.com]}}}",
@@ -178,6 +188,9 @@ const EDITED: &[(Kind, &str, &str, &[&str])] = &[
     ),
 ];
 
+/// The kinds that hold a Sandbox's spec: a spec of theirs with `SPEC` in its place, and the path to it.
+const EMBEDDING: &[(Kind, &str, &str)] = &[(TEMPLATE, "{sandbox: SPEC}", "spec.sandbox")];
+
 fn filled_in(kind: Kind, name: &str, spec: &str) -> String {
     let spec = spec.replace("<hash>", &"a".repeat(64)).replace("<other hash>", &"b".repeat(64));
     manifest(kind, name, &spec.replace("<key>", &"k".repeat(44)))
@@ -227,6 +240,14 @@ async fn each_rule_says_once_what_to_do() -> Result<()> {
         let lines = complaints(&f, kind, name, spec).await?;
         assert!(name == f.name || lines.len() == 1, "{spec} has one mistake, and gives {lines:#?}");
         writeln!(transcript, "{} {}{spec}", kind.name, if name == f.name { "edited to " } else { "" })?;
+        // A template has no name of its own to be confused with.
+        if kind == SANDBOX && name == "new" && !lines[0].contains("a copy of itself") {
+            for (embedding, around, path) in EMBEDDING {
+                let expected = lines[0].replacen("spec", path, 1);
+                assert_eq!(complaints(&f, *embedding, name, &around.replace("SPEC", spec)).await?, [expected.as_str()]);
+                seen.insert((embedding.name.to_owned(), expected));
+            }
+        }
         for line in lines {
             assert!(!line.contains('`') && !line.contains(r#"Invalid value: """#), "{line}");
             writeln!(transcript, "    {line}")?;

@@ -120,6 +120,7 @@ async fn a_wake_that_a_limit_or_a_budget_refuses_is_a_429_and_goes_ahead_of_queu
     g.remove(SANDBOX, "queued").await?;
     edit(&g, &name, json!({"idleTimeout": "1s"})).await?;
     put_to_sleep(&g, &name).await?;
+    g.identity.grant(Role::Ledger, Some(&g.identity.namespace)).await?;
     g.apply(POLICY, "team", json!({"budget": {"usd": "0.0001"}})).await?;
     g.wait(POLICY, "team", "counted", |policy| !policy["status"]["used"]["usd"].is_null()).await?;
     refused("budget").await?;
