@@ -57,6 +57,8 @@ TOOLSETS = {
     ),
     "monitoring": Toolset(packages=("prometheus==2.34.0",), programs=("prometheus",)),
     "helm": Toolset(packages=("kubernetes-helm==4.2.0",), programs=("helm",)),
+    # For the plugin's completion.
+    "shells": Toolset(packages=("zsh==5.9", "fish==4.6.0"), programs=("zsh", "fish")),
     "actions": Toolset(packages=("actionlint==1.7.12",), programs=("actionlint",)),
     "sdk": Toolset(packages=PYTHON, requirements="tests/sdk/requirements.txt"),
     "adapters": Toolset(packages=PYTHON, requirements="tests/adapters/requirements.txt", precompiled=False),

@@ -33,19 +33,29 @@ pub struct Cluster {
     pub allows_plain_http: bool,
     /// How long one wait for the operator may last.
     pub wait_limit: Lifetime,
+    request_limit: Duration,
     /// The ClusterRole that has all that the command needs.
     role: &'static str,
 }
 
 impl Cluster {
     pub async fn connect(flags: &Connection, role: &'static str) -> Result<Self> {
+        let login = &flags.login;
         let overrides = Overrides {
-            kubeconfig: flags.kubeconfig.clone(),
+            kubeconfig: flags.kubeconfig.clone().unwrap_or_default(),
             context: flags.context.clone().unwrap_or_default(),
             cluster: flags.cluster.clone().unwrap_or_default(),
             user: flags.user.clone().unwrap_or_default(),
             namespace: flags.namespace.clone().unwrap_or_default(),
             as_user: flags.impersonate.clone().unwrap_or_default(),
+            server: login.server.clone().unwrap_or_default(),
+            tls_server_name: login.tls_server_name.clone().unwrap_or_default(),
+            certificate_authority: login.certificate_authority.clone().unwrap_or_default(),
+            client_certificate: login.client_certificate.clone().unwrap_or_default(),
+            client_key: login.client_key.clone().unwrap_or_default(),
+            as_uid: login.as_uid.clone().unwrap_or_default(),
+            token: login.bearer_token.clone().unwrap_or_default(),
+            insecure_skip_tls_verify: login.insecure_skip_tls_verify,
             as_groups: flags.as_group.clone(),
         };
         let kube = lizard_kubeconfig::Connection::open(overrides).await?.client();
@@ -55,6 +65,7 @@ impl Cluster {
             gateway_url: flags.gateway_url.clone().filter(|url| !url.is_empty()),
             allows_plain_http: flags.plain_http,
             wait_limit: flags.timeout.unwrap_or(Lifetime::Unlimited),
+            request_limit: login.request_timeout.unwrap_or(LONGEST_REQUEST),
             role,
         })
     }
@@ -65,9 +76,9 @@ impl Cluster {
 
     /// Awaits a request. The error still has the API server's status, for [`status_of`].
     pub async fn request<T>(&self, call: impl Future<Output = kube::Result<T>>) -> Result<T> {
-        let reply = timeout(LONGEST_REQUEST, call).await;
+        let reply = timeout(self.request_limit, call).await;
         reply
-            .map_err(|_| anyhow!("the API server did not answer in {LONGEST_REQUEST:?}"))?
+            .map_err(|_| anyhow!("the API server did not answer in {:?} (--request-timeout)", self.request_limit))?
             .map_err(|error| self.explain(error))
     }
 
@@ -80,14 +91,14 @@ impl Cluster {
             401 => "the API server does not accept your credentials: log in again".to_owned(),
             403 if is_rbac && !said.contains(GROUP) => said.to_owned(),
             403 if is_rbac && said.contains("at the cluster scope") => {
-                format!("{said}\nAsk for a ClusterRoleBinding to the ClusterRole {role}, or leave out -A")
+                format!("{said}\nAsk for a ClusterRoleBinding to the ClusterRole {role}")
             }
             403 if is_rbac => format!(
                 "{said}\nAsk for the ClusterRole {role}: \
                  kubectl -n {namespace} create rolebinding NAME --clusterrole {role} --user USER"
             ),
             404 if status.details.is_none() => {
-                "this cluster lacks the resources of lizard-operator: install or upgrade it, or check --context"
+                "the cluster of this context lacks the resources of lizard-operator: install this version of it"
                     .to_owned()
             }
             _ => said.to_owned(),

@@ -23,7 +23,6 @@ mod session;
 
 use std::io::ErrorKind;
 
-use clap::Parser;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
@@ -38,7 +37,7 @@ async fn main() {
     let words: Vec<String> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let code = match words.split_first() {
         Some((first, typed)) if first == "__complete" => commands::complete(typed).await,
-        _ => run(Cli::parse()).await.unwrap_or_else(|error| fail(&error)),
+        _ => run(Cli::read()).await.unwrap_or_else(|error| fail(&error)),
     };
     // Returning would wait for a thread that is blocked on standard input or output.
     std::process::exit(code.into());

@@ -16,6 +16,7 @@ use lizard_crds::{
         REQUEST_ID_ANNOTATION,
         condition::{FINISHED, READY, RECONCILING, STALLED},
     },
+    without_advice,
 };
 use serde::Serialize;
 use tokio::time::Instant;
@@ -23,7 +24,7 @@ use tokio::time::Instant;
 use crate::{
     args::hint,
     cleanup::{Cleanup, Deferred},
-    cluster::{Cluster, Namespaced, cause, status_of},
+    cluster::{Cluster, Namespaced, Refused, cause, status_of},
     retry,
     screen::Progress,
 };
@@ -65,18 +66,31 @@ pub trait Reported: Namespaced + HasStatus {
         ConditionError { what, reason: condition.known_reason(), remedy: self.remedy(condition) }.into()
     }
 
+    /// What to do. It takes the place of the advice in the condition's message, and is `None` if that advice will do.
     fn remedy(&self, condition: &Condition) -> Option<String> {
         Some(match condition.known_reason()? {
-            reason if Self::kind(&()) != "Sandbox" => reason.remedy()?,
+            reason if Self::kind(&()) != "Sandbox" => missing_remedy(condition, reason)?,
             Reason::CommandFailed | Reason::SetupFailed | Reason::CommandRestarting | Reason::DeadlineExceeded => {
                 format!("Read its output with `{}`.", self.hint("logs", ""))
             }
-            Reason::Succeeded | Reason::Expired => format!("`{}` starts it afresh.", self.hint("restart", "")),
+            Reason::Succeeded | Reason::Expired | Reason::Lost | Reason::DeletedByBudget => {
+                format!("`{}` starts it afresh.", self.hint("restart", ""))
+            }
             Reason::Paused => format!("`{}` resumes it.", self.hint("resume", "")),
             Reason::PausedAtExpiry => format!("`{}` resumes it.", self.hint("extend", "30m")),
-            reason => reason.remedy()?,
+            reason => missing_remedy(condition, reason)?,
         })
     }
+}
+
+/// The reason's usual remedy, unless the message has one, as that of every stall and every ending does.
+fn missing_remedy(condition: &Condition, reason: Reason) -> Option<String> {
+    use Reason::*;
+
+    let message_has_one = [STALLED, FINISHED].contains(&condition.type_.as_str())
+        || matches!(reason, KeyRejected | ProjectNotFound | QuotaExceeded | RegionUnavailable | ResumeFailed)
+        || matches!(reason, Queued | BudgetSpent | DuplicateClusterID | WaitingForProbe | WaitingForAccount);
+    if message_has_one { None } else { reason.remedy() }
 }
 
 /// What a condition says against an object.
@@ -89,8 +103,10 @@ pub struct ConditionError {
 
 impl fmt::Display for ConditionError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.what)?;
-        self.remedy.iter().try_for_each(|remedy| write!(f, "\n{remedy}"))
+        match &self.remedy {
+            Some(remedy) => write!(f, "{}\n{remedy}", without_advice(&self.what)),
+            None => f.write_str(&self.what),
+        }
     }
 }
 
@@ -161,9 +177,16 @@ impl Cluster {
         match self.repeat(create).await {
             Err(taken) if status_of(&taken) == Some(409) => {
                 let existing = self.repeat(|| api.get(&name)).await.ok();
-                existing
-                    .filter(|found| found.annotations().get(REQUEST_ID_ANNOTATION) == Some(&request_id))
-                    .ok_or(taken)
+                existing.filter(|found| found.annotations().get(REQUEST_ID_ANNOTATION) == Some(&request_id)).ok_or_else(
+                    || {
+                        let message = format!("{} {name} already exists: choose another name", K::kind(&()));
+                        if taken.to_string().ends_with("already exists") {
+                            Refused { status: 409, message }.into()
+                        } else {
+                            taken
+                        }
+                    },
+                )
             }
             created => created,
         }

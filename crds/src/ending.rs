@@ -20,7 +20,7 @@ impl Sandbox {
                     Some(Reason::CommandFailed | Reason::SetupFailed) => "failed",
                     _ => "ended",
                 };
-                format!("{verb}{}: {}", at(status.completion_time), finished.message)
+                format!("{verb}{}: {}", at(status.completion_time), crate::without_advice(&finished.message))
             }
             (None, Some(code)) => format!("has just ended: its last step exited with {code}"),
             (None, None) if is_overdue => format!("expired{}: its lifetime was over", at(status.expiration_time)),

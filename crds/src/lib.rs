@@ -20,6 +20,7 @@
 
 mod account;
 mod activity;
+mod advice;
 mod common;
 mod definitions;
 mod duration;
@@ -50,6 +51,7 @@ pub use account::{
     LizardAccountStatus, NamespaceSelector,
 };
 pub use activity::Activity;
+pub use advice::without_advice;
 pub use common::{Condition, ConditionStatus, Reference, Summary};
 pub use definitions::{definitions, to_yaml};
 pub use duration::{Duration, InvalidDuration, Lifetime};

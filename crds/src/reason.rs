@@ -101,28 +101,28 @@ pub enum Reason {
     /// The cluster refuses the Secret for a job's output or a desktop's URLs. The sandbox is paused, with its files,
     /// and goes on by itself once the Secret can be written.
     #[strum(
-        message = "Make room in the quota that the message names, or give the Sandbox the labels that an admission policy wants on its Secrets."
+        message = "If the message names a quota, make room in it. If it names an admission policy, give the Sandbox the labels that it wants on Secrets."
     )]
     SecretRefused,
     /// A Secret that the Sandbox or the LizardAccount names, or a key of it, is missing.
-    #[strum(message = "Create it, or mark a Sandbox's reference `optional`.")]
+    #[strum(message = "Give it the key, and create it first if it is missing.")]
     WaitingForSecret,
     /// A ConfigMap that the Sandbox names, or a key of it, is missing.
-    #[strum(message = "Create it, or mark the reference `optional`.")]
+    #[strum(message = "Give it the key, and create it first if it is missing.")]
     WaitingForConfigMap,
     /// The Volume that the Sandbox names is missing, not ready, or being deleted.
-    #[strum(message = "Create it, or look at its own conditions.")]
+    #[strum(message = "Create it if it is missing. If it is there, its own conditions say why it is not ready.")]
     WaitingForVolume,
     /// The SandboxSnapshot that the Sandbox starts from is missing, not `Available`, or being deleted.
-    #[strum(message = "Create it, or look at its own conditions.")]
+    #[strum(message = "Create it if it is missing. If it is there, its own conditions say why it is not ready.")]
     WaitingForSnapshot,
     /// Another sandbox has the volume, so it can be neither mounted nor deleted. Or another Volume has bound the same `existingName`.
     #[strum(
-        message = "Delete the Sandbox that the message names, or wait until it expires. If the message has a Lizard id, no object here has that sandbox: delete it at Lizard."
+        message = "Delete the Sandbox that the message names. If the message has a Lizard id, no object here has that sandbox: delete it at Lizard."
     )]
     VolumeInUse,
     /// The Sandbox that the ExposedPort or SandboxSnapshot names is missing or not Ready.
-    #[strum(message = "Create it, or look at its own conditions.")]
+    #[strum(message = "Create it if it is missing. If it is there, its own conditions say why it is not ready.")]
     WaitingForSandbox,
     /// An ExposedPort that is being deleted is still closing the same port.
     #[strum(message = "If it lasts, look at the conditions of that ExposedPort.")]

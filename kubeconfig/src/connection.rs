@@ -20,7 +20,8 @@ use url::Position;
 use crate::{
     credentials::{Credentials, Expiry},
     impersonation,
-    target::{Overrides, Target},
+    overrides::Overrides,
+    target::Target,
     transport::Pool,
 };
 

@@ -97,7 +97,7 @@ fn identity(user: &User) -> Result<Option<Identity>> {
         return Ok(None);
     };
     let key = pem("client-key", &user.client_key, &user.client_key_data)?;
-    let key = key.ok_or_else(|| anyhow!("the kubeconfig's user has a client-certificate: add its client-key"))?;
+    let key = key.ok_or_else(|| anyhow!("there is a client-certificate: add its client-key"))?;
     Ok(Some(Identity { certificate, key }))
 }
 
@@ -140,5 +140,5 @@ fn bearer(token: &str) -> Result<HeaderValue> {
 }
 
 fn unreadable(name: &str, file: &Path, error: &std::io::Error) -> anyhow::Error {
-    anyhow!("cannot read the {name} {} ({error}): correct the kubeconfig", file.display())
+    anyhow!("cannot read the {name} {} ({error}): correct that path", file.display())
 }

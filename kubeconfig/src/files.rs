@@ -12,7 +12,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::options::DuplicateKeyPolicy;
 
-use crate::schema::{Cluster, Context, User};
+use crate::{
+    overrides::is_set,
+    schema::{Cluster, Context, User},
+};
 
 /// What all the files say together. The first file that has a name, or a current context, wins.
 #[derive(Default)]
@@ -27,18 +30,18 @@ pub struct Kubeconfig {
 
 impl Kubeconfig {
     /// Reads the file of `--kubeconfig`, or else those of `KUBECONFIG` that exist, or else `~/.kube/config`.
-    pub fn read(explicit: Option<&Path>) -> Result<Self> {
+    pub fn read(flag: &Path) -> Result<Self> {
         let mut merged = Self::default();
-        for path in explicit.map_or_else(default_paths, |path| vec![path.to_owned()]) {
+        for path in if is_set(flag) { vec![flag.to_owned()] } else { default_paths() } {
             match fs::read(&path) {
                 Ok(bytes) => {
                     let added = merged.add(&bytes, &lexically_absolute(&path.with_file_name(".")));
                     added.map_err(|error| anyhow!("the kubeconfig {} is not valid: {error}", path.display()))?;
                     merged.found.push(path);
                 }
-                Err(error) if error.kind() == ErrorKind::NotFound && explicit.is_none() => merged.missing.push(path),
+                Err(error) if error.kind() == ErrorKind::NotFound && !is_set(flag) => merged.missing.push(path),
                 Err(error) => {
-                    let source = if explicit.is_some() { "--kubeconfig" } else { "KUBECONFIG" };
+                    let source = if is_set(flag) { "--kubeconfig" } else { "KUBECONFIG" };
                     bail!("cannot read the kubeconfig {} ({error}): check {source}", path.display())
                 }
             }

@@ -17,6 +17,7 @@ mod exec;
 mod files;
 mod impersonation;
 mod oidc;
+mod overrides;
 mod proxy;
 mod schema;
 mod target;
@@ -25,4 +26,4 @@ mod transport;
 
 pub use connection::Connection;
 pub use files::Kubeconfig;
-pub use target::Overrides;
+pub use overrides::Overrides;

@@ -28,14 +28,12 @@ pub async fn token(provider: &AuthProvider, target: &Target) -> Result<(String, 
     let overrides = &target.overrides;
     let mut kubectl = Command::new("kubectl");
     kubectl.args(["get", "--raw=/version", "--request-timeout=1m"]).stdin(Stdio::null()).stdout(Stdio::null());
-    if let Some(path) = &overrides.kubeconfig {
-        kubectl.arg("--kubeconfig").arg(path);
-    }
+    kubectl.arg("--kubeconfig").arg(&overrides.kubeconfig);
     kubectl.args(["--context", &overrides.context, "--cluster", &overrides.cluster, "--user", &target.user_name]);
     // What counts is the token in the file, which may be new even if kubectl is missing or its request fails.
     let _ = kubectl.kill_on_drop(true).status().await;
 
-    let kubeconfig = Kubeconfig::read(overrides.kubeconfig.as_deref())?;
+    let kubeconfig = Kubeconfig::read(&overrides.kubeconfig)?;
     let renewed = kubeconfig.users.get(&target.user_name).and_then(|user| unexpired(user.auth_provider.as_ref()?));
     renewed.ok_or_else(|| anyhow!("the OIDC token has expired, and no kubectl in PATH could renew it: log in again"))
 }

@@ -12,23 +12,12 @@ use url::Url;
 use crate::{
     env,
     files::Kubeconfig,
+    overrides::Overrides,
     proxy::Proxy,
     schema::{Cluster, User},
 };
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
-
-/// kubectl's flags of these names. One that is empty is not set.
-#[derive(Clone, Default)]
-pub struct Overrides {
-    pub kubeconfig: Option<PathBuf>,
-    pub context: String,
-    pub cluster: String,
-    pub user: String,
-    pub namespace: String,
-    pub as_user: String,
-    pub as_groups: Vec<String>,
-}
 
 pub struct Target {
     pub server: Url,
@@ -43,7 +32,7 @@ pub struct Target {
 
 impl Target {
     pub fn choose(overrides: Overrides) -> Result<Self> {
-        let kubeconfig = Kubeconfig::read(overrides.kubeconfig.as_deref())?;
+        let kubeconfig = Kubeconfig::read(&overrides.kubeconfig)?;
         let context_name = or(&overrides.context, &kubeconfig.current_context);
         let context = look_up(&kubeconfig.contexts, "context", context_name, "")?;
         let mut cluster = look_up(&kubeconfig.clusters, "cluster", &overrides.cluster, &context.cluster)?;
@@ -51,23 +40,22 @@ impl Target {
 
         let pod = Pod::current();
         let mut is_own_cluster = false;
-        if cluster.server.is_empty() {
+        if cluster.server.is_empty() && overrides.server.is_empty() {
             if let Some(pod) = &pod {
-                (cluster, user, is_own_cluster) = (pod.cluster(), Pod::user(), true);
+                (cluster, is_own_cluster) = (pod.cluster(), true);
+                user = if overrides.token.is_empty() { Pod::user() } else { User::default() };
             } else {
                 // kubectl's last resort is localhost:8080, where no API server has listened since Kubernetes 1.20.
                 cluster.server = env::first_of(&["KUBERNETES_MASTER"])
                     .ok_or_else(|| no_server(&kubeconfig, context_name, or(&overrides.cluster, &context.cluster)))?;
             }
         }
-        let server = server_url(&cluster.server)?;
+        overrides.apply_to_cluster(&mut cluster)?;
+        overrides.apply_to_user(&mut user)?;
+        let source = if overrides.server.is_empty() { "the cluster's server in the kubeconfig" } else { "--server" };
+        let server = server_url(&cluster.server, source)?;
         // A pod's HTTPS_PROXY is its way to Lizard, and nobody outside could reach the cluster's own address.
         let proxy = if is_own_cluster { None } else { Proxy::choose(&cluster.proxy_url, &server)? };
-
-        user.as_user = or(&overrides.as_user, &user.as_user).to_owned();
-        if !overrides.as_groups.is_empty() {
-            user.as_groups.clone_from(&overrides.as_groups);
-        }
 
         let fallback = if pod.is_some() { Pod::namespace() } else { String::new() };
         let namespace = or(or(&overrides.namespace, &context.namespace), or(&fallback, "default")).to_owned();
@@ -105,11 +93,11 @@ fn no_server(kubeconfig: &Kubeconfig, context: &str, cluster: &str) -> anyhow::E
     }
 }
 
-fn server_url(server: &str) -> Result<Url> {
+fn server_url(server: &str, source: &str) -> Result<Url> {
     let text = if server.contains("://") { server.to_owned() } else { format!("http://{server}") };
     match Url::parse(&text) {
         Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
-        _ => bail!("the cluster's server in the kubeconfig is no URL: write it as https://HOST:PORT"),
+        _ => bail!("{source} is no URL: write it as https://HOST:PORT"),
     }
 }
 

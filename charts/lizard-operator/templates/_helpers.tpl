@@ -3,7 +3,8 @@
 enableServiceLinks: false
 securityContext: {{- toYaml .Values.podSecurityContext | nindent 2 }}
 {{- $pullSecrets := .Values.image.pullSecrets }}
-{{- range (.Values.global).imagePullSecrets }}
+{{- $shared := (.Values.global).imagePullSecrets | default list }}
+{{- range kindIs "slice" $shared | ternary $shared (list $shared) | compact }}
 {{- $pullSecrets = kindIs "string" . | ternary (dict "name" .) . | append $pullSecrets }}
 {{- end }}
 {{- with uniq $pullSecrets }}

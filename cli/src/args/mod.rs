@@ -1,15 +1,20 @@
 //! The command line.
 
+mod hint;
+mod login;
 mod run;
+pub mod switches;
 mod values;
 
 use std::{fmt, path::PathBuf};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use lizard_crds::{Duration, Lifetime};
 
-use self::values::{bookmark, extension, object_name, selector, wait_limit};
+use self::values::{bookmark, extension, namespace, object_name, optional_path, selector, wait_limit};
 pub use self::{
+    hint::hint,
+    login::Login,
     run::{DryRun, LocalFile, Run},
     values::{Bookmark, Format, Input, remote_path, sandbox_name},
 };
@@ -17,11 +22,23 @@ pub use self::{
 /// A Lizard sandbox from the terminal, with your kubeconfig and no Lizard key.
 #[derive(Parser)]
 #[command(name = "kubectl-lizard", bin_name = "kubectl lizard", version, after_help = EXAMPLES)]
+// As in kubectl, the last of a repeated flag wins, so that one can follow an alias that has it.
+#[command(args_override_self = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     #[command(flatten)]
     pub connection: Connection,
+}
+
+impl Cli {
+    /// Reads this process's arguments, and exits if they are wrong.
+    pub fn read() -> Self {
+        let mut cli = Self::parse_from(switches::without_values(Self::command(), std::env::args_os()));
+        cli.connection.namespace.take_if(|name| name.is_empty());
+        hint::remember(&cli.connection);
+        cli
+    }
 }
 
 const EXAMPLES: &str = "\
@@ -35,13 +52,13 @@ Examples:
 #[command(next_help_heading = "Connection")]
 pub struct Connection {
     /// The namespace. Default: that of the context
-    #[arg(short, long, global = true, value_parser = object_name)]
+    #[arg(short, long, global = true, value_parser = namespace)]
     pub namespace: Option<String>,
     /// The kubeconfig context to use
     #[arg(long, global = true)]
     pub context: Option<String>,
     /// The kubeconfig file to use. Default: KUBECONFIG, or ~/.kube/config
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", value_parser = optional_path())]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig cluster to use
     #[arg(long, global = true)]
@@ -53,8 +70,10 @@ pub struct Connection {
     #[arg(long = "as", global = true, value_name = "USER")]
     pub impersonate: Option<String>,
     /// A group to impersonate. It can be repeated
-    #[arg(long, global = true, value_name = "GROUP", requires = "impersonate")]
+    #[arg(long, global = true, value_name = "GROUP")]
     pub as_group: Vec<String>,
+    #[command(flatten)]
+    pub login: Login,
     /// Reach the gateway here, and not through the API server
     #[arg(long, global = true, env = "LIZARD_GATEWAY_URL", value_name = "URL")]
     pub gateway_url: Option<String>,
@@ -190,9 +209,10 @@ pub struct Logs {
     /// Go on until they have ended
     #[arg(short, long)]
     pub follow: bool,
-    /// Only the last lines of what there is so far
-    #[arg(long, value_name = "LINES")]
-    pub tail: Option<u32>,
+    /// Only the last lines of what there is so far. -1 is all
+    #[arg(long, value_name = "LINES", allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(i32).range(-1..))]
+    pub tail: Option<i32>,
     /// Begin each line with the sandbox's name
     #[arg(long)]
     pub prefix: bool,
@@ -211,6 +231,10 @@ pub struct Delete {
     /// Succeed if a sandbox is already gone
     #[arg(long)]
     pub ignore_not_found: bool,
+    /// With false, return before they are gone at Lizard
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true)]
+    #[arg(default_value = "true", default_missing_value = "true")]
+    pub wait: bool,
 }
 
 #[derive(Args)]
@@ -260,8 +284,3 @@ impl fmt::Display for Usage {
 }
 
 impl std::error::Error for Usage {}
-
-/// One of our commands as a message suggests it, ready to be pasted.
-pub fn hint(words: &str, namespace: Option<&str>) -> String {
-    format!("kubectl lizard {}{}", words.trim_end(), namespace.map(|name| format!(" -n {name}")).unwrap_or_default())
-}

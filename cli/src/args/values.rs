@@ -1,8 +1,12 @@
 //! The values that several commands take, and how each is read.
 
-use std::fmt;
+use std::{fmt, path::PathBuf, time};
 
-use clap::{Args, ValueEnum};
+use clap::{
+    Args, ValueEnum,
+    builder::{OsStringValueParser, TypedValueParser},
+};
+use jiff::SignedDuration;
 use lizard_crds::{Duration, Lifetime, naming::is_object_name};
 use lizard_guest::ScratchFolder;
 
@@ -48,6 +52,24 @@ pub fn extension(text: &str) -> Result<Duration, &'static str> {
 pub fn object_name(text: &str) -> Result<String, &'static str> {
     let is_name = text.len() <= 253 && is_object_name(text) && !text.bytes().any(|byte| byte.is_ascii_uppercase());
     is_name.then(|| text.to_owned()).ok_or("write a name of up to 253 lower-case letters, digits, '-' and '.'")
+}
+
+/// As in kubectl, an empty one is not set.
+pub fn namespace(text: &str) -> Result<String, &'static str> {
+    if text.is_empty() { Ok(String::new()) } else { object_name(text) }
+}
+
+/// As in kubectl, an empty one is not set. clap's own parser for paths refuses it.
+pub fn optional_path() -> impl TypedValueParser<Value = PathBuf> {
+    OsStringValueParser::new().map(PathBuf::from)
+}
+
+/// As in kubectl, a bare number is seconds, and zero is no limit.
+pub fn request_limit(text: &str) -> Result<time::Duration, &'static str> {
+    let with_unit = || text.parse::<SignedDuration>().ok()?.try_into().ok();
+    let limit = text.parse().ok().map(time::Duration::from_secs).or_else(with_unit);
+    let limit = limit.ok_or("write a duration, such as 30s")?;
+    Ok(if limit.is_zero() { time::Duration::MAX } else { limit })
 }
 
 /// Also as kubectl writes it, such as `lsb/web`.

@@ -9,7 +9,7 @@ use kube::{Api, ResourceExt};
 use lizard_crds::{Sandbox, SandboxSnapshot, Volume};
 
 use crate::{
-    args::{Cli, Connection, Shell},
+    args::{Cli, Connection, Shell, switches},
     cluster::Cluster,
     exit::Code,
     output::Stream,
@@ -34,7 +34,8 @@ pub fn script(shell: Option<Shell>) -> &'static str {
 /// `typed` is the words after `kubectl lizard`. The last is the one to complete, and may be empty.
 pub async fn complete(typed: &[String]) -> Code {
     let (word, before) = typed.split_last().map_or(("", typed), |(word, before)| (word.as_str(), before));
-    let mut before = before.to_vec();
+    let before = switches::without_values(Cli::command(), before.iter().map(Into::into));
+    let mut before: Vec<_> = before.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     let word = match word.split_once('=').filter(|(flag, _)| flag.starts_with('-')) {
         Some((flag, value)) => {
             before.push(flag.to_owned());
@@ -68,7 +69,7 @@ async fn candidates(before: &[String], word: &str) -> Result<(Vec<String>, u8)> 
         {
             pending = Some(flag)
                 .filter(|flag| !has_value && flag.get_action().takes_values() && !flag.is_require_equals_set());
-            connection.extend((has_value && flag.is_global_set()).then(|| typed.clone()));
+            connection.extend((pending.is_none() && flag.is_global_set()).then(|| typed.clone()));
         } else if let Some(subcommand) = command.find_subcommand(typed) {
             command = subcommand;
         } else {
@@ -96,7 +97,8 @@ async fn candidates(before: &[String], word: &str) -> Result<(Vec<String>, u8)> 
             NO_FILES,
         ));
     };
-    let parser = <Connection as clap::Args>::augment_args(clap::Command::new("").no_binary_name(true));
+    let parser =
+        <Connection as clap::Args>::augment_args(clap::Command::new("").no_binary_name(true)).args_override_self(true);
     let connection = Connection::from_arg_matches(&parser.try_get_matches_from(connection)?)?;
     values(command.get_name(), argument, word, &connection).await
 }
@@ -111,7 +113,7 @@ fn names(flag: &Arg, typed: &str) -> Option<bool> {
 async fn values(command: &str, argument: &Arg, word: &str, connection: &Connection) -> Result<(Vec<String>, u8)> {
     let cluster = async || Cluster::connect(connection, "lizard-view").await;
     let sandboxes = async || anyhow::Ok(names_of(cluster().await?.list::<Sandbox>(false).await?));
-    let kubeconfig = || lizard_kubeconfig::Kubeconfig::read(connection.kubeconfig.as_deref());
+    let kubeconfig = || lizard_kubeconfig::Kubeconfig::read(&connection.kubeconfig.clone().unwrap_or_default());
     let values = match argument.get_id().as_str() {
         "name" | "names" if command != "run" => sandboxes().await?,
         "source" | "destination" => {
@@ -123,6 +125,7 @@ async fn values(command: &str, argument: &Arg, word: &str, connection: &Connecti
         "snapshot" if command == "run" => names_of(cluster().await?.list::<SandboxSnapshot>(false).await?),
         "network" => vec!["open".to_owned(), "none".to_owned()],
         "kubeconfig" | "env_file" | "file" => return Ok((Vec::new(), FILES)),
+        "certificate_authority" | "client_certificate" | "client_key" => return Ok((Vec::new(), FILES)),
         "volume" => names_of(cluster().await?.list::<Volume>(false).await?),
         "namespace" => names_of(Api::<Namespace>::all(cluster().await?.kube).list(&Default::default()).await?),
         "context" => kubeconfig()?.context_names(),

@@ -31,8 +31,10 @@ pub async fn delete(cluster: &Cluster, flags: &Delete) -> Result<Code> {
         };
         cluster.delete::<Sandbox>(name, sandbox.uid()).await?;
         let text = format!("{} deleted", qualified(&sandbox));
-        let gone = cluster.until_gone(sandbox).await;
-        gone.map_err(|error| if_timed_out(error, "The deletion stays in force, and ends as soon as it can."))?;
+        if flags.wait {
+            let gone = cluster.until_gone(sandbox).await;
+            gone.map_err(|error| if_timed_out(error, "The deletion stays in force, and ends as soon as it can."))?;
+        }
         output::print(None, &(), &text).await
     })
     .await

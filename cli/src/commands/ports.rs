@@ -127,7 +127,7 @@ async fn choose(cluster: &Cluster, flags: &Url, sandbox: &Sandbox) -> Result<Sou
 async fn open(url: &str) -> Result<()> {
     let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
     let browser = std::env::var_os("BROWSER").filter(|name| !name.is_empty()).unwrap_or_else(|| usual.into());
-    let cannot = || format!("cannot open it with {browser:?}: set BROWSER, or leave out --open");
+    let cannot = || format!("cannot open it with {browser:?}: set BROWSER");
     ensure!(tokio::process::Command::new(&browser).arg(url).status().await.with_context(cannot)?.success(), cannot());
     Ok(())
 }

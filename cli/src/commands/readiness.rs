@@ -35,12 +35,10 @@ pub fn ensure_unfinished(sandbox: &Sandbox) -> Result<()> {
         && let Some(ending) = sandbox.describe_ending(Timestamp::now())
     {
         let has_output = sandbox.status.as_ref().is_some_and(|status| status.output_secret_name.is_some());
-        let logs = if has_output {
-            format!("`{}` prints its last output, and ", sandbox.hint("logs", ""))
-        } else {
-            String::new()
-        };
-        bail!("{ending}\n{logs}`{}` starts it afresh.", sandbox.hint("restart", ""));
+        if has_output && sandbox.status.as_ref().is_some_and(|status| status.exit_code != Some(0)) {
+            bail!("{ending}\n`{}` prints its last output.", sandbox.hint("logs", ""));
+        }
+        bail!("{ending}\n`{}` starts it afresh.", sandbox.hint("restart", ""));
     }
     Ok(())
 }

@@ -81,10 +81,9 @@ fn out_of_time(sandbox: &Sandbox) -> Error {
     let end = sandbox.status.as_ref().and_then(|status| status.expiration_time);
     anyhow!(
         "the lifetime of {}{} ended{}, and with it all that ran there\n\
-         For more time, give `run` a longer --lifetime, or use `{}` before the end",
+         For more time, give `run` a longer --lifetime",
         sandbox.title(),
         lifetime.map(|lifetime| format!(" ({lifetime})")).unwrap_or_default(),
         end.map(|end| format!(" at {end:.0}")).unwrap_or_default(),
-        sandbox.hint("extend", "30m"),
     )
 }

@@ -1,6 +1,6 @@
 //! Why the operator has not carried out an object's spec, as an [`Error`].
 //!
-//! The conditions' reason and `status.lastError` decide. A message is only passed on, and never looked into.
+//! The conditions' reason and `status.lastError` decide. A message never does.
 
 use lizard_crds::{
     Condition, LastError, Reason,
@@ -10,6 +10,7 @@ use lizard_crds::{
 use super::{
     error::{Error, LizardDetails},
     objects::Kind,
+    wording::for_caller,
 };
 
 /// Whether there is nothing more to wait for: the object is Ready, or has a [`final_error`].
@@ -23,7 +24,7 @@ pub fn final_error<K: Kind>(object: &K) -> Option<Error> {
         return Some(stall_error(object, condition));
     }
     let condition = object.current_condition(RECONCILING)?;
-    let message = condition.message.clone();
+    let message = for_caller(condition);
     match condition.known_reason()? {
         Reason::PaymentRequired => Some(Error::PaymentRequired { message, details: details_of(object, 402) }),
         Reason::RegionUnavailable => Some(Error::RegionUnavailable(message)),
@@ -58,7 +59,7 @@ pub fn error_after_waiting<K: Kind>(object: &K) -> Error {
             K::NOUN
         ));
     };
-    let message = condition.message.clone();
+    let message = for_caller(condition);
     match condition.known_reason() {
         Some(Reason::QuotaExceeded | Reason::Queued) => {
             Error::LimitReached { message, details: details_of(object, 429) }
@@ -73,9 +74,8 @@ pub fn error_after_waiting<K: Kind>(object: &K) -> Error {
 fn stall_error<K: Kind>(object: &K, condition: &Condition) -> Error {
     use Reason::*;
 
-    // The condition's own message may end with the advice to edit the spec, and the caller has no spec.
-    let without_advice = last_error(object).and_then(|last_error| last_error.message.as_ref());
-    let message = without_advice.unwrap_or(&condition.message);
+    let lizards_words = last_error(object).and_then(|last_error| last_error.message.clone());
+    let message = &lizards_words.unwrap_or_else(|| for_caller(condition));
     let error: fn(String) -> Error = match condition.known_reason() {
         Some(RegionNotAllowed) => return Error::RegionUnavailable(message.clone()),
         Some(DeletedByBudget) => return Error::limit_reached(message),

@@ -22,6 +22,7 @@ pub mod sandboxes;
 pub mod snapshots;
 pub mod volumes;
 mod wake;
+mod wording;
 
 use std::{sync::Arc, time::Duration};
 

@@ -92,7 +92,7 @@ impl Snapshots {
 
     fn describe(&self, call: &Call, snapshot: &SandboxSnapshot) -> SnapshotInfo {
         let status = snapshot.status.clone().unwrap_or_default();
-        let error = snapshot.condition(STALLED).map(|stalled| stalled.message.clone());
+        let error = snapshot.condition(STALLED).map(super::wording::for_caller);
         let state = match (snapshot.condition(READY), &error) {
             (Some(_), _) => SnapshotState::Ready,
             (None, Some(_)) => SnapshotState::Failed,

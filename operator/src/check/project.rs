@@ -30,10 +30,22 @@ pub async fn check_own_account(table: &mut Table) -> Option<Credentials> {
     };
     table.report("key", Ok(format!("{url} accepts it")));
 
+    let choices: Vec<_> = projects
+        .iter()
+        .map(|project| format!("{} ({})", project.id, project.name.as_deref().unwrap_or("no name")))
+        .collect();
+    let choices = if choices.is_empty() { "none that it may list".to_owned() } else { choices.join(", ") };
     let listed = async {
-        let project = Credentials::project_from_env()?;
-        let detail = list_project(&client, &project).await?;
-        anyhow::Ok((project, detail))
+        let project =
+            Credentials::project_from_env().map_err(|error| anyhow!("{error:#}. The key's projects: {choices}"))?;
+        let is_unlisted = !projects.is_empty() && projects.iter().all(|listed| listed.id != project);
+        match list_project(&client, &project).await {
+            Ok(detail) => Ok((project, detail)),
+            Err(_) if is_unlisted => {
+                bail!("the key has no such project as {project:?}: set LIZARD_PROJECT_ID to one of {choices}")
+            }
+            Err(error) => Err(error),
+        }
     };
     match listed.await {
         Ok((project, detail)) => {
@@ -41,12 +53,7 @@ pub async fn check_own_account(table: &mut Table) -> Option<Credentials> {
             Some(Credentials { client, url, project, key_file })
         }
         Err(error) => {
-            let choices: Vec<_> = projects
-                .iter()
-                .map(|project| format!("{} ({})", project.id, project.name.as_deref().unwrap_or("no name")))
-                .collect();
-            let choices = if choices.is_empty() { "none that it may list".to_owned() } else { choices.join(", ") };
-            table.report("project", Err(anyhow!("{error:#}. The key's projects, for LIZARD_PROJECT_ID: {choices}")));
+            table.report("project", Err(error));
             None
         }
     }

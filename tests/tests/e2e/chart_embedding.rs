@@ -129,6 +129,15 @@ async fn a_parent_switches_it_shares_its_registry_and_may_hold_it_twice() -> Res
         assert_eq!(of_kind(&objects, "Deployment").filter(is_selected).count(), 1, "{service}");
     }
 
+    // The parent's other charts decide what a global value looks like.
+    let just_a = json!([{"name": "a"}]);
+    for (shared, expected) in [(json!(""), &Value::Null), (json!("a"), &just_a), (json!(["", null, "a"]), &just_a)] {
+        let objects =
+            render("platform", chart.path(), "home", &json!({"global": {"imagePullSecrets": shared}})).await?;
+        let pod = &find(&objects, "Deployment", "platform-east")?["spec"]["template"]["spec"];
+        assert_eq!(&pod["imagePullSecrets"], expected, "{shared}");
+    }
+
     let refusal = render_chart("home", &json!({"enabled": false})).await.expect_err("it would be installed anyway");
     assert_mentions(&refusal.to_string(), &["condition: lizard-operator.enabled"]);
     Ok(())

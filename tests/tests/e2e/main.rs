@@ -49,5 +49,6 @@ mod speed;
 mod startup;
 mod support;
 mod upgrades;
+mod user_messages;
 mod versions;
 mod volume;

@@ -60,7 +60,7 @@ async fn a_sandbox_that_cannot_be_kept_from_it_stalls_until_it_can_and_check_say
         f.wait(SANDBOX, "app", words, says_so).await
     };
     stalls_on("GitHub access").await?;
-    assert_mentions(&check(&f).fail().await?, &["GitHub access", "projectEnvironment: default"]);
+    assert_mentions(&check(&f).fail().await?, &["GitHub access", "Switch it off"]);
 
     for (access, words) in [
         (EnvironmentAccess::Hidden, "cannot read"),

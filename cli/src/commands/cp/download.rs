@@ -53,11 +53,7 @@ pub async fn download(scratch: &Scratch<'_>, remote: &str, local: &Path, name: &
         }
         None => {
             // An earlier copy may have made that link.
-            ensure!(
-                !(is_inside && target.is_symlink()),
-                "{} is a link: remove it, or name another folder",
-                target.display()
-            );
+            ensure!(!(is_inside && target.is_symlink()), "{} is a link: name another folder", target.display());
             let (archive, root) = (content.into_file(), target.clone());
             let skipped = spawn_blocking(move || unpack(archive, &root)).await?.with_context(cannot)?;
             skipped.iter().for_each(|warning| screen::warn(warning));

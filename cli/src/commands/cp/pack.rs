@@ -36,8 +36,12 @@ enum Flaw {
 pub fn pack(folder: &Path) -> Result<Packed> {
     // A folder that cannot be listed at all is no partial copy.
     fs::read_dir(folder)?;
-    let cannot =
-        || format!("cannot write a temporary file in {}: make room, or set TMPDIR", std::env::temp_dir().display());
+    let cannot = || {
+        format!(
+            "cannot write a temporary file in {}: set TMPDIR to a folder that has room",
+            std::env::temp_dir().display()
+        )
+    };
     let content = tempfile::tempfile().with_context(cannot)?;
     let mut packed = Packed { content, remarks: Vec::new(), is_complete: true };
     add_folder(&mut packed, &folder.canonicalize()?, folder).with_context(cannot)?;

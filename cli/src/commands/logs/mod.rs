@@ -38,6 +38,8 @@ use crate::{
 const DROPPED: &str = "output is missing here: the sandbox no longer has it, or had no room for it";
 const NOT_KEPT: &str =
     "output is missing here: a Sandbox that has finished keeps only the last 64 KiB of its last step";
+const SETUP_NOT_KEPT: &str =
+    "the output of setup is missing here: a Sandbox that has finished keeps only that of its last step";
 const UNREAD: &str = "output may be missing here: the sandbox ended before all of it had been read";
 
 pub async fn logs(cluster: &Cluster, flags: &Logs, cleanup: &Cleanup) -> Result<Code> {
@@ -48,8 +50,8 @@ pub async fn logs(cluster: &Cluster, flags: &Logs, cleanup: &Cleanup) -> Result<
         let has_steps = !sandbox.spec.setup.is_empty() || !sandbox.spec.command.is_empty();
         ensure!(has_steps || is_ending(&sandbox), "Sandbox {name} has neither setup nor a command, so it has no logs");
         let prefix = if flags.prefix { Some(format!("[{name}] ")) } else { (names.len() > 1).then(String::new) };
-        let printer = Printer::new(flags.tail, prefix);
-        let reader = Reader { cluster, cleanup, follows: flags.follow, printer, place: None };
+        let printer = Printer::new(flags.tail.and_then(|lines| lines.try_into().ok()), prefix);
+        let reader = Reader { cluster, cleanup, follows: flags.follow, wants_setup: true, printer, place: None };
         reader.print(gateway.as_ref(), sandbox).await.map(drop)
     })
     .await
@@ -57,13 +59,17 @@ pub async fn logs(cluster: &Cluster, flags: &Logs, cleanup: &Cleanup) -> Result<
 
 /// Waits for a job to finish and prints what was kept, which takes no gateway. Returns its exit code, if it has one.
 pub async fn print_when_finished(cluster: &Cluster, sandbox: Sandbox, cleanup: &Cleanup) -> Result<Option<Code>> {
-    Reader { cluster, cleanup, follows: true, printer: Printer::default(), place: None }.print(None, sandbox).await
+    Reader { cluster, cleanup, follows: true, wants_setup: false, printer: Printer::default(), place: None }
+        .print(None, sandbox)
+        .await
 }
 
 struct Reader<'a> {
     cluster: &'a Cluster,
     cleanup: &'a Cleanup,
     follows: bool,
+    /// `run` is asked only for the output of the command.
+    wants_setup: bool,
     printer: Printer,
     /// The step that was last read in the sandbox, as the status names it, and how far.
     place: Option<(String, Position)>,
@@ -178,11 +184,8 @@ impl Reader<'_> {
             }
             None => {
                 let is_first_step = sandbox.spec.setup.is_empty() || step == Some(WorkStep::Setup(0).to_string());
-                if self.follows && !is_first_step {
-                    screen::note(&format!(
-                        "{} has finished, so only the output of its last step is left",
-                        sandbox.title()
-                    ));
+                if self.wants_setup && !is_first_step {
+                    self.printer.note_gap(SETUP_NOT_KEPT);
                 }
                 Position::default()
             }

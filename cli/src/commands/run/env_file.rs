@@ -20,7 +20,16 @@ fn parse(bytes: &[u8]) -> Result<Vec<(String, String)>> {
     // A byte order mark wins, so the UTF-16 of PowerShell is read too.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
     ensure!(!is_malformed && !text.contains('\0'), "it is not UTF-8 text: save it as that");
-    let pairs = dotenvpp_parser::parse(&text.replace("\r\n", "\n").replace('\r', "\n"))?;
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    let (lines, mut pairs): (Vec<_>, _) = (text.lines().collect(), dotenvpp_parser::parse(&text)?);
+    // The parser also reads escapes outside quotes, which would spoil JSON and Windows' paths. Docker and kubectl do not.
+    for pair in &mut pairs {
+        let line = lines.get(pair.line.wrapping_sub(1)).unwrap_or(&"");
+        let is_unquoted = line.split_once('=').is_some_and(|(_, value)| !value.trim_start().starts_with(['"', '\'']));
+        if is_unquoted && let Some(literal) = dotenvpp_parser::parse(&line.replace('\\', r"\\"))?.pop() {
+            pair.value = literal.value;
+        }
+    }
     Ok(pairs.into_iter().map(|pair| (pair.key, pair.value)).collect())
 }
 
@@ -46,6 +55,14 @@ mod tests {
         let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
         for bytes in [FILE.as_bytes(), windows.as_bytes(), &utf16, FILE.replace('\n', "\r").as_bytes()] {
             assert_eq!(parse(bytes).unwrap(), expected.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        }
+    }
+
+    #[test]
+    fn a_backslash_outside_quotes_is_text() {
+        for value in [r#"{"key":"A\nB\"C"}"#, r"C:\new\\temp\"] {
+            let file = format!("A='one\ntwo'\n\nexport B={value} # note\n");
+            assert_eq!(parse(file.as_bytes()).unwrap()[1], ("B".to_owned(), value.to_owned()));
         }
     }
 

@@ -59,18 +59,20 @@ pub async fn run(cluster: &Cluster, mut request: Request, flags: &Run, cleanup: 
     } else {
         run_job(cluster, request, flags, cleanup).await
     };
-    ran.map_err(in_terms_of_flags)
+    ran.map_err(|error| in_terms_of_flags(error, flags))
 }
 
 /// The operator's advice is to edit a spec, which this user never wrote.
-fn in_terms_of_flags(mut error: Error) -> Error {
+fn in_terms_of_flags(mut error: Error, flags: &Run) -> Error {
     if let Some(ConditionError {
         reason: Some(Reason::Refused | Reason::BootRefused | Reason::InvalidSpec),
         remedy,
         ..
     }) = error.downcast_mut()
     {
-        *remedy = Some("Correct the flags, and run it again.".to_owned());
+        let name_stays_taken = flags.name.is_some() && !flags.rm;
+        let when = if name_stays_taken { " once you have deleted this Sandbox" } else { "" };
+        *remedy = Some(format!("Correct the flags, and run it again{when}."));
     }
     error
 }

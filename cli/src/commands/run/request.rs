@@ -72,7 +72,7 @@ fn check(flags: &Run) -> Result<()> {
     }
     ensure!(
         flags.output.is_none() || (flags.command.is_empty() && !is_attached),
-        Usage("standard output is the command's: add --dry-run to print the manifest, or leave out -o".to_owned())
+        Usage("standard output is the command's: add --dry-run to print the manifest".to_owned())
     );
     ensure!(
         !is_attached || !flags.command.is_empty() || stdin().is_terminal(),

@@ -24,6 +24,9 @@ pub trait Kind:
     /// What callers are told that it is.
     const NOUN: &'static str;
 
+    /// What callers are told besides that there is none.
+    const IF_MISSING: &'static str = "";
+
     fn lizard_id(&self) -> Option<&str>;
 
     /// Whether callers have to regard it as gone.
@@ -49,11 +52,12 @@ pub trait Kind:
 
 /// The error is the same for an object that never was, one that has been removed, and one in another namespace.
 pub fn not_found<K: Kind>(name_or_id: &str) -> Error {
-    Error::NotFound(format!("There is no {} {name_or_id} in this namespace", K::NOUN))
+    Error::NotFound(format!("There is no {} {name_or_id} in this namespace{}", K::NOUN, K::IF_MISSING))
 }
 
 impl Kind for Sandbox {
     const NOUN: &'static str = "sandbox";
+    const IF_MISSING: &'static str = ". If there was one, it has expired or was deleted. Create another";
 
     fn lizard_id(&self) -> Option<&str> {
         self.status.as_ref()?.sandbox_id.as_deref()

@@ -58,7 +58,11 @@ impl SandboxState {
 /// Why the pause that the spec asks for has failed, if it has.
 pub fn pause_error(sandbox: &Sandbox) -> Option<&str> {
     let stalled = sandbox.current_condition(STALLED)?;
-    if sandbox.reason() == Some(Reason::PauseFailed) { Some(&stalled.message) } else { None }
+    if sandbox.reason() == Some(Reason::PauseFailed) {
+        Some(lizard_crds::without_advice(&stalled.message))
+    } else {
+        None
+    }
 }
 
 #[cfg(test)]

@@ -108,9 +108,7 @@ impl AccountAccess {
             }
             Presence::Declared { .. } if is_granted => return Self::ShutOut(closed()),
             Presence::Missing if membership.account.is_none() => unavailable(
-                "The operator has no account of its own: apply this object anew with an accountRef, or give the \
-                 operator a key and a project"
-                    .to_owned(),
+                "The operator has no account of its own: apply this object anew with an accountRef".to_owned(),
             ),
             Presence::Declared { .. } | Presence::Missing => closed(),
             Presence::NotServed => unavailable(format!(

@@ -111,8 +111,8 @@ pub struct Barrier {
 impl Barrier {
     fn unreadable() -> Self {
         let message = format!(
-            "The annotation {INTENT_ANNOTATION} is damaged, or from a newer operator. Upgrade the operator, or \
-             remove the annotation to start afresh"
+            "The annotation {INTENT_ANNOTATION} is damaged, or from a newer operator. Unless the operator was \
+             downgraded, remove the annotation to start afresh"
         );
         Self { cause: Cause::new(Reason::IntentUnreadable, message), made_here: false }
     }

@@ -236,7 +236,7 @@ impl Funds {
     fn shortfall(&self, policy: &str, budget: &Budget) -> Cause {
         let message = format!(
             "{}, does not cover that much running time, after what is spent and what other sandboxes may yet cost. \
-             Ask for a shorter lifetime, or wait until {}",
+             The budget starts anew at {}. Until then, ask for a shorter lifetime",
             describe(policy, budget),
             bounds(period_of(budget), self.counted_at).1
         );

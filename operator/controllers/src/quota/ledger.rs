@@ -159,7 +159,7 @@ impl Ledgers {
     async fn read(&self, namespace: &str) -> Result<Option<(ConfigMap, Spend)>, String> {
         let found = cluster::request(self.api.get_opt(&name_of(namespace))).await.map_err(failed)?;
         let unreadable =
-            "is damaged, or from a newer operator: upgrade the operator, or delete it to count from nothing";
+            "is damaged, or from a newer operator: unless the operator was downgraded, delete it to count from nothing";
         found.map(|ledger| Ok((ledger.clone(), decode(&ledger).ok_or(unreadable)?))).transpose()
     }
 

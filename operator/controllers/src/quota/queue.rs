@@ -269,7 +269,7 @@ impl QuotaQueue {
             Some((resource, (limit, policy))) => {
                 let message = format!(
                     "SandboxPolicy {policy:?} has limits.{resource}: {limit}, and what exists or has waited longer leaves no \
-                 room. Wait, or end something else in this namespace"
+                 room. End something else in this namespace to make room"
                 );
                 Err(Wait::For(Cause::new(Reason::Queued, message)))
             }

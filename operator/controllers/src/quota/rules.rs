@@ -290,8 +290,7 @@ impl Rules {
         amounts.resources().try_for_each(|resource| match self.limit(resource) {
             Some((limit, policy)) if amounts[resource] > limit => {
                 let message = format!(
-                    "SandboxPolicy {policy:?} has limits.{resource}: {limit}, and this alone needs {}. Ask for less, or \
-                     ask a cluster admin for a higher limit",
+                    "SandboxPolicy {policy:?} has limits.{resource}: {limit}, and this alone needs {}. Ask for less",
                     amounts[resource]
                 );
                 Err(Cause::new(Reason::NotAllowed, message))

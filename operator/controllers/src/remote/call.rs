@@ -89,7 +89,7 @@ impl Call {
             Reason::ProjectNotFound => ". An administrator has to correct the account's project id",
             Reason::KeyRejected => ". An administrator has to put a valid key into the account's Secret",
             Reason::QuotaExceeded => ". End something else in that account to make room",
-            Reason::RegionUnavailable => ". Choose another region, or wait",
+            Reason::RegionUnavailable => ". Choose another region",
             _ => "",
         };
         Cause { last_error: last_error(error), ..Cause::new(reason, format!("{lead}: {error}{remedy}")) }

@@ -8,8 +8,6 @@ use crate::object::Cause;
 /// What the Sandboxes that wait for an account's environments subscribe to. No id at Lizard has a space.
 pub const ENVIRONMENTS_TOPIC: &str = "project environments";
 
-const TO_ACCEPT: &str = "To accept that, write projectEnvironment: default, which a SandboxPolicy has to allow";
-
 /// What a project's environments mean for a sandbox that is not to get the default one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Isolation {
@@ -39,7 +37,7 @@ impl Isolation {
         if default.has_github_access {
             return Some(Self::Impossible(
                 "The Lizard project has GitHub access, which Lizard gives to every sandbox, whatever its environment. \
-                 Switch it off in Lizard's dashboard, or use a project that has none"
+                 Switch it off in Lizard's dashboard"
                     .to_owned(),
             ));
         }
@@ -62,7 +60,7 @@ impl Isolation {
     pub fn choose(&self, named: Option<&str>) -> Result<Choice, Cause> {
         let naming = |name: &str, needs_confirmation| Ok(Choice { name: Some(name.to_owned()), needs_confirmation });
         let message = match (self, named) {
-            (Self::Impossible(why), _) => format!("{why}. {TO_ACCEPT}"),
+            (Self::Impossible(why), _) => why.clone(),
             (_, Some(name)) => return naming(name, true),
             (Self::Available { default_has_variables }, None) => {
                 return naming(EMPTY_ENVIRONMENT, *default_has_variables);
@@ -72,8 +70,8 @@ impl Isolation {
             }
             (Self::Unavailable { why, .. }, None) => format!(
                 "The sandbox would get the variables of the Lizard project's default environment, and there is no \
-                 empty one to use in its place: {why}. Remove those variables, or give the project an empty \
-                 environment named {EMPTY_ENVIRONMENT:?}. {TO_ACCEPT}"
+                 empty one to use in its place: {why}. Give the project an empty \
+                 environment named {EMPTY_ENVIRONMENT:?}"
             ),
         };
         Err(Cause::new(Reason::EnvironmentUnavailable, message))

@@ -67,3 +67,8 @@ async fn users_log_in_as_with_kubectl() -> Result<()> {
 async fn a_pod_finds_its_cluster_and_namespace_as_kubectl_does() -> Result<()> {
     compare("pods.yaml").await
 }
+
+#[tokio::test]
+async fn flags_take_the_place_of_fields_as_in_kubectl() -> Result<()> {
+    compare("flags.yaml").await
+}

@@ -70,7 +70,8 @@ async fn a_wrong_key_project_or_url_is_named_and_nothing_is_created() -> Result<
     assert_fails(check().env("LIZARD_API_URL", elsewhere), "key", &["LIZARD_API_URL"]).await?;
 
     assert_fails(check().without("LIZARD_PROJECT_ID"), "project", &["LIZARD_PROJECT_ID", project]).await?;
-    assert_fails(check().env("LIZARD_PROJECT_ID", "typo"), "project", &["no such project", project]).await?;
+    let choice = format!("\"typo\": set LIZARD_PROJECT_ID to one of {project}");
+    assert_fails(check().env("LIZARD_PROJECT_ID", "typo"), "project", &["no such project", &choice]).await?;
     assert_eq!(f.lizard.count(Operation::CreateSandbox).await?, 0);
     Ok(())
 }

@@ -234,3 +234,33 @@ async fn secrets_that_come_back_without_an_owner_are_taken_back_and_go_with_thei
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn the_secrets_of_a_desktop_and_of_a_paused_sandboxs_port_are_taken_back() -> Result<()> {
+    let f = Fixture::without_operator().await?;
+    let mut operator = f.operator().start().await?;
+    provide(&f, SANDBOX, "screen", json!({"desktop": {}})).await?;
+    provide(&f, SANDBOX, "app", json!({})).await?;
+    provide(&f, EXPOSED_PORT, "web", exposing("app", 80)).await?;
+    edit(&f, "app", json!({"paused": true})).await?;
+    f.phase(SANDBOX, "app", "Paused").await?;
+    operator.kill();
+    let owners = [(SANDBOX, "screen", "screen-desktop"), (EXPOSED_PORT, "web", "web-port")];
+    let mut urls = Vec::new();
+    for (kind, name, secret) in owners {
+        urls.push(f.secret_value(secret, "url").await?);
+        f.patch(SECRET, secret, json!({"metadata": {"ownerReferences": null}})).await?;
+        let export = f.get(kind, name).await?;
+        force_out(&f, kind, name).await?;
+        restore(&f, kind, name, &export, Status::Dropped).await?;
+    }
+    operator.restart().await?;
+
+    for ((kind, name, secret), url) in owners.into_iter().zip(urls) {
+        let uid = f.get(kind, name).await?["metadata"]["uid"].clone();
+        f.wait(SECRET, secret, "taken back", |secret| secret["metadata"]["ownerReferences"][0]["uid"] == uid).await?;
+        assert_eq!(f.secret_value(secret, "url").await?, url);
+    }
+    assert_eq!(f.get(SANDBOX, "app").await?.phase(), "Paused");
+    Ok(())
+}

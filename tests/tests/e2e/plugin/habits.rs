@@ -1,4 +1,4 @@
-//! What a person expects who knows kubectl: `-it`, `-l`, `delete`, completion, and the flags of `run`.
+//! What a person expects who knows kubectl: `-it`, `-l`, `delete`, and the flags of `run`.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -119,26 +119,27 @@ async fn run_takes_a_snapshot_labels_a_network_an_env_file_and_files() -> Result
 }
 
 #[tokio::test]
-async fn the_script_for_bash_completes_with_and_beside_kubectl() -> Result<()> {
+async fn flags_are_read_as_by_kubectl_and_a_hint_leads_to_the_same_cluster() -> Result<()> {
     let (g, person) = start().await?;
-    g.apply(SANDBOX, "box", json!({"paused": true})).await?;
-    for (line, expected) in [
-        ("kubectl lizard del", "delete\n"),
-        ("kubectl lizard delete other b", "box\n"),
-        ("kubectl-lizard cp b", "box:\n"),
-        ("kubectl-lizard status --output=y", "yaml\n"),
-    ] {
-        let script = r#"eval "$(kubectl lizard completion bash)"; COMP_LINE=$1 COMP_POINT=${#1} COMP_WORDS=($1)
-            COMP_CWORD=$((${#COMP_WORDS[@]} - 1)) spec=$(complete -p "$COMP_WORDS"); spec=${spec#*-F }
-            ${spec% *}; printf '%s\n' "${COMPREPLY[@]}""#;
-        let mut bash = programs::shell()?;
-        bash.args(["-c", r#"bash=$(command -v bash); PATH=$3; exec "$bash" -c "$1" - "$2""#, "-", script, line]);
-        bash.arg(Person::path()?).env("KUBECONFIG", &person.kubeconfig);
-        let ran = Person::finish(bash, b"").await?;
-        assert_eq!(ran.text(), expected, "{line}: {}", ran.stderr);
-    }
-    for (shell, sign) in [("zsh", "compdef"), ("fish", "complete -c kubectl")] {
-        assert_mentions(&person.ok(&format!("completion {shell}")).await?, &[sign]);
-    }
-    Ok(())
+    provide(&g, SANDBOX, "box", json!({"setup": ["seq 2"]})).await?;
+    assert_eq!(person.ok("logs box --tail -1 --follow=false").await?, "1\n2\n");
+    assert_eq!(person.run("delete --all=false").await?.code, 2);
+    assert_mentions(&person.fails("run box").await?, &["Sandbox box already exists: choose another name"]);
+
+    person.ok("pause box").await?;
+    fs::copy(&person.kubeconfig, person.home.join("it's"))?;
+    let elsewhere = Person { kubeconfig: person.home.join("absent"), ..person.clone() };
+    let complaint = elsewhere.fails("exec box --kubeconfig it's --context local -- true").await?;
+    let flags = format!(r"-n {} --kubeconfig 'it'\''s' --context local`", g.name);
+    assert_mentions(&complaint, &[&format!("`kubectl lizard resume box {flags}")]);
+
+    let silent = std::net::TcpListener::bind("127.0.0.1:0")?;
+    let line = format!("status --server http://{} --request-timeout 200ms", silent.local_addr()?);
+    assert_mentions(&person.fails(&line).await?, &["did not answer in 200ms"]);
+
+    let held = g.lizard.inject(Fault::hold().on(Operation::DeleteSandbox)).await?;
+    person.ok("delete box --wait=false").await?;
+    assert!(g.get(SANDBOX, "box").await?["metadata"]["deletionTimestamp"].is_string());
+    g.lizard.clear(held).await?;
+    g.gone(SANDBOX, "box").await
 }

@@ -93,6 +93,11 @@ async fn logs_has_setup_and_command_while_they_run_and_each_line_once() -> Resul
     assert!(following.exit().await?.success(), "{}", following.log());
     assert_eq!(said(&following.log()), ["one", "two", "three", "four"]);
 
+    let late = person.run("logs job -f").await?;
+    assert_eq!((late.code, late.text().as_str()), (1, "three\nfour\n"));
+    assert_mentions(&late.stderr, &["the output of setup is missing"]);
+    assert_eq!(person.ok("logs job -f --tail 2").await?, "three\nfour\n");
+
     let without_gateway = Person { gateway_url: String::new(), ..person };
     assert_eq!(without_gateway.ok("logs job").await?, "three\nfour\n");
     let admin = Person { kubeconfig: g.cluster.kubeconfig(), ..without_gateway };

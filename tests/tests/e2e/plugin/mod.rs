@@ -2,6 +2,7 @@
 //!
 //! The way through the API server's proxy needs pods, and is in tests/node.
 
+mod completion;
 mod copying;
 mod habits;
 mod inside;

@@ -30,7 +30,7 @@ async fn at_its_command(g: &GatewayFixture, name: &str) -> Result<Object> {
 }
 
 #[tokio::test]
-async fn every_byte_arrives_and_nothing_runs_twice_while_a_fifth_of_calls_fail() -> Result<()> {
+async fn every_byte_arrives_and_nothing_runs_twice_while_a_fifth_of_all_calls_fail() -> Result<()> {
     let (g, person, relay) = start_with_relay().await?;
     let sandbox = provide(&g, SANDBOX, "box", json!({"template": "base"})).await?;
     let script = format!("echo begun; {}; seq 400000", until_there_is("/go"));
@@ -41,7 +41,6 @@ async fn every_byte_arrives_and_nothing_runs_twice_while_a_fifth_of_calls_fail()
     let faults = [Fault::status(503), Fault::status(503).after_effect(), Fault::dropped_request(), Fault::lost_reply()];
     let mut ids = Vec::new();
     for (fault, seed) in faults.into_iter().zip(1..) {
-        let fault = fault.on(Operation::Exec).on(Operation::WriteFile).on(Operation::ReadFile);
         ids.push(g.lizard.inject(fault.with_chance(0.055, seed)).await?);
     }
     let (input, expected) = (noise(1 << 20), numbers(300_000));

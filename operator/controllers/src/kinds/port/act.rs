@@ -43,6 +43,10 @@ impl Actor<PortController> for PortActor {
                     Err(error) => return Err(error.failure(&format!("delete Secret {name:?}"))),
                 }
             }
+            Action::AdoptSecret(name) => {
+                let written = secret::adopt(&secrets, object, notes.secret.take().unwrap_or_default()).await;
+                notes.secret = Some(written.map_err(|error| error.failure(&format!("write Secret {name:?}")))?);
+            }
             Action::Publish { sandbox_id, port, secret: name } => {
                 let (account, permit) = permit.for_lizard()?;
                 let exposure = permit.send("expose_port", account.client.expose_port(sandbox_id, *port)).await?;

@@ -11,6 +11,8 @@ pub type Plan = KindPlan<ExposedPort, Action>;
 pub enum Action {
     ReadSecret(String),
     DeleteSecret(String),
+    /// Make this object the Secret's owner, and leave its data.
+    AdoptSecret(String),
     /// Publish the port, and write its token into the Secret.
     Publish {
         sandbox_id: SandboxId,
@@ -26,7 +28,7 @@ pub enum Action {
 impl LizardAction for Action {
     fn call(&self) -> Call {
         match self {
-            Self::ReadSecret(_) | Self::DeleteSecret(_) => Call::None,
+            Self::ReadSecret(_) | Self::DeleteSecret(_) | Self::AdoptSecret(_) => Call::None,
             Self::Publish { .. } | Self::Close { .. } => Call::Upkeep,
         }
     }

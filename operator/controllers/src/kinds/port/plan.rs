@@ -43,14 +43,14 @@ fn open(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
     let is_ready = object.status.summary.holding(condition::READY).is_some();
     let id = match &observed.target {
         Target::Running { is_booting: true, .. } if !is_ready => {
-            return Plan::pending(State::Progressing, waiting(spec, "is not Ready"));
+            return keep_secret(observed, name, waiting(spec, "is not Ready"));
         }
         Target::Running { id, .. } => id,
-        Target::Paused => return Plan::pending(State::Progressing, waiting(spec, "is paused")),
+        Target::Paused => return keep_secret(observed, name, waiting(spec, "is paused")),
         // It most likely is the same sandbox, as after `kubectl replace`, so the URL is not taken away meanwhile.
         Target::Unverified if is_ready => return Plan::rest(),
         Target::Unverified => return Plan::pending(State::Progressing, waiting(spec, "is being restored")),
-        Target::Unavailable { why, .. } => return Plan::pending(State::Progressing, waiting(spec, why)),
+        Target::Unavailable { why, .. } => return keep_secret(observed, name, waiting(spec, why)),
         Target::Absent(why) => return withdraw(observed, name, Plan::pending(State::Progressing, waiting(spec, why))),
         Target::Limited => {
             let sandbox = &spec.sandbox_ref.name;
@@ -69,7 +69,7 @@ fn open(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
         }
         Some(SecretState::Foreign) => {
             let message = format!(
-                "Secret {name:?} exists and is not this ExposedPort's: delete it, or apply this again with another secretName"
+                "Secret {name:?} exists and is not this ExposedPort's: apply this again with another secretName"
             );
             Plan::pending(State::Stalled, Cause::new(Reason::SecretConflict, message))
         }
@@ -103,13 +103,25 @@ fn open(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
     }
 }
 
+/// The sandbox takes no port now, which may last. A Secret from a backup gets its owner meanwhile, so that it goes with
+/// this object. A port that is new has none to look for.
+fn keep_secret(observed: &Observed, secret: String, cause: Cause) -> Plan {
+    let report = Plan::pending(State::Progressing, cause);
+    let action = match &observed.secret {
+        None if observed.object.has_finalizer() || observed.target == Target::Paused => Action::ReadSecret(secret),
+        Some(SecretState::Unowned) => Action::AdoptSecret(secret),
+        _ => return report,
+    };
+    Plan { attempt: Some(Attempt::new(action, OnFailure::Retry)), ..report }
+}
+
 /// There is no sandbox to have a port. The token goes, so that nothing starts with a dead URL, and so does the
 /// finalizer.
 fn withdraw(observed: &Observed, secret: String, report: Plan) -> Plan {
     let action = match &observed.secret {
         _ if !observed.object.has_finalizer() => return report,
         None => Action::ReadSecret(secret),
-        Some(SecretState::Intact { .. } | SecretState::Outdated) => Action::DeleteSecret(secret),
+        Some(SecretState::Intact { .. } | SecretState::Outdated | SecretState::Unowned) => Action::DeleteSecret(secret),
         Some(SecretState::Missing | SecretState::Foreign) => {
             return Plan { metadata: Plan::release(observed.object).metadata, ..report };
         }

@@ -23,7 +23,9 @@ const KEYS: [&str; 3] = ["url", "hostname", "token"];
 pub enum SecretState {
     Missing,
     Foreign,
-    /// Ours, but edited, or written for an earlier object of the same name.
+    /// Written for an earlier object of the same name, as before a restore.
+    Unowned,
+    /// Ours, but edited.
     Outdated,
     Intact {
         sandbox_id: String,
@@ -37,10 +39,10 @@ impl SecretState {
         let Some(secret) = secret else { return Self::Missing };
         let annotation = |key| secret.annotations().get(key).cloned();
         let is_ours = owned::is_for(&secret.metadata, port, PORT_ANNOTATION);
+        if is_ours && !owned::is_controlled_by(&secret.metadata, port) {
+            return Self::Unowned;
+        }
         let intact = || {
-            if !owned::is_controlled_by(&secret.metadata, port) {
-                return None;
-            }
             let sandbox_id = annotation(SANDBOX_ANNOTATION)?;
             let url = annotation(URL_ANNOTATION)?;
             let values = KEYS.map(|key| secret.data.as_ref()?.get(key).and_then(|value| str::from_utf8(&value.0).ok()));
@@ -76,6 +78,14 @@ pub async fn write(
         (CHECKSUM_ANNOTATION, &checksum(sandbox_id, &exposure.url, values)),
     ];
     secret.annotations_mut().extend(annotations.map(|(key, value)| (key.to_owned(), value.to_owned())));
+    adopt(api, port, secret).await
+}
+
+pub async fn adopt(
+    api: &Api<Secret>,
+    port: &Object<ExposedPort>,
+    mut secret: Secret,
+) -> Result<Secret, cluster::Error> {
     owned::adopt(&mut secret, port, PORT_ANNOTATION);
     cluster::create_or_replace(api, &secret).await
 }

@@ -86,6 +86,7 @@ fn each_situation_has_its_plan() {
         (Exposed, running("sb"), Some(Outdated), alone(), "Publish"),
         (Exposed, running("its-successor"), intact(), alone(), "Publish"),
         (Exposed, paused.clone(), intact(), alone(), "Pending/Progressing/WaitingForSandbox, rest"),
+        (Held, Target::Paused, Some(Unowned), alone(), "Pending/Progressing/WaitingForSandbox AdoptSecret"),
         (Exposed, absent(), intact(), alone(), "Pending/Progressing/WaitingForSandbox DeleteSecret"),
         (Exposed, absent(), Some(Foreign), alone(), "Pending/Progressing/WaitingForSandbox release, rest"),
         (Deleting, running("sb"), None, alone(), "Close"),
@@ -107,9 +108,9 @@ fn a_secret_is_ours_by_its_controller_or_else_by_our_annotation() {
     for (owners, written_for, expected) in [
         (json!([]), "", SecretState::Foreign),
         (json!([]), "other", SecretState::Foreign),
-        (json!([]), "web", SecretState::Outdated),
+        (json!([]), "web", SecretState::Unowned),
         (owner("ExposedPort", "web", "uid-web"), "", SecretState::Outdated),
-        (owner("ExposedPort", "web", "earlier"), "web", SecretState::Outdated),
+        (owner("ExposedPort", "web", "earlier"), "web", SecretState::Unowned),
         (owner("ExposedPort", "other", "another"), "web", SecretState::Foreign),
         (owner("SealedSecret", "web", "another"), "web", SecretState::Foreign),
     ] {

@@ -25,11 +25,8 @@ pub(super) fn breach(observed: &Observed, spec: &VolumeSpec, size_gb: i32, regio
 pub(super) fn region_obstacle(observed: &Observed, spec: &VolumeSpec) -> Option<Cause> {
     let actual = observed.namesake.as_ref()?.last.as_ref()?.region.as_ref()?;
     spec.region.as_ref().filter(|wanted| *wanted != actual).map(|wanted| {
-        let message = format!(
-            "The volume {} already exists in {actual}, not in {wanted}: write that region, or give this Volume \
-             another name",
-            observed.name
-        );
+        let message =
+            format!("The volume {} already exists in {actual}, not in {wanted}: write that region", observed.name);
         Cause::new(Reason::SpecMismatch, message)
     })
 }

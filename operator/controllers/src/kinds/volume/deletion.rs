@@ -33,7 +33,7 @@ pub fn plan(observed: &Observed) -> Plan {
     let is_retained = is_foreign || spec.is_retained() || observed.is_inherited();
     let holder = if is_retained { None } else { observed.holder.as_ref() };
     if let Some(user) = observed.user.as_ref().or(holder) {
-        let message = format!("Waiting for {user:?}, which has the volume: delete that Sandbox, or let it expire");
+        let message = format!("Waiting for {user:?}, which has the volume: delete that Sandbox");
         return Plan::terminating(object, Cause::new(Reason::VolumeInUse, message));
     }
     if is_retained {

@@ -74,7 +74,7 @@ fn by_last_list(observed: &Observed, spec: &VolumeSpec) -> Plan {
     let name = &observed.name;
     let Some(found) = observed.namesake.as_ref().filter(|namesake| namesake.existence == Existence::Present) else {
         let message = format!(
-            "The project has no volume named {name:?}: make it at Lizard, or apply this Volume anew with another existingName"
+            "The project has no volume named {name:?}: apply this Volume anew with the existingName of one that it has"
         );
         return stall(Reason::VolumeNotFound, message);
     };

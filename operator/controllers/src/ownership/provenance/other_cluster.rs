@@ -24,12 +24,12 @@ impl OtherCluster {
         let seen = format!("sandbox {id} was started by {origin} under the same cluster id, {cluster_id:?}");
         match self.proved_until {
             Some(until) => format!(
-                "{seen}. Give one of the two another --cluster-id, or stop its operator. Deletions go on at \
+                "{seen}. Give one of the two another --cluster-id. Deletions go on at \
                  {until:.0} at the earliest, once that cluster's sandboxes have ended"
             ),
             None => format!(
-                "{seen}. If that cluster is live, give one of the two another --cluster-id. If it has gone, restore \
-                 the sandbox's object, delete the sandbox at Lizard, or wait until it ends"
+                "{seen}. If that cluster is live, give one of the two another --cluster-id. If it has gone, \
+                 delete that sandbox at Lizard"
             ),
         }
     }

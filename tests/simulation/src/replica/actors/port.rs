@@ -21,7 +21,8 @@ impl Actor<PortController> for Turn<'_, PortController> {
         self.begin_action(object, action);
         let owner = object.uid();
         match action {
-            Action::ReadSecret(_) => {}
+            // Its Secrets are kept by their owner's UID, so none is ever without an owner.
+            Action::ReadSecret(_) | Action::AdoptSecret(_) => {}
             Action::DeleteSecret(name) => {
                 let mut world = self.sim().world();
                 world.cluster.port_secrets.remove(owner);

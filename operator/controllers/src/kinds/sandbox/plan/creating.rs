@@ -82,7 +82,7 @@ fn unconfirmed(spec: &SandboxSpec, intent: &Intent, made: &RemoteSandbox) -> Opt
         return None;
     }
     let message = "Lizard did not confirm the network limits, so the sandbox is deleted rather than run without them. \
-                   Ask Lizard whether the account has them; any edit of the spec leads to another try";
+                   Ask Lizard whether the account has them. For another try, edit the spec";
     Some(Cause::new(Reason::NetworkNotEnforced, message))
 }
 

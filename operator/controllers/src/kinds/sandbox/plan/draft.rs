@@ -63,8 +63,8 @@ impl<'a> Draft<'a> {
             ..fields
         };
         let spec = observed.object.spec.as_ref().map_err(Cause::clone).and_then(|spec| {
-            let message = "The sandbox runs on, but it was started from another spec than this one. Undo the edit, or \
-                           set updatePolicy: Recreate to replace the sandbox and its disk";
+            let message =
+                "The sandbox runs on, but it was started from another spec than this one. To go on, undo the edit";
             let is_same = has_hash(spec, &start.defaults, fields.region.as_ref(), &start.spec_hash);
             if is_same { Ok(spec) } else { Err(Cause::new(Reason::SpecMismatch, message)) }
         });

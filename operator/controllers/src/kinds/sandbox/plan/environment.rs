@@ -30,8 +30,8 @@ pub fn unconfirmed(intent: &Intent, made: &lizard::Sandbox) -> Option<Cause> {
     }
     let message = format!(
         "Lizard did not confirm the environment {asked:?}, so the sandbox is deleted rather than run with the variables \
-         of the project's default one. Ask Lizard whether the account has named environments; any edit of the spec \
-         leads to another try"
+         of the project's default one. Ask Lizard whether the account has named environments. For another try, \
+         edit the spec"
     );
     Some(Cause::new(Reason::EnvironmentNotConfirmed, message))
 }

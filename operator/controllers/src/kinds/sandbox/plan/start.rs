@@ -153,7 +153,7 @@ fn hold_back(observed: &Observed, spec: &SandboxSpec, intent: &Intent) -> Result
     }
     if spec.desktop.is_some() && allowed_hosts(network_of(spec, &intent.detail.defaults)).is_some() {
         let message = "A SandboxPolicy's defaults limit its network, and Lizard gives no desktop to such a sandbox: \
-                       write egress: Open, or remove desktop";
+                       write egress: Open";
         return Err((State::Stalled, Cause::new(Reason::NotAllowed, message)));
     }
     if object.annotation_bytes > MOST_ANNOTATION_KIB << 10 {

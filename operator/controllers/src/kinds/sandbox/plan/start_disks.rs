@@ -28,7 +28,7 @@ pub fn volume(observed: &Observed) -> Result<Option<(String, Option<String>)>, O
         Some(VolumeState::Deleting) => waiting(Reason::WaitingForVolume, "which is being deleted"),
         Some(VolumeState::Taken(holder)) => waiting(Reason::VolumeInUse, &format!("which is attached to {holder:?}")),
         Some(VolumeState::Lost) => {
-            let message = format!("Volume {name:?} is lost: name another, or delete it and apply it again, empty");
+            let message = format!("Volume {name:?} is lost. To go on, delete it and apply it again, empty");
             (State::Stalled, Cause::new(Reason::VolumeLost, message))
         }
     })
@@ -49,9 +49,7 @@ pub fn source(observed: &Observed) -> Result<Option<Plan>, Obstacle> {
     match (observed.object.original_name(), &observed.copy) {
         (None, _) | (_, CopyState::Ours { is_current: true, .. }) => {}
         (Some(_), CopyState::Foreign) => {
-            return Err(unusable(
-                "exists and is not this Sandbox's copy: delete it, or give this Sandbox another name",
-            ));
+            return Err(unusable("exists and is not this Sandbox's copy. To go on, give this Sandbox another name"));
         }
         (Some(original), CopyState::Missing) if !observed.notes.has_made_copy => {
             return Ok(Some(Plan::act(Action::MakeCopy(original.to_owned()), report_pending())));
