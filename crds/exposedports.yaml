@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.url
       name: URL
       type: string
+    - jsonPath: .status.routeURL
+      name: Route
+      type: string
     - jsonPath: .status.secretName
       name: Secret
       priority: 1
@@ -52,7 +55,7 @@ spec:
           token opens every exposed port of the sandbox.
         properties:
           spec:
-            description: What to publish. None of it can be edited.
+            description: What to publish. Only `route` can be edited.
             properties:
               port:
                 description: The TCP port that it listens on. The server should bind `0.0.0.0`.
@@ -67,10 +70,11 @@ spec:
               route:
                 description: >-
                   Gives the port a URL at the router, which never changes, and which wakes a
-                  sandbox that sleeps.
+                  sandbox that sleeps. Without a route, the port keeps its sandbox awake. `{}` is a
+                  route that asks for its token.
                 properties:
                   access:
-                    description: "`Token`, the default, lets in only requests with the port's `routeToken`. `Public` lets in anyone."
+                    description: "`Token`, the default, lets in only requests with the port's `routeToken`. `Public` lets in anyone, and needs a SandboxPolicy with `allowed.publicRoutes: true`."
                     enum:
                     - Token
                     - Public
@@ -92,7 +96,7 @@ spec:
                 - name
                 type: object
               secretName:
-                description: "The Secret to create, with the keys `url` (token included), `hostname` and `token`. One that the operator did not make for this object is never overwritten. Default: `<name>-port`."
+                description: "The Secret to create, with the keys `url` (token included), `hostname` and `token`, and for a route also `routeURL` (token included) and `routeToken`. One that the operator did not make for this object is never overwritten. Default: `<name>-port`."
                 maxLength: 253
                 type: string
                 x-kubernetes-validations:
@@ -209,6 +213,12 @@ spec:
                 maximum: 9007199254740991.0
                 minimum: -1.0
                 type: integer
+              observedRotate:
+                description: >-
+                  The value of the annotation `sandbox.lizard.build/rotate` that has been acted
+                  on.
+                maxLength: 255
+                type: string
               phase:
                 description: Pending, Exposed or Terminating. Programs should read `conditions` instead.
                 maxLength: 63
@@ -217,14 +227,30 @@ spec:
                 description: "After a create that was turned down: a hash of the defaults that it had. When they change, it is tried again."
                 maxLength: 63
                 type: string
+              routeAccess:
+                description: "Who may use the route: `Token`, or `Public` while the spec asks for that and a policy allows it."
+                enum:
+                - Token
+                - Public
+                type: string
+              routeTokenSHA256:
+                description: The SHA-256 of `routeToken`, against which the router checks requests.
+                maxLength: 64
+                type: string
+              routeURL:
+                description: >-
+                  The URL at the router, without the token. Send `routeToken` in the header
+                  `X-Lizard-Route-Token`.
+                maxLength: 2048
+                type: string
               secretName:
                 description: The Secret that holds the token.
                 maxLength: 253
                 type: string
               url:
                 description: >-
-                  The URL, without the token. Send the token in the header
-                  `X-Lizard-Access-Token`.
+                  Lizard's URL, without the token. Send the token in the header
+                  `X-Lizard-Access-Token`. Absent while the sandbox sleeps.
                 maxLength: 2048
                 type: string
             type: object

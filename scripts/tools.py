@@ -72,6 +72,8 @@ TOOLSETS = {
     ),
     # What tests/node makes the agents' image from.
     "agent": Toolset(packages=PYTHON, requirements="examples/agents/requirements.txt"),
+    # The ingress proxy of tests/node, and what drives Debian's Chromium there.
+    "browser": Toolset(packages=(*PYTHON, "traefik==3.7.1"), requirements="tests/node/browser-requirements.txt"),
     # The operator that the benchmark compares with.
     "peer": Toolset(packages=PYTHON, requirements="tests/peer/requirements.txt"),
     "lint": Toolset(

@@ -86,16 +86,24 @@ impl Gateway {
 
     /// Makes a session, which the cleanup deletes.
     pub async fn enter(&self, cluster: &Cluster, sandbox: &Sandbox, cleanup: &Cleanup) -> Result<Session> {
-        let (_, token) = session::open(cluster, sandbox, None, cleanup).await?;
+        let (object, token) = session::open(cluster, sandbox, None, cleanup).await?;
         let mut token = HeaderValue::try_from(token)?;
         token.set_sensitive(true);
         let (namespace, sandbox) = (cluster.namespace.clone(), sandbox.name_any());
-        Ok(Session { gateway: self.clone(), namespace, sandbox, token, is_out_of_reach: Rc::default() })
+        Ok(Session {
+            object: Rc::new(object),
+            gateway: self.clone(),
+            namespace,
+            sandbox,
+            token,
+            is_out_of_reach: Rc::default(),
+        })
     }
 }
 
 #[derive(Clone)]
 pub struct Session {
+    pub object: Rc<SandboxSession>,
     gateway: Gateway,
     namespace: String,
     sandbox: String,
@@ -160,6 +168,20 @@ impl Session {
 
     pub async fn terminal(&self) -> Result<WebSocketStream<TokioIo<Upgraded>>> {
         retry::repeat(async || self.open_terminal().await).await
+    }
+
+    /// A connection that carries HTTP to a port of the sandbox.
+    pub async fn forward(&self, port: u16) -> Result<TokioIo<Upgraded>> {
+        retry::repeat(async || {
+            let request = (self.request(Method::GET, &format!("port-forward/{port}")))
+                .header(header::CONNECTION, "Upgrade")
+                .header(header::UPGRADE, SandboxSession::PORT_FORWARD_PROTOCOL);
+            let upgraded = hyper::upgrade::on(self.send(request, None).await?).await;
+            Ok(TokioIo::new(
+                upgraded.context("something on the way to the gateway does not pass upgraded connections")?,
+            ))
+        })
+        .await
     }
 
     async fn open_terminal(&self) -> Result<WebSocketStream<TokioIo<Upgraded>>> {

@@ -37,6 +37,7 @@ mod pod_fields;
 mod policy;
 mod port;
 mod reason;
+pub mod route;
 mod sandbox;
 mod sandbox_status;
 mod session;

@@ -13,6 +13,8 @@ pub const INTENT_ANNOTATION: &str = "sandbox.lizard.build/intent";
 pub const ABANDON_ANNOTATION: &str = "sandbox.lizard.build/abandon";
 /// Each new value starts a Sandbox afresh, finished or not.
 pub const RESTART_ANNOTATION: &str = "sandbox.lizard.build/restart";
+/// Each new value gives an ExposedPort's route a new token.
+pub const ROTATE_ANNOTATION: &str = "sandbox.lizard.build/rotate";
 /// Set to `"true"` on a Sandbox, to have it outlive the Pod that owns it. On a Pod, it keeps the Sandboxes that it owns
 /// when it finishes or restarts, and those that the gateway made for it also outlive its deletion.
 pub const KEEP_ANNOTATION: &str = "sandbox.lizard.build/keep";

@@ -175,6 +175,11 @@ pub struct Allowed {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "names_schema")]
     pub existing_volumes: Option<Vec<String>>,
+
+    /// Whether an ExposedPort's route may be `Public`, so that anyone can visit it and wake its sandbox. That takes one
+    /// policy with `true`, and none with `false`. A route that loses the permission asks for its token from then on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub public_routes: Option<bool>,
 }
 
 fn names_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {

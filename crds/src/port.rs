@@ -11,7 +11,7 @@ use crate::{
     immutability::fixed_once,
 };
 
-/// What to publish. None of it can be edited.
+/// What to publish. Only `route` can be edited.
 #[derive(CustomResource, Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "sandbox.lizard.build",
@@ -27,6 +27,7 @@ use crate::{
     printcolumn(name = "Sandbox", type_ = "string", json_path = ".spec.sandboxRef.name"),
     printcolumn(name = "Port", type_ = "integer", json_path = ".spec.port"),
     printcolumn(name = "URL", type_ = "string", json_path = ".status.url"),
+    printcolumn(name = "Route", type_ = "string", json_path = ".status.routeURL"),
     printcolumn(name = "Secret", type_ = "string", json_path = ".status.secretName", priority = 1)
 )]
 #[serde(rename_all = "camelCase")]
@@ -40,13 +41,15 @@ pub struct ExposedPortSpec {
     ]))]
     pub port: i32,
 
-    /// The Secret to create, with the keys `url` (token included), `hostname` and `token`. One that the operator did
-    /// not make for this object is never overwritten. Default: `<name>-port`.
+    /// The Secret to create, with the keys `url` (token included), `hostname` and `token`, and for a route also
+    /// `routeURL` (token included) and `routeToken`. One that the operator did not make for this object is never overwritten.
+    /// Default: `<name>-port`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), extend("x-kubernetes-validations" = [object_name_rule()]))]
     pub secret_name: Option<String>,
 
-    /// Gives the port a URL at the router, which never changes, and which wakes a sandbox that sleeps.
+    /// Gives the port a URL at the router, which never changes, and which wakes a sandbox that sleeps. Without a
+    /// route, the port keeps its sandbox awake. `{}` is a route that asks for its token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub route: Option<Route>,
 }
@@ -54,9 +57,17 @@ pub struct ExposedPortSpec {
 /// A port's stable URL.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Route {
-    /// `Token`, the default, lets in only requests with the port's `routeToken`. `Public` lets in anyone.
+    /// `Token`, the default, lets in only requests with the port's `routeToken`. `Public` lets in anyone, and
+    /// needs a SandboxPolicy with `allowed.publicRoutes: true`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub access: Option<RouteAccess>,
+}
+
+impl Route {
+    /// Whether it asks to be open to anyone.
+    pub fn is_public(&self) -> bool {
+        self.access == Some(RouteAccess::Public)
+    }
 }
 
 /// Who may use a route.
@@ -81,7 +92,8 @@ pub struct ExposedPortStatus {
     #[schemars(length(max = 63))]
     pub phase: Option<String>,
 
-    /// The URL, without the token. Send the token in the header `X-Lizard-Access-Token`.
+    /// Lizard's URL, without the token. Send the token in the header `X-Lizard-Access-Token`. Absent while the sandbox
+    /// sleeps.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 2048))]
     pub url: Option<String>,
@@ -90,6 +102,25 @@ pub struct ExposedPortStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]
     pub hostname: Option<String>,
+
+    /// The URL at the router, without the token. Send `routeToken` in the header `X-Lizard-Route-Token`.
+    #[serde(rename = "routeURL", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048))]
+    pub route_url: Option<String>,
+
+    /// Who may use the route: `Token`, or `Public` while the spec asks for that and a policy allows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub route_access: Option<RouteAccess>,
+
+    /// The SHA-256 of `routeToken`, against which the router checks requests.
+    #[serde(rename = "routeTokenSHA256", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub route_token_sha256: Option<String>,
+
+    /// The value of the annotation `sandbox.lizard.build/rotate` that has been acted on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 255))]
+    pub observed_rotate: Option<String>,
 
     /// The Secret that holds the token.
     #[serde(default, skip_serializing_if = "Option::is_none")]

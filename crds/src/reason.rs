@@ -15,7 +15,7 @@ pub enum Reason {
     NoNamespaceSelected,
     /// A sandbox has the volume.
     Attached,
-    /// The port is published, and its Secret is written.
+    /// The port is published, or has a route that wakes its sandbox, and its Secret is written.
     Exposed,
     /// The SandboxPolicy is in force.
     Enforced,
@@ -198,7 +198,7 @@ pub enum Reason {
     #[strum(message = "Write a shorter `lifetime`.")]
     LifetimeTooLong,
     /// A SandboxPolicy does not allow what the spec asks for, or has a limit that it could never fit. Or the spec has a
-    /// `projectEnvironment` or an `existingName`, and the namespace has no policy that allows it.
+    /// `projectEnvironment`, an `existingName` or a `Public` route, and the namespace has no policy that allows it.
     #[strum(message = "Write one of the values in the message, or ask a cluster admin to change the policy.")]
     NotAllowed,
     /// A SandboxPolicy does not allow the region.
@@ -238,6 +238,9 @@ pub enum Reason {
     /// Lizard publishes no port of a sandbox that has network limits.
     #[strum(message = "Use a Sandbox whose egress is `Open`.")]
     EgressLimited,
+    /// The ExposedPort has a `route`, and the operator has no `--router-domain`. See [stable URLs](guides/routes.md).
+    #[strum(message = "Ask a cluster admin to set the chart's `router.enabled` and `router.domain`.")]
+    NoRouter,
     /// A Secret that the operator has to write exists, and is someone else's.
     #[strum(
         message = "Delete that Secret, or apply the object again with another name, or an ExposedPort with another `secretName`."

@@ -102,6 +102,9 @@ impl SandboxSession {
     /// The header that carries the token. The API server's Service proxy would not pass `Authorization` on.
     pub const HEADER: &str = "x-lizard-session";
 
+    /// What `kubectl lizard port-forward` upgrades its connections to. Each then carries HTTP for the port.
+    pub const PORT_FORWARD_PROTOCOL: &str = "lizard-port-forward";
+
     /// When it is over. One that is being deleted already is.
     pub fn end(&self) -> Timestamp {
         if self.metadata.deletion_timestamp.is_some() {

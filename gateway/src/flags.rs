@@ -5,7 +5,7 @@ use std::{net::SocketAddr, path::PathBuf};
 use anyhow::ensure;
 use clap::{ArgAction, Args, builder::BoolishValueParser};
 use lizard_client::BaseUrl;
-use lizard_crds::Duration;
+use lizard_crds::{Duration, route::RouterDomain};
 use lizard_daemon::{
     flags::{address, label},
     logging::Format,
@@ -44,6 +44,16 @@ pub struct Gateway {
     /// Where to serve /metrics, /healthz and /readyz
     #[arg(long, env = "LIZARD_OPERATOR_HTTP_ADDR", default_value = "127.0.0.1:8081", value_parser = address)]
     pub http_addr: SocketAddr,
+
+    /// Where to serve the routes of ExposedPorts, in plain HTTP, to an ingress that has the certificate [default:
+    /// nowhere]
+    #[arg(long, env = "LIZARD_OPERATOR_ROUTER_ADDR", value_parser = address, requires = "router_domain")]
+    pub router_addr: Option<SocketAddr>,
+
+    /// The domain under which each route has its host, such as sandboxes.example.com. Add http:// or a port if visitors
+    /// use those. The operator needs the same value
+    #[arg(long, env = "LIZARD_OPERATOR_ROUTER_DOMAIN", requires = "router_addr")]
+    pub router_domain: Option<RouterDomain>,
 
     /// Serve only the ServiceAccounts of these namespaces, separated by commas [default: all]
     #[arg(long, env = "LIZARD_OPERATOR_NAMESPACES", value_delimiter = ',', value_parser = label)]

@@ -6,6 +6,7 @@
 //!                                          +-> upstream   Lizard, with the key, for what acts inside a sandbox
 //! ```
 //!
+//! `router` serves the stable URLs of ports, on an address of its own.
 //! `proxy` has the HTTP plumbing that the gateway and the sidecar share, and `run` wires the gateway up.
 //!
 //! - The gateway keeps no state. What it knows of a sandbox it has read from the API server, at most a second before.
@@ -17,6 +18,7 @@ mod cache;
 pub mod flags;
 mod protocols;
 mod proxy;
+mod router;
 mod run;
 mod service;
 pub mod sidecar;

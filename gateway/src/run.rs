@@ -16,6 +16,7 @@ use crate::{
     flags,
     protocols::lizard::LizardApi,
     proxy::Server,
+    router::{Router, Table},
     service::{Config, Metrics, Service},
     upstream::Account,
 };
@@ -29,16 +30,21 @@ const NEEDS_HTTPS: &str = "The gateway serves only HTTPS. Write https:// in its 
 
 pub async fn run(flags: &flags::Gateway) -> anyhow::Result<()> {
     let mut signals = Signals::catch().context("cannot catch signals")?;
-    let (service, server) = tokio::select! {
+    let mut router_signals = Signals::catch().context("cannot catch signals")?;
+    let (service, server, router) = tokio::select! {
         started = start(flags) => started?,
         () = signals.next() => return Ok(()),
     };
-    let api = LizardApi::new(Arc::new(service), server.stall_timeout);
-    server.serve(&mut signals, move |request| api.answer(request)).await
+    let api = LizardApi::new(service, server.stall_timeout);
+    let serve_routes = async {
+        let Some((router, server)) = router else { return Ok(()) };
+        server.serve(&mut router_signals, move |request| router.clone().answer(request)).await
+    };
+    tokio::try_join!(server.serve(&mut signals, move |request| api.answer(request)), serve_routes).map(drop)
 }
 
 /// Logs nothing until every check has passed, so that a failed start is one line.
-async fn start(flags: &flags::Gateway) -> anyhow::Result<(Service, Server)> {
+async fn start(flags: &flags::Gateway) -> anyhow::Result<(Arc<Service>, Server, Option<(Arc<Router>, Server)>)> {
     flags.validate()?;
     let own_account = Account::from_env()?;
     let kube = cluster::connect().await?;
@@ -56,6 +62,13 @@ async fn start(flags: &flags::Gateway) -> anyhow::Result<(Service, Server)> {
     }
     let server = Server::bind(flags.addr, &flags.serving, NEEDS_HTTPS).await?;
     let listener = lizard_daemon::listener::bind(flags.http_addr, "--http-addr").await?;
+    let mut routes = None;
+    if let Some((address, domain)) = flags.router_addr.zip(flags.router_domain.clone()) {
+        let listener = lizard_daemon::listener::bind(address, "--router-addr").await?;
+        // A replica that was ready before it knew the routes would call their hosts unknown.
+        routes =
+            Some((domain, Table::watch(&kube, &scopes).await, Server::plain("the router", listener, &flags.serving)));
+    }
 
     let serving = scopes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
     let project = own_account.as_ref().map(|account| account.project.as_str());
@@ -67,16 +80,20 @@ async fn start(flags: &flags::Gateway) -> anyhow::Result<(Service, Server)> {
     tokio::spawn(axum::serve(listener, endpoints(health)).into_future());
 
     let operator_namespace = flags.operator_namespace.as_deref().unwrap_or(kube.default_namespace()).to_owned();
-    let service = Service::new(Config {
+    let service = Arc::new(Service::new(Config {
         kube,
         scopes,
         own_account,
         accounts_namespace: serves_accounts.then_some(operator_namespace),
         operator_timeout: flags.create_wait.signed().unsigned_abs(),
         tasks: server.tasks.clone(),
-        metrics,
+        metrics: metrics.clone(),
+    }));
+    let router = routes.map(|(domain, table, server)| {
+        let (service, stall_timeout, tasks) = (service.clone(), server.stall_timeout, server.tasks.clone());
+        (Arc::new(Router { domain, table, service, metrics, stall_timeout, tasks }), server)
     });
-    Ok((service, server))
+    Ok((service, server, router))
 }
 
 #[derive(Clone)]

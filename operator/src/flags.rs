@@ -9,7 +9,7 @@ use lizard_controllers::{
     settings::{AccountAccess, Defaults, Settings},
     sweeper::OrphanPolicy,
 };
-use lizard_crds::{Duration, Lifetime, naming::digest};
+use lizard_crds::{Duration, Lifetime, naming::digest, route::RouterDomain};
 use lizard_daemon::{
     cluster::{self, Scope},
     flags::{address, label},
@@ -180,6 +180,10 @@ pub struct Run {
     #[arg(requires = "gateway_secret")]
     pub gateway_hosts: Vec<String>,
 
+    /// The gateway's --router-domain, such as sandboxes.example.com. Without it, no ExposedPort can have a route
+    #[arg(long, env = "LIZARD_OPERATOR_ROUTER_DOMAIN")]
+    router_domain: Option<RouterDomain>,
+
     /// The form of log lines, which go to standard error
     #[arg(long, env = "LIZARD_OPERATOR_LOG_FORMAT", default_value = "text")]
     pub log_format: Format,
@@ -228,6 +232,7 @@ impl Run {
             max_lifetime: self.max_lifetime,
             create_window: self.create_window.signed(),
             deadline_horizon: self.deadline_horizon.signed(),
+            router_domain: self.router_domain.clone(),
         }
     }
 }

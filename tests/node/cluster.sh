@@ -25,7 +25,8 @@ check_machine() {
   local program packages
   packages=$(xargs <"${self%/*}/debian-packages.txt")
   ((EUID == 0)) || fail "a node needs root. Or name a cluster of your own: ./dev e2e --help"
-  for program in buildah busybox containerd /usr/lib/cni/bridge dnsmasq ip iptables openssl runc socat tinyproxy; do
+  for program in buildah busybox chromium containerd /usr/lib/cni/bridge dnsmasq ip iptables openssl runc socat \
+    tinyproxy; do
     command -v "$program" >/dev/null || fail "$program is missing. On Debian, run: apt-get install $packages"
   done
 }

@@ -18,6 +18,7 @@ from typing import Any
 
 import agents
 import plugin
+import preview
 from support import DEADLINE, ROOT, Emulator, Namespace, Server, code_in, run, until
 
 RELEASE = "lizard-operator"
@@ -203,9 +204,9 @@ class Scenario:
         address = SYSTEM.get(f"service/{RELEASE}-gateway")["spec"]["clusterIP"]
         (self.hosts / "gateway").write_text(f"{address} {GATEWAY}.cluster.local\n")
 
-    def _deploy_gateway(self, **gateway: object) -> None:
+    def _deploy_gateway(self, router: object = None, **gateway: object) -> None:
         account = {"existingSecret": "key", "projectID": "emulator", "apiURL": f"http://{self.lizard.address}"}
-        values = {"lizard": account, "gateway": {"enabled": True, **gateway}}
+        values = {"lizard": account, "gateway": {"enabled": True, **gateway}, "router": router or {}}
         SYSTEM.helm("upgrade", "--install", RELEASE, self.chart, "--values=-", "--wait", stdin=json.dumps(values))
 
     def the_readme_s_job_runs_as_written(self) -> None:
@@ -233,8 +234,13 @@ class Scenario:
 
     def a_person_reaches_a_sandbox_through_the_api_server_s_proxy_once_their_group_is_listed(self) -> None:
         plugin.an_administrator_gets_in_and_a_person_is_told_what_to_ask_for(AGENTS)
-        self._deploy_gateway(proxyGroups=[plugin.GROUP])
+        # The next step needs the router, and one upgrade serves both.
+        router = {"enabled": True, "domain": "sandboxes.test", "ingress": {"enabled": True}}
+        self._deploy_gateway(router, proxyGroups=[plugin.GROUP])
         plugin.a_person_works_in_a_sandbox(AGENTS, SYSTEM, self.lizard, self.folder)
+
+    def a_browser_wakes_a_sleeping_preview_through_an_ingress_proxy(self) -> None:
+        preview.a_browser_wakes_it(AGENTS, plugin.PERSON)
 
     def plain_http_works_when_it_is_asked_for_and_a_rollback_brings_the_same_ca_back(self) -> None:
         def await_rollout() -> None:

@@ -7,6 +7,7 @@
 //!   ├ Emulator    its own Lizard
 //!   └ Operator    any number of processes, as a ServiceAccount with the roles in deploy/rbac.yaml
 //! GatewayFixture adds a gateway, an Agent with a Pod and a token, and sidecars
+//! RouterFixture  is one whose gateway also serves routes
 //! Release        the chart, installed by Helm, and its operator and gateway as processes
 //! Person         runs kubectl lizard, with a client certificate and the role lizard-edit
 //! ```
@@ -34,6 +35,7 @@ pub mod process;
 pub mod programs;
 mod relay;
 mod release;
+mod router;
 pub mod speed;
 mod terminal;
 mod tls;
@@ -57,6 +59,7 @@ pub use operator::{Operator, OperatorCommand};
 pub use person::{Person, Ran};
 pub use relay::Relay;
 pub use release::Release;
+pub use router::{Route, RouterFixture};
 pub use terminal::Terminal;
 pub use tls::Certificate;
 

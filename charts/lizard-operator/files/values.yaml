@@ -107,6 +107,25 @@ gateway:
   extraArgs: []
   extraEnv: []
 
+# Gives each ExposedPort with a `route` a URL that never changes, and that wakes its sandbox. The gateway's pods serve it.
+router:
+  enabled: false
+  # Each route has one host directly under it. Sandboxes choose what is served there, so take a domain that nothing
+  # else of yours is under. URLs are https, unless this begins with http://. It may end with a port.
+  domain: ""
+  # The router speaks plain HTTP. Enable one of these for what stands in front of it, with a certificate for *.DOMAIN.
+  ingress:
+    enabled: false
+    className: ""
+    # A kubernetes.io/tls Secret in the release's namespace. Empty leaves the certificate to the ingress controller.
+    tlsSecret: ""
+    annotations: {}
+  httpRoute:
+    enabled: false
+    # The Gateways to attach to, such as [{name: public, namespace: gateways}].
+    parentRefs: []
+    annotations: {}
+
 # The way to Lizard, such as http://proxy.example.com:3128. The API server is always reached directly.
 proxy:
   url: ""
@@ -158,6 +177,8 @@ networkPolicy:
   metricsFrom: []
   # Who may call the gateway. Empty is every pod in `namespaces`. For kubectl lizard, add the API server's ipBlock.
   gatewayFrom: []
+  # Who may call the router, such as the ingress controller's pods. Empty is anyone.
+  routerFrom: []
   # TCP ports of the API server and of Lizard. DNS, and ports in each apiURL and in proxy.url, are added.
   egressPorts: [443, 6443]
 

@@ -44,6 +44,17 @@
   {{- fail "gateway.proxyGroups cannot find the gateway with gateway.publishAddress=false: unset one" }}
 {{- end }}
 
+{{- $router := .Values.router }}
+{{- if and (or $router.ingress.enabled $router.httpRoute.enabled) (not $router.enabled) }}
+  {{- fail "router.ingress and router.httpRoute lead to the router, which is off: set router.enabled=true, or disable them" }}
+{{- else if and $router.enabled (not .Values.gateway.enabled) }}
+  {{- fail "the router runs in the gateway's pods: set gateway.enabled=true" }}
+{{- else if and $router.enabled (not $router.domain) }}
+  {{- fail "the router has no domain: set router.domain to one such as sandboxes.example.com, and point *.sandboxes.example.com at your ingress" }}
+{{- else if and $router.httpRoute.enabled (not $router.httpRoute.parentRefs) }}
+  {{- fail "the HTTPRoute has no Gateway: set router.httpRoute.parentRefs, as in [{name: public, namespace: gateways}]" }}
+{{- end }}
+
 {{- if hasPrefix "liz_" $lizard.existingSecret }}
   {{- fail "lizard.existingSecret holds a key: put the key in a Secret, and set this to the Secret's name" }}
 {{- end }}

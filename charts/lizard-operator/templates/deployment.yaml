@@ -60,6 +60,7 @@ spec:
               "REQUIRE_POLICY_IN" (include "lizard-operator.governedNamespaces" .)
               "GATEWAY_SECRET" (include "lizard-operator.gatewayTLSSecret" .)
               "GATEWAY_HOSTS" (include "lizard-operator.gatewayIssuedHosts" .)
+              "ROUTER_DOMAIN" (and .Values.router.enabled .Values.router.domain)
               "LOG_FORMAT" .Values.log.format
               "LOG_LEVEL" .Values.log.level
             }}

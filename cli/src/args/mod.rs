@@ -11,12 +11,12 @@ use std::{fmt, path::PathBuf};
 use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use lizard_crds::{Duration, Lifetime};
 
-use self::values::{bookmark, extension, namespace, object_name, optional_path, selector, wait_limit};
+use self::values::{bookmark, extension, namespace, object_name, optional_path, port_pair, selector, wait_limit};
 pub use self::{
     hint::hint,
     login::Login,
     run::{DryRun, LocalFile, Run},
-    values::{Bookmark, Format, Input, remote_path, sandbox_name},
+    values::{Bookmark, Format, Input, PortPair, remote_path, sandbox_name},
 };
 
 /// A Lizard sandbox from the terminal, with your kubeconfig and no Lizard key.
@@ -121,6 +121,18 @@ pub enum Command {
         target: Target,
         #[arg(value_parser = clap::value_parser!(u16).range(1..))]
         port: u16,
+        /// Give it a URL at the router, which never changes and wakes the sandbox. It asks for its token, unless it is
+        /// public
+        #[arg(long, value_name = "ACCESS", num_args = 0..=1, require_equals = true, default_missing_value = "token")]
+        route: Option<Access>,
+    },
+    /// Serve a port of a sandbox on this machine, for HTTP and WebSockets, and keep the sandbox awake meanwhile
+    PortForward {
+        #[arg(value_parser = sandbox_name)]
+        name: String,
+        /// The sandbox's port, after the local one if that is another. With :PORT, the local one is any that is free
+        #[arg(value_name = "[LOCAL:]PORT", value_parser = port_pair)]
+        ports: PortPair,
     },
     /// Print or open the URL of an exposed port or of the desktop, with its token
     Url(Url),
@@ -156,6 +168,13 @@ pub enum Command {
     /// Load the one for your shell, as in `source <(kubectl lizard completion bash)`, after kubectl's own. With no shell,
     /// it prints the script that kubectl's own completion looks for on PATH, as an executable kubectl_complete-lizard.
     Completion { shell: Option<Shell> },
+}
+
+/// Who may use a route.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Access {
+    Token,
+    Public,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

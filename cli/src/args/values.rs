@@ -40,6 +40,21 @@ impl fmt::Display for Bookmark {
     }
 }
 
+/// A port of this machine, where 0 is any, and one of a sandbox.
+#[derive(Clone, Copy)]
+pub struct PortPair {
+    pub local: u16,
+    pub remote: u16,
+}
+
+pub fn port_pair(text: &str) -> Result<PortPair, &'static str> {
+    let (local, remote) = text.split_once(':').unwrap_or((text, text));
+    match (if local.is_empty() { Ok(0) } else { local.parse() }, remote.parse()) {
+        (Ok(local), Ok(remote @ 1..)) => Ok(PortPair { local, remote }),
+        _ => Err("write a port from 1 to 65535, as in 3000, 8080:3000 or :3000"),
+    }
+}
+
 pub fn wait_limit(text: &str) -> Result<Lifetime, &'static str> {
     text.parse().map_err(|_| "write how long to wait: at least 1s, such as 90s or 1h30m, or unlimited")
 }

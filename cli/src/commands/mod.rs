@@ -6,6 +6,7 @@ mod delete;
 mod edit;
 mod exec;
 mod logs;
+mod port_forward;
 mod ports;
 mod readiness;
 mod run;
@@ -65,7 +66,10 @@ pub async fn run(Cli { command, connection }: Cli, cleanup: &Cleanup) -> Result<
                 .await?;
         }
         Command::Logs(flags) => return logs::logs(&connect().await?, &flags, cleanup).await,
-        Command::Expose { target, port } => ports::expose(&connect().await?, &target, port).await?,
+        Command::Expose { target, port, route } => ports::expose(&connect().await?, &target, port, route).await?,
+        Command::PortForward { name, ports } => {
+            match port_forward::forward(&connect().await?, &name, ports, cleanup).await? {}
+        }
         Command::Url(flags) => ports::url(&connect().await?, &flags, cleanup).await?,
         Command::Extend { targets, duration } => {
             let extend = async |cluster: &Cluster, target: &_| edit::extend(cluster, target, duration).await;

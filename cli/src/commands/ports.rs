@@ -4,38 +4,58 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use http::Method;
-use kube::ResourceExt;
-use lizard_crds::{ExposedPort, ExposedPortSpec, Reference, Sandbox, naming::with_suffix};
+use kube::{
+    ResourceExt,
+    api::{Patch, PatchParams},
+};
+use lizard_crds::{ExposedPort, ExposedPortSpec, Reference, Route, RouteAccess, Sandbox, naming::with_suffix, route};
 use serde_json::{Value, json};
 
 use super::readiness::{await_running, ensure_will_run, is_set_up};
 use crate::{
-    args::{Target, Url, hint},
+    args::{Access, Target, Url, hint},
     cleanup::Cleanup,
     cluster::Cluster,
     gateway::Gateway,
-    objects::{Reported, if_timed_out, owned_by, qualified},
+    objects::{MANAGER, Reported, if_timed_out, owned_by, qualified},
     output, screen,
 };
 
 pub async fn ports_of(cluster: &Cluster, sandbox: &str) -> Result<Vec<ExposedPort>> {
     let mut ports = cluster.list::<ExposedPort>(false).await?;
     ports.retain(|exposed| exposed.spec.sandbox_ref.name == sandbox && exposed.metadata.deletion_timestamp.is_none());
-    ports.sort_by_key(|exposed| exposed.spec.port);
+    // That of a port-forward goes when the command ends.
+    ports.retain(|exposed| exposed.owner_references().iter().all(|owner| owner.kind != "SandboxSession"));
+    ports.sort_by_key(|exposed| (exposed.spec.port, exposed.spec.route.is_none()));
     Ok(ports)
 }
 
-pub async fn expose(cluster: &Cluster, Target { name, output }: &Target, port: u16) -> Result<()> {
+pub async fn expose(
+    cluster: &Cluster,
+    Target { name, output }: &Target,
+    port: u16,
+    access: Option<Access>,
+) -> Result<()> {
+    let route = access.map(|access| match access {
+        Access::Token => Route { access: Some(RouteAccess::Token) },
+        Access::Public => Route { access: Some(RouteAccess::Public) },
+    });
     let sandbox: Sandbox = cluster.get(name).await?;
     ensure_will_run(&sandbox)?;
     let object = match ports_of(cluster, name).await?.into_iter().find(|exposed| exposed.spec.port == i32::from(port)) {
+        Some(existing) if route.is_some() => {
+            let (api, name) = (cluster.api::<ExposedPort>(), existing.name_any());
+            let params = PatchParams { field_manager: Some(MANAGER.to_owned()), ..Default::default() };
+            let patch = Patch::Merge(json!({"metadata": {"uid": existing.uid()}, "spec": {"route": route}}));
+            cluster.repeat(|| api.patch(&name, &params, &patch)).await?
+        }
         Some(existing) => existing,
         None => {
             let spec = ExposedPortSpec {
                 sandbox_ref: Reference { name: name.clone() },
                 port: port.into(),
                 secret_name: None,
-                route: None,
+                route,
             };
             let metadata = owned_by(&sandbox, with_suffix(name, &port.to_string()));
             cluster.create(&ExposedPort { metadata, spec, status: None }, false).await?
@@ -44,9 +64,12 @@ pub async fn expose(cluster: &Cluster, Target { name, output }: &Target, port: u
     let object = cluster.ready(object).await;
     let object =
         object.map_err(|error| if_timed_out(error, "The ExposedPort stays, and is published as soon as it can be."))?;
-    let url = object.status.as_ref().and_then(|status| status.url.as_deref()).unwrap_or_default();
+    let status = object.status.clone().unwrap_or_default();
+    let url = status.route_url.or(status.url).unwrap_or_default();
     output::print(*output, &object, &format!("{} is at {url}", qualified(&object))).await?;
-    screen::note(&format!("It needs a token, which `{}` adds", sandbox.hint("url", &port.to_string())));
+    if status.route_access != Some(RouteAccess::Public) {
+        screen::note(&format!("It needs a token, which `{}` adds", sandbox.hint("url", &port.to_string())));
+    }
     Ok(())
 }
 
@@ -60,6 +83,9 @@ struct Source {
 }
 
 pub async fn url(cluster: &Cluster, flags: &Url, cleanup: &Cleanup) -> Result<()> {
+    if let Some(url) = route_url(cluster, flags).await? {
+        return show(flags, &url).await;
+    }
     let sandbox = await_running(cluster, cluster.get(&flags.name).await?, is_set_up).await?;
     let Source { method, route, field, secret, key } = choose(cluster, flags, &sandbox).await?;
     let served = async |gateway: Gateway| {
@@ -79,8 +105,42 @@ pub async fn url(cluster: &Cluster, flags: &Url, cleanup: &Cleanup) -> Result<()
             Err(first) => kept().await.map_err(|second| anyhow!("{first}\nOr else: {second}"))?,
         },
     };
+    show(flags, &url).await
+}
+
+/// The URL of the port's route, if it has one and the user may read its token. Asking for it wakes nothing.
+async fn route_url(cluster: &Cluster, flags: &Url) -> Result<Option<String>> {
+    if flags.desktop || flags.view_only {
+        return Ok(None);
+    }
+    let status = find_port(cluster, flags).await?.and_then(|port| port.status).unwrap_or_default();
+    let (Some(url), Some(secret)) = (status.route_url, status.secret_name) else { return Ok(None) };
+    if status.route_access == Some(RouteAccess::Public) {
+        return Ok(Some(url));
+    }
+    match cluster.secret_value(&secret, route::URL_KEY).await {
+        Ok(with_token) => Ok(Some(String::from_utf8(with_token)?)),
+        Err(error) => {
+            screen::warn(&format!(
+                "cannot read the token of {url}, so this is Lizard's own URL, which does not wake the sandbox: {error}"
+            ));
+            Ok(None)
+        }
+    }
+}
+
+/// The ExposedPort for the port that is asked for, or for the only one. One with a route comes first.
+async fn find_port(cluster: &Cluster, Url { name, port, .. }: &Url) -> Result<Option<ExposedPort>> {
+    let mut ports = ports_of(cluster, name).await?;
+    ports.retain(|exposed| port.is_none_or(|port| exposed.spec.port == i32::from(port)));
+    let numbers: BTreeSet<_> = ports.iter().map(|exposed| exposed.spec.port).collect();
+    ensure!(numbers.len() <= 1, "Sandbox {name} has the ports {numbers:?}: name one");
+    Ok(ports.into_iter().next())
+}
+
+async fn show(flags: &Url, url: &str) -> Result<()> {
     // Anything else could be an option or a file to the program that opens it.
-    let url = url::Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let url = url::Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let url = url.context("what came back is not the URL of a web page")?;
     if flags.open {
         open(url.as_str()).await
@@ -91,11 +151,8 @@ pub async fn url(cluster: &Cluster, flags: &Url, cleanup: &Cleanup) -> Result<()
 
 async fn choose(cluster: &Cluster, flags: &Url, sandbox: &Sandbox) -> Result<Source> {
     let (name, wants_desktop) = (&flags.name, flags.desktop || flags.view_only);
-    let mut ports = if wants_desktop { Vec::new() } else { ports_of(cluster, name).await? };
-    ports.retain(|exposed| flags.port.is_none_or(|port| exposed.spec.port == i32::from(port)));
-    let numbers: BTreeSet<_> = ports.iter().map(|exposed| exposed.spec.port).collect();
-    ensure!(numbers.len() <= 1, "Sandbox {name} has the ports {numbers:?}: name one");
-    match ports.pop() {
+    let port = if wants_desktop { None } else { find_port(cluster, flags).await? };
+    match port {
         Some(port) => {
             let port = cluster.ready(port).await?;
             let secret = port.status.as_ref().and_then(|status| status.secret_name.clone()).unwrap_or(port.name_any());

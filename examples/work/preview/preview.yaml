@@ -1,9 +1,10 @@
-# A web server with a URL, which is replaced whenever the site changes. Edit index.html and apply it again.
+# A web server behind a URL that never changes. It sleeps while nobody visits, and is replaced whenever the site changes:
+# edit index.html and apply it again. It needs the chart's router.
 # examples/gitops/argocd/previews.yaml makes one for each pull request.
 #
 #   kubectl apply -k examples/work/preview
 #   kubectl wait --for=condition=Ready --timeout=5m lsb/preview lport/preview
-#   curl -fsSL -b /dev/null "$(kubectl get secret preview-port -o jsonpath='{.data.url}' | base64 -d)"
+#   curl -fsS "$(kubectl get secret preview-port -o jsonpath='{.data.routeURL}' | base64 -d)"
 apiVersion: sandbox.lizard.build/v1alpha1
 kind: Sandbox
 metadata:
@@ -11,8 +12,10 @@ metadata:
 spec:
   template: base
   size: nano
-  # A preview that is forgotten stops billing. The next commit starts it again.
-  lifetime: 1d
+  # It bills only while someone looks at it. The next visit wakes it.
+  idleTimeout: 10m
+  # A preview that is forgotten is deleted. The next commit starts it again.
+  keepPausedFor: 14d
   # An edit, such as another COMMIT or another ConfigMap, replaces the sandbox.
   updatePolicy: Recreate
   # The command is a server: it runs again if it exits.
@@ -35,7 +38,7 @@ spec:
     port: 3000
     path: /
 ---
-# It follows the Sandbox. Each new sandbox has another URL and token, which are in the Secret preview-port.
+# Its URL and its token, which are in the Secret preview-port, stay the same from commit to commit.
 apiVersion: sandbox.lizard.build/v1alpha1
 kind: ExposedPort
 metadata:
@@ -44,3 +47,4 @@ spec:
   sandboxRef:
     name: preview
   port: 3000
+  route: {access: Token}

@@ -32,6 +32,8 @@ const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 const TLS_HANDSHAKE: u8 = 0x16;
 
 pub struct Server {
+    /// What the log says that it serves.
+    name: &'static str,
     listener: TcpListener,
     tls: Option<Reloadable<TlsAcceptor>>,
     /// The answer to plain HTTP, if there is a certificate.
@@ -51,15 +53,21 @@ impl Server {
             (Some(certificate), Some(key)) => Some(tls::load(certificate, key)?),
             _ => None,
         };
-        Ok(Self {
-            tls,
-            listener: listener::bind(address, "--addr").await?,
-            needs_https,
+        Ok(Self { tls, needs_https, ..Self::plain("the API", listener::bind(address, "--addr").await?, flags) })
+    }
+
+    /// One that serves plain HTTP, whatever certificate `flags` names.
+    pub fn plain(name: &'static str, listener: TcpListener, flags: &flags::Serving) -> Self {
+        Self {
+            name,
+            listener,
+            tls: None,
+            needs_https: "",
             stall_timeout: flags.stall_timeout.signed().unsigned_abs(),
             drain_timeout: flags.drain_timeout.signed().unsigned_abs(),
             tasks: TaskTracker::new(),
             draining: CancellationToken::new(),
-        })
+        }
     }
 
     /// Serves until a signal, and then until the calls under way are over, the time is up, or a second signal comes.
@@ -70,7 +78,7 @@ impl Server {
         F: Future<Output = Response> + Send + 'static,
     {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
-        tracing::info!(url = %format!("{scheme}://{}", self.listener.local_addr()?), "serving the API");
+        tracing::info!(url = %format!("{scheme}://{}", self.listener.local_addr()?), "serving {}", self.name);
         let (stall_timeout, needs_https) = (self.stall_timeout, self.needs_https);
         let (answer, cut_off) = (Arc::new(answer), CancellationToken::new());
         loop {

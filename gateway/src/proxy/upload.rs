@@ -38,6 +38,12 @@ impl Upload {
         self.stall_timeout
     }
 
+    /// For a body that is not meant for Lizard's API, and whose receiver has limits of its own.
+    pub fn without_limit(mut self) -> Self {
+        self.limit = u64::MAX;
+        self
+    }
+
     fn announced_length(&self) -> Option<u64> {
         self.body.as_ref()?.size_hint().exact()
     }

@@ -19,7 +19,7 @@ pub trait Outcome {
     fn code(&self) -> u16;
 }
 
-/// Writes its line when it is dropped, so that a call which is abandoned is on record too.
+/// Writes its line when it is finished, or else when it is dropped, so that a call which is abandoned is on record too.
 pub struct AuditEntry {
     metrics: Arc<Metrics>,
     operation: Operation,
@@ -34,7 +34,7 @@ struct Fields {
     sandbox: Option<String>,
     volume: Option<String>,
     snapshot: Option<String>,
-    code: Option<u16>,
+    is_written: bool,
 }
 
 impl AuditEntry {
@@ -60,19 +60,22 @@ impl AuditEntry {
         }
     }
 
-    pub fn finish(&self, code: u16) {
-        self.fields.lock().code = Some(code);
+    pub fn finish(&self, status: u16) {
+        let mut fields = self.fields.lock();
+        let Fields { caller, pod, sandbox, volume, snapshot, is_written } = &mut *fields;
+        if std::mem::replace(is_written, true) {
+            return;
+        }
+        let verb = self.operation.name();
+        let duration = self.began.elapsed();
+        self.metrics.record(verb, status, duration);
+        let duration_ms = duration.as_millis() as u64;
+        tracing::info!(caller, pod, verb, sandbox, volume, snapshot, status, duration_ms, "audit");
     }
 }
 
 impl Drop for AuditEntry {
     fn drop(&mut self) {
-        let Fields { caller, pod, sandbox, volume, snapshot, code } = self.fields.get_mut();
-        let verb = self.operation.name();
-        let status = code.unwrap_or(CALLER_HUNG_UP);
-        let duration = self.began.elapsed();
-        self.metrics.record(verb, status, duration);
-        let duration_ms = duration.as_millis() as u64;
-        tracing::info!(caller, pod, verb, sandbox, volume, snapshot, status, duration_ms, "audit");
+        self.finish(CALLER_HUNG_UP);
     }
 }

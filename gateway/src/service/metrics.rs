@@ -10,6 +10,8 @@ pub struct Metrics {
     requests: IntCounterVec,
     duration: HistogramVec,
     wake_duration: HistogramVec,
+    visits: IntCounterVec,
+    visit_duration: HistogramVec,
 }
 
 impl Default for Metrics {
@@ -30,6 +32,13 @@ impl Default for Metrics {
                 "How long a call waited for a sleeping sandbox.",
                 &["result"],
             ),
+            visits: counters(&registry, "lizard_router_requests_total", "Requests to the router.", &["result", "code"]),
+            visit_duration: timings(
+                &registry,
+                "lizard_router_request_duration_seconds",
+                "How long until the router's answer began.",
+                &["result"],
+            ),
             registry,
         }
     }
@@ -44,6 +53,12 @@ impl Metrics {
     pub(super) fn record_wake(&self, has_woken: bool, duration: Duration) {
         let result = if has_woken { "woken" } else { "refused" };
         self.wake_duration.with_label_values(&[result]).observe(duration.as_secs_f64());
+    }
+
+    /// A server in a sandbox chooses the status, so only its class is kept.
+    pub fn record_visit(&self, result: &str, status: u16, duration: Duration) {
+        self.visits.with_label_values(&[result, &format!("{}xx", status / 100)]).inc();
+        self.visit_duration.with_label_values(&[result]).observe(duration.as_secs_f64());
     }
 
     pub fn gather(&self) -> Vec<MetricFamily> {

@@ -20,6 +20,7 @@ pub mod ports;
 pub mod projects;
 pub mod sandboxes;
 pub mod snapshots;
+mod traffic;
 pub mod volumes;
 mod wake;
 mod wording;
@@ -41,7 +42,8 @@ pub use self::{
     metrics::Metrics,
     objects::{is_plain_name, not_a_plain_name},
     operation::Operation,
-    wake::Waker,
+    traffic::Traffic,
+    wake::{KeepAwake, Waker},
 };
 use crate::{
     auth::{Authenticator, Authorizer, Credential, session},
@@ -69,6 +71,7 @@ pub struct Service {
     pub snapshots: Snapshots,
     pub projects: Projects,
     pub waker: Arc<Waker>,
+    pub traffic: Traffic,
     authenticator: Authenticator,
     authorizer: Arc<Authorizer>,
     kube: kube::Client,
@@ -81,13 +84,15 @@ impl Service {
     pub fn new(config: Config) -> Self {
         let Config { kube, scopes, own_account, accounts_namespace, operator_timeout, tasks, metrics } = config;
         let accounts = Arc::new(Accounts::new(own_account, kube.clone(), accounts_namespace));
+        let waker = Arc::new(Waker::new(kube.clone(), metrics.clone()));
         Self {
+            traffic: Traffic::new(kube.clone(), accounts.clone(), waker.clone(), operator_timeout),
             sandboxes: Sandboxes::new(accounts.clone()),
             ports: Ports::new(accounts.clone()),
             volumes: Volumes::new(accounts.clone()),
             snapshots: Snapshots::new(accounts.clone()),
             projects: Projects::new(accounts),
-            waker: Arc::new(Waker::new(kube.clone(), metrics.clone())),
+            waker,
             authenticator: Authenticator::new(kube.clone(), scopes.clone()),
             authorizer: Arc::new(Authorizer::new(kube.clone(), scopes)),
             kube,

@@ -97,6 +97,11 @@ impl Account {
         PreparedRequest { builder: builder.query(query), key }
     }
 
+    /// The way to a port that this account has published. It does not have the key.
+    pub fn port_server(&self, exposure: lizard_client::Exposure) -> Option<proxy::PortServer> {
+        proxy::PortServer::new(self.http.clone(), &self.url, exposure)
+    }
+
     /// Reads a reply that is no success, to a request that was sent with `key`.
     pub async fn read_error(&self, mut reply: reqwest::Response, key: &ApiKey) -> Error {
         let mut body = Vec::new();

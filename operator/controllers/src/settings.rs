@@ -1,7 +1,7 @@
 //! The operator's configuration, together with the account that an object is in.
 
 use jiff::SignedDuration;
-use lizard_crds::{Lifetime, Network, names::OWN_ACCOUNT, naming::digest};
+use lizard_crds::{Lifetime, Network, names::OWN_ACCOUNT, naming::digest, route::RouterDomain};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -25,6 +25,8 @@ pub struct Settings {
     pub create_window: SignedDuration,
     /// How far ahead the deadline of an unlimited sandbox is kept.
     pub deadline_horizon: SignedDuration,
+    /// `None` if there is no router.
+    pub router_domain: Option<RouterDomain>,
 }
 
 impl Settings {

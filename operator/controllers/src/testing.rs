@@ -48,6 +48,7 @@ pub fn settings() -> EffectiveSettings {
         max_lifetime: Lifetime::Unlimited,
         create_window: seconds(120),
         deadline_horizon: seconds(240),
+        router_domain: "example.com".parse().ok(),
     };
     EffectiveSettings {
         general,

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::Parser;
 use lizard_crds::Reason;
+use lizard_tests::process::free_port;
 use lizard_tests::programs::repository;
 use lizard_tests::{
     Cluster, Door, EXPOSED_PORT, Fixture, Object, Operator, Person, Release, SANDBOX, State, VOLUME, janitor,
@@ -15,7 +16,7 @@ use serde_json::json;
 #[derive(Parser)]
 #[command(name = "./dev demo", bin_name = "./dev demo")]
 struct Options {
-    /// Leave the control plane, the emulator, the operator and the gateway running afterwards
+    /// Leave the control plane, the emulator, the operator, the gateway and the router running afterwards
     #[arg(long)]
     keep: bool,
 }
@@ -39,13 +40,14 @@ async fn run(options: Options) -> Result<()> {
     let cluster = Cluster::start_without_crds().await?;
     heading("Starting the Lizard emulator, installing the chart, and running its operator and gateway as processes");
     let demo = Fixture::on(cluster, "default").await?;
-    let (operator, gateway_url) = install(&demo).await?;
+    let router_port = free_port()?;
+    let (operator, gateway_url) = install(&demo, router_port).await?;
     let person = Person { kubeconfig: demo.cluster.kubeconfig(), gateway_url, home: demo.directory().to_owned() };
 
     walk_through(&demo, &person).await?;
 
     if options.keep {
-        return leave_running(demo, operator, &person);
+        return leave_running(demo, operator, &person, router_port);
     }
     drop(demo);
     heading("Done, and cleaned up. `./dev demo --keep` leaves it running for you to try");
@@ -53,15 +55,17 @@ async fn run(options: Options) -> Result<()> {
 }
 
 /// Installs the chart as the manual does, so that its pages apply. Gives the operator, and the gateway's URL.
-async fn install(demo: &Fixture) -> Result<(Operator, String)> {
+async fn install(demo: &Fixture, router_port: u16) -> Result<(Operator, String)> {
     let mut release = Release::in_namespace(demo, "lizard-system").await?;
     release.values["gateway"] = json!({"enabled": true});
+    release.values["router"] = json!({"enabled": true, "domain": format!("localhost:{router_port}")});
     release.values["log"] = json!({"format": "text"});
     release.deploy().await?;
     // Without its controller, a ResourceQuota refuses every create.
     demo.cluster.await_crds_with(&["resourcequota"]).await?;
     let operator = release.start_operator().await?;
     let gateway = release.command("gateway").await?.env("LIZARD_OPERATOR_ADDR", "127.0.0.1:0");
+    let gateway = gateway.env("LIZARD_OPERATOR_ROUTER_ADDR", format!("127.0.0.1:{router_port}"));
     Ok((operator, Door::to(demo, gateway.spawn()?, "").await?.url))
 }
 
@@ -76,7 +80,7 @@ async fn walk_through(demo: &Fixture, person: &Person) -> Result<()> {
     kubectl(demo, "apply -f examples/work/job.yaml").await?;
     let runs_commands = run_job(demo).await?;
 
-    heading("A server gets a URL, with its token in a Secret");
+    heading("A server gets a URL that never changes, with its token in a Secret");
     kubectl(demo, "apply -k examples/work/preview").await?;
     if runs_commands {
         fetch_page(demo).await?;
@@ -133,13 +137,13 @@ async fn fetch_page(demo: &Fixture) -> Result<()> {
     demo.ready(SANDBOX, "preview").await?;
     demo.ready(EXPOSED_PORT, "preview").await?;
     kubectl(demo, "get lport").await?;
-    println!("    GET of the url in the Secret preview-port:");
-    let response = demo.lizard.browse(&demo.secret_value("preview-port", "url").await?).await?;
+    println!("    GET of the routeURL in the Secret preview-port:");
+    let response = demo.lizard.browse(&demo.secret_value("preview-port", "routeURL").await?).await?;
     print_indented(&response.error_for_status()?.text().await?);
     Ok(())
 }
 
-fn leave_running(demo: Fixture, operator: Operator, person: &Person) -> Result<()> {
+fn leave_running(demo: Fixture, operator: Operator, person: &Person, router_port: u16) -> Result<()> {
     let janitor_id = janitor::hand_over()?;
     heading("Still running. To use it:");
     println!("    export KUBECONFIG={}", quoted(&demo.cluster.kubeconfig().to_string_lossy()));
@@ -150,9 +154,11 @@ fn leave_running(demo: Fixture, operator: Operator, person: &Person) -> Result<(
     println!("    export LIZARD_GATEWAY_URL={}", person.gateway_url);
     println!("    kubectl apply -f examples/work/job.yaml && kubectl get lizard");
     println!("    kubectl lizard run --rm    # a terminal in a new sandbox");
+    println!("    kubectl apply -k examples/work/preview && kubectl lizard url preview --open");
     println!("\n    It has no node, so no pod runs. To act as an agent all the same, see docs/guides/agents.md.");
     println!("\n    Operator log: {}", operator.log_path().display());
     println!("    Metrics:      {}/metrics", operator.url);
+    println!("    Router:       http://*.localhost:{router_port}");
     println!("    Emulator:     {} (key {}, project {})", demo.lizard.url, demo.lizard.key, demo.lizard.project);
     heading("To stop it and remove its files:");
     println!("    kill {janitor_id}");

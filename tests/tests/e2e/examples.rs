@@ -105,7 +105,7 @@ async fn ten_workers_use_what_was_installed_once() -> Result<()> {
 
 #[tokio::test]
 async fn the_preview_serves_its_page() -> Result<()> {
-    let f = Fixture::start().await?;
+    let f = RouterFixture::start().await?;
     assert_mentions(&follow(&f, "preview/preview.yaml").await?, &["<h1>Hello from a sandbox</h1>", "Commit none"]);
     Ok(())
 }

@@ -40,6 +40,7 @@ mod probes;
 mod project_environments;
 mod refusals;
 mod replacement;
+mod router;
 mod sandbox;
 mod schema;
 mod schema_messages;

@@ -186,6 +186,12 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: set
+                  publicRoutes:
+                    description: >-
+                      Whether an ExposedPort's route may be `Public`, so that anyone can visit it and
+                      wake its sandbox. That takes one policy with `true`, and none with `false`. A
+                      route that loses the permission asks for its token from then on.
+                    type: boolean
                   regions:
                     description: The regions for sandboxes and volumes. Absent, all are allowed.
                     items:

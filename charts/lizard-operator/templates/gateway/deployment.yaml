@@ -46,6 +46,8 @@ spec:
             {{- $settings := dict
               "ADDR" "[::]:8443"
               "HTTP_ADDR" "[::]:8080"
+              "ROUTER_ADDR" (and .Values.router.enabled "[::]:8000")
+              "ROUTER_DOMAIN" (and .Values.router.enabled .Values.router.domain)
               "NAMESPACES" (join "," .Values.namespaces)
               "DRAIN_TIMEOUT" $gateway.drainTimeout
               "TLS_CERT" (and $certificate "/etc/lizard/tls/tls.crt")
@@ -59,6 +61,10 @@ spec:
               containerPort: 8443
             - name: http
               containerPort: 8080
+            {{- if .Values.router.enabled }}
+            - name: router
+              containerPort: 8000
+            {{- end }}
           {{- include "lizard-operator.probes" . | nindent 10 }}
           # It stops accepting at SIGTERM, so every node must have stopped sending to it by then.
           lifecycle:

@@ -21,5 +21,12 @@ spec:
       ports: [{port: api}]
     - from: {{- .Values.networkPolicy.metricsFrom | default $everyone | toYaml | nindent 8 }}
       ports: [{port: http}]
+    {{- if .Values.router.enabled }}
+    # A load balancer, or an ingress controller on the node's network, is no pod.
+    - ports: [{port: router}]
+      {{- with .Values.networkPolicy.routerFrom }}
+      from: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
   egress: {{- include "lizard-operator.egress" . | nindent 4 }}
 {{- end }}

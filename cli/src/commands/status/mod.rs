@@ -27,7 +27,7 @@ pub async fn show(cluster: &Cluster, flags: &Status) -> Result<()> {
     let ports = ports.map(|ports| {
         let parts = ports.into_iter().map(|port| {
             let status = port.status.clone().unwrap_or_default();
-            Part { port: Some(port.spec.port), url: status.url, ..part(&port, status.phase) }
+            Part { port: Some(port.spec.port), url: status.route_url.or(status.url), ..part(&port, status.phase) }
         });
         parts.collect()
     });

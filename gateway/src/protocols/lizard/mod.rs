@@ -4,6 +4,7 @@ mod endpoint;
 mod errors;
 mod exit_event;
 mod guest;
+mod port_forward;
 mod ports;
 mod projects;
 mod request;

@@ -18,7 +18,7 @@ use hyper_util::service::TowerToHyperService;
 use super::{
     endpoint::{Refuse, RouterState, Serve},
     guest::{self, GuestRoute},
-    ports, projects,
+    port_forward, ports, projects,
     request::segments,
     sandboxes, snapshots, volumes,
 };
@@ -82,6 +82,10 @@ fn sandbox_routes() -> Router<RouterState> {
         .route("/api/sandboxes/terminal", only().get(Serve(terminal, guest::terminal_by_query)).delete(kill))
         // Not Lizard's form: the API server's proxy drops the query of a WebSocket.
         .route("/api/sandboxes/{sandbox}/terminal", only().get(Serve(terminal, guest::terminal_by_path)))
+        .route(
+            "/api/sandboxes/{sandbox}/port-forward/{port}",
+            only().get(Serve(Operation::Guest("port_forward"), port_forward::open)),
+        )
         .route("/api/sandboxes/{sandbox}/timeout", only().post(Serve(Operation::Timeout, sandboxes::set_timeout)))
         .route("/api/sandboxes/{sandbox}/pause", only().post(Serve(Operation::Pause, sandboxes::pause)))
         .route("/api/sandboxes/{sandbox}/resume", only().post(Serve(Operation::Resume, sandboxes::resume)))

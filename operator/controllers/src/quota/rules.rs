@@ -228,6 +228,24 @@ impl Rules {
         self.ensure_fit(Amounts::SNAPSHOT)
     }
 
+    /// Anyone can wake the sandbox of a public route, and so spend the namespace's money.
+    pub fn judge_public_route(&self) -> Judgement {
+        let answers = || self.each(|spec| spec.allowed.as_ref()?.public_routes);
+        let why = if let Some((policy, _)) = self.policies.iter().find(|(_, spec)| spec.is_none()) {
+            format!("SandboxPolicy {policy:?} cannot be read")
+        } else if let Some((policy, _)) = answers().find(|(_, is_allowed)| !is_allowed) {
+            format!("SandboxPolicy {policy:?} has allowed.publicRoutes: false")
+        } else if answers().next().is_none() {
+            "This namespace has no SandboxPolicy with allowed.publicRoutes: true".to_owned()
+        } else {
+            return Ok(());
+        };
+        let message = format!(
+            "{why}, so the route is not public, and asks for its token. Ask a cluster admin to allow public routes"
+        );
+        Err(Cause::new(Reason::NotAllowed, message))
+    }
+
     fn judge_account(&self, account: &str) -> Judgement {
         self.ensure_in_force()?;
         self.allowances().try_for_each(|(policy, allowed)| {

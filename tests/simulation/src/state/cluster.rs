@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, rc::Rc};
 use jiff::Timestamp;
 use kube::runtime::watcher::Event;
 use lizard_controllers::{
-    kinds::port::SecretState,
+    kinds::port::{RouteSecret, SecretState},
     object::{Kind, Object},
 };
 use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, Volume};
@@ -22,6 +22,8 @@ pub struct Cluster {
     pub snapshots: Table<SandboxSnapshot>,
     /// The Secrets of ExposedPorts, by their owner's UID.
     pub port_secrets: BTreeMap<String, SecretState>,
+    /// The routes in those Secrets.
+    pub port_routes: BTreeMap<String, RouteSecret>,
     /// The Secrets that have the names of a Sandbox's own, by those names.
     pub sandbox_secrets: BTreeMap<String, SandboxSecret>,
 }

@@ -50,17 +50,18 @@ fn assert_project_allows(project: &Value, application: &Value, objects: &[Value]
     }
 }
 
-/// The id of a preview's sandbox, and the page at its URL.
-async fn visit(f: &Fixture, name: &str) -> Result<(String, String)> {
+/// The URL of a preview, and the page at it.
+async fn visit(f: &RouterFixture, name: &str) -> Result<(Route, String)> {
     let id = f.ready(SANDBOX, name).await?.id().to_owned();
-    f.wait(EXPOSED_PORT, name, "at its present sandbox", |it| it.text("/status/url").contains(&id)).await?;
-    let url = f.secret_value(&format!("{name}-port"), "url").await?;
-    Ok((id, f.lizard.browse(&url).await?.error_for_status()?.text().await?))
+    f.wait(EXPOSED_PORT, name, "at its present sandbox", |port| port.text("/status/url").contains(&id)).await?;
+    let route = f.route(name).await?;
+    let page = f.request(reqwest::Method::GET, &route, "/").send().await?.error_for_status()?.text().await?;
+    Ok((route, page))
 }
 
 #[tokio::test]
 async fn each_pull_request_has_a_preview_that_its_next_commit_replaces() -> Result<()> {
-    let f = Fixture::start().await?;
+    let f = RouterFixture::start().await?;
     let other = render(&f, "8", "0c0c", "Eight\n").await?;
     f.kubectl.apply(&other).await?;
     let untouched = visit(&f, "preview-8").await?;

@@ -48,7 +48,9 @@ async fn the_page_has_the_name_type_and_labels_of_every_metric() -> Result<()> {
     let f = Fixture::without_operator().await?;
     let operator = f.operator().flag("--cluster-id", CLUSTER_ID).start().await?;
     populate(&f).await?;
-    let g = GatewayFixture::on(f, &[]).await?;
+    let router = format!("127.0.0.1:{}", process::free_port()?);
+    let g = GatewayFixture::on(f, &[("--router-addr", &router), ("--router-domain", "localhost")]).await?;
+    http_client()?.get(format!("http://{router}")).send().await?;
     g.phase(SANDBOX, "sleeper", "Sleeping").await?;
     g.door.ok("POST /api/sandboxes/sleeper/exec", json!({"cmd": "true"})).await?;
     let documented = documented()?;

@@ -3,14 +3,14 @@
 use k8s_openapi::api::core::v1::Secret;
 use kube::Api;
 use lizard_client::{Class, SandboxId};
-use lizard_crds::{ExposedPort, Sandbox};
+use lizard_crds::{ExposedPort, Reason, Sandbox, route};
 use lizard_daemon::cluster;
 use lizard_runtime::{Actor, Cache};
 
-use super::{Action, Notes, PortController, SecretState, secret};
+use super::{Action, Notes, PortController, RouteSecret, SecretState, route_secret, secret};
 use crate::{
     admission::Permit,
-    object::{AsFailure, Failure, Object},
+    object::{AsFailure, Cause, Failure, Object},
     ownership::owned,
     remote::{Account, Call, CallPermit},
 };
@@ -43,20 +43,23 @@ impl Actor<PortController> for PortActor {
                     Err(error) => return Err(error.failure(&format!("delete Secret {name:?}"))),
                 }
             }
-            Action::AdoptSecret(name) => {
-                let written = secret::adopt(&secrets, object, notes.secret.take().unwrap_or_default()).await;
-                notes.secret = Some(written.map_err(|error| error.failure(&format!("write Secret {name:?}")))?);
+            Action::AdoptSecret(name) => self.write(object, notes, name, |_| {}).await?,
+            Action::RemoveLizardToken(name) => self.write(object, notes, name, secret::remove).await?,
+            Action::RemoveRoute(name) => self.write(object, notes, name, route_secret::remove).await?,
+            Action::WriteRoute { secret: name, url, keeps_token, rotate } => {
+                let token =
+                    if *keeps_token { notes.secret.as_ref().and_then(route_secret::token) } else { route::new_token() };
+                let token = token.ok_or_else(|| {
+                    let message = "Cannot make the route's token: the operator's system gives no randomness";
+                    Failure::without_effect(Cause::new(Reason::KubernetesError, message))
+                })?;
+                self.write(object, notes, name, |secret| route_secret::insert(secret, url, &token, rotate.as_deref()))
+                    .await?;
             }
             Action::Publish { sandbox_id, port, secret: name } => {
                 let (account, permit) = permit.for_lizard()?;
                 let exposure = permit.send("expose_port", account.client.expose_port(sandbox_id, *port)).await?;
-                let mut secret = notes.secret.take().unwrap_or_default();
-                let sandbox = object.sandbox_name().and_then(|name| self.sandboxes.get(object.namespace(), name));
-                if let Some(sandbox) = sandbox {
-                    owned::copy_labels(&mut secret, &sandbox);
-                }
-                let written = secret::write(&secrets, object, name, secret, sandbox_id, &exposure).await;
-                notes.secret = Some(written.map_err(|error| error.failure(&format!("write Secret {name:?}")))?);
+                self.write(object, notes, name, |secret| secret::insert(secret, sandbox_id, &exposure)).await?;
                 notes.has_published = true;
             }
             Action::Close { sandbox_id, port } => {
@@ -65,6 +68,29 @@ impl Actor<PortController> for PortActor {
             }
         }
         notes.secret_state = Some(SecretState::of(notes.secret.as_ref(), object));
+        notes.route_secret = RouteSecret::of(notes.secret.as_ref(), object);
+        Ok(())
+    }
+}
+
+impl PortActor {
+    /// Creates the Secret, or replaces the very version of it that was found to be ours. Others' keys and labels stay.
+    async fn write(
+        &self,
+        port: &Object<ExposedPort>,
+        notes: &mut Notes,
+        name: &str,
+        change: impl FnOnce(&mut Secret),
+    ) -> Result<(), Failure> {
+        let mut secret = notes.secret.take().unwrap_or_default();
+        secret.metadata.name = Some(name.to_owned());
+        if let Some(sandbox) = port.sandbox_name().and_then(|name| self.sandboxes.get(port.namespace(), name)) {
+            owned::copy_labels(&mut secret, &sandbox);
+        }
+        change(&mut secret);
+        owned::adopt(&mut secret, port, secret::PORT_ANNOTATION);
+        let written = cluster::create_or_replace(&Api::namespaced(self.kube.clone(), port.namespace()), &secret).await;
+        notes.secret = Some(written.map_err(|error| error.failure(&format!("write Secret {name:?}")))?);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Secret;
 use lizard_crds::{ExposedPort, Sandbox};
 use lizard_runtime::{Cache, Controller, Key, Lane};
 
-use super::{Action, Observed, Peers, Plan, SecretState, Target};
+use super::{Action, Observed, Peers, Plan, RouteFacts, RouteSecret, SecretState, Target};
 use crate::{
     admission::{AccountAdmission, Tenancy},
     kinds::sandbox::Dependent,
@@ -31,6 +31,7 @@ pub struct Notes {
     pub secret_state: Option<SecretState>,
     /// The version of the Secret that a write or a delete builds on.
     pub secret: Option<Secret>,
+    pub route_secret: RouteSecret,
     pub has_published: bool,
 }
 
@@ -66,11 +67,13 @@ impl Controller for PortController {
             secret: notes.secret_state.clone(),
             has_published: notes.has_published,
             obstacle: tenancy.settings.access.growth_obstacle(),
+            route: RouteFacts::of(object, &tenancy.settings, notes.route_secret.clone()),
+            sandbox_can_sleep: sandbox.is_some_and(|sandbox| sandbox.activity().can_sleep()),
         })
     }
 
     fn lane(&self, object: &Object<ExposedPort>) -> Lane {
-        Lane::starts_if(object.status.url.is_none())
+        Lane::starts_if(object.status.url.is_none() && object.status.route_url.is_none())
     }
 
     fn changed(&self, old: Option<&Object<ExposedPort>>, new: Option<&Object<ExposedPort>>) {

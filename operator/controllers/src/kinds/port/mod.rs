@@ -5,6 +5,8 @@ mod action;
 mod controller;
 mod observe;
 mod plan;
+mod route;
+mod route_secret;
 mod secret;
 #[cfg(test)]
 mod tests;
@@ -13,7 +15,8 @@ pub use self::{
     act::PortActor,
     action::{Action, Plan},
     controller::{Notes, PortController, named_sandbox},
-    observe::{Observed, Peers, Target},
+    observe::{Observed, Peers, RouteFacts, Target},
     plan::plan,
+    route_secret::RouteSecret,
     secret::SecretState,
 };

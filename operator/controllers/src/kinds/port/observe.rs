@@ -1,9 +1,9 @@
 //! Gathers all that the ExposedPort planner may know. It reads only what it is handed.
 
 use lizard_client::State as Power;
-use lizard_crds::{ExposedPort, ExposedPortSpec, Sandbox, names::condition, naming::with_suffix};
+use lizard_crds::{ExposedPort, ExposedPortSpec, Reason, Sandbox, names::condition, naming::with_suffix, route};
 
-use super::SecretState;
+use super::{RouteSecret, SecretState};
 use crate::{
     admission::EffectiveSettings,
     kinds::sandbox::desired::{allowed_hosts, has_steps},
@@ -23,6 +23,8 @@ pub struct Observed<'a> {
     pub has_published: bool,
     /// What its account has against publishing it, if anything.
     pub obstacle: Option<Cause>,
+    pub route: RouteFacts,
+    pub sandbox_can_sleep: bool,
 }
 
 /// The Sandbox that the port names. An id comes only from that object's own binding.
@@ -40,6 +42,8 @@ pub enum Target {
     },
     /// Lizard may bring its ports back when it resumes, so none is closed until then.
     Paused,
+    /// As `Paused`, but a request to a route wakes it. It may also be falling asleep, or waking.
+    Sleeping,
     Running {
         id: String,
         /// Whether it has steps and is not Ready, so that its URL would not answer.
@@ -57,6 +61,36 @@ pub struct Peers {
     pub one_stays: bool,
     /// The name of one that is being deleted.
     pub one_leaves: Option<String>,
+}
+
+/// What the planner may know of the route.
+#[derive(Clone, Debug, Default)]
+pub struct RouteFacts {
+    /// The URL that it is to have. `None` if the port has no route, or the operator no router.
+    pub url: Option<String>,
+    /// Why it cannot be as the spec asks.
+    pub obstacle: Option<Cause>,
+    /// It says nothing until the Secret has been read.
+    pub secret: RouteSecret,
+}
+
+impl RouteFacts {
+    pub fn of(object: &Object<ExposedPort>, settings: &EffectiveSettings, secret: RouteSecret) -> Self {
+        let wanted = object.spec.as_ref().ok().and_then(|spec| spec.route.as_ref());
+        let (url, obstacle) = match (wanted, &settings.router_domain) {
+            (None, _) => (None, None),
+            (Some(_), None) => {
+                let message = "spec.route needs the router, and the operator has no --router-domain: ask a cluster admin \
+                               to set the chart's router.enabled and router.domain";
+                (None, Some(Cause::new(Reason::NoRouter, message)))
+            }
+            (Some(wanted), Some(domain)) => {
+                let obstacle = if wanted.is_public() { settings.rules.judge_public_route().err() } else { None };
+                (Some(domain.url(&route::label(object.namespace(), object.name()))), obstacle)
+            }
+        };
+        Self { url, obstacle, secret }
+    }
 }
 
 impl Target {
@@ -77,11 +111,14 @@ impl Target {
         };
         let is_booting =
             sandbox.status.summary.holding(condition::READY).is_none() && sandbox.spec.as_ref().is_ok_and(has_steps);
+        let is_asleep =
+            sandbox.activity().is_asleep() && !sandbox.spec.as_ref().is_ok_and(|spec| spec.paused == Some(true));
         let sighting = inventory.sandboxes.sighting(&id, jiff::Timestamp::MAX);
         match sighting.last.map(|remote| remote.sandbox.state) {
             _ if sighting.existence == Existence::Gone => Self::Absent("has finished"),
             _ if sandbox.is_deleting() => Self::Unavailable { id, why: "is being deleted" },
             _ if is_leaving => Self::Unavailable { id, why: "is being replaced" },
+            _ if is_asleep => Self::Sleeping,
             Some(Power::Pausing | Power::Paused | Power::Resuming) => Self::Paused,
             None if sandbox.status.pause_time.is_some() => Self::Paused,
             None | Some(Power::Running) => Self::Running { id, is_booting },

@@ -3,15 +3,12 @@
 //! Publishing is idempotent and Lizard cannot list what is published, so a port needs no intent: its finalizer says
 //! that the port may be open, and its Secret says for which sandbox.
 
-use lizard_crds::{
-    ExposedPortSpec, ExposedPortStatus, Reason,
-    names::{condition, phase},
-};
+use lizard_crds::{ExposedPortSpec, ExposedPortStatus, Reason, names::phase};
 use lizard_runtime::{Attempt, FinalizerAndIntent};
 
-use super::{Action, Observed, Plan, SecretState, Target};
+use super::{Action, Observed, Plan, SecretState, Target, route};
 use crate::{
-    kinds::common::PlanExt,
+    kinds::{common::PlanExt, sandbox::Dependent},
     object::{Cause, OnFailure, State, Status},
 };
 
@@ -28,7 +25,7 @@ pub fn plan(observed: &Observed) -> Plan {
     });
     match spec {
         Ok((spec, port)) if object.is_deleting() => close(observed, &spec, port),
-        Ok((spec, port)) => open(observed, &spec, port),
+        Ok((spec, port)) => route::plan(observed, &spec, open(observed, &spec, port)),
         Err(_) if object.is_deleting() => {
             Plan::release(object).noting(Reason::Abandoned, "Its spec cannot be read, so its port stays open, if it is")
         }
@@ -39,13 +36,16 @@ pub fn plan(observed: &Observed) -> Plan {
 fn open(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
     let Observed { object, peers, .. } = observed;
     let name = object.secret_name(spec);
-    // After any time as something other than Ready it is published again, since a resume may have closed it.
-    let is_ready = object.status.summary.holding(condition::READY).is_some();
+    let is_ready = route::was_served(object);
+    // After a sleep, or any time as something other than Ready, it is published again, since a resume may have closed it.
+    let is_published = is_ready && object.status.url.is_some();
     let id = match &observed.target {
         Target::Running { is_booting: true, .. } if !is_ready => {
             return keep_secret(observed, name, waiting(spec, "is not Ready"));
         }
         Target::Running { id, .. } => id,
+        Target::Sleeping if spec.route.is_some() => return asleep(observed, spec, name),
+        Target::Sleeping => return keep_secret(observed, name, waiting(spec, "sleeps")),
         Target::Paused => return keep_secret(observed, name, waiting(spec, "is paused")),
         // It most likely is the same sandbox, as after `kubectl replace`, so the URL is not taken away meanwhile.
         Target::Unverified if is_ready => return Plan::rest(),
@@ -67,22 +67,19 @@ fn open(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
         None => {
             Plan::act(Action::ReadSecret(name), if is_ready { OnFailure::Retry } else { OnFailure::Report(pending) })
         }
-        Some(SecretState::Foreign) => {
-            let message = format!(
-                "Secret {name:?} exists and is not this ExposedPort's: apply this again with another secretName"
-            );
-            Plan::pending(State::Stalled, Cause::new(Reason::SecretConflict, message))
-        }
+        Some(SecretState::Foreign) => route::secret_conflict(&name),
         Some(_) if let Some(cause) = object.refusal() => Plan::pending(State::Stalled, cause),
-        Some(_) if !is_ready && let Some(cause) = observed.obstacle.clone() => Plan::pending(State::Stalled, cause),
-        Some(_) if !object.has_finalizer() => {
-            Plan::record(FinalizerAndIntent { finalizer: true, ..object.finalizer_and_intent() })
-        }
+        Some(_) if !is_published && let Some(cause) = observed.obstacle.clone() => Plan::pending(State::Stalled, cause),
+        Some(_) if !object.has_finalizer() => hold(observed),
         Some(SecretState::Intact { sandbox_id, url, hostname })
-            if sandbox_id == id && (is_ready || observed.has_published) =>
+            if sandbox_id == id && (is_published || observed.has_published) =>
         {
-            let cause =
-                Cause::new(Reason::Exposed, format!("Port {port} is at {url}, and its token in Secret {name:?}"));
+            let mut cause = exposed(spec, observed.route.url.as_ref().unwrap_or(url), &name);
+            if observed.sandbox_can_sleep && Dependent::of_port(object).is_some() {
+                let note =
+                    "It has no route, so it keeps its sandbox awake and billing. To let that sleep, write route: {}";
+                cause = Cause::new(cause.reason, format!("{}. {note}", cause.message));
+            }
             let fields = ExposedPortStatus {
                 url: Some(url.clone()),
                 hostname: Some(hostname.clone()),
@@ -108,21 +105,50 @@ fn open(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
 fn keep_secret(observed: &Observed, secret: String, cause: Cause) -> Plan {
     let report = Plan::pending(State::Progressing, cause);
     let action = match &observed.secret {
-        None if observed.object.has_finalizer() || observed.target == Target::Paused => Action::ReadSecret(secret),
+        None if observed.object.has_finalizer() || matches!(observed.target, Target::Paused | Target::Sleeping) => {
+            Action::ReadSecret(secret)
+        }
         Some(SecretState::Unowned) => Action::AdoptSecret(secret),
         _ => return report,
     };
     Plan { attempt: Some(Attempt::new(action, OnFailure::Retry)), ..report }
 }
 
-/// There is no sandbox to have a port. The token goes, so that nothing starts with a dead URL, and so does the
+/// A route is Ready while its sandbox sleeps, since it works. Lizard's URL does not.
+fn asleep(observed: &Observed, spec: &ExposedPortSpec, secret: String) -> Plan {
+    if let Some(cause) = observed.route.obstacle.clone().filter(|cause| cause.reason == Reason::NoRouter) {
+        return Plan::pending(State::Stalled, cause);
+    }
+    // The router publishes the port after a wake, and does not wait for the operator.
+    if !observed.object.has_finalizer() {
+        return hold(observed);
+    }
+    let cause = exposed(spec, observed.route.url.as_deref().unwrap_or_default(), &secret);
+    let fields = ExposedPortStatus { secret_name: Some(secret), ..ExposedPortStatus::default() };
+    Plan::report(State::Ready, cause, fields.in_phase(phase::EXPOSED))
+}
+
+fn hold(observed: &Observed) -> Plan {
+    Plan::record(FinalizerAndIntent { finalizer: true, ..observed.object.finalizer_and_intent() })
+}
+
+fn exposed(spec: &ExposedPortSpec, url: &str, secret: &str) -> Cause {
+    Cause::new(Reason::Exposed, format!("Port {} is at {url}, and its token in Secret {secret:?}", spec.port))
+}
+
+/// There is no sandbox to have a port. Lizard's token goes, so that nothing starts with a dead URL, and so does the
 /// finalizer.
 fn withdraw(observed: &Observed, secret: String, report: Plan) -> Plan {
     let action = match &observed.secret {
         _ if !observed.object.has_finalizer() => return report,
         None => Action::ReadSecret(secret),
+        Some(SecretState::Intact { .. } | SecretState::Outdated | SecretState::Unowned)
+            if observed.route.url.is_some() =>
+        {
+            Action::RemoveLizardToken(secret)
+        }
         Some(SecretState::Intact { .. } | SecretState::Outdated | SecretState::Unowned) => Action::DeleteSecret(secret),
-        Some(SecretState::Missing | SecretState::Foreign) => {
+        Some(SecretState::Missing | SecretState::Foreign | SecretState::Unpublished) => {
             return Plan { metadata: Plan::release(observed.object).metadata, ..report };
         }
     };
@@ -138,6 +164,7 @@ fn close(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
         _ if peers.one_stays => Plan::release(object),
         Target::Unverified => Plan::terminating(object, waiting(spec, "is being restored")),
         Target::Paused => Plan::terminating(object, waiting(spec, "is paused: the port is closed when it resumes")),
+        Target::Sleeping => Plan::terminating(object, waiting(spec, "sleeps: it is woken to close the port")),
         Target::Running { id, .. } | Target::Unavailable { id, .. } => {
             let on_failure = OnFailure::Report(object.status.clone().in_phase(phase::TERMINATING));
             let attempt = Attempt::new(Action::Close { sandbox_id: id.as_str().into(), port }, on_failure);

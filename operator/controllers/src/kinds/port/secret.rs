@@ -1,18 +1,17 @@
-//! The Secret that holds an ExposedPort's token.
+//! The Secret of an ExposedPort, and Lizard's URL and token in it.
 
 use std::collections::BTreeMap;
 
 use k8s_openapi::{ByteString, api::core::v1::Secret};
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
 use lizard_client::Exposure;
-use lizard_crds::{ExposedPort, naming::digest};
-use lizard_daemon::cluster;
+use lizard_crds::{ExposedPort, naming::digest, route};
 use secrecy::ExposeSecret;
 
 use crate::{object::Object, ownership::owned};
 
 /// Says which ExposedPort the Secret was written for.
-const PORT_ANNOTATION: &str = "sandbox.lizard.build/exposed-port";
+pub const PORT_ANNOTATION: &str = "sandbox.lizard.build/exposed-port";
 const SANDBOX_ANNOTATION: &str = "sandbox.lizard.build/sandbox-id";
 const URL_ANNOTATION: &str = "sandbox.lizard.build/url";
 const CHECKSUM_ANNOTATION: &str = "sandbox.lizard.build/checksum";
@@ -27,6 +26,8 @@ pub enum SecretState {
     Unowned,
     /// Ours, but edited.
     Outdated,
+    /// Ours, with a route and nothing of Lizard's in it.
+    Unpublished,
     Intact {
         sandbox_id: String,
         url: String,
@@ -50,7 +51,13 @@ impl SecretState {
             let is_intact = annotation(CHECKSUM_ANNOTATION)? == checksum(&sandbox_id, &url, values);
             is_intact.then(|| Self::Intact { sandbox_id, url, hostname: values[1].to_owned() })
         };
-        if is_ours { intact().unwrap_or(Self::Outdated) } else { Self::Foreign }
+        let has_key = |key: &str| secret.data.as_ref().is_some_and(|data| data.contains_key(key));
+        match intact() {
+            _ if !is_ours => Self::Foreign,
+            Some(intact) => intact,
+            None if has_key(route::TOKEN_KEY) && !KEYS.into_iter().any(has_key) => Self::Unpublished,
+            None => Self::Outdated,
+        }
     }
 }
 
@@ -59,16 +66,7 @@ fn checksum(sandbox_id: &str, url: &str, values: [&str; 3]) -> String {
     digest(&[&[sandbox_id, url][..], &values].concat(), 8)
 }
 
-/// Creates the Secret, or replaces the very version of it that was found to be ours. Others' keys and labels stay.
-pub async fn write(
-    api: &Api<Secret>,
-    port: &Object<ExposedPort>,
-    name: &str,
-    mut secret: Secret,
-    sandbox_id: &str,
-    exposure: &Exposure,
-) -> Result<Secret, cluster::Error> {
-    secret.metadata.name = Some(name.to_owned());
+pub fn insert(secret: &mut Secret, sandbox_id: &str, exposure: &Exposure) {
     let values = [exposure.url_with_token.expose_secret(), &exposure.hostname, exposure.token.expose_secret()];
     let data = KEYS.iter().zip(values).map(|(key, value)| ((*key).to_owned(), ByteString(value.into())));
     secret.data.get_or_insert_with(BTreeMap::new).extend(data);
@@ -78,14 +76,11 @@ pub async fn write(
         (CHECKSUM_ANNOTATION, &checksum(sandbox_id, &exposure.url, values)),
     ];
     secret.annotations_mut().extend(annotations.map(|(key, value)| (key.to_owned(), value.to_owned())));
-    adopt(api, port, secret).await
 }
 
-pub async fn adopt(
-    api: &Api<Secret>,
-    port: &Object<ExposedPort>,
-    mut secret: Secret,
-) -> Result<Secret, cluster::Error> {
-    owned::adopt(&mut secret, port, PORT_ANNOTATION);
-    cluster::create_or_replace(api, &secret).await
+pub fn remove(secret: &mut Secret) {
+    secret.data.get_or_insert_default().retain(|key, _| !KEYS.contains(&key.as_str()));
+    for key in [SANDBOX_ANNOTATION, URL_ANNOTATION, CHECKSUM_ANNOTATION] {
+        secret.annotations_mut().remove(key);
+    }
 }

@@ -8,6 +8,8 @@ use crate::object::{Kind, Object};
 
 /// A snapshot may wait for ever for a sandbox that does not become Ready.
 const LONGEST_SNAPSHOT: SignedDuration = SignedDuration::from_hours(1);
+/// Lizard may fail for ever to close a port.
+const LONGEST_CLOSE: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Dependent {
@@ -20,7 +22,15 @@ pub struct Dependent {
 impl Dependent {
     /// Requests to Lizard's own URL cannot be seen, and would not wake it.
     pub fn of_port(port: &Object<ExposedPort>) -> Option<Self> {
-        if port.spec.as_ref().ok()?.route.is_some() || port.is_deleting() || port.cause(condition::STALLED).is_some() {
+        if let Some(deleted) = &port.meta.deletion_timestamp {
+            // Lizard closes a port only in a sandbox that runs, and the next wake may be months away.
+            let explanation = format!("ExposedPort {:?} keeps it awake until the port is closed", port.name());
+            let closing = Self { explanation, since: deleted.0, until: deleted.0.plus(LONGEST_CLOSE) };
+            return port.has_finalizer().then_some(closing);
+        }
+        // The traffic of `kubectl lizard port-forward` goes through the gateway, which sees it.
+        let is_forwarded = port.meta.owner_references.iter().flatten().any(|owner| owner.kind == "SandboxSession");
+        if port.spec.as_ref().ok()?.route.is_some() || is_forwarded || port.cause(condition::STALLED).is_some() {
             return None;
         }
         let explanation = format!("ExposedPort {:?} has no route, and so keeps it awake", port.name());

@@ -2,7 +2,7 @@
 
 use lizard_controllers::{
     admission::Permit,
-    kinds::port::{Action, Notes, PortController, SecretState},
+    kinds::port::{Action, Notes, PortController, RouteSecret, SecretState},
     object::{AsFailure, Failure, Object},
 };
 use lizard_crds::ExposedPort;
@@ -28,6 +28,24 @@ impl Actor<PortController> for Turn<'_, PortController> {
                 world.cluster.port_secrets.remove(owner);
                 world.secret_has_changed(name);
             }
+            Action::RemoveLizardToken(name) => {
+                let mut world = self.sim().world();
+                world.cluster.port_secrets.insert(owner.to_owned(), SecretState::Unpublished);
+                world.secret_has_changed(name);
+            }
+            Action::WriteRoute { secret: name, url, rotate, .. } => {
+                let (url, rotate) = (Some(url.clone()), rotate.clone());
+                let route = RouteSecret::Intact { token_sha256: format!("{owner} {rotate:?}"), url, rotate };
+                let mut world = self.sim().world();
+                world.cluster.port_secrets.entry(owner.to_owned()).or_insert(SecretState::Unpublished);
+                world.cluster.port_routes.insert(owner.to_owned(), route);
+                world.secret_has_changed(name);
+            }
+            Action::RemoveRoute(name) => {
+                let mut world = self.sim().world();
+                world.cluster.port_routes.remove(owner);
+                world.secret_has_changed(name);
+            }
             Action::Publish { sandbox_id, port, secret: name } => {
                 self.set_port(permit, sandbox_id, *port, true).await?;
                 self.request().await.map_err(|error| error.failure("write the Secret"))?;
@@ -45,6 +63,7 @@ impl Actor<PortController> for Turn<'_, PortController> {
         }
         notes.secret_state =
             Some(self.sim().world().cluster.port_secrets.get(owner).cloned().unwrap_or(SecretState::Missing));
+        notes.route_secret = self.sim().world().cluster.port_routes.get(owner).cloned().unwrap_or_default();
         Ok(())
     }
 }

@@ -1,12 +1,14 @@
 //! The ExposedPort planner, as a table.
 
+mod routes;
+
 use k8s_openapi::api::core::v1::Secret;
 use lizard_crds::ExposedPort;
 use lizard_runtime::FinalizerAndIntent;
 use serde_json::json;
 
 use crate::{
-    kinds::port::{Observed, Peers, SecretState, Target, plan},
+    kinds::port::{Observed, Peers, RouteFacts, SecretState, Target, plan},
     object::Object,
     testing::{self, at},
 };
@@ -37,30 +39,33 @@ fn alone() -> Peers {
     Peers { cache_has_caught_up: true, ..Peers::default() }
 }
 
+fn observing(object: &Object<ExposedPort>, target: Target, secret: Option<SecretState>) -> Observed<'_> {
+    let route = RouteFacts::default();
+    Observed {
+        object,
+        target,
+        peers: alone(),
+        secret,
+        has_published: false,
+        obstacle: None,
+        route,
+        sandbox_can_sleep: false,
+    }
+}
+
 fn plans(stage: Stage, target: Target, secret: Option<SecretState>, peers: Peers) -> String {
     let mut object = port();
     object.set_metadata(&FinalizerAndIntent { intent: None, finalizer: stage != Stage::New });
     if matches!(stage, Stage::Exposed | Stage::Deleting) {
-        let target = running("sb");
-        let peers = alone();
-        object.follow(
-            &plan(&Observed { object: &object, target, peers, secret: intact(), has_published: true, obstacle: None }),
-            at(0),
-        );
+        let published = plan(&Observed { has_published: true, ..observing(&object, running("sb"), intact()) });
+        object.follow(&published, at(0));
     }
     if stage == Stage::Deleting {
         object.delete();
     }
     let has_published = stage == Stage::Published;
     let next = |object: &Object<ExposedPort>| {
-        plan(&Observed {
-            object,
-            target: target.clone(),
-            peers: peers.clone(),
-            secret: secret.clone(),
-            has_published,
-            obstacle: None,
-        })
+        plan(&Observed { peers: peers.clone(), has_published, ..observing(object, target.clone(), secret.clone()) })
     };
     object.follow_all(at(1), next).0
 }
@@ -135,5 +140,6 @@ fn messages() {
             Peers { one_leaves: Some("old".into()), ..alone() },
         );
         plans(Stage::Deleting, Target::Paused, None, alone());
+        plans(Stage::Deleting, Target::Sleeping, None, alone());
     });
 }
