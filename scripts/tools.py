@@ -74,6 +74,8 @@ TOOLSETS = {
     "agent": Toolset(packages=PYTHON, requirements="examples/agents/requirements.txt"),
     # The ingress proxy of tests/node, and what drives Debian's Chromium there.
     "browser": Toolset(packages=(*PYTHON, "traefik==3.7.1"), requirements="tests/node/browser-requirements.txt"),
+    # The official MCP client.
+    "mcp": Toolset(packages=PYTHON, requirements="tests/mcp/requirements.txt", precompiled=False),
     # The operator that the benchmark compares with.
     "peer": Toolset(packages=PYTHON, requirements="tests/peer/requirements.txt"),
     "lint": Toolset(

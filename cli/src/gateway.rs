@@ -13,6 +13,7 @@ use hyper_util::rt::TokioIo;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, Config, ResourceExt, client::Body};
 use lizard_crds::{Sandbox, SandboxSession, naming::is_object_name};
+use lizard_gateway::local::ClusterGateway;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use tokio_tungstenite::{
@@ -82,6 +83,11 @@ impl Gateway {
 
     pub async fn require(cluster: &Cluster) -> Result<Self> {
         Self::find(cluster).await?.context(NO_GATEWAY)
+    }
+
+    /// For the gateway's own service, when that runs in this process.
+    pub fn into_upstream(self) -> ClusterGateway {
+        ClusterGateway { client: self.client, prefix: self.prefix, explain }
     }
 
     /// Makes a session, which the cleanup deletes.

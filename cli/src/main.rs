@@ -20,15 +20,15 @@ mod output;
 mod retry;
 mod screen;
 mod session;
+mod signals;
 
 use std::io::ErrorKind;
 
-use tokio::signal::unix::{SignalKind, signal};
-
 use crate::{
-    args::Cli,
+    args::{Cli, Command},
     cleanup::Cleanup,
     exit::{Code, FAILURE, SIGNALLED, SIGPIPE, WRONG_USAGE},
+    signals::{Signals, code_for},
 };
 
 #[tokio::main(flavor = "current_thread")]
@@ -45,24 +45,20 @@ async fn main() {
 
 /// Runs the command until it ends or a signal comes, and then undoes what it made for its own use.
 async fn run(cli: Cli) -> anyhow::Result<Code> {
-    let mut signals = Vec::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup(), SignalKind::quit()] {
-        signals.push((SIGNALLED + u8::try_from(kind.as_raw_value())?, signal(kind)?));
-    }
-    let mut signalled = async || {
-        let waits = signals.iter_mut().map(|(code, signal)| Box::pin(async { signal.recv().await.map(|()| *code) }));
-        futures::future::select_all(waits).await.0.unwrap_or(FAILURE)
-    };
+    let mut signals = Signals::catch()?;
     let cleanup = Cleanup::default();
+    // The proxy passes signals on to its program, and has to serve that until it has exited.
+    let handles_signals = matches!(cli.command, Command::Proxy(_));
     let code = tokio::select! {
         code = commands::run(cli, &cleanup) => code.unwrap_or_else(|error| fail(&error)),
-        code = signalled() => code,
+        signal = signals.next(), if !handles_signals => code_for(signal.as_raw()),
     };
+    signals.forget();
     Ok(tokio::select! {
         is_clean = cleanup.run() => if is_clean || code != 0 { code } else { FAILURE },
-        code = signalled() => {
+        signal = signals.next() => {
             screen::warn("the cleanup was cut short: `kubectl get lizard` shows what is left");
-            code
+            code_for(signal.as_raw())
         }
     })
 }

@@ -82,8 +82,22 @@ struct Request<'a> {
 impl Client {
     /// A client that honours `HTTPS_PROXY`, `NO_PROXY`, `SSL_CERT_FILE` and `SSL_CERT_DIR`.
     pub fn new(url: BaseUrl, key: ApiKey, deadlines: Deadlines) -> Result<Self, SetupError> {
+        Self::with_builder(reqwest::Client::builder(), url, key, deadlines)
+    }
+
+    /// A client for plain HTTP on loopback, which no proxy of this machine's may see.
+    pub fn on_loopback(url: BaseUrl, key: ApiKey, deadlines: Deadlines) -> Result<Self, SetupError> {
+        Self::with_builder(reqwest::Client::builder().no_proxy().tls_certs_only([]), url, key, deadlines)
+    }
+
+    fn with_builder(
+        builder: reqwest::ClientBuilder,
+        url: BaseUrl,
+        key: ApiKey,
+        deadlines: Deadlines,
+    ) -> Result<Self, SetupError> {
         install_crypto_provider();
-        let http = reqwest::Client::builder()
+        let http = builder
             .user_agent(concat!("lizard-operator/", env!("CARGO_PKG_VERSION")))
             .connect_timeout(deadlines.connect)
             .pool_idle_timeout(LONGEST_IDLE)

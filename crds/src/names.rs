@@ -27,6 +27,9 @@ pub const REQUEST_ID_ANNOTATION: &str = "sandbox.lizard.build/request-id";
 pub const ACTIVE_UNTIL_ANNOTATION: &str = "sandbox.lizard.build/active-until";
 /// The `k8s-name` by which callers of the gateway ask for a Sandbox. No pod ever owns such a one.
 pub const REQUESTED_NAME_ANNOTATION: &str = "sandbox.lizard.build/requested-name";
+/// The run of `kubectl lizard proxy` or `kubectl lizard mcp` that made an object. That run deletes the Sandboxes that
+/// have this when it ends, unless they are named or paused.
+pub const PROXY_LABEL: &str = "sandbox.lizard.build/proxy";
 /// Set to `"true"` on a Secret, to let Sandboxes in its namespace read it.
 pub const SHARE_LABEL: &str = "sandbox.lizard.build/share";
 

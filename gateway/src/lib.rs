@@ -7,7 +7,8 @@
 //! ```
 //!
 //! `router` serves the stable URLs of ports, on an address of its own.
-//! `proxy` has the HTTP plumbing that the gateway and the sidecar share, and `run` wires the gateway up.
+//! `proxy` has the HTTP plumbing that the gateway and the sidecar share, and `run` wires the gateway up. `local` runs the
+//! same protocols and service inside `kubectl lizard`, with a person's own login.
 //!
 //! - The gateway keeps no state. What it knows of a sandbox it has read from the API server, at most a second before.
 //! - Nothing of a caller's is passed on but listed fields, parameters and headers, and the bodies of guest calls.
@@ -16,10 +17,12 @@
 mod auth;
 mod cache;
 pub mod flags;
+pub mod local;
 mod protocols;
 mod proxy;
 mod router;
 mod run;
+mod secret_word;
 mod service;
 pub mod sidecar;
 mod upstream;

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     flags,
-    protocols::lizard::LizardApi,
+    protocols::Protocols,
     proxy::Server,
     router::{Router, Table},
     service::{Config, Metrics, Service},
@@ -35,7 +35,7 @@ pub async fn run(flags: &flags::Gateway) -> anyhow::Result<()> {
         started = start(flags) => started?,
         () = signals.next() => return Ok(()),
     };
-    let api = LizardApi::new(service, server.stall_timeout);
+    let api = Protocols::new(service, server.stall_timeout);
     let serve_routes = async {
         let Some((router, server)) = router else { return Ok(()) };
         server.serve(&mut router_signals, move |request| router.clone().answer(request)).await

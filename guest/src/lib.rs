@@ -4,6 +4,7 @@
 //! scripts/steps   a Sandbox's files, setup and command   Work, Guest, WorkFolder
 //! scripts/exec    one command of any length, with input  ScratchFolder
 //! scripts/copy    files and folders of any size          ScratchFolder
+//! scripts/excerpt as much of either as a model can read  Summary, Excerpt
 //! ```
 //!
 //! The operator installs and watches the steps:
@@ -22,6 +23,7 @@
 //! sent again after a lost reply, but for those that say otherwise.
 
 mod call;
+mod excerpt;
 mod follow;
 mod inspect;
 mod layout;
@@ -34,6 +36,7 @@ mod scripts;
 mod work;
 
 pub use call::{Call, Unreadable};
+pub use excerpt::{CommandState, Excerpt, FileKind, StreamSummary, Summary, shell_command};
 pub use follow::{Event, Follow, FollowError, Next, Position};
 pub use inspect::{Answer, Guest, InspectOptions, Probe, ScriptError};
 pub use layout::{Upload, WorkFolder};

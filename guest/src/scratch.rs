@@ -102,6 +102,21 @@ impl ScratchFolder {
         Call::new(&scripts::STOP, &[&self.0, &self.claim(), flag(may_be_launched)]).answered_by(read)
     }
 
+    /// Ends the program with its children, if it runs, and leaves its output.
+    pub fn stop(&self) -> Call<()> {
+        Call::new(&scripts::STOP_AND_KEEP, &[&self.0, &self.claim(), flag(true)])
+    }
+
+    /// The files that have the program's standard output and standard error.
+    pub fn output_paths(&self) -> [String; 2] {
+        [names::STDOUT, names::STDERR].map(|name| self.file(name))
+    }
+
+    /// The file that has the program's exit code, once it has ended.
+    pub fn exit_code_path(&self) -> String {
+        self.file(names::EXIT_CODE)
+    }
+
     /// The path and the text of a script that runs a program on a terminal, or a shell if `command` is empty.
     pub fn terminal_script(&self, command: &[String]) -> (String, String) {
         let arguments = words([&self.0, &self.terminal_sign()].into_iter().chain(command));

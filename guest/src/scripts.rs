@@ -30,6 +30,9 @@ scripts! {
     EXEC_RUNNER = "exec/runner.sh";
     FEED = "exec/feed.sh";
     STOP = "exec/stop.sh", "exec/remove.sh";
+    STOP_AND_KEEP = "exec/stop.sh", "excerpt/stopped.sh";
+    SUMMARY = "excerpt/summary.sh";
+    READ_EXCERPT = "excerpt/read.sh";
     TERMINAL = "exec/terminal.sh";
     PACK = "copy/pack.sh";
     CUT = "copy/cut.sh";

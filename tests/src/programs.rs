@@ -42,6 +42,11 @@ pub fn adapters_python() -> Result<Command> {
     isolated(&repository(".dev/tools/adapters/bin/python"))
 }
 
+/// The Python that has the official MCP client.
+pub fn mcp_python() -> Result<Command> {
+    isolated(&repository(".dev/tools/mcp/bin/python"))
+}
+
 /// The Python that has Kopf, for the benchmark.
 pub fn peer_python() -> Result<Command> {
     isolated(&repository(".dev/tools/peer/bin/python")).context("`./dev bench speed` installs Kopf")

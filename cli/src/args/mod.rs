@@ -6,7 +6,7 @@ mod run;
 pub mod switches;
 mod values;
 
-use std::{fmt, path::PathBuf};
+use std::{ffi::OsString, fmt, path::PathBuf};
 
 use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use lizard_crds::{Duration, Lifetime};
@@ -163,6 +163,16 @@ pub enum Command {
     },
     /// Show time left, cost and use against limits, or one sandbox in detail
     Status(Status),
+    /// Run a program that uses Lizard's or E2B's SDK, with your login in place of a key
+    ///
+    /// It serves both APIs and MCP on 127.0.0.1, and sets the variables that point the SDKs there. With no command it
+    /// prints those variables, and serves until Ctrl-C. When it ends, it deletes the sandboxes that were made through
+    /// it, unless they are named or paused.
+    Proxy(Proxy),
+    /// Serve sandboxes to an MCP client, on standard input and output
+    ///
+    /// When the client exits, this deletes the sandboxes that it made, unless they are named or paused.
+    Mcp,
     /// Print a script that completes these commands
     ///
     /// Load the one for your shell, as in `source <(kubectl lizard completion bash)`, after kubectl's own. With no shell,
@@ -216,6 +226,19 @@ pub struct Exec {
     /// A program and its arguments, run as root with no shell
     #[arg(last = true, required = true)]
     pub command: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Proxy {
+    /// The port to listen on. Default: a free one
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..))]
+    pub port: Option<u16>,
+    /// A name that the program gives Lizard's SDK as `project`, which looks it up. It can be repeated
+    #[arg(long, value_name = "NAME")]
+    pub project: Vec<String>,
+    /// A program on this machine, and its arguments
+    #[arg(last = true)]
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args)]

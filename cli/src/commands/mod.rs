@@ -5,9 +5,11 @@ mod cp;
 mod delete;
 mod edit;
 mod exec;
+mod local;
 mod logs;
 mod port_forward;
 mod ports;
+mod proxy;
 mod readiness;
 mod run;
 mod selection;
@@ -81,6 +83,8 @@ pub async fn run(Cli { command, connection }: Cli, cleanup: &Cleanup) -> Result<
         Command::Delete(flags) => return delete::delete(&connect().await?, &flags).await,
         Command::Snapshot { target, snapshot } => edit::snapshot(&connect().await?, &target, snapshot).await?,
         Command::Status(flags) => status::show(&connect().await?, &flags).await?,
+        Command::Proxy(flags) => return proxy::proxy(connect(), &flags, cleanup).await,
+        Command::Mcp => local::start(&connect().await?, &[], cleanup).await?.serve_mcp().await?,
         Command::Completion { shell } => Stream::Out.write(complete::script(shell).into()).await?,
     }
     Ok(0)

@@ -36,15 +36,29 @@ pub struct Authenticator {
     scopes: Vec<Scope>,
     callers: Cache<TokenHash, Arc<Caller>>,
     review_permits: Semaphore,
+    /// If set, nobody else is let in, and the API server is asked about no token.
+    only_caller: Option<Arc<Caller>>,
 }
 
 impl Authenticator {
     pub fn new(kube: kube::Client, scopes: Vec<Scope>) -> Self {
         let callers = Cache::new(review::TIME_TO_LIVE);
-        Self { kube, scopes, callers, review_permits: Semaphore::new(MOST_TOKEN_REVIEWS) }
+        Self { kube, scopes, callers, review_permits: Semaphore::new(MOST_TOKEN_REVIEWS), only_caller: None }
+    }
+
+    pub fn admit_only(&mut self, caller: Caller) {
+        self.only_caller = Some(Arc::new(caller));
     }
 
     pub async fn authenticate(&self, credential: Credential<'_>) -> Result<Arc<Caller>, Error> {
+        if let Some(caller) = &self.only_caller {
+            return match credential {
+                Credential::ServiceAccountToken(key) if TokenHash::from(Sha256::digest(key)) == caller.token_hash => {
+                    Ok(caller.clone())
+                }
+                _ => Err(Error::Unauthenticated("That is not the key that kubectl lizard proxy has made".to_owned())),
+            };
+        }
         match credential {
             Credential::Missing | Credential::ServiceAccountToken("") => Err(unauthenticated("There is no token")),
             Credential::SessionToken(token) => self.review_session(token).await,
@@ -72,6 +86,7 @@ impl Authenticator {
             namespace: namespace.to_owned(),
             pod: None,
             session: Some(session),
+            login: None,
             user: UserInfo::default(),
             token_hash: Sha256::digest(token).into(),
         }))
@@ -93,7 +108,15 @@ impl Authenticator {
         let account = username.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
         let (namespace, _) = account.ok_or_else(|| unauthenticated("The token is not a ServiceAccount's"))?;
         let namespace = namespace.to_owned();
-        Ok(Arc::new(Caller { username, namespace, pod: bound_pod(&user), session: None, user, token_hash }))
+        Ok(Arc::new(Caller {
+            username,
+            namespace,
+            pod: bound_pod(&user),
+            session: None,
+            login: None,
+            user,
+            token_hash,
+        }))
     }
 }
 

@@ -51,6 +51,10 @@ impl Authorizer {
     }
 
     pub async fn authorize(&self, caller: &Caller, permission: Permission) -> Result<(), Error> {
+        if caller.login.is_some() {
+            // Each request that follows is made as the caller, and the API server refuses those that it may not make.
+            return Ok(());
+        }
         if let Some(session) = &caller.session {
             let names_its_sandbox = permission.name.as_ref() == Some(&session.spec.sandbox_ref.name);
             let is_allowed = permission.verb == Verb::Exec && names_its_sandbox;

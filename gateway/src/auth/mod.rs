@@ -9,5 +9,5 @@ pub mod session;
 
 pub use authenticator::{Authenticator, Credential};
 pub use authorizer::{Authorizer, Permission, Verb};
-pub use caller::Caller;
+pub use caller::{Caller, Login};
 pub use error::Error;

@@ -31,6 +31,24 @@ const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 /// The first byte of a TLS connection. No HTTP method begins with it.
 const TLS_HANDSHAKE: u8 = 0x16;
 
+/// What tells a server to stop: once to drain, and again to cut off the calls that are left.
+pub trait Stop {
+    fn next(&mut self) -> impl Future<Output = ()> + Send;
+}
+
+impl Stop for Signals {
+    async fn next(&mut self) {
+        Signals::next(self).await;
+    }
+}
+
+/// It stays cancelled, so nothing is drained.
+impl Stop for CancellationToken {
+    async fn next(&mut self) {
+        self.cancelled().await;
+    }
+}
+
 pub struct Server {
     /// What the log says that it serves.
     name: &'static str,
@@ -70,9 +88,15 @@ impl Server {
         }
     }
 
+    /// Plain HTTP, on a listener that is on loopback.
+    pub fn on_loopback(listener: TcpListener, stall_timeout: Duration, tasks: TaskTracker) -> Self {
+        let (drain_timeout, draining) = (Duration::ZERO, CancellationToken::new());
+        Self { name: "the API", listener, tls: None, needs_https: "", stall_timeout, drain_timeout, tasks, draining }
+    }
+
     /// Serves until a signal, and then until the calls under way are over, the time is up, or a second signal comes.
     /// When a caller hangs up, the future that answers it is dropped.
-    pub async fn serve<A, F>(self, signals: &mut Signals, answer: A) -> anyhow::Result<()>
+    pub async fn serve<A, F>(self, signals: &mut impl Stop, answer: A) -> anyhow::Result<()>
     where
         A: Fn(Request) -> F + Send + Sync + 'static,
         F: Future<Output = Response> + Send + 'static,

@@ -16,7 +16,7 @@ use tokio::time::timeout;
 use super::api_error::ApiError;
 
 /// Lizard's own limit.
-const LARGEST_BODY: u64 = 150 << 20;
+pub const LARGEST_BODY: u64 = 150 << 20;
 /// For how long the rest of an unwanted body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 

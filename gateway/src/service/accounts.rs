@@ -43,7 +43,7 @@ impl Accounts {
 
     /// The gateway's own account, if it has one.
     pub fn own(&self) -> Option<&Account> {
-        self.own.as_deref()
+        self.own.as_deref().filter(|own| !own.is_relay)
     }
 
     /// The project to report for an object with this `status.account`. For a LizardAccount the caller's namespace stands
@@ -72,6 +72,7 @@ impl Accounts {
     /// For an object that exists, `name` has to be its `status.account`, which only the operator writes.
     pub async fn connect(&self, name: Option<&str>, namespace: &str) -> Result<Arc<Account>, Error> {
         let account = match name {
+            _ if let Some(relay) = self.own.as_ref().filter(|own| own.is_relay) => relay.clone(),
             // Boxed, since it is large and the gateway's own account does not need it.
             Some(name) => Box::pin(self.connect_declared(name, namespace)).await?,
             None => self.own.clone().ok_or_else(|| {

@@ -11,6 +11,7 @@ mod audit;
 mod call;
 mod conditions;
 mod error;
+pub mod excerpts;
 mod metrics;
 mod objects;
 mod operation;
@@ -46,7 +47,7 @@ pub use self::{
     wake::{KeepAwake, Waker},
 };
 use crate::{
-    auth::{Authenticator, Authorizer, Credential, session},
+    auth::{Authenticator, Authorizer, Caller, Credential, session},
     upstream::Account,
 };
 
@@ -100,6 +101,12 @@ impl Service {
             tasks,
             metrics,
         }
+    }
+
+    /// Serves nobody but the person whose login [`Config::kube`] has.
+    pub fn only_for(mut self, person: Caller) -> Self {
+        self.authenticator.admit_only(person);
+        self
     }
 
     /// Serves one request. `handler` gets the [`Call`] that every operation needs, and there is no other way to get one.

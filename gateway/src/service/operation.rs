@@ -15,6 +15,7 @@ pub enum Operation {
     Unexpose,
     /// One of the calls that act inside a sandbox, with its name, such as `exec` or `read_file`.
     Guest(&'static str),
+    SupplyEnv,
     CreateVolume,
     ListVolumes,
     VolumeLimits,
@@ -25,6 +26,8 @@ pub enum Operation {
     ListSnapshots,
     GetSnapshot,
     DeleteSnapshot,
+    /// One request of an MCP client. The tool that it calls, if any, is an operation of its own.
+    Mcp,
     /// A request that is no operation, and that the protocol only refuses.
     Unlisted,
 }
@@ -35,6 +38,6 @@ impl Operation {
     }
 
     pub(super) fn is_open_to_sessions(self) -> bool {
-        matches!(self, Self::Guest(_) | Self::Expose | Self::Unlisted)
+        matches!(self, Self::Guest(_) | Self::Expose | Self::SupplyEnv | Self::Unlisted)
     }
 }

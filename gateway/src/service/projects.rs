@@ -58,6 +58,8 @@ impl Projects {
         };
 
         let declared = declared.iter().map(|account| ProjectInfo::named(&account.spec.project_id, &account.name_any()));
+        let given = call.caller.login.iter().flat_map(|login| &login.projects);
+        let declared = declared.chain(given.map(|name| ProjectInfo::named(name, name)));
         let mut projects: Vec<ProjectInfo> = Vec::new();
         for project in own.into_iter().chain(declared).chain([ProjectInfo::named(namespace, namespace)]) {
             // The SDK refuses a name that matches two projects.

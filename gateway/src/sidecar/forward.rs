@@ -3,16 +3,20 @@
 use std::{error::Error, io, time::Duration};
 
 use axum::{
-    body::Body,
+    body::{Body, Bytes},
     extract::Request,
     response::{IntoResponse, Response},
 };
 use http::{HeaderValue, StatusCode, header};
+use reqwest::RequestBuilder;
 use rustls::CertificateError;
 use tokio_util::task::TaskTracker;
 
 use super::guard;
-use crate::proxy::{self, ApiError, Reloadable, SendError, Upload, WEBSOCKET_HEADERS, copy_headers};
+use crate::{
+    protocols::mcp::{self, McpApi, OpenCalls},
+    proxy::{self, ApiError, Reloadable, SendError, Upload, WEBSOCKET_HEADERS, copy_headers},
+};
 
 pub struct Forwarder {
     /// Without a slash at its end.
@@ -21,6 +25,7 @@ pub struct Forwarder {
     pub client: Reloadable<reqwest::Client>,
     pub stall_timeout: Duration,
     pub tasks: TaskTracker,
+    pub mcp_calls: OpenCalls,
 }
 
 impl Forwarder {
@@ -41,6 +46,9 @@ impl Forwarder {
         }
         headers.insert(header::AUTHORIZATION, self.token.current());
         let outgoing = self.client.current().request(request.method().clone(), url).headers(headers);
+        if McpApi::claims(&request) {
+            return self.forward_mcp(request, outgoing).await;
+        }
         let caller = hyper::upgrade::on(&mut request);
         let reply = request.into_body().send(outgoing).await.map_err(explain)?;
 
@@ -50,6 +58,24 @@ impl Forwarder {
         let names = [header::CONTENT_TYPE, header::CONTENT_LENGTH, header::CACHE_CONTROL, header::RETRY_AFTER];
         let (status, headers) = (reply.status(), copy_headers(reply.headers(), &names));
         Ok((status, headers, Body::from_stream(proxy::download(reply))).into_response())
+    }
+
+    /// A message is read whole, since it may cancel an earlier call. The gateway takes the hang-up for that as a cancel.
+    async fn forward_mcp(&self, request: Request<Upload>, mut outgoing: RequestBuilder) -> Result<Response, ApiError> {
+        let (head, body) = request.into_parts();
+        let message = Bytes::from(body.collect(mcp::LARGEST_MESSAGE).await?);
+        for name in mcp::REQUEST_HEADERS {
+            outgoing = head.headers.get_all(name).iter().fold(outgoing, |outgoing, value| outgoing.header(name, value));
+        }
+        let answer = async {
+            let reply = match outgoing.body(message.clone()).send().await {
+                Ok(reply) => reply,
+                Err(error) => return explain(SendError::Peer(error)).into_response(),
+            };
+            let (status, headers) = (reply.status(), copy_headers(reply.headers(), &mcp::REPLY_HEADERS));
+            (status, headers, Body::from_stream(proxy::download(reply))).into_response()
+        };
+        Ok(self.mcp_calls.serve(&head.headers, &message, answer).await)
     }
 }
 

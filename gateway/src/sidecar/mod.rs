@@ -4,7 +4,7 @@
 //! key, and the token is read here, for each call. What the pod may do is for the gateway to decide.
 
 mod forward;
-mod guard;
+pub(crate) mod guard;
 
 use std::{future::ready, sync::Arc};
 
@@ -63,6 +63,7 @@ pub async fn run(flags: &flags::Sidecar) -> anyhow::Result<()> {
         client,
         stall_timeout: server.stall_timeout,
         tasks: server.tasks.clone(),
+        mcp_calls: Default::default(),
     });
     let answer = move |request| {
         let forwarder = forwarder.clone();

@@ -23,6 +23,8 @@ const VISIBILITY_PAUSES: ExponentialBuilder = backoff::exponential(Duration::fro
 
 pub struct Account {
     pub project: ProjectId,
+    /// Whether it leads to the cluster's gateway, which reaches the sandboxes of every account and nothing else.
+    pub is_relay: bool,
     url: String,
     key: KeySource,
     client: Client,
@@ -55,16 +57,31 @@ impl Account {
         Self::new(client, &url, spec.project_id.as_str().into(), KeySource::Secret(key.into()))
     }
 
-    fn new(client: Client, url: &BaseUrl, project: ProjectId, key: KeySource) -> anyhow::Result<Self> {
+    /// The relay that listens at `url`, on loopback.
+    pub fn relay(url: &BaseUrl, key: ApiKey, namespace: &str) -> anyhow::Result<Self> {
+        let client = Client::on_loopback(url.clone(), key.clone(), Deadlines::default())?;
+        let http = proxy::client().no_proxy().tls_certs_only([]).build()?;
         Ok(Self {
+            is_relay: true,
+            ..Self::with_http(client, http, url, namespace.into(), KeySource::Secret(key.into()))
+        })
+    }
+
+    fn new(client: Client, url: &BaseUrl, project: ProjectId, key: KeySource) -> anyhow::Result<Self> {
+        Ok(Self::with_http(client, proxy::client().build().context("cannot set up TLS")?, url, project, key))
+    }
+
+    fn with_http(client: Client, http: reqwest::Client, url: &BaseUrl, project: ProjectId, key: KeySource) -> Self {
+        Self {
             project,
+            is_relay: false,
             url: url.to_string(),
             key,
             client,
-            http: proxy::client().build().context("cannot set up TLS")?,
+            http,
             visible: Cache::new(VISIBILITY_LAG * 2),
             throttled_until: Mutex::default(),
-        })
+        }
     }
 
     /// Replaces the key of a LizardAccount. The gateway's own account follows its file instead.

@@ -111,6 +111,8 @@ async fn a_demo_that_is_kept_serves_the_guides_for_teams_and_agents_until_it_is_
     assert_mentions(&succeeds(&block(agents, "create token")?).await?, &["The sum is 500500"]);
     assert_mentions(&kubectl.run(["get", "sandboxpolicy"]).await?, &["Enforced"]);
     assert_mentions(&succeeds("kubectl lizard run --rm -- echo inside").await?, &["inside"]);
+    let from_a_laptop = succeeds(&block("README.md", "mcp_client.py")?).await?;
+    assert_mentions(&from_a_laptop, &["The sum is 500500", "Exit code: 0", &(1u128 << 100).to_string()]);
 
     drop(kept_demo);
     cleaned_up(&home).await

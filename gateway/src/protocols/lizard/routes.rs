@@ -87,6 +87,8 @@ fn sandbox_routes() -> Router<RouterState> {
             only().get(Serve(Operation::Guest("port_forward"), port_forward::open)),
         )
         .route("/api/sandboxes/{sandbox}/timeout", only().post(Serve(Operation::Timeout, sandboxes::set_timeout)))
+        // Not Lizard's: `kubectl lizard proxy` has no right to make the Secret with a create's variables.
+        .route("/api/sandboxes/{sandbox}/env", only().put(Serve(Operation::SupplyEnv, sandboxes::supply_env)))
         .route("/api/sandboxes/{sandbox}/pause", only().post(Serve(Operation::Pause, sandboxes::pause)))
         .route("/api/sandboxes/{sandbox}/resume", only().post(Serve(Operation::Resume, sandboxes::resume)))
         .route(

@@ -15,7 +15,7 @@ use crate::{
     proxy::ApiError,
     service::{
         Call, Service,
-        sandboxes::{Choice, Metadata, NewSandbox, SandboxInfo, SandboxState, lifetime_of},
+        sandboxes::{Choice, Metadata, NewSandbox, SandboxInfo, SandboxState, SuppliedEnv, lifetime_of},
     },
 };
 
@@ -51,6 +51,13 @@ struct TimeoutBody {
     timeout_ms: i64,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct EnvBody {
+    secret_name: String,
+    envs: BTreeMap<String, String>,
+}
+
 pub async fn create(service: Arc<Service>, call: Call, request: Request) -> Reply {
     let input = async { new_sandbox(read_json(request.body).await?) };
     created(to_json(service.sandboxes.create(&call, input).await?))
@@ -82,6 +89,15 @@ pub async fn pause(service: Arc<Service>, call: Call, request: Request<SandboxPa
 pub async fn resume(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {
     let sandbox = service.sandboxes.resume(&call, &request.target.sandbox).await?;
     ok(json!({"id": sandbox.name, "status": status(sandbox.state), "memoryRestored": false}))
+}
+
+pub async fn supply_env(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {
+    let input = async {
+        let EnvBody { secret_name, envs } = read_json(request.body).await?;
+        Ok::<_, ApiError>(SuppliedEnv { secret_name, env: envs })
+    };
+    service.sandboxes.supply_env(&call, &request.target.sandbox, input).await?;
+    done()
 }
 
 fn new_sandbox(body: CreateBody) -> Result<NewSandbox, ApiError> {

@@ -7,5 +7,5 @@ mod store;
 
 pub use delete_guard::DeleteGuard;
 pub use kind::{Kind, not_found};
-pub use names::{is_plain_name, not_a_plain_name, object_name_for, random_name};
+pub use names::{is_plain_name, is_random_name, not_a_plain_name, object_name_for, random_name};
 pub use store::{Objects, merge, watch_until};

@@ -6,6 +6,7 @@ use crate::service::error::Error;
 
 /// Leaves room for the name of the Secret with a sandbox's variables.
 const LONGEST_KEPT_NAME: usize = 230;
+const RANDOM_LENGTH: usize = 12;
 const HASH_LENGTH: usize = 32;
 /// With the hash, this fits into a label's value.
 const LONGEST_HINT: usize = 29;
@@ -23,8 +24,14 @@ pub fn not_a_plain_name(what: &str) -> Error {
 
 /// A name that no other object has.
 pub fn random_name(prefix: &str) -> String {
-    let suffix: String = std::iter::repeat_with(|| fastrand::digit(36)).take(12).collect();
+    let suffix: String = std::iter::repeat_with(|| fastrand::digit(36)).take(RANDOM_LENGTH).collect();
     format!("{prefix}-{suffix}")
+}
+
+/// Whether [`random_name`] could have made `name`.
+pub fn is_random_name(prefix: &str, name: &str) -> bool {
+    let suffix = name.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('-'));
+    suffix.is_some_and(|suffix| suffix.len() == RANDOM_LENGTH && suffix.chars().all(|letter| letter.is_digit(36)))
 }
 
 /// The name of the object that callers know as `text`. It is stored, so this must never change.

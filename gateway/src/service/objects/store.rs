@@ -10,7 +10,7 @@ use kube::{
     core::DeserializeGuard,
     runtime::{WatchStreamExt, watcher::watch_object},
 };
-use lizard_crds::names::CREATED_BY_ANNOTATION;
+use lizard_crds::names::{CREATED_BY_ANNOTATION, PROXY_LABEL};
 use lizard_daemon::cluster;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ use super::{
     kind::{Kind, not_found},
 };
 use crate::{
-    auth::Caller,
+    auth::{Caller, Login},
     service::{audit::AuditEntry, error::Error},
 };
 
@@ -57,15 +57,21 @@ impl Objects {
         &self.tasks
     }
 
+    pub fn login(&self) -> Option<&Login> {
+        self.caller.login.as_ref()
+    }
+
     pub fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {
         Api::namespaced(self.kube.clone(), &self.caller.namespace)
     }
 
     /// The metadata of an object that is made for the caller.
     pub fn metadata(&self, name: &str, owner: Option<OwnerReference>) -> ObjectMeta {
+        let manager = ("app.kubernetes.io/managed-by".to_owned(), FIELD_MANAGER.to_owned());
+        let proxy = self.login().map(|login| (PROXY_LABEL.to_owned(), login.proxy_id.clone()));
         ObjectMeta {
             name: Some(name.to_owned()),
-            labels: Some([("app.kubernetes.io/managed-by".to_owned(), FIELD_MANAGER.to_owned())].into()),
+            labels: Some([manager].into_iter().chain(proxy).collect()),
             annotations: Some([(CREATED_BY_ANNOTATION.to_owned(), self.caller.username.clone())].into()),
             owner_references: owner.map(|owner| vec![owner]),
             ..Default::default()

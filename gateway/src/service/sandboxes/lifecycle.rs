@@ -9,6 +9,7 @@ use super::{
     create,
     exec::{Connection, Connector},
     info::SandboxInfo,
+    laptop::{self, SuppliedEnv, with_finite_lifetime},
     metadata,
     new_sandbox::NewSandbox,
     pause,
@@ -39,8 +40,12 @@ impl Sandboxes {
     ) -> Result<SandboxInfo, E> {
         call.authorize::<Sandbox>(Verb::Create, None).await?;
         let new = input.await?;
-        let Some(name) = &new.metadata.name else { return Ok(self.describe(call, &create::start(call, new).await?)) };
+        let Some(name) = &new.metadata.name else {
+            let sandbox = create::start(call, new).await?;
+            return Ok(self.describe(call, &with_finite_lifetime(call, sandbox).await?));
+        };
         let (sandbox, is_new) = create::get_or_start(call, name, &new).await?;
+        let sandbox = with_finite_lifetime(call, sandbox).await?;
         if is_new {
             // An earlier one with this name may be in the cache.
             self.connector.invalidate(call, &sandbox.name_any()).await;
@@ -97,7 +102,22 @@ impl Sandboxes {
     }
 
     pub async fn resume(&self, call: &Call, name_or_id: &str) -> Result<SandboxInfo, Error> {
-        Ok(self.describe(call, &pause::resume(call, name_or_id).await?))
+        let sandbox = pause::resume(call, name_or_id).await?;
+        Ok(self.describe(call, &with_finite_lifetime(call, sandbox).await?))
+    }
+
+    /// Stores the variables of a Sandbox that the holder of a session has just created.
+    pub async fn supply_env<E: From<Error>>(
+        &self,
+        call: &Call,
+        name: &str,
+        input: impl Future<Output = Result<SuppliedEnv, E>>,
+    ) -> Result<(), E> {
+        if !call.has_session() {
+            return Err(Error::Forbidden("This route is for kubectl lizard: give envs to the create".to_owned()).into());
+        }
+        let sandbox = call.find(Verb::Exec, name).await?;
+        Ok(laptop::supply_env(call, &sandbox, input.await?).await?)
     }
 
     fn describe(&self, call: &Call, sandbox: &Sandbox) -> SandboxInfo {

@@ -3,6 +3,7 @@
 mod create;
 mod exec;
 mod info;
+mod laptop;
 mod lifecycle;
 mod metadata;
 mod new_sandbox;
@@ -13,6 +14,7 @@ mod wait;
 
 pub use exec::Connection;
 pub use info::SandboxInfo;
+pub use laptop::{SuppliedEnv, delete_leftovers};
 pub use lifecycle::Sandboxes;
 pub use metadata::Metadata;
 pub use new_sandbox::{Choice, NewSandbox};

@@ -30,6 +30,9 @@ use crate::{
 /// Long enough to see with kubectl why a sandbox ended.
 const TTL_AFTER_FINISHED: Duration = Duration::from_secs(600);
 
+/// What stands for `unlimited` on a person's machine, which may die without anything in the cluster noticing.
+pub const LIFETIME_ON_A_LAPTOP: Duration = Duration::from_secs(24 * 3600);
+
 /// What is `None` is left to the SandboxTemplate, and then to the namespace's and the operator's defaults.
 #[derive(Default)]
 pub struct NewSandbox {
@@ -147,6 +150,10 @@ async fn choose_region_and_lifetime(
         Some(Choice::ClientDefault(lifetime)) if !can_sleep => spec.lifetime = spec.lifetime.or(Some(lifetime)),
         _ => {}
     }
+    if spec.lifetime == Some(Lifetime::Unlimited) && call.caller.login.is_some() && new.metadata.name.is_none() {
+        let bound = Lifetime::Limited(LIFETIME_ON_A_LAPTOP);
+        spec.lifetime = Some(policies.max_lifetime().map_or(bound, |longest| longest.min(bound)));
+    }
     if spec.lifetime == Some(Lifetime::Unlimited) && !has_pod && !can_sleep {
         let message = if new.metadata.name.is_some() {
             "No pod owns a named sandbox, so nothing would ever end one without a timeout: set k8s-idle-timeout"
@@ -180,6 +187,13 @@ pub async fn create_env_secret(
     owner: &Sandbox,
     env: BTreeMap<String, String>,
 ) -> Result<(), Error> {
+    if let Some(login) = objects.login() {
+        return login.sessions.supply_env(owner, name, env).await.map_err(|refusal| Error::Refused {
+            lizard_status: refusal.status,
+            message: refusal.message,
+            details: Default::default(),
+        });
+    }
     let data = env.into_values().enumerate().map(|(index, value)| (index.to_string(), ByteString(value.into())));
     let mut secret = Secret {
         metadata: objects.metadata(name, owner.as_owner()),

@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use lizard_crds::{
     HasStatus, Reason, Sandbox,
-    names::{CREATED_BY_ANNOTATION, REQUESTED_NAME_ANNOTATION, condition::PAUSED},
+    names::{CREATED_BY_ANNOTATION, PROXY_LABEL, REQUESTED_NAME_ANNOTATION, condition::PAUSED},
 };
 use serde_json::{Value, json};
 
@@ -94,15 +94,17 @@ fn release(caller: &Caller, sandbox: &Sandbox) -> Value {
         return json!({});
     }
     let creator = creator(sandbox).unwrap_or(&caller.username);
-    json!({"ownerReferences": null, "annotations": {CREATED_BY_ANNOTATION: creator}})
+    json!({"ownerReferences": null, "labels": {PROXY_LABEL: null}, "annotations": {CREATED_BY_ANNOTATION: creator}})
 }
 
-/// The patch of the metadata that goes with a resume: the sandbox ends with the pod that resumed it. If that pod has
-/// `keep`, the operator takes the owner away again, as it does after a create.
+/// The patch of the metadata that goes with a resume: the sandbox ends with the pod or the proxy that resumed it. If
+/// that pod has `keep`, the operator takes the owner away again, as it does after a create.
 fn adopt(caller: &Caller, sandbox: &Sandbox) -> Value {
     let is_paused = matches!(SandboxState::of(sandbox), Paused | Pausing);
-    match &caller.pod {
-        Some(pod) if is_paused && ends_with_its_pod(sandbox) => json!({"ownerReferences": [pod]}),
-        _ => json!({}),
+    match (&caller.pod, &caller.login) {
+        _ if !is_paused || !ends_with_its_pod(sandbox) => json!({}),
+        (Some(pod), _) => json!({"ownerReferences": [pod], "labels": {PROXY_LABEL: null}}),
+        (None, Some(login)) => json!({"labels": {PROXY_LABEL: login.proxy_id}}),
+        (None, None) => json!({}),
     }
 }

@@ -39,7 +39,7 @@ const ROUTES: [(&str, &str, &str); 27] = [
 ];
 
 /// A gateway with the running Sandbox `box`. The operator has been stopped, so any call at Lizard is the gateway's.
-async fn guarded() -> Result<GatewayFixture> {
+pub(super) async fn guarded() -> Result<GatewayFixture> {
     let f = Fixture::without_operator().await?;
     let operator = f.operator().start().await?;
     provide(&f, SANDBOX, "box", json!({})).await?;
@@ -48,7 +48,7 @@ async fn guarded() -> Result<GatewayFixture> {
     GatewayFixture::on(f, &[]).await
 }
 
-async fn assert_nothing_happened(g: &GatewayFixture) -> Result<()> {
+pub(super) async fn assert_nothing_happened(g: &GatewayFixture) -> Result<()> {
     assert_eq!(g.lizard.calls().await?.total(), 0, "{:#?}", g.lizard.calls().await?);
     let mut requests = g.cluster.requests_by(&g.gateway_identity.username())?;
     requests.retain(|it| it.is_write() && it.object_ref.resource != "tokenreviews");
@@ -78,7 +78,7 @@ fn shifted_token(g: &GatewayFixture, seconds: i64) -> Result<String> {
     Ok(format!("{signed}.{}", BASE64.encode(signature)))
 }
 
-fn rule(resource: &str, verb: &str) -> Value {
+pub(super) fn rule(resource: &str, verb: &str) -> Value {
     json!({"apiGroups": ["sandbox.lizard.build"], "resources": [resource], "verbs": [verb]})
 }
 

@@ -6,6 +6,7 @@ mod certificate;
 mod chart;
 mod creating;
 mod lifecycle;
+mod mcp;
 mod naming;
 mod pausing;
 mod refusals;

@@ -8,6 +8,7 @@ mod habits;
 mod inside;
 mod jobs;
 mod managing;
+mod proxy;
 mod sleeping;
 mod streams;
 

@@ -1,0 +1,28 @@
+//! Picks the protocol of a request. The gateway and `kubectl lizard proxy` both serve this.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::{extract::Request, response::Response};
+use futures::{FutureExt, future::BoxFuture};
+
+use super::{lizard::LizardApi, mcp::McpApi};
+use crate::service::Service;
+
+pub struct Protocols {
+    lizard: LizardApi,
+    mcp: McpApi,
+}
+
+impl Protocols {
+    pub fn new(service: Arc<Service>, stall_timeout: Duration) -> Self {
+        Self { mcp: McpApi::new(service.clone(), stall_timeout), lizard: LizardApi::new(service, stall_timeout) }
+    }
+
+    /// What no other protocol claims is Lizard's, which refuses all that it does not list.
+    pub fn answer(&self, request: Request) -> BoxFuture<'static, Response> {
+        if McpApi::claims(&request) {
+            return self.mcp.answer(request).boxed();
+        }
+        self.lizard.answer(request).boxed()
+    }
+}

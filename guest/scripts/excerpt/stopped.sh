@@ -1,0 +1,3 @@
+# shellcheck shell=sh
+# Follows stop.sh, whose last signal fails if the one before it was enough.
+exit 0
