@@ -56,6 +56,8 @@ TOOLSETS = {
         programs=("flux", "kustomize", "lua"),
     ),
     "monitoring": Toolset(packages=("prometheus==2.34.0",), programs=("prometheus",)),
+    # The object store that outputs go to.
+    "store": Toolset(packages=("minio-server==2025.01.20.14.49.07",), programs=("minio",)),
     "helm": Toolset(packages=("kubernetes-helm==4.2.0",), programs=("helm",)),
     # For the plugin's completion.
     "shells": Toolset(packages=("zsh==5.9", "fish==4.6.0"), programs=("zsh", "fish")),
