@@ -92,7 +92,7 @@ impl Gateway {
 
     /// Makes a session, which the cleanup deletes.
     pub async fn enter(&self, cluster: &Cluster, sandbox: &Sandbox, cleanup: &Cleanup) -> Result<Session> {
-        let (object, token) = session::open(cluster, sandbox, None, cleanup).await?;
+        let (object, token) = session::open(cluster, sandbox, cleanup).await?;
         let mut token = HeaderValue::try_from(token)?;
         token.set_sensitive(true);
         let (namespace, sandbox) = (cluster.namespace.clone(), sandbox.name_any());

@@ -17,6 +17,7 @@ mod gateway;
 mod guest;
 mod objects;
 mod output;
+mod results;
 mod retry;
 mod screen;
 mod session;

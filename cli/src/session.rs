@@ -19,12 +19,12 @@ use crate::{
 const LONGEST_HANDOVER: Duration = Duration::from_secs(60);
 
 /// Makes a session, which the cleanup deletes, and returns it with its token.
-pub async fn open(
-    cluster: &Cluster,
-    sandbox: &Sandbox,
-    output_key: Option<String>,
-    cleanup: &Cleanup,
-) -> Result<(SandboxSession, String)> {
+pub async fn open(cluster: &Cluster, sandbox: &Sandbox, cleanup: &Cleanup) -> Result<(SandboxSession, String)> {
+    let (session, token) = new(cluster, sandbox)?;
+    Ok((cluster.create_temporary(session, cleanup, false).await?.0, token))
+}
+
+fn new(cluster: &Cluster, sandbox: &Sandbox) -> Result<(SandboxSession, String)> {
     let secret = generate::<[u8; 32]>(&SystemRandom::new()).map_err(|_| anyhow!("the system has no randomness"))?;
     let name = with_suffix(&sandbox.name_any(), &random_word(8));
     let token = SandboxSession::token(&cluster.namespace, &name, &BASE64_URL_SAFE_NO_PAD.encode(secret.expose()));
@@ -32,17 +32,25 @@ pub async fn open(
         sandbox_ref: PinnedReference { name: sandbox.name_any(), uid: sandbox.uid().unwrap_or_default() },
         token_sha256: SandboxSession::hash(&token),
         lifetime: SandboxSession::LONGEST,
-        output_key,
+        output_key: None,
+        all_outputs: None,
     };
-    let session = SandboxSession { metadata: owned_by(sandbox, name), spec, status: None };
-    let (session, _deletion) = cluster.create_temporary(session, cleanup, false).await?;
-    Ok((session, token))
+    Ok((SandboxSession { metadata: owned_by(sandbox, name), spec, status: None }, token))
 }
 
-/// What the operator kept of a Sandbox's output. This takes neither a gateway nor the right to read Secrets.
-pub async fn saved_output(cluster: &Cluster, sandbox: &Sandbox, cleanup: &Cleanup) -> Result<Vec<u8>> {
+/// What the operator kept of a Sandbox's log, or with `all_outputs` of all its results. This takes neither a gateway nor
+/// the right to read Secrets.
+pub async fn handed_over(
+    cluster: &Cluster,
+    sandbox: &Sandbox,
+    all_outputs: bool,
+    cleanup: &Cleanup,
+) -> Result<Vec<u8>> {
     let key = envelope::Key::generate()?;
-    let (session, _token) = open(cluster, sandbox, Some(key.public()), cleanup).await?;
+    let (mut session, _token) = new(cluster, sandbox)?;
+    session.spec.output_key = Some(key.public());
+    session.spec.all_outputs = all_outputs.then_some(true);
+    let (session, deletion) = cluster.create_temporary(session, cleanup, false).await?;
     let (name, is_settled) =
         (session.name_any(), |seen: Option<&SandboxSession>| seen.is_none_or(|session| session.status.is_some()));
     let Ok(answered) = timeout(LONGEST_HANDOVER, await_condition(cluster.api(), &name, is_settled)).await else {
@@ -54,6 +62,10 @@ pub async fn saved_output(cluster: &Cluster, sandbox: &Sandbox, cleanup: &Cleanu
     let answered = answered.map_err(|error| anyhow!("cannot watch SandboxSession {name}: {}", cause(&error)))?;
     let status = answered.and_then(|session| session.status);
     let status = status.with_context(|| format!("SandboxSession {name} was deleted before it had the output"))?;
+    // At once, since it may have a megabyte, and the command may go on to ask for a thousand more.
+    if cluster.delete::<SandboxSession>(&name, session.uid()).await.is_ok() {
+        deletion.cancel();
+    }
     match status.output {
         Some(sealed) => Ok(key.open(&sealed)?),
         None => bail!("{}", status.message.unwrap_or_default()),

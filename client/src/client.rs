@@ -32,7 +32,7 @@ pub const LONGEST_SNAPSHOT: Duration = Duration::from_mins(11);
 pub struct Deadlines {
     /// To connect. It is part of the others.
     pub connect: Duration,
-    /// To create, resize or upload. A create blocks for some 20 s while a volume binds.
+    /// To create, resize, upload or download. A create blocks for some 20 s while a volume binds.
     pub create: Duration,
     /// To take a snapshot.
     pub snapshot: Duration,
@@ -77,17 +77,19 @@ struct Request<'a> {
     body: Option<Value>,
     deadline: Duration,
     secrets: Vec<&'a str>,
+    /// For a download: the file's path, and how much of it to read.
+    file: Option<(&'a str, usize)>,
 }
 
 impl Client {
     /// A client that honours `HTTPS_PROXY`, `NO_PROXY`, `SSL_CERT_FILE` and `SSL_CERT_DIR`.
     pub fn new(url: BaseUrl, key: ApiKey, deadlines: Deadlines) -> Result<Self, SetupError> {
-        Self::with_builder(reqwest::Client::builder(), url, key, deadlines)
+        Self::with_builder(http_client(), url, key, deadlines)
     }
 
     /// A client for plain HTTP on loopback, which no proxy of this machine's may see.
     pub fn on_loopback(url: BaseUrl, key: ApiKey, deadlines: Deadlines) -> Result<Self, SetupError> {
-        Self::with_builder(reqwest::Client::builder().no_proxy().tls_certs_only([]), url, key, deadlines)
+        Self::with_builder(http_client().no_proxy().tls_certs_only([]), url, key, deadlines)
     }
 
     fn with_builder(
@@ -96,16 +98,7 @@ impl Client {
         key: ApiKey,
         deadlines: Deadlines,
     ) -> Result<Self, SetupError> {
-        install_crypto_provider();
-        let http = builder
-            .user_agent(concat!("lizard-operator/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(deadlines.connect)
-            .pool_idle_timeout(LONGEST_IDLE)
-            // A redirect to another host would take the key along.
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .build()
-            .map_err(SetupError::Tls)?;
+        let http = builder.connect_timeout(deadlines.connect).build().map_err(SetupError::Tls)?;
         Ok(Self { http, url, key: Arc::new(RwLock::new(key)), deadlines })
     }
 
@@ -169,6 +162,14 @@ impl Client {
         let body = json!({"path": path, "content": encoded, "encoding": "base64"});
         let secrets = vec![encoded.as_str(), str::from_utf8(content).unwrap_or_default()];
         self.perform(Request { secrets, ..self.slow_request(Method::POST, &route, body) }).await
+    }
+
+    /// The first `length` bytes of a file, or all of a shorter one. Lizard refuses a file of more than 15 MiB, and
+    /// answers for a missing one as for a missing sandbox.
+    pub async fn read_file(&self, id: &SandboxId, path: &str, length: usize) -> Result<Vec<u8>, Error> {
+        let (route, file) = (["sandboxes", id, "files"], Some((path, length)));
+        let request = Request { file, deadline: self.deadlines.create, ..self.request(Method::GET, &route) };
+        Ok(self.send(request).await?.1)
     }
 
     /// Starts the desktop. It is idempotent. Lizard chooses a width or height that is not given.
@@ -271,7 +272,7 @@ impl Client {
     }
 
     fn request<'a>(&self, method: Method, route: &'a [&'a str]) -> Request<'a> {
-        Request { method, route, body: None, deadline: self.deadlines.other, secrets: Vec::new() }
+        Request { method, route, body: None, deadline: self.deadlines.other, secrets: Vec::new(), file: None }
     }
 
     fn slow_request<'a>(&self, method: Method, route: &'a [&'a str], body: Value) -> Request<'a> {
@@ -296,18 +297,27 @@ impl Client {
     }
 
     async fn send(&self, request: Request<'_>) -> Result<(u16, Vec<u8>), Error> {
-        let Request { method, route, body, deadline, secrets } = request;
+        let Request { method, route, body, deadline, secrets, file } = request;
         let url = self.url.route(route).ok_or_else(|| Error::new(Class::Refused, "that is not a valid id or name"))?;
         let key = self.key.read().clone();
         let mut builder = self.http.request(method, url).timeout(deadline).header("x-api-key", key.header());
         if let Some(body) = &body {
             builder = builder.json(body);
         }
+        if let Some((path, _)) = file {
+            builder = builder.query(&[("path", path)]);
+        }
 
         let broken = |error| Error::from_transport(&error, deadline);
         let mut reply = builder.send().await.map_err(broken)?;
-        let (status, mut body) = (reply.status(), Vec::new());
+        let status = reply.status();
+        let wanted = if status.is_success() { file.map(|(_, length)| length) } else { None };
+        let mut body = Vec::with_capacity(wanted.unwrap_or_default());
         while let Some(chunk) = reply.chunk().await.map_err(broken)? {
+            if let Some(length) = wanted.filter(|length| body.len() + chunk.len() > *length) {
+                body.extend_from_slice(&chunk[..length - body.len()]);
+                break;
+            }
             if body.len() + chunk.len() > LARGEST_REPLY {
                 return Err(unreadable(status.as_u16()));
             }
@@ -329,6 +339,20 @@ fn rows<W, T>(read: fn(W) -> Option<T>) -> impl FnOnce(Vec<Option<W>>) -> Option
 fn unreadable(status: u16) -> Error {
     let message = "the reply is not what Lizard sends, so a proxy answered or the URL is wrong";
     Error { status: Some(status), ..Error::new(Class::OutcomeUnknown, message) }
+}
+
+/// What every client here starts from. It sends each request once, to one place, and over HTTP/1.1.
+pub fn http_client() -> reqwest::ClientBuilder {
+    install_crypto_provider();
+    reqwest::Client::builder()
+        .user_agent(concat!("lizard-operator/", env!("CARGO_PKG_VERSION")))
+        .pool_idle_timeout(LONGEST_IDLE)
+        // A redirect to another host would take the key along.
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        // object_store has reqwest built with HTTP/2. That has no upgrade to a WebSocket, and puts all calls on one
+        // connection, whose loss would leave every create under way without an answer.
+        .http1_only()
 }
 
 /// Makes ring the process's TLS provider, unless it has one. [`Client::new`] does this itself.

@@ -24,7 +24,7 @@ pub mod sizes;
 mod snapshot;
 mod volume;
 
-pub use client::{Client, Deadlines, LONGEST_SNAPSHOT, Project, install_crypto_provider};
+pub use client::{Client, Deadlines, LONGEST_SNAPSHOT, Project, http_client, install_crypto_provider};
 pub use connection::{ApiKey, BaseUrl, DEFAULT_URL, SetupError};
 pub use credentials::{Credentials, KeyFile};
 pub use environment::{DefaultEnvironment, Environment, Environments};

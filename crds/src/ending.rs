@@ -17,12 +17,15 @@ impl Sandbox {
                 let verb = match finished.known_reason() {
                     Some(Reason::Expired | Reason::DeadlineExceeded) => "expired",
                     Some(Reason::Lost) => "was lost",
-                    Some(Reason::CommandFailed | Reason::SetupFailed) => "failed",
+                    Some(Reason::CommandFailed | Reason::SetupFailed | Reason::OutputNotSaved) => "failed",
                     _ => "ended",
                 };
                 format!("{verb}{}: {}", at(status.completion_time), crate::without_advice(&finished.message))
             }
             (None, Some(code)) => format!("has just ended: its last step exited with {code}"),
+            (None, None) if status.stop_time.is_some() => {
+                format!("expired{}: its lifetime was over", at(status.stop_time))
+            }
             (None, None) if is_overdue => format!("expired{}: its lifetime was over", at(status.expiration_time)),
             (None, None) => format!("was deleted{}", at(Some(self.metadata.deletion_timestamp.as_ref()?.0))),
         };

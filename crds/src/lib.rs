@@ -28,11 +28,14 @@ mod ending;
 mod env;
 pub mod envelope;
 pub mod generated;
+pub mod handover;
 mod immutability;
 mod last_error;
 pub mod names;
 pub mod naming;
 mod network;
+mod output_folder;
+pub mod outputs;
 mod pod_fields;
 mod policy;
 mod port;
@@ -59,6 +62,8 @@ pub use duration::{Duration, InvalidDuration, Lifetime};
 pub use env::{EnvFrom, EnvSource, EnvValueFrom, EnvVar, KeySelector};
 pub use last_error::LastError;
 pub use network::{Egress, Network};
+pub use output_folder::OutputFolder;
+pub use outputs::{Output, OutputStore, SavedOutput};
 pub use policy::{
     Allowed, Budget, Limits, OnExceeded, Period, PolicyDefaults, SandboxPolicy, SandboxPolicySpec, SandboxPolicyStatus,
     Used,

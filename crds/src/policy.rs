@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{AccountReference, Egress, Lifetime, Network, Summary, common::ruled_string};
+use crate::{AccountReference, Egress, Lifetime, Network, OutputStore, Summary, common::ruled_string};
 
 /// Every field is optional. Every policy in a namespace applies.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -112,6 +112,10 @@ pub struct PolicyDefaults {
     /// Limits on what a sandbox may reach.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network: Option<Network>,
+
+    /// Where jobs save their outputs and their whole log. Its Secret is in this namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_store: Option<OutputStore>,
 
     /// The LizardAccount, for Volumes too. It has to select the namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -36,6 +36,12 @@ pub enum Reason {
     /// A step of `setup` failed, or `files` could not be written, and the sandbox was deleted.
     #[strum(message = "Read its output in the Secret `<name>-output`.")]
     SetupFailed,
+    /// The job's command exited with 0, but one of its `outputs` was missing, did not fit, or could not be read. The
+    /// others were saved, and the sandbox was deleted.
+    #[strum(
+        message = "Correct what the message names: the path, `optional: true`, or an `outputStore` for large ones."
+    )]
+    OutputNotSaved,
     /// Lizard could not build the snapshot.
     #[strum(message = "Delete the SandboxSnapshot and apply it again.")]
     SnapshotFailed,
@@ -104,6 +110,16 @@ pub enum Reason {
         message = "If the message names a quota, make room in it. If it names an admission policy, give the Sandbox the labels that it wants on Secrets."
     )]
     SecretRefused,
+    /// The job has ended, and the operator is saving its outputs. The sandbox is deleted afterwards.
+    SavingOutputs,
+    /// The store cannot be reached, or has errors of its own. The sandbox is paused, with its files, and goes on by
+    /// itself once the store answers.
+    #[strum(message = "If it lasts, check the store, and the operator's route to it.")]
+    OutputStoreUnavailable,
+    /// The store's Secret is unusable, its endpoint is not in the operator's `--output-endpoints`, or the store refuses
+    /// the keys or has no such bucket. The job does not start, or is paused with its files if it has ended.
+    #[strum(message = "Correct the Secret or the bucket as the message says, and it goes on by itself.")]
+    OutputStoreRefused,
     /// A Secret that the Sandbox or the LizardAccount names, or a key of it, is missing.
     #[strum(message = "Give it the key, and create it first if it is missing.")]
     WaitingForSecret,

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{
-    AccountReference, Desktop, Duration, EnvFrom, EnvVar, File, Lifetime, Network, ReadinessProbe, Reference,
-    SandboxStatus, Source,
+    AccountReference, Desktop, Duration, EnvFrom, EnvVar, File, Lifetime, Network, Output, OutputStore, ReadinessProbe,
+    Reference, SandboxStatus, Source,
     common::{rule, ruled_string},
     immutability::{fixed_unless, names_default},
 };
@@ -183,6 +183,24 @@ pub struct SandboxSpec {
     ]))]
     pub working_dir: Option<String>,
 
+    /// Files and folders to save when the job ends, whether it succeeded, failed or ran out of time. Without a store they
+    /// go into the Secret `<name>-output`, up to 900 KiB in all. One that is missing or does not fit fails the job.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = Output::MOST), extend(
+        "x-kubernetes-list-type" = "map",
+        "x-kubernetes-list-map-keys" = ["name"],
+        "x-kubernetes-validations" = [rule(
+            "self.all(one, self.all(other, one.name != other.name + '.tar.gz'))",
+            "a folder is saved as its name and .tar.gz, which is the name of another output: rename one of them",
+        )],
+    ))]
+    pub outputs: Vec<Output>,
+
+    /// Where the operator saves `outputs` and the job's whole log, of any size. While the store is down, the sandbox is
+    /// paused and not deleted. Default: a SandboxPolicy's, or else none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_store: Option<OutputStore>,
+
     /// The Sandbox is Ready only while this answers. As in a Pod, it is asked every 10 seconds, three failures in a row
     /// take Ready away, and nothing is restarted for that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -206,6 +224,11 @@ impl SandboxSpec {
     /// Whether `command` is meant to end. With a probe it is a server, whatever its restart policy.
     pub fn is_job(&self) -> bool {
         !self.command.is_empty() && self.restart_policy != Some(RestartPolicy::Always) && self.readiness_probe.is_none()
+    }
+
+    /// The store that its results go to, if any. `default` is that of a SandboxPolicy, which only a job takes.
+    pub fn store<'a>(&'a self, default: Option<&'a OutputStore>) -> Option<&'a OutputStore> {
+        if self.is_job() { self.output_store.as_ref().or(default) } else { None }
     }
 
     /// After how long without use it sleeps, if it ever does. `default` is that of a SandboxPolicy.
@@ -232,7 +255,7 @@ pub(crate) fn root_rules() -> Vec<Value> {
     let defaulted = ["template", "size", "region"]
         .map(|field| fixed_unless(started, &[recreates, &names_default(field)], field, remedy));
     let machine = ["env", "envFrom", "projectEnvironment", "tags", "volumeRef", "network", "source"];
-    let work = ["files", "setup", "command", "workingDir", "readinessProbe", "desktop"];
+    let work = ["files", "setup", "command", "workingDir", "readinessProbe", "desktop", "outputs", "outputStore"];
     let others = machine.into_iter().chain(work).map(|field| fixed_unless(started, &[recreates], field, remedy));
     let own_copy = json!({
         "rule": "!has(self.spec.source) || !has(self.spec.source.sandboxRef) || self.spec.source.sandboxRef.name != self.metadata.name",
@@ -248,8 +271,15 @@ pub(crate) fn root_rules() -> Vec<Value> {
 }
 
 /// The fields that would have no effect beside, or without, another. `path` leads from the root to a Sandbox's spec.
-pub(crate) fn combinations(path: &str) -> [Value; 5] {
+pub(crate) fn combinations(path: &str) -> [Value; 7] {
+    let is_job = "has(SPEC.command) && size(SPEC.command) > 0 && !has(SPEC.readinessProbe) \
+                  && (!has(SPEC.restartPolicy) || SPEC.restartPolicy != 'Always')";
+    let only_jobs =
+        "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always";
+    let has_none_or_is_job = format!("size(SPEC.outputs) == 0 || ({is_job})");
     [
+        ("outputs", has_none_or_is_job.as_str(), only_jobs),
+        ("outputStore", is_job, only_jobs),
         ("template", "!has(SPEC.source)", "a source decides the template: remove template"),
         ("size", "!has(SPEC.source)", "a source decides the size: remove size"),
         (

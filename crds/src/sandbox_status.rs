@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, Lifetime, Network, Summary, common::time_schema};
+use crate::{Duration, Lifetime, Network, OutputStore, SavedOutput, Summary, common::time_schema};
 
 /// What the operator last saw. It is written only when something changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -126,6 +126,30 @@ pub struct SandboxStatus {
     #[schemars(length(max = 253))]
     pub output_secret_name: Option<String>,
 
+    /// When the job was stopped because its lifetime was over, if it has `outputs` or a store. The sandbox then stays
+    /// until they are saved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "time_schema")]
+    pub stop_time: Option<Timestamp>,
+
+    /// The store that its results go to: the spec's, or else a SandboxPolicy's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_store: Option<Box<OutputStore>>,
+
+    /// Those of `spec.outputs` that were saved. It is written together with `outputSecretName`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16), extend("x-kubernetes-list-type" = "atomic"))]
+    pub outputs: Vec<SavedOutput>,
+
+    /// The whole log of `setup` and `command`, if it was saved to a store.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub log: Option<Box<SavedOutput>>,
+
+    /// Which outputs could not be saved, and why. It fails the job, whatever its exit code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 4096))]
+    pub output_error: Option<String>,
+
     /// How often `restartPolicy: Always` has run the command again or replaced a lost sandbox, since the object last
     /// started afresh.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -167,6 +191,11 @@ impl SandboxStatus {
     /// Whether the sandbox is up and at a step of `files` or `setup`, so that one can look inside before it is Ready.
     pub fn is_setting_up(&self) -> bool {
         self.phase.as_deref() == Some(crate::names::phase::STARTING) && self.step.is_some()
+    }
+
+    /// Whether its steps are over for good: one has ended them with an exit code, or they were stopped.
+    pub fn has_work_ended(&self) -> bool {
+        self.exit_code.is_some() || self.stop_time.is_some()
     }
 
     /// Since when it has had a paused disk, if it has one.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     Duration,
@@ -53,14 +53,19 @@ pub struct SandboxSessionSpec {
         rule("size(self) == 44", "write the 32 bytes of an X25519 public key in base64"),
     ]))]
     pub output_key: Option<String>,
+
+    /// If true, what `outputKey` gets is the log and every output: their bytes if they are in the Secret, or else URLs
+    /// of the store that work for 15 minutes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub all_outputs: Option<bool>,
 }
 
 /// The operator's answer to `outputKey`. It is written once.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SandboxSessionStatus {
-    /// The end of what the Sandbox's last step wrote, encrypted to `outputKey`.
+    /// The end of what the Sandbox's last step wrote, or all of its results with `allOutputs`, encrypted to `outputKey`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = 131_072))]
+    #[schemars(length(max = 1_400_000))]
     pub output: Option<String>,
 
     /// Why there is no output.
@@ -92,7 +97,13 @@ fn lifetime_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 
 pub(crate) fn root_rules() -> Vec<Value> {
     let remedy = "cannot be edited: create another SandboxSession";
-    ["sandboxRef", "tokenSHA256", "lifetime", "outputKey"].map(|field| fixed_once("true", field, remedy)).into()
+    let fields = ["sandboxRef", "tokenSHA256", "lifetime", "outputKey", "allOutputs"];
+    let needs_key = json!({
+        "rule": "!has(self.spec.allOutputs) || has(self.spec.outputKey)",
+        "fieldPath": ".spec.allOutputs",
+        "message": "outputs are handed over only encrypted: write outputKey too",
+    });
+    fields.into_iter().map(|field| fixed_once("true", field, remedy)).chain([needs_key]).collect()
 }
 
 impl SandboxSession {

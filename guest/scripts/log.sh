@@ -39,10 +39,12 @@ lz_add_segment() {
 }
 
 # lz_rotate LOG [waits]: goes on after the segment lz_last. A log that waits holds its writer back for a slow reader, as
-# a pipe does. Any other keeps 4 old segments for readers to come, and at most 64 for a slow one.
+# a pipe does. Any other keeps 4 old segments for readers to come, and at most 64 for a slow one. With lz_keeps_log,
+# as for a job that has a store, all are kept.
 lz_rotate() {
   tail -c @LONGEST_OUTPUT@ "$1" >"$1@OLD@"
   lz_add_segment "$1" $((lz_last + 1)) || return
+  [ -z "${lz_keeps_log-}" ] || return 0
   if [ -n "$2" ]; then
     while lz_find_needed "$1" $((lz_last + 1)) && [ $((lz_last - lz_needed)) -ge 4 ]; do
       true >"$1@FULL@"

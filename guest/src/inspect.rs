@@ -55,6 +55,9 @@ pub enum ScriptError {
     /// An upload that Lizard confirmed is not there.
     #[error("does not keep what was uploaded")]
     UploadLost,
+    /// An output became shorter, or went, after it had been packed.
+    #[error("has changed it since the job ended")]
+    Changed,
 }
 
 /// The outer error is Lizard's, and the inner one is the guest's.
@@ -97,7 +100,7 @@ impl Guest {
         Ok(printed.map_or_else(|error| error == ScriptError::TimedOut, |printed| printed.trim_end() == "busy"))
     }
 
-    async fn run(&self, client: &Client, script: &str, arguments: &[&str]) -> Answer<String> {
+    pub(crate) async fn run(&self, client: &Client, script: &str, arguments: &[&str]) -> Answer<String> {
         let argv = [&["/bin/sh", "-c", script, "lizard-operator", self.folder.path()], arguments].concat();
         let output = client.exec(&self.id, &argv, LONGEST_CALL).await?;
         Ok(match output.exit_code {

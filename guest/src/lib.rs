@@ -2,6 +2,7 @@
 //!
 //! ```text
 //! scripts/steps   a Sandbox's files, setup and command   Work, Guest, WorkFolder
+//! scripts/outputs a job's outputs and its whole log      Guest, Collection
 //! scripts/exec    one command of any length, with input  ScratchFolder
 //! scripts/copy    files and folders of any size          ScratchFolder
 //! scripts/excerpt as much of either as a model can read  Summary, Excerpt
@@ -30,6 +31,7 @@ mod layout;
 mod line_endings;
 mod logs;
 mod names;
+mod outputs;
 mod progress;
 mod scratch;
 mod scripts;
@@ -42,7 +44,8 @@ pub use inspect::{Answer, Guest, InspectOptions, Probe, ScriptError};
 pub use layout::{Upload, WorkFolder};
 pub use line_endings::ScriptDefect;
 pub use logs::{HOLD_PATH, LogReader, hold_script};
-pub use names::{COPIED_PATH, KEEPS_AWAKE, LONGEST_OUTPUT};
+pub use names::{COPIED_PATH, KEEPS_AWAKE, LONGEST_OUTPUT, OUTPUT_PART};
+pub use outputs::{Collected, Collection};
 pub use progress::{Progress, Report, WorkStep};
 pub use scratch::{PART_SIZE, Packed, Placed, ScratchFolder, Stopped, await_copies_script};
 pub use work::{File, Work, is_shell_name, restoring_variables};

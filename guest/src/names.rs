@@ -51,6 +51,14 @@ shared! {
     AWAITED: &str = "awaited";
     /// How many bytes from the end of a step's output outlast its sandbox.
     LONGEST_OUTPUT: usize = 64 << 10;
+    /// The folder of the packed outputs, each under its place in the list.
+    OUTPUTS: &str = "outputs";
+    /// After a boot's name: the process that packs the outputs in that boot.
+    PACKER: &str = ".packer";
+    /// After a boot's name: the list of what that has packed, once it is done.
+    COLLECTED: &str = ".collected";
+    /// How many bytes of an output are read at once. S3 takes parts from 5 MiB, and Lizard serves files up to 15 MiB.
+    OUTPUT_PART: usize = 8 << 20;
 
     // In a scratch folder, which lasts for one command of the plugin's.
     STDIN: &str = "stdin";

@@ -17,7 +17,7 @@ macro_rules! scripts {
 }
 
 scripts! {
-    INSPECT = "steps/probe.sh", "steps/inspect.sh";
+    INSPECT = "steps/boot.sh", "steps/probe.sh", "steps/inspect.sh";
     BUSY = "steps/busy.sh";
     OUTPUT = "steps/output.sh";
     STEP_RUNNER = "log.sh", "steps/runner.sh";
@@ -25,6 +25,9 @@ scripts! {
     RENEW = "steps/renew.sh";
     RELEASE = "steps/release.sh";
     SEEK = "log.sh", "steps/seek.sh";
+    COLLECT = "steps/boot.sh", "outputs/collect.sh";
+    PACK_OUTPUTS = "log.sh", "outputs/stop.sh", "outputs/pack.sh";
+    CUT_OUTPUT = "outputs/cut.sh";
     PREPARE = "exec/prepare.sh";
     LAUNCH = "exec/launch.sh";
     EXEC_RUNNER = "exec/runner.sh";

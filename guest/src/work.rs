@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt};
 
-use crate::{ScriptDefect, Upload, WorkStep, line_endings::with_lf, names, scripts};
+use crate::{ScriptDefect, Upload, WorkStep, call::flag, line_endings::with_lf, names, scripts};
 
 /// Variables that a shell sets for itself, whatever it was given.
 const SHELLS_OWN: [&str; 6] = ["IFS", "OPTIND", "PPID", "PS1", "PS2", "PS4"];
@@ -14,6 +14,7 @@ pub struct Work {
     /// Each later step, and its program and arguments.
     programs: Vec<(WorkStep, Vec<String>)>,
     working_dir: String,
+    keeps_log: bool,
 }
 
 /// A file to put in place before any other step.
@@ -35,7 +36,13 @@ impl Work {
         if !command.is_empty() {
             programs.push((WorkStep::Command, command));
         }
-        Self { files, programs, working_dir: working_dir.to_owned() }
+        Self { files, programs, working_dir: working_dir.to_owned(), keeps_log: false }
+    }
+
+    /// The same work, whose logs are kept whole however long they grow, or else rotated.
+    #[must_use]
+    pub fn keeping_log(self, keeps_log: bool) -> Self {
+        Self { keeps_log, ..self }
     }
 
     /// Each path and its content. The script is the last, so that it never names a file that is not there.
@@ -64,8 +71,9 @@ impl Work {
         });
         let steps: Vec<String> = self.steps().into_iter().map(WorkStep::in_guest).collect();
         format!(
-            "lz_steps={}\nlz_working_dir={}\nlz_perform() {{\ncase $1 in\nfiles) {}true ;;\n{}esac\n}}\n\
+            "lz_keeps_log={}\nlz_steps={}\nlz_working_dir={}\nlz_perform() {{\ncase $1 in\nfiles) {}true ;;\n{}esac\n}}\n\
              lz_explain() {{\n{}true\n}}\n{}",
+            flag(self.keeps_log),
             quote(&steps.join(" ")),
             quote(&self.working_dir),
             installs.collect::<String>(),

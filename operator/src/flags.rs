@@ -7,6 +7,7 @@ use clap::{ArgAction, Args, Parser, Subcommand, builder::BoolishValueParser};
 use lizard_controllers::{
     kinds::sandbox::FURTHEST_DEADLINE,
     settings::{AccountAccess, Defaults, Settings},
+    store::Endpoint,
     sweeper::OrphanPolicy,
 };
 use lizard_crds::{Duration, Lifetime, naming::digest, route::RouterDomain};
@@ -134,6 +135,11 @@ pub struct Run {
     #[arg(long, env = "LIZARD_OPERATOR_REQUIRE_POLICY_IN", value_delimiter = ',', value_parser = label)]
     pub require_policy_in: Vec<String>,
 
+    /// Where an outputStore may be, separated by commas: aws for S3 itself, the URL of another server such as
+    /// https://minio.example.com:9000, or none
+    #[arg(long, env = "LIZARD_OPERATOR_OUTPUT_ENDPOINTS", value_delimiter = ',', default_value = "aws")]
+    pub output_endpoints: Vec<Endpoint>,
+
     /// How often to list the project, to notice what has changed at Lizard
     #[arg(long, env = "LIZARD_OPERATOR_RESYNC_INTERVAL", default_value = "30s", value_parser = Duration::parse_positive)]
     pub resync_interval: Duration,
@@ -228,6 +234,7 @@ impl Run {
                 idle_timeout: None,
                 region: None,
                 network: None,
+                output_store: None,
             },
             max_lifetime: self.max_lifetime,
             create_window: self.create_window.signed(),

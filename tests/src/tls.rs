@@ -51,6 +51,11 @@ impl Certificate {
     pub fn client(&self) -> Result<reqwest::Client> {
         lizard_client::install_crypto_provider();
         let trusted = reqwest::Certificate::from_pem(&fs::read(&self.authority)?)?;
-        Ok(reqwest::Client::builder().no_proxy().tls_certs_only([trusted]).timeout(poll::DEADLINE).build()?)
+        Ok(reqwest::Client::builder()
+            .http1_only()
+            .no_proxy()
+            .tls_certs_only([trusted])
+            .timeout(poll::DEADLINE)
+            .build()?)
     }
 }

@@ -115,6 +115,8 @@ pub enum Command {
     Cp { source: String, destination: String },
     /// Print the output of a sandbox's setup and command
     Logs(Logs),
+    /// List, print or download what a finished job has saved
+    Outputs(Outputs),
     /// Give a port of a sandbox a public URL
     Expose {
         #[command(flatten)]
@@ -258,6 +260,18 @@ pub struct Logs {
     /// Begin each line with the sandbox's name
     #[arg(long)]
     pub prefix: bool,
+}
+
+#[derive(Args)]
+pub struct Outputs {
+    #[arg(value_parser = sandbox_name)]
+    pub name: String,
+    /// The output to print, or `output` for the log. With none, they are listed
+    #[arg(value_name = "OUTPUT")]
+    pub saved: Option<String>,
+    /// Write them, or that one, into this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub dir: Option<PathBuf>,
 }
 
 #[derive(Args)]

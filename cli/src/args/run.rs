@@ -1,11 +1,14 @@
 //! The flags of `run`.
 
-use std::path::PathBuf;
+use std::{ffi::OsStr, path::PathBuf};
 
-use clap::{Args, ValueEnum};
-use lizard_crds::{Egress, Lifetime, Network};
+use clap::{
+    Arg, Args, Command, ValueEnum,
+    builder::{PossibleValue, TypedValueParser},
+};
+use lizard_crds::{Egress, Lifetime, Network, Output};
 
-use super::values::{Format, Input, object_name, remote_path};
+use super::values::{Format, Input, job_output, object_name, remote_path};
 
 #[derive(Args)]
 pub struct Run {
@@ -60,9 +63,13 @@ pub struct Run {
     #[arg(long, value_name = "WHERE", num_args = 0..=1, require_equals = true, default_missing_value = "client")]
     #[arg(conflicts_with_all = ["stdin", "tty"])]
     pub dry_run: Option<DryRun>,
-    /// Print the manifest of a dry run, or the Sandbox if there is no command
-    #[arg(short, long, value_name = "FORMAT")]
-    pub output: Option<Format>,
+    /// NAME=PATH saves a file or a folder when the command ends, NAME?=PATH one that may be missing. It can be repeated.
+    /// json or yaml prints the manifest of a dry run, or the Sandbox if there is no command
+    #[arg(short, long, value_name = "NAME=PATH|FORMAT", value_parser = RunOutputParser, hide_possible_values = true)]
+    output: Vec<RunOutput>,
+    /// Download the job's outputs and its log into this folder when it has ended
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["rm", "stdin", "dry_run"])]
+    pub output_dir: Option<PathBuf>,
     /// A program and its arguments. With none, the sandbox is left running
     #[arg(last = true)]
     pub command: Vec<String>,
@@ -73,6 +80,50 @@ impl Run {
     pub fn is_attached(&self) -> bool {
         self.dry_run.is_none() && (self.rm || self.input.stdin)
     }
+
+    pub fn format(&self) -> Option<Format> {
+        self.output
+            .iter()
+            .rev()
+            .find_map(|value| if let RunOutput::Print(format) = value { Some(*format) } else { None })
+    }
+
+    pub fn outputs(&self) -> Vec<Output> {
+        self.output
+            .iter()
+            .filter_map(|value| if let RunOutput::Save(output) = value { Some(output.clone()) } else { None })
+            .collect()
+    }
+}
+
+/// `--output` names a format everywhere in kubectl, and a job's result everywhere else.
+#[derive(Clone)]
+enum RunOutput {
+    Print(Format),
+    Save(Output),
+}
+
+/// A type of its own, so that completion still offers the formats.
+#[derive(Clone)]
+struct RunOutputParser;
+
+impl TypedValueParser for RunOutputParser {
+    type Value = RunOutput;
+
+    fn parse_ref(&self, command: &Command, flag: Option<&Arg>, value: &OsStr) -> Result<RunOutput, clap::Error> {
+        run_output.parse_ref(command, flag, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(Format::value_variants().iter().filter_map(Format::to_possible_value)))
+    }
+}
+
+fn run_output(text: &str) -> Result<RunOutput, &'static str> {
+    if text.contains('=') {
+        return job_output(text).map(RunOutput::Save);
+    }
+    Format::from_str(text, false).map(RunOutput::Print).or(Err("write json, yaml, or NAME=PATH for a file to save"))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

@@ -7,7 +7,7 @@ use clap::{
     builder::{OsStringValueParser, TypedValueParser},
 };
 use jiff::SignedDuration;
-use lizard_crds::{Duration, Lifetime, naming::is_object_name};
+use lizard_crds::{Duration, Lifetime, Output, names::OUTPUT_KEY, naming::is_object_name};
 use lizard_guest::ScratchFolder;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -104,6 +104,20 @@ pub fn bookmark(text: &str) -> Result<Bookmark, &'static str> {
         Some(Bookmark { folder: ScratchFolder::with_id(id)?, offsets: [out.parse().ok()?, err.parse().ok()?] })
     };
     parse().ok_or("copy it from the message of the command that was cut off")
+}
+
+/// `NAME=PATH`, or `NAME?=PATH` for an optional one.
+pub fn job_output(text: &str) -> Result<Output, &'static str> {
+    let pair = text.split_once('=').filter(|(_, path)| !path.is_empty());
+    let (name, path) = pair.ok_or("write NAME=PATH, such as score=/app/score.json")?;
+    let (name, optional) = name.strip_suffix('?').map_or((name, None), |name| (name, Some(true)));
+    if name == OUTPUT_KEY {
+        return Err("output is the name of the log: choose another");
+    }
+    if !Output::is_name(name) {
+        return Err("write a name of up to 63 letters, digits, '-', '_' and '.', with a letter or digit first");
+    }
+    Ok(Output { name: name.to_owned(), path: remote_path(path), optional })
 }
 
 /// The absolute form of a path in a sandbox.

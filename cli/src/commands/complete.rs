@@ -124,7 +124,7 @@ async fn values(command: &str, argument: &Arg, word: &str, connection: &Connecti
         }
         "snapshot" if command == "run" => names_of(cluster().await?.list::<SandboxSnapshot>(false).await?),
         "network" => vec!["open".to_owned(), "none".to_owned()],
-        "kubeconfig" | "env_file" | "file" => return Ok((Vec::new(), FILES)),
+        "kubeconfig" | "env_file" | "file" | "dir" | "output_dir" => return Ok((Vec::new(), FILES)),
         "certificate_authority" | "client_certificate" | "client_key" => return Ok((Vec::new(), FILES)),
         "volume" => names_of(cluster().await?.list::<Volume>(false).await?),
         "namespace" => names_of(Api::<Namespace>::all(cluster().await?.kube).list(&Default::default()).await?),

@@ -7,6 +7,7 @@ mod edit;
 mod exec;
 mod local;
 mod logs;
+mod outputs;
 mod port_forward;
 mod ports;
 mod proxy;
@@ -68,6 +69,7 @@ pub async fn run(Cli { command, connection }: Cli, cleanup: &Cleanup) -> Result<
                 .await?;
         }
         Command::Logs(flags) => return logs::logs(&connect().await?, &flags, cleanup).await,
+        Command::Outputs(flags) => outputs::outputs(&connect().await?, &flags, cleanup).await?,
         Command::Expose { target, port, route } => ports::expose(&connect().await?, &target, port, route).await?,
         Command::PortForward { name, ports } => {
             match port_forward::forward(&connect().await?, &name, ports, cleanup).await? {}

@@ -24,8 +24,7 @@ pub fn is_up(status: &SandboxStatus) -> bool {
 
 /// Whether the sandbox has gone, or is about to.
 pub fn is_ending(sandbox: &Sandbox) -> bool {
-    sandbox.current_condition(FINISHED).is_some()
-        || sandbox.status.as_ref().is_some_and(|status| status.exit_code.is_some())
+    sandbox.current_condition(FINISHED).is_some() || sandbox.status.as_ref().is_some_and(SandboxStatus::has_work_ended)
 }
 
 /// An error, which says how and when, if it has come to its end.

@@ -70,6 +70,7 @@ pub fn is_out_of_time(sandbox: &Sandbox) -> bool {
         Some(rest) => {
             matches!(rest.known_reason(), Some(Reason::Expired | Reason::DeadlineExceeded | Reason::PausedAtExpiry))
         }
+        None if status.stop_time.is_some() => true,
         None => {
             status.exit_code.is_none() && status.expiration_time.is_some_and(|end| end <= Timestamp::now() + CLOCK_SKEW)
         }
@@ -78,7 +79,7 @@ pub fn is_out_of_time(sandbox: &Sandbox) -> bool {
 
 fn out_of_time(sandbox: &Sandbox) -> Error {
     let lifetime = sandbox.status.as_ref().and_then(|status| status.lifetime);
-    let end = sandbox.status.as_ref().and_then(|status| status.expiration_time);
+    let end = sandbox.status.as_ref().and_then(|status| status.stop_time.or(status.expiration_time));
     anyhow!(
         "the lifetime of {}{} ended{}, and with it all that ran there\n\
          For more time, give `run` a longer --lifetime",

@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+# shellcheck disable=SC2154 # boot.sh sets lz_boot.
 # Says how far a start's work has come, in one line, and launches its runner if this boot has had none. It is safe to
 # run at any time and any number of times at once.
 lz_dir=$1 lz_reruns=$2 lz_was_installed=$3 lz_port=$4 lz_url_path=$5 lz_upload=$6
@@ -57,12 +58,7 @@ if [ ! -e "$lz_dir/@WORK@" ]; then
 fi
 if [ -n "$lz_reruns" ]; then touch "$lz_dir/@RERUNS@"; else rm -f "$lz_dir/@RERUNS@"; fi
 
-# A container shares its kernel's boot id with the host, so the start time of process 1 counts too. Only built-in
-# commands are used: a program that failed once would make this look like another boot.
-read -r lz_boot_id </proc/sys/kernel/random/boot_id && read -r lz_init </proc/1/stat || exit 1
-# shellcheck disable=SC2086 # To be split into its fields.
-set -- ${lz_init##*") "}
-lz_boot=$lz_dir/$lz_boot_id-${20}
+lz_find_boot "$lz_dir"
 lz_say_result
 lz_lock=$lz_boot.lock
 [ -e "$lz_lock" ] || lz_launch "$lz_lock"

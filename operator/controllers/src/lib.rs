@@ -17,6 +17,7 @@
 //! | [`accounts`] | Which accounts there are, and who may use them |
 //! | [`ownership`] | What each object owns at Lizard |
 //! | [`remote`] | Calls to Lizard, and what is known to be there |
+//! | [`store`] | The object stores that results go to |
 //! | [`settings`], [`object`], [`topic`] | The terms that all of them use |
 
 pub mod accounts;
@@ -29,6 +30,7 @@ pub mod ownership;
 pub mod quota;
 pub mod remote;
 pub mod settings;
+pub mod store;
 pub mod sweeper;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;

@@ -1,7 +1,7 @@
 //! The operator's configuration, together with the account that an object is in.
 
 use jiff::SignedDuration;
-use lizard_crds::{Lifetime, Network, names::OWN_ACCOUNT, naming::digest, route::RouterDomain};
+use lizard_crds::{Lifetime, Network, OutputStore, names::OWN_ACCOUNT, naming::digest, route::RouterDomain};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -39,6 +39,11 @@ impl Settings {
     pub fn pause_margin(&self) -> SignedDuration {
         (self.deadline_horizon / 4).min(SignedDuration::from_mins(10))
     }
+
+    /// How long a job's sandbox may run beyond its lifetime, for its outputs to be saved.
+    pub fn saving_time(&self) -> SignedDuration {
+        self.deadline_horizon.min(SignedDuration::from_mins(30))
+    }
 }
 
 /// What a Sandbox gets for the fields that it leaves out. They are copied into its intent when it starts.
@@ -56,6 +61,8 @@ pub struct Defaults {
     pub region: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network: Option<Network>,
+    #[serde(default, rename = "outputStore", skip_serializing_if = "Option::is_none")]
+    pub output_store: Option<Box<OutputStore>>,
 }
 
 impl Defaults {

@@ -44,6 +44,7 @@ pub fn settings() -> EffectiveSettings {
             idle_timeout: None,
             region: None,
             network: None,
+            output_store: None,
         },
         max_lifetime: Lifetime::Unlimited,
         create_window: seconds(120),

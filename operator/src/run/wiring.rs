@@ -12,7 +12,7 @@ use lizard_controllers::{
         account::{AccountActor, AccountController, AccountMemories, Supervisor, watch_keys, watch_namespaces},
         policy::{PolicyActor, PolicyController},
         port::{self, PortActor, PortController, named_sandbox},
-        sandbox::{self, SandboxActor, SandboxController},
+        sandbox::{self, SandboxActor, SandboxController, Transfers},
         session::{SessionActor, SessionController},
         snapshot::{self, SnapshotActor, SnapshotController},
         volume::{self, VolumeActor, VolumeController},
@@ -23,6 +23,7 @@ use lizard_controllers::{
     quota::{Ledgers, Quotas, UsageCounter},
     remote::{Account, Reporting},
     settings::Settings,
+    store::Stores,
     sweeper::{Owners, Resync, SweepRules},
     topic::Topic,
 };
@@ -95,6 +96,7 @@ struct Wiring<'a> {
     quotas: Arc<Quotas>,
     history: Arc<HistoryStore>,
     bindings: Arc<Bindings>,
+    stores: Arc<Stores>,
     sandboxes: Cache<Object<Sandbox>>,
     volumes: Cache<Object<Volume>>,
     ports: Cache<Object<ExposedPort>>,
@@ -124,6 +126,7 @@ impl<'a> Wiring<'a> {
             quotas: Arc::new(Quotas::new(flags.require_policy, &flags.require_policy_in, settings.defaults.clone())),
             history: Arc::new(HistoryStore::new(kube, home, leader.leadership.clone())),
             bindings: Arc::default(),
+            stores: Arc::new(Stores::new(kube.clone(), flags.output_endpoints.clone())),
             sandboxes: writers.sandboxes.reader(),
             volumes: writers.volumes.reader(),
             ports: writers.ports.reader(),
@@ -182,6 +185,7 @@ impl<'a> Wiring<'a> {
             events: leader.events.clone(),
             history: self.history.clone(),
             bindings: self.bindings.clone(),
+            transfers: Transfers::new(leader.kube.clone(), self.stores.clone()),
         };
         manager.control(controller, actor, admission.clone(), writers.sandboxes, scopes);
 
@@ -226,7 +230,7 @@ impl<'a> Wiring<'a> {
         manager.control(controller, PolicyActor, admission, writers.policies, scopes);
 
         let controller = SessionController { clock: clock.clone() };
-        let actor = SessionActor { kube: leader.kube.clone() };
+        let actor = SessionActor::new(leader.kube.clone(), self.stores.clone());
         manager.control(controller, actor, Rc::default(), CacheWriter::default(), scopes);
 
         for scope in scopes {

@@ -24,6 +24,8 @@ pub struct Scenario {
     pub second_project: Option<&'static str>,
     pub policy: Policy,
     pub planners: Planners,
+    /// Whether most Sandboxes are jobs with outputs.
+    pub has_outputs: bool,
     /// Crash the replica that causes the side effect of this number, straight after it.
     pub crash_after: Option<usize>,
     pub tells_story: bool,
@@ -53,7 +55,7 @@ impl Scenario {
             _ => tight("Pause"),
         };
         let second_project = [None, Some("other-project"), Some(OWN_PROJECT)][(seed % 3) as usize];
-        Self { seed, second_project, policy, planners, crash_after: None, tells_story: false }
+        Self { seed, second_project, policy, planners, has_outputs: false, crash_after: None, tells_story: false }
     }
 
     /// `None` is the operator's own account.

@@ -4,7 +4,9 @@ use std::{rc::Rc, time::Duration};
 
 use jiff::SignedDuration;
 use lizard_client::{NewSandbox, NewVolume, State};
-use lizard_controllers::{object::Object, ownership::naming::snapshot_prefix, remote::Tags, testing};
+use lizard_controllers::{
+    object::Object, ownership::naming::snapshot_prefix, remote::Tags, store::StoreError, testing,
+};
 use lizard_crds::{
     DeletionPolicy, ExposedPort, Sandbox, SandboxSnapshot, UpdatePolicy, Volume,
     names::{ABANDON_ANNOTATION, RESTART_ANNOTATION},
@@ -167,7 +169,33 @@ fn apply_sandbox(world: &mut World, name: &str, habits: Habits) {
             spec[field] = value;
         }
     }
+    if world.scenario.has_outputs && !world.one_in(4) {
+        give_outputs(world, &mut spec);
+    }
     apply::<Sandbox>(world, name, spec);
+}
+
+fn give_outputs(world: &mut World, spec: &mut Value) {
+    (spec["readinessProbe"], spec["restartPolicy"]) = (Value::Null, Value::Null);
+    spec["command"] = json!(["run"]);
+    spec["outputs"] = json!([{"name": "score", "path": "/score"}]);
+    if !world.one_in(4) {
+        spec["outputStore"] = json!({"url": "s3://bucket", "secretRef": {"name": "s3"}});
+    }
+}
+
+/// The last may go on into the calm, for longer than a job has for saving.
+pub async fn store_outages(sim: Sim) {
+    while sim.now() < testing::at(STORM.as_secs()) {
+        sim.sleep_up_to(60_000).await;
+        let error = sim.world().pick(&[StoreError::Unavailable, StoreError::Unavailable, StoreError::Refused]);
+        sim.world().store_outage = Some(error("The store fails".into()));
+        sim.world().tell(format_args!("the store fails"));
+        let longest = sim.world().pick(&[10_000, 60_000, 400_000]);
+        sim.sleep_up_to(longest).await;
+        sim.world().store_outage = None;
+        sim.world().tell(format_args!("the store is back"));
+    }
 }
 
 fn apply<K: Served>(world: &mut World, name: &str, spec: Value) {
@@ -228,6 +256,8 @@ fn replace(world: &mut World, name: &str) {
             world.change::<Sandbox>(name, |object| object.annotate(RESTART_ANNOTATION, value));
         }
         1 => edit_fixed_field(world, name),
+        // The schema gives outputs only to a job.
+        2 if world.scenario.has_outputs => {}
         2 => edit(world, name, "restartPolicy", &["Always", "Never"]),
         3 => edit(world, name, "updatePolicy", &["Recreate", "Reject"]),
         _ => meddle_at_lizard(world),

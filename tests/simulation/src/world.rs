@@ -9,7 +9,7 @@ use std::{
 
 use futures::FutureExt;
 use jiff::{SignedDuration, Timestamp};
-use lizard_controllers::{quota::Spend, settings::Settings, testing};
+use lizard_controllers::{quota::Spend, settings::Settings, store::StoreError, testing};
 use lizard_daemon::time::Moment;
 
 use crate::{
@@ -42,6 +42,8 @@ pub struct World {
     /// What the namespace has spent, as its ledger has it.
     pub ledger: Spend,
     pub lizard: Lizard,
+    /// What the output store answers, while it does not work.
+    pub store_outage: Option<StoreError>,
     pub audit: Audit,
     pub side_effects: usize,
     /// What the task that is running has left for later.
@@ -100,6 +102,7 @@ impl SimOwner {
             history: HistoryModel::default(),
             ledger: Spend::nothing(now),
             lizard: Lizard::default(),
+            store_outage: None,
             audit: Audit::default(),
             side_effects: 0,
             errands: Vec::new(),

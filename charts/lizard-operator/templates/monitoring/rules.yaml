@@ -53,7 +53,7 @@ spec:
         - alert: LizardObjectsStalled
           expr: |
             max by (job, namespace, kind, reason) (
-              {{- include "lizard-operator.leaderGauge" (list . "lizard_stalled" `reason!~"CommandFailed|SetupFailed"`) | nindent 14 }}
+              {{- include "lizard-operator.leaderGauge" (list . "lizard_stalled" `reason!~"CommandFailed|SetupFailed|OutputNotSaved"`) | nindent 14 }}
             ) > 0
           for: 15m
           labels:

@@ -204,7 +204,7 @@ impl Reader<'_> {
     async fn fetch(&self, sandbox: &Sandbox, secret: &str) -> Result<Vec<u8>> {
         match self.cluster.secret_value(secret, OUTPUT_KEY).await {
             Err(refusal) if status_of(&refusal) == Some(403) => {
-                let handed_over = session::saved_output(self.cluster, sandbox, self.cleanup).await;
+                let handed_over = session::handed_over(self.cluster, sandbox, false, self.cleanup).await;
                 handed_over.map_err(|error| anyhow!("{error}\nOr else: {refusal}"))
             }
             read => read,

@@ -11,33 +11,33 @@ mod template;
 
 use anyhow::{Error, Result, anyhow, ensure};
 use kube::ResourceExt;
-use lizard_crds::{HasStatus, Reason, Sandbox, SandboxTemplate, names::condition::FINISHED};
+use lizard_crds::{HasStatus, Lifetime, Reason, Sandbox, SandboxTemplate, names::condition::FINISHED};
 use lizard_guest::Call;
 
 use self::copies::copy_files;
 pub use self::request::Request;
 use super::{
-    exec, logs,
+    exec, logs, outputs,
     readiness::{await_running, ensure_will_run, is_set_up},
     shell,
     visit::visit,
 };
 use crate::{
-    args::{Connection, DryRun, Run},
+    args::{Connection, DryRun, Run, Usage},
     cleanup::{Cleanup, Deferred},
     cluster::Cluster,
     exit::{Code, FAILURE},
     gateway::{Gateway, NO_GATEWAY, Session},
     guest::Detached,
     objects::{ConditionError, Reported, TimedOut, qualified},
-    output, screen,
+    output, results, screen,
 };
 
 /// A dry run that needs no cluster.
 pub async fn print(flags: &Run, connection: &Connection) -> Result<()> {
     let mut sandbox = Request::new(flags)?.sandbox;
     sandbox.metadata.namespace = connection.namespace.clone();
-    output::print(flags.output, &sandbox, &format!("{} created (dry run)", qualified(&sandbox))).await
+    output::print(flags.format(), &sandbox, &format!("{} created (dry run)", qualified(&sandbox))).await
 }
 
 pub async fn run(cluster: &Cluster, mut request: Request, flags: &Run, cleanup: &Cleanup) -> Result<Code> {
@@ -45,13 +45,17 @@ pub async fn run(cluster: &Cluster, mut request: Request, flags: &Run, cleanup: 
         let found: SandboxTemplate = cluster.get(name).await?;
         template::fill_in(&mut request.sandbox, &found.spec, flags.is_attached())?;
     }
+    ensure!(
+        flags.output_dir.is_none() || request.sandbox.spec.is_job(),
+        Usage("only a job has outputs: write a command after --, or leave out --output-dir".to_owned())
+    );
     let ran = if flags.dry_run == Some(DryRun::Client) {
         request.sandbox.metadata.namespace = Some(cluster.namespace.clone());
         let text = format!("{} created (dry run)", qualified(&request.sandbox));
-        output::print(flags.output, &request.sandbox, &text).await.map(|()| 0)
+        output::print(flags.format(), &request.sandbox, &text).await.map(|()| 0)
     } else if flags.dry_run.is_some() {
         let text = format!("{} created (server dry run)", qualified(&request.sandbox));
-        output::print(flags.output, &cluster.create(&request.sandbox, true).await?, &text).await.map(|()| 0)
+        output::print(flags.format(), &cluster.create(&request.sandbox, true).await?, &text).await.map(|()| 0)
     } else if flags.is_attached() {
         run_attached(cluster, request, flags, cleanup).await
     } else if !request.sandbox.spec.is_job() {
@@ -96,7 +100,7 @@ async fn start(cluster: &Cluster, Request { sandbox, copies }: Request, flags: &
         visit(cluster, &gateway, &sandbox, cleanup, async |session| copy_files(session, &copies, cleanup).await)
             .await?;
     }
-    output::print(flags.output, &sandbox, &format!("{} is ready", qualified(&sandbox))).await?;
+    output::print(flags.format(), &sandbox, &format!("{} is ready", qualified(&sandbox))).await?;
     mention_desktop(&sandbox);
     reminder.cancel();
     Ok(())
@@ -114,15 +118,42 @@ async fn run_job(cluster: &Cluster, request: Request, flags: &Run, cleanup: &Cle
     }
     mention_desktop(&sandbox);
     exec::mention_what_is_unused(flags.input);
-    let ended = match gateway {
-        Some(gateway) => job::follow(cluster, &gateway, sandbox, &copies, cleanup).await,
-        None => await_job(cluster, sandbox, cleanup).await,
+    let ended = async {
+        let code = match gateway {
+            Some(gateway) => job::follow(cluster, &gateway, sandbox.clone(), &copies, cleanup).await?,
+            None => await_job(cluster, sandbox.clone(), cleanup).await?,
+        };
+        await_outputs(cluster, sandbox, flags, code, cleanup).await
     };
+    let ended = ended.await;
     // A Sandbox that never began is still waiting to.
     if !ended.as_ref().is_err_and(|error| error.is::<ConditionError>() || error.is::<TimedOut>()) {
         reminder.cancel();
     }
     ended
+}
+
+/// A job that has exited with `code` has succeeded only once its outputs are saved.
+async fn await_outputs(
+    cluster: &Cluster,
+    sandbox: Sandbox,
+    flags: &Run,
+    code: Code,
+    cleanup: &Cleanup,
+) -> Result<Code> {
+    if sandbox.spec.outputs.is_empty() && flags.output_dir.is_none() {
+        return Ok(code);
+    }
+    let sandbox = outputs::await_saved(cluster, sandbox, Lifetime::Unlimited).await?;
+    match &flags.output_dir {
+        Some(folder) => outputs::download(&results::of(cluster, &sandbox, cleanup).await?, folder).await?,
+        None => screen::note(&format!("`{}` downloads its outputs", sandbox.hint("outputs", "--dir ."))),
+    }
+    match outputs::ensure_complete(&sandbox) {
+        Err(error) if code != 0 => screen::warn(&error.to_string()),
+        complete => complete?,
+    }
+    Ok(code)
 }
 
 async fn await_job(cluster: &Cluster, sandbox: Sandbox, cleanup: &Cleanup) -> Result<Code> {

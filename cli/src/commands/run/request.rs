@@ -48,6 +48,7 @@ impl Request {
             files,
             volume_ref: flags.volume.clone().map(|name| Reference { name }),
             command: if flags.is_attached() { Vec::new() } else { flags.command.clone() },
+            outputs: flags.outputs(),
             desktop: flags.desktop.then(Desktop::default),
             // If the plugin is killed, the object still goes once its lifetime is over.
             ttl_after_finished: flags.rm.then_some(Duration::from_secs(0)),
@@ -67,11 +68,19 @@ fn check(flags: &Run) -> Result<()> {
             "a job never sleeps: leave out --idle-timeout, or leave out the command and run that with exec".to_owned()
         )
     );
+    let outputs = flags.outputs();
+    ensure!(
+        outputs.is_empty() || (!is_attached && (!flags.command.is_empty() || flags.from.is_some())),
+        Usage("only a job has outputs: write a command after --, and leave out --rm and -i".to_owned())
+    );
+    if let Some(twice) = outputs.iter().find(|one| outputs.iter().filter(|other| other.name == one.name).count() > 1) {
+        return Err(Usage(format!("--output names {} twice", twice.name)).into());
+    }
     if flags.dry_run.is_some() {
         return Ok(());
     }
     ensure!(
-        flags.output.is_none() || (flags.command.is_empty() && !is_attached),
+        flags.format().is_none() || (flags.command.is_empty() && !is_attached),
         Usage("standard output is the command's: add --dry-run to print the manifest".to_owned())
     );
     ensure!(

@@ -19,6 +19,7 @@ pub fn fill_in(sandbox: &mut Sandbox, template: &SandboxTemplateSpec, is_attache
         (base.restart_policy, base.readiness_probe) = (None, None);
     } else if is_attached && base.is_job() {
         base.command.clear();
+        (base.outputs, base.output_store) = (Vec::new(), None);
         if base.setup.is_empty() {
             base.working_dir = None;
         }
@@ -27,6 +28,8 @@ pub fn fill_in(sandbox: &mut Sandbox, template: &SandboxTemplateSpec, is_attache
     base.env.append(&mut own.env);
     base.files.retain(|inherited| own.files.iter().all(|file| file.path != inherited.path));
     base.files.append(&mut own.files);
+    base.outputs.retain(|inherited| own.outputs.iter().all(|output| output.name != inherited.name));
+    base.outputs.append(&mut own.outputs);
 
     // What no flag has set is left out of the JSON.
     let mut merged = json!(SandboxSpec { paused: None, ..base });
@@ -46,6 +49,7 @@ mod tests {
     #[test]
     fn flags_win_over_the_template_and_take_away_what_they_contradict() {
         let variable = |name, value| json!({"name": name, "value": value});
+        let output = |name, path| json!({"name": name, "path": path});
         let snapshot = json!({"snapshotRef": {"name": "base"}});
         let server = json!({"command": ["serve"], "restartPolicy": "Always", "readinessProbe": {"port": 80}});
         for (template, flags, is_attached, expected) in [
@@ -64,7 +68,18 @@ mod tests {
             (json!({"source": snapshot}), json!({"template": "base"}), false, json!({"template": "base"})),
             (server.clone(), json!({"command": ["test"]}), false, json!({"command": ["test"]})),
             (server.clone(), json!({}), true, server),
-            (json!({"command": ["job"], "workingDir": "/app"}), json!({}), true, json!({})),
+            (
+                json!({"command": ["job"], "workingDir": "/app", "outputs": [output("a", "/1")]}),
+                json!({}),
+                true,
+                json!({}),
+            ),
+            (
+                json!({"outputs": [output("a", "/1"), output("b", "/1")]}),
+                json!({"outputs": [output("a", "/2")]}),
+                false,
+                json!({"outputs": [output("b", "/1"), output("a", "/2")]}),
+            ),
         ] {
             let template = serde_json::from_value(json!({"sandbox": template})).unwrap();
             let mut sandbox = Sandbox::new("a", serde_json::from_value(flags).unwrap());

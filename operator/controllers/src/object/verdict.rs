@@ -84,7 +84,7 @@ fn is_alarming(reason: Reason) -> bool {
             LizardUnavailable | KubernetesError | PausedAtLizard | SleepFailed | TagsDropped | TwinDeleted
         )
         || matches!(reason, Abandoned | TTLIgnored | RetainWithoutClusterID | CommandRestarting | ResumeFailed)
-        || matches!(reason, BudgetSpent | DeletedByBudget | LedgerUnavailable)
+        || matches!(reason, BudgetSpent | DeletedByBudget | LedgerUnavailable | OutputStoreUnavailable)
         || matches!(reason, LifetimeDiffers | SecretRefused | AnnotationNotUnderstood | NoNamespaceSelected)
 }
 

@@ -51,7 +51,7 @@ impl Bills {
         let held = trace.and_then(|trace| trace.item.deadline());
         let asked = request.filter(|request| held.is_none() || now < request.at.plus(settings.create_window));
         let deadline = held.max(asked.map(|request| request.deadline));
-        let deadline = deadline.or_else(|| expiry_plus(object?, settings.deadline_horizon));
+        let deadline = deadline.or_else(|| expiry_plus(object?, settings.deadline_horizon, settings));
 
         // A resume bills from when it was sent, however late it was seen to have worked.
         let (pause_time, resume_time) = status.map_or((None, None), |status| (status.pause_time, status.resume_time));
@@ -132,10 +132,18 @@ impl Found<'_> {
     }
 }
 
-/// The end of its lifetime, and `slack` more if it is then to be paused.
-fn expiry_plus(object: &Object<Sandbox>, slack: jiff::SignedDuration) -> Option<Timestamp> {
+/// The end of its lifetime, and `slack` more if it is then to be paused, or else any time for saving its outputs.
+fn expiry_plus(object: &Object<Sandbox>, slack: jiff::SignedDuration, settings: &Settings) -> Option<Timestamp> {
     let pauses = object.spec.as_ref().is_ok_and(|spec| spec.keeps_disk_at_expiry(&object.status));
-    object.status.expiration_time.map(|expiry| if pauses { expiry.plus(slack) } else { expiry })
+    let status = &object.status;
+    let has_results = status.output_store.is_some() || object.spec.as_ref().is_ok_and(|spec| !spec.outputs.is_empty());
+    let expiry = status.expiration_time?;
+    Some(match pauses {
+        true => expiry.plus(slack),
+        // Once its work has ended, the expiry in the status has that time already.
+        false if has_results && !status.has_work_ended() => expiry.plus(settings.saving_time()),
+        false => expiry,
+    })
 }
 
 /// An unlimited lifetime promises no time at all. Nor does one that was let in at a lower price than Lizard then named.
@@ -144,5 +152,5 @@ fn granted(object: &Object<Sandbox>, start: Option<&Start>, usd_per_hour: f64, s
     if expected.is_some_and(|expected| usd_per_hour > expected * SAME_PRICE) {
         return Timestamp::MIN;
     }
-    expiry_plus(object, settings.pause_margin()).unwrap_or(Timestamp::MIN)
+    expiry_plus(object, settings.pause_margin(), settings).unwrap_or(Timestamp::MIN)
 }

@@ -131,6 +131,7 @@ impl Rules {
             idle_timeout: self.first_default(|defaults| defaults.idle_timeout),
             region: self.region(),
             network: self.first_default(|defaults| defaults.network.clone()),
+            output_store: self.first_default(|defaults| defaults.output_store.clone().map(Box::new)),
         }
     }
 

@@ -16,6 +16,7 @@ mod refresh;
 mod sandbox;
 mod shared_list;
 mod sighting;
+mod transfer;
 
 pub use self::{
     account::{Account, no_key},
@@ -30,4 +31,5 @@ pub use self::{
     permit::{CallError, CallPermit, Reporting},
     sandbox::{Owner, PowerRequest, RemoteSandbox, Tags},
     sighting::{Doubt, Existence, Inquiry, RECHECK, Sighting, Trace},
+    transfer::{Results, Transfer, TransferState},
 };

@@ -6,7 +6,8 @@ use jiff::Timestamp;
 use lizard_client::{Sandbox, State};
 use lizard_crds::names::tag;
 
-use super::Item;
+use super::{Item, Results, Transfer, TransferState};
+use crate::object::{self, Cause};
 
 /// The ownership tags.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -82,6 +83,7 @@ pub struct RemoteSandbox {
     pub inspected: Option<(i64, Timestamp)>,
     /// Boxed, since most sandboxes have none.
     pub process_check: Option<Box<ProcessCheck>>,
+    pub transfer: Option<Box<Transfer>>,
     /// For which generation a move of its deadline was last tried, and when, unless that has succeeded.
     pub deadline_tried: Option<(i64, Timestamp)>,
     /// Whether this process has set its deadline, or seen it move. If not, we cannot tell who chose it.
@@ -102,6 +104,7 @@ impl RemoteSandbox {
             request: None,
             inspected: None,
             process_check: None,
+            transfer: None,
             deadline_tried: None,
             has_seen_deadline_set: false,
             agreed: None,
@@ -144,6 +147,17 @@ impl RemoteSandbox {
         let earlier = self.process_check.as_ref().and_then(|check| check.idle_since);
         let idle_since = if is_busy { None } else { earlier.or(Some(at)) };
         self.process_check = Some(Box::new(ProcessCheck { at, idle_since }));
+    }
+
+    pub fn begin_transfer(&mut self, boot: Timestamp) {
+        let failures = self.transfer.as_ref().map_or(0, |transfer| transfer.failures);
+        self.transfer = Some(Box::new(Transfer { boot, failures, state: TransferState::Running }));
+    }
+
+    pub fn end_transfer(&mut self, outcome: Result<Results, (object::State, Cause)>, at: Timestamp) {
+        if let Some(transfer) = &mut self.transfer {
+            transfer.end(outcome, at);
+        }
     }
 
     pub fn tags(&self) -> Option<&Tags> {

@@ -1,9 +1,20 @@
 //! What a Sandbox asks for and how long it has left, worked out apart from the planner.
 
 use jiff::{SignedDuration, Timestamp};
-use lizard_controllers::{object::Object, ownership::sandbox::Intent};
+use lizard_controllers::{
+    object::Object,
+    ownership::sandbox::{Intent, spec_hash},
+};
 use lizard_crds::{Lifetime, OnExpiry, Reason, Sandbox, SandboxSpec, SandboxStatus, names::condition};
 use lizard_daemon::time::{Moment, seconds};
+
+/// How long a job may run beyond its lifetime to have its outputs saved, with the deadline horizon of these runs.
+pub const SAVING_TIME: SignedDuration = seconds(240);
+
+/// Whether it has outputs, in a spec that has not been edited since its start.
+pub fn has_results(object: &Object<Sandbox>) -> bool {
+    !spec(object).outputs.is_empty() && object.status.spec_hash == Some(spec_hash(spec(object)))
+}
 
 pub fn spec(object: &Object<Sandbox>) -> &SandboxSpec {
     object.spec.as_ref().unwrap()
@@ -48,6 +59,9 @@ pub fn time_left(object: &Object<Sandbox>, now: Timestamp) -> Option<SignedDurat
         None => written,
     };
     let left = limit(lifetime)? - spent(status, now);
+    if has_results(object) && status.has_work_ended() {
+        return Some(left + SAVING_TIME);
+    }
     // Lizard may have refused to make up for a pause.
     match status.expiration_time {
         Some(cutoff) if lifetime <= granted && !pauses_at_expiry(object) => Some(left.min(now.duration_until(cutoff))),

@@ -13,6 +13,7 @@
 mod budget;
 mod common;
 mod lifetime;
+mod outputs;
 mod phases;
 mod sandbox;
 mod settled;
@@ -39,6 +40,7 @@ pub trait Audited: Served {
 
 impl Audited for Sandbox {
     fn audit_write(world: &mut World, old: &Object<Self>, new: &Object<Self>) {
+        outputs::on_write(world, old, new);
         sandbox::on_sandbox_write(world, old, new);
     }
 }

@@ -14,7 +14,7 @@ use lizard_guest::WorkStep;
 
 use super::{
     common::{check_project, note_deletion, on_write},
-    lifetime::{ending, intent, is_due, limit, nonce, pauses_at_expiry, spec, spent},
+    lifetime::{SAVING_TIME, ending, intent, is_due, limit, nonce, pauses_at_expiry, spec, spent},
 };
 use crate::{
     scenario::{MOST_RUNNING, Policy},
@@ -77,7 +77,8 @@ pub fn before_create(
     let (name, tags) = (object.name(), Tags::read(&new.tags));
     let sent = tags.as_ref().filter(|tags| object.is_named_by(tags, &world.settings)).map(|tags| tags.nonce.clone());
     let horizon = world.settings.deadline_horizon;
-    let slack = if pauses_at_expiry(object) { horizon } else { seconds(0) };
+    let for_outputs = if spec(object).outputs.is_empty() { seconds(0) } else { SAVING_TIME };
+    let slack = if pauses_at_expiry(object) { horizon } else { for_outputs };
     let longest =
         limit(spec(object).lifetime.unwrap()).map_or(horizon, |lifetime| (lifetime + slack).min(FURTHEST_DEADLINE));
     let is_findable = |machine: &&Machine| {
@@ -119,6 +120,7 @@ pub fn after_start(world: &mut World) {
 /// `inventory` is what the replica knows, since it cannot answer for a pause that it has not heard of.
 pub fn before_delete(world: &mut World, id: &str, inventory: &Inventory) {
     note_deletion(world, id);
+    super::outputs::before_delete(world, id);
     let (machine, now) = (&world.lizard.machines[id], world.now);
     let is_known_paused =
         inventory.sandboxes.sighting(id, now).last.is_some_and(|last| last.sandbox.state == State::Paused);
@@ -129,7 +131,8 @@ pub fn before_delete(world: &mut World, id: &str, inventory: &Inventory) {
             && status.expiration_time.is_some_and(|expiry| expiry <= now)
             && !pauses_at_expiry(owner);
         let has_expired = (is_due(owner, now) || is_cut_short) && (status.pause_time.is_some() || !is_known_paused);
-        let is_done = status.exit_code.is_some() && audit.saved_outputs.contains(id);
+        let is_done = status.exit_code.is_some() && audit.saved_outputs.contains(id)
+            || status.has_work_ended() && audit.saved_results.contains(id);
         // Lizard has made a sandbox for the next start, so that one is certain.
         let next = intent(owner).and_then(|intent| intent.successor()).map(|next| next.detail.nonce);
         let has_successor = next.is_some() && world.our_machines().any(|made| made.tag(tag::START) == next.as_deref());
@@ -172,7 +175,7 @@ pub fn on_sandbox_write(world: &mut World, old: &Object<Sandbox>, new: &Object<S
     on_write(world, new);
     let (name, now) = (new.name(), world.now);
     let SandboxHistory { may_start_again, result, .. } = *world.audit.history(new);
-    if is_due(new, now) || new.status.exit_code.is_some() {
+    if is_due(new, now) || new.status.has_work_ended() {
         world.audit.due.extend(new.status.sandbox_id.clone());
     }
     world.audit.require(ending(old).is_none() || ending(old) == ending(new) || may_start_again, || {

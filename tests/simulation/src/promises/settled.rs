@@ -8,7 +8,9 @@ use lizard_controllers::{
 use lizard_crds::{Reason, Sandbox, names::condition};
 use lizard_daemon::time::{Moment, seconds};
 
-use super::lifetime::{is_due, is_to_be_replaced, is_used_up, pauses_at_expiry, spec, time_left};
+use super::lifetime::{
+    SAVING_TIME, has_results, is_due, is_to_be_replaced, is_used_up, pauses_at_expiry, spec, time_left,
+};
 use crate::{
     scenario::{MOST_RUNNING, Policy},
     state::{cluster::SandboxSecret, lizard::Machine},
@@ -40,7 +42,7 @@ pub(super) fn check_machine(world: &World, machine: &Machine) -> Result<(), Stri
             && reason != Some(excuse)
             && !is_hidden
             && !(is_paused && world.scenario.policy != Policy::None && reason.is_some())
-            && owner.status.exit_code.is_none()
+            && !owner.status.has_work_ended()
     {
         return Err(format!("1: {id} is {:?}, against its object, which says {reason:?}", machine.record.state));
     }
@@ -50,7 +52,8 @@ pub(super) fn check_machine(world: &World, machine: &Machine) -> Result<(), Stri
 
     let horizon = world.settings.deadline_horizon;
     let expiry = time_left(owner, now).map(|left| now.plus(left));
-    let slack = if pauses_at_expiry(owner) { horizon } else { seconds(0) };
+    let for_outputs = if has_results(owner) && !owner.status.has_work_ended() { SAVING_TIME } else { seconds(0) };
+    let slack = if pauses_at_expiry(owner) { horizon } else { for_outputs };
     let earliest = expiry.map_or(now, |expiry| expiry.min(now.plus(FURTHEST_DEADLINE / 2)).minus(seconds(60)));
     if machine.record.deadline < Some(earliest) {
         return Err(format!("3: Lizard would end {id} before its time"));

@@ -1,5 +1,6 @@
 //! The tests.
 
 mod one_cluster;
+mod outputs;
 mod seeds;
 mod two_clusters;

@@ -20,13 +20,16 @@ const SEEDS_BETWEEN_REPORTS: u64 = 10_000;
 const MOST_SEEDS_FOR_A_MUTANT: u64 = 50_000;
 
 /// Gives the number of side effects, or the first promise that was broken.
-fn play(scenario: Scenario) -> Result<usize, String> {
+pub(super) fn play(scenario: Scenario) -> Result<usize, String> {
     let sim = SimOwner::new(scenario);
     sim.world().tell(format_args!("policy {:?}, second account in {:?}", scenario.policy, scenario.second_project));
     users::add_strangers(&mut sim.world());
     let deployment = Deployment::new(&sim);
     deployment.start_replica();
     sim.spawn(users::storm(deployment.clone()));
+    if scenario.has_outputs {
+        sim.spawn(users::store_outages(sim.clone()));
+    }
     if let Policy::TightBudget { seconds: allowed, .. } = scenario.policy {
         sim.spawn(promises::watch_budget(sim.clone(), allowed, testing::at(users::STORM.as_secs() + 300)));
     }

@@ -24,6 +24,8 @@ pub struct Audit {
     pub workplaces: BTreeMap<String, String>,
     /// The sandboxes whose output has reached a Secret.
     pub saved_outputs: BTreeSet<String>,
+    /// The sandboxes whose `outputs` have been saved, all of them.
+    pub saved_results: BTreeSet<String>,
     /// The sandboxes whose time or job has ended.
     pub due: BTreeSet<String>,
     /// The snapshot or volume that each object has bound, by UID.

@@ -13,7 +13,7 @@ use lizard_runtime::{Actor, Events};
 use secrecy::ExposeSecret;
 
 use super::{
-    Action, Notes, SandboxController,
+    Action, Job, Notes, SandboxController, Transfers,
     env::Sources,
     guest,
     pod::{self, PodState},
@@ -25,6 +25,7 @@ use crate::{
     object::{AsFailure, Cause, Failure, Object},
     ownership::{Bindings, provenance::HistoryStore},
     remote::{Account, Call, CallPermit, PowerRequest, RemoteSandbox},
+    store::StoreError,
 };
 
 /// Takes a Sandbox's actions, at Lizard and in the cluster.
@@ -33,6 +34,7 @@ pub struct SandboxActor {
     pub events: Events,
     pub history: Arc<HistoryStore>,
     pub bindings: Arc<Bindings>,
+    pub transfers: Transfers,
 }
 
 impl Actor<SandboxController> for SandboxActor {
@@ -137,6 +139,24 @@ impl Actor<SandboxController> for SandboxActor {
                 notes
                     .secrets
                     .insert(Purpose::Output, Purpose::Output.write(&self.kube, object, stamp, &[&output]).await?);
+                Ok(())
+            }
+            Action::SaveResults(job) => {
+                let (account, _) = permit.for_lizard()?;
+                self.transfers.start(account, object.clone(), Job::clone(job));
+                Ok(())
+            }
+            Action::CheckStore { store, max_age } => {
+                let result = match self.transfers.stores().check(object.namespace(), store, *max_age).await {
+                    Err(StoreError::Cluster(cause)) => return Err(Failure::without_effect(cause)),
+                    result => result.map_err(|error| error.obstacle()),
+                };
+                notes.store_checks.push((store.clone(), result));
+                Ok(())
+            }
+            Action::AbortUploads => {
+                self.transfers.abort_uploads(object).await;
+                notes.has_aborted_uploads = true;
                 Ok(())
             }
             Action::StartDesktop { guest, screen, stamp } => {

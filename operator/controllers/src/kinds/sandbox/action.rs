@@ -1,13 +1,13 @@
 //! The side effects that the planner of a Sandbox can ask for.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
 use lizard_client::{NewSandbox, SandboxId};
-use lizard_crds::{Desktop, Sandbox, names::tag};
+use lizard_crds::{Desktop, OutputStore, Sandbox, names::tag};
 use lizard_guest::{Guest, InspectOptions, Work, WorkStep};
 
-use super::{env::Source, secret::Purpose};
+use super::{Job, env::Source, secret::Purpose};
 use crate::{
     admission::LizardAction,
     kinds::common::{KindPlan, Listing},
@@ -73,6 +73,15 @@ pub enum Action {
         step: WorkStep,
         stamp: String,
     },
+    /// Begin to save a job's outputs and its log. The inventory says how far that is.
+    SaveResults(Box<Job>),
+    /// Find out whether the store can be written to. An answer that is no older than `max_age` will do.
+    CheckStore {
+        store: OutputStore,
+        max_age: Duration,
+    },
+    /// Throw away what the store has of outputs that will never be whole.
+    AbortUploads,
     /// Start the desktop, and write its URLs into their Secret.
     StartDesktop {
         guest: Guest,
@@ -113,6 +122,8 @@ impl LizardAction for Action {
             Self::Delete(id) => Call::Delete(id.to_string()),
             // A list is shared, and admitted by whoever takes it.
             Self::Look | Self::ReadEnvironments => Call::None,
+            // Each call of a transfer is admitted by itself.
+            Self::SaveResults(_) | Self::CheckStore { .. } | Self::AbortUploads => Call::None,
             Self::ReadPod | Self::Disown | Self::AdoptSecret(..) | Self::DeleteObject => Call::None,
             Self::ReadSecret(_) | Self::ReserveSecret(_) | Self::MakeCopy(_) | Self::DeleteCopy(_) => Call::None,
         }

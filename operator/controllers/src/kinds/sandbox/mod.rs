@@ -19,6 +19,7 @@ mod pod;
 mod policy;
 pub mod secret;
 pub mod source;
+mod transfer;
 pub mod work;
 
 pub use self::{
@@ -33,4 +34,5 @@ pub use self::{
     notes::Notes,
     observe::Observed,
     plan::{FURTHEST_DEADLINE, plan},
+    transfer::{Job, Transfers},
 };

@@ -182,7 +182,9 @@ fn believable_from(
     }
     let Some(expiry) = status.expiration_time else { return settled };
     let has_later_deadline = spec.is_none_or(|spec| spec.keeps_disk_at_expiry(status) || spec.paused == Some(true))
-        || status.overridden_lifetime.is_some();
+        || status.overridden_lifetime.is_some()
+        || status.output_store.is_some()
+        || spec.is_some_and(|spec| !spec.outputs.is_empty());
     match inventory.sandboxes.sighting(id, settled).last {
         Some(remote) => remote.deadline().map_or(settled, |held| held.max(expiry).min(settled)),
         None if has_later_deadline => settled,

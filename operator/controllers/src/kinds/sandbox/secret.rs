@@ -10,7 +10,7 @@ use lizard_crds::{
 use lizard_daemon::cluster;
 
 use crate::{
-    object::{AsFailure, Failure, Object},
+    object::{AsFailure, Cause, Failure, Object},
     ownership::owned,
 };
 
@@ -19,6 +19,8 @@ pub const OWNER_ANNOTATION: &str = "sandbox.lizard.build/sandbox";
 /// Says which start or boot it was made for, so that no later one takes it for its own.
 pub const STAMP_ANNOTATION: &str = "sandbox.lizard.build/written-for";
 const CHECKSUM_ANNOTATION: &str = "sandbox.lizard.build/checksum";
+/// The keys that hold `spec.outputs`, so that those of an earlier run can be told from keys that others have added.
+const OUTPUTS_ANNOTATION: &str = "sandbox.lizard.build/outputs";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
@@ -41,6 +43,12 @@ impl Purpose {
         with_suffix(sandbox.name(), if self == Self::Output { "output" } else { "desktop" })
     }
 
+    /// What the status says while that Secret is someone else's.
+    pub fn conflict(self, sandbox: &Object<Sandbox>) -> Cause {
+        let name = self.name(sandbox);
+        Cause::new(Reason::SecretConflict, format!("Secret {name:?} exists and is not this Sandbox's: delete it"))
+    }
+
     fn keys(self) -> &'static [&'static str] {
         match self {
             Self::Output => &[OUTPUT_KEY],
@@ -60,7 +68,20 @@ impl Purpose {
         stamp: &str,
         values: &[&[u8]],
     ) -> Result<SecretState, Failure> {
+        self.write_with(kube, sandbox, stamp, values, Vec::new()).await
+    }
+
+    /// The same, with these outputs under their names in place of any that it had.
+    pub async fn write_with(
+        self,
+        kube: &kube::Client,
+        sandbox: &Object<Sandbox>,
+        stamp: &str,
+        values: &[&[u8]],
+        outputs: Vec<(String, Vec<u8>)>,
+    ) -> Result<SecretState, Failure> {
         let fill = |secret: &mut Secret| {
+            replace_outputs(secret, outputs);
             let data =
                 self.keys().iter().zip(values).map(|(key, value)| ((*key).to_owned(), ByteString(value.to_vec())));
             secret.data.get_or_insert_default().extend(data);
@@ -137,6 +158,17 @@ impl Purpose {
         });
         digest(&values.collect::<Vec<_>>(), 8)
     }
+}
+
+fn replace_outputs(secret: &mut Secret, outputs: Vec<(String, Vec<u8>)>) {
+    let earlier = secret.annotations_mut().remove(OUTPUTS_ANNOTATION).unwrap_or_default();
+    if !outputs.is_empty() {
+        let names: Vec<&str> = outputs.iter().map(|(name, _)| name.as_str()).collect();
+        secret.annotations_mut().insert(OUTPUTS_ANNOTATION.to_owned(), names.join(","));
+    }
+    let data = secret.data.get_or_insert_default();
+    data.retain(|key, _| earlier.split(',').all(|name| name != key));
+    data.extend(outputs.into_iter().map(|(name, bytes)| (name, ByteString(bytes))));
 }
 
 /// Every stamp begins with the id of the sandbox that it was written for.

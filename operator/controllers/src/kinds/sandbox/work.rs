@@ -42,6 +42,7 @@ fn refuse_nul(spec: &SandboxSpec) -> Result<(), Obstacle> {
     let mut texts = paths
         .chain(spec.setup.iter().map(|line| ("setup", line)))
         .chain(spec.command.iter().map(|argument| ("command", argument)))
+        .chain(spec.outputs.iter().map(|output| ("outputs", &output.path)))
         .chain(spec.working_dir.iter().map(|path| ("workingDir", path)));
     let Some((field, _)) = texts.find(|(_, text)| text.contains('\0')) else { return Ok(()) };
     let message = format!("spec.{field} has a NUL character, which no path or argument can hold: remove it");
@@ -73,6 +74,7 @@ mod tests {
             json!({"files": [{"path": "/a\0"}]}),
             json!({"setup": ["a\0"]}),
             json!({"command": ["a", "\0"]}),
+            json!({"outputs": [{"name": "a", "path": "/a\0"}]}),
             json!({"workingDir": "/\0"}),
         ] {
             let field = spec.as_object().unwrap().keys().next().unwrap().clone();

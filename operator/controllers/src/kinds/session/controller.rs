@@ -6,22 +6,30 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube::Api;
-use lizard_crds::{PinnedReference, SandboxSessionStatus};
+use lizard_crds::SandboxSessionStatus;
 use lizard_daemon::cluster;
 use lizard_runtime::{Actor, Clock, Controller, Managed, Unrestricted};
+use tokio::sync::Semaphore;
 
-use super::{object::Session, output};
+use super::{
+    object::Session,
+    output::{Reader, Request},
+};
 use crate::{
     object::{AsFailure, Failure},
+    store::Stores,
     topic::Topic,
 };
+
+/// Each may hold a few copies of a whole Secret.
+const READS_AT_ONCE: usize = 4;
 
 type Plan = lizard_runtime::Plan<Session, Action>;
 
 #[derive(Clone, Debug)]
 pub enum Action {
-    /// Read what a Sandbox's job has written, and seal it with this public key.
-    ReadOutput { sandbox: PinnedReference, key: String },
+    /// Read what a Sandbox's job has written, and seal it.
+    ReadOutput(Request),
     /// Delete the SandboxSession.
     Delete,
 }
@@ -53,16 +61,24 @@ impl Controller for SessionController {
 }
 
 pub struct SessionActor {
-    pub kube: kube::Client,
+    kube: kube::Client,
+    stores: Arc<Stores>,
+    reads: Semaphore,
+}
+
+impl SessionActor {
+    pub fn new(kube: kube::Client, stores: Arc<Stores>) -> Self {
+        Self { kube, stores, reads: Semaphore::new(READS_AT_ONCE) }
+    }
 }
 
 impl Actor<SessionController> for SessionActor {
     async fn act(&self, object: &Session, notes: &mut Notes, action: &Action, (): ()) -> Result<(), Failure> {
         match action {
-            Action::ReadOutput { sandbox, key } => {
-                let answer = output::answer(&self.kube, object.namespace(), sandbox, key).await;
-                notes.answer =
-                    Some(answer.map_err(|error| error.failure("read the output that a SandboxSession asks for"))?);
+            Action::ReadOutput(request) => {
+                let _turn = self.reads.acquire().await;
+                let reader = Reader { kube: &self.kube, stores: &self.stores, namespace: object.namespace() };
+                notes.answer = Some(reader.answer(request).await?);
             }
             Action::Delete => {
                 let api = Api::<Session>::namespaced(self.kube.clone(), object.namespace());
@@ -90,7 +106,8 @@ fn plan(object: &Session, notes: &Notes, now: Timestamp) -> Plan {
         (None, ..) | (_, Some(_), _) => Plan::rest(),
         (Some(_), None, Some(answer)) => Plan { verdict: Some(answer.clone()), ..Plan::rest() },
         (Some(key), None, None) => {
-            Plan::act(Action::ReadOutput { sandbox: session.spec.sandbox_ref.clone(), key: key.clone() }, ())
+            let (sandbox, all_outputs) = (session.spec.sandbox_ref.clone(), session.spec.all_outputs == Some(true));
+            Plan::act(Action::ReadOutput(Request { sandbox, key: key.clone(), all_outputs }), ())
         }
     };
     plan.until(session.end())

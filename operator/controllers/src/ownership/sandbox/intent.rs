@@ -6,7 +6,7 @@ use lizard_guest::WorkStep;
 use serde::{Deserialize, Serialize};
 
 use super::LifetimeClock;
-use crate::{object::State, ownership::intent, settings::Defaults};
+use crate::{object::State, ownership::intent, remote::Results, settings::Defaults};
 
 pub type Intent = intent::Intent<Start>;
 
@@ -139,6 +139,8 @@ pub struct Outcome {
     pub step: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<u8>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub results: Option<Box<Results>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -163,9 +165,15 @@ impl Start {
 
 impl Ending {
     /// Its state, phase and reason, for work that was last at `step`.
-    pub fn shown(self, step: Option<WorkStep>, timed_out: bool) -> (State, &'static str, Reason) {
+    pub fn shown(
+        self,
+        step: Option<WorkStep>,
+        timed_out: bool,
+        exit_code: Option<i32>,
+    ) -> (State, &'static str, Reason) {
         match self {
             Self::Succeeded => (State::Finished, phase::SUCCEEDED, Reason::Succeeded),
+            Self::Failed if exit_code == Some(0) => (State::Failed, phase::FAILED, Reason::OutputNotSaved),
             Self::Failed if step == Some(WorkStep::Command) => (State::Failed, phase::FAILED, Reason::CommandFailed),
             Self::Failed => (State::Failed, phase::FAILED, Reason::SetupFailed),
             Self::Expired if timed_out => (State::Failed, phase::EXPIRED, Reason::DeadlineExceeded),

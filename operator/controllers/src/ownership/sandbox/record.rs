@@ -7,7 +7,12 @@ use lizard_crds::{
 };
 
 use super::{Ending, Intent, Outcome, has_hash};
-use crate::{object::Object, ownership::Barrier, remote::Tags, settings::Settings};
+use crate::{
+    object::Object,
+    ownership::Barrier,
+    remote::{Results, Tags},
+    settings::Settings,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Record {
@@ -88,7 +93,7 @@ impl Outcome {
         let reason = object.cause(condition::FINISHED).map(|cause| cause.reason);
         let result = match reason {
             Some(Reason::Succeeded) => Ending::Succeeded,
-            Some(Reason::CommandFailed | Reason::SetupFailed) => Ending::Failed,
+            Some(Reason::CommandFailed | Reason::SetupFailed | Reason::OutputNotSaved) => Ending::Failed,
             Some(Reason::Expired | Reason::DeadlineExceeded) => Ending::Expired,
             Some(Reason::DeletedByBudget) => Ending::OverBudget,
             _ => Ending::Lost,
@@ -102,6 +107,7 @@ impl Outcome {
             region: status.region.clone(),
             step: status.step.clone(),
             exit_code: status.exit_code.and_then(|code| code.try_into().ok()),
+            results: Results::of(status),
         })
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use lizard_crds::{
-    AccountReference, Desktop, EnvFrom, EnvVar, File, Network, ReadinessProbe, Reference, SandboxSpec, Source,
-    naming::digest,
+    AccountReference, Desktop, EnvFrom, EnvVar, File, Network, Output, OutputStore, ReadinessProbe, Reference,
+    SandboxSpec, Source, naming::digest,
 };
 use serde::Serialize;
 
@@ -48,6 +48,10 @@ struct FixedFields {
     desktop: Option<Desktop>,
     #[serde(skip_serializing_if = "Option::is_none")]
     account_ref: Option<AccountReference>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    outputs: Vec<Output>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    output_store: Option<OutputStore>,
 }
 
 /// A hash of the fields that are fixed at the start, as the user wrote them.
@@ -74,9 +78,12 @@ pub fn spec_hash(spec: &SandboxSpec) -> String {
         readiness_probe: spec.readiness_probe,
         desktop: spec.desktop,
         account_ref: spec.account_ref,
+        outputs: spec.outputs,
+        output_store: spec.output_store,
     };
     fixed.env.sort_by(|a, b| a.name.cmp(&b.name));
     fixed.files.sort_by(|a, b| a.path.cmp(&b.path));
+    fixed.outputs.sort_by(|a, b| a.name.cmp(&b.name));
     if let Some(network) = &mut fixed.network {
         network.allowed_hosts.sort();
     }
@@ -136,6 +143,7 @@ mod tests {
             "projectEnvironment": "a", "tags": {"a": "b"}, "volumeRef": {"name": "a"}, "network": {"egress": "None"},
             "source": {}, "files": [{"path": "/a"}], "setup": ["a"], "command": ["a"], "workingDir": "/",
             "readinessProbe": {"port": 1}, "desktop": {}, "accountRef": {"name": "a"},
+            "outputs": [{"name": "a", "path": "/a"}], "outputStore": {"url": "a", "secretRef": {"name": "a"}},
         }));
         let as_written = json!(everything);
         fixed.sort();

@@ -3,4 +3,5 @@
 mod port;
 mod sandbox;
 mod snapshot;
+mod transfer;
 mod volume;

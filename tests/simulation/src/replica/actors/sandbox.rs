@@ -17,6 +17,7 @@ use lizard_guest::{Guest, InspectOptions, Progress};
 use lizard_runtime::Actor;
 use serde_json::json;
 
+use super::transfer;
 use crate::{
     promises::{self, SECRET},
     replica::{caller::Caller, turn::Turn},
@@ -47,6 +48,11 @@ impl Actor<SandboxController> for Turn<'_, SandboxController> {
                 self.delete_copy(object, uid).await?;
                 notes.deleted_copy = Some(uid.clone());
             }
+            Action::CheckStore { store, .. } => {
+                self.request().await.map_err(|error| error.failure("read the store's Secret"))?;
+                notes.store_checks.push((store.clone(), transfer::reach_store(&self.sim().world())));
+            }
+            Action::AbortUploads => notes.has_aborted_uploads = true,
             Action::DeleteObject => {
                 self.delete_object(object).await?;
                 notes.has_deleted_object = true;
@@ -114,6 +120,11 @@ impl Turn<'_, SandboxController> {
                         if matches!(action, Action::SaveOutput { .. }) { Purpose::Output } else { Purpose::Desktop };
                     notes.secrets.insert(purpose, self.write_secret(object, purpose, &guest.id, stamp).await?);
                 }
+                Ok(())
+            }
+            Action::SaveResults(job) => {
+                let caller = self.shared.callers.iter().find(|other| other.account.name == account.name).unwrap();
+                transfer::start(caller.clone(), object.clone(), *job);
                 Ok(())
             }
             Action::Delete(id) => caller.delete_sandbox(permit, &id).await,

@@ -45,6 +45,7 @@ pub fn bind(
             .or(Some(defaults.size.clone())),
         region: spec.and_then(|spec| spec.region.clone()),
         network: if spec.is_some_and(|spec| spec.network.is_some()) { None } else { defaults.network.clone() },
+        output_store: spec.and_then(|spec| spec.store(defaults.output_store.as_deref())).cloned().map(Box::new),
         start_time: Some(start),
         restart_count: intent.detail.restart_count(),
         estimated_cost: object.status.estimated_cost.clone(),

@@ -8,7 +8,7 @@ use lizard_crds::{
 use lizard_daemon::time::{Moment, pace, seconds};
 use lizard_guest::{Guest, InspectOptions, Probe, Progress, Report, WorkStep};
 
-use super::{cost::enter_phase, draft::Draft, lifetime::LifetimeState, secrets};
+use super::{cost::enter_phase, draft::Draft, lifetime::LifetimeState, results, secrets};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -35,31 +35,39 @@ const LAST_LOOK: SignedDuration = seconds(3);
 /// As `docker run` has it, for a failure of what runs the command.
 const WIPED_CODE: i32 = 125;
 
-/// Records an exit code as soon as it is seen, since the sandbox may not last until its output has been saved.
+/// Records an exit code as soon as it is seen, since the sandbox may not last until its output has been saved. For a job
+/// with outputs, it also records that its time was over and it had not exited.
 pub fn result(observed: &Observed, lifetime_state: &LifetimeState) -> Option<Plan> {
     let object = observed.object;
     let status = &observed.object.status;
     let (id, report) = observed.notes.report.as_ref()?;
-    if status.sandbox_id.as_deref() != Some(id.as_str()) || status.exit_code.is_some() {
+    if status.sandbox_id.as_deref() != Some(id.as_str()) || status.has_work_ended() {
         return None;
     }
+    let now = observed.occasion.now;
     let (step, code) = match (report.progress, status.step.as_deref().and_then(WorkStep::read)) {
-        (Progress::Exited(step, code), _) => (step, code.into()),
-        (Progress::Wiped, step) if step != Some(WorkStep::Done) => (step.unwrap_or(WorkStep::Files), WIPED_CODE),
-        _ => return None,
+        (Progress::Exited(step, code), _) => (step, Some(code.into())),
+        (Progress::Wiped, step) if step != Some(WorkStep::Done) => (step.unwrap_or(WorkStep::Files), Some(WIPED_CODE)),
+        _ if lifetime_state.stop_time().is_none_or(|stop| now < stop) => return None,
+        (Progress::Running(step) | Progress::Ready(step), _) => (step, None),
+        (_, step) => (step.unwrap_or(WorkStep::Files), None),
     };
     // From here on, the Secret's name says that it has the last output.
-    let fields = SandboxStatus {
+    let mut fields = SandboxStatus {
         step: Some(step.to_string()),
-        exit_code: Some(code),
+        exit_code: code,
+        stop_time: if code.is_none() { Some(now.whole()) } else { None },
         output_secret_name: None,
         ..status.clone()
     };
-    let (state, cause) = match lifetime_state.obstacle.clone() {
-        Some(obstacle) => (State::Stalled, obstacle),
-        None => (State::Progressing, exited(id, step, code, object.spec.as_ref().ok())),
+    fields.expiration_time = fields.expiration_time.map(|expiry| expiry.plus(lifetime_state.saving_time));
+    let spec = object.spec.as_ref().ok();
+    let (state, cause) = match (lifetime_state.obstacle.clone(), code) {
+        (Some(obstacle), _) => (State::Stalled, obstacle),
+        (None, Some(code)) if !lifetime_state.has_results() => (State::Progressing, exited(id, step, code, spec)),
+        (None, _) => (State::Progressing, results::saving(&fields, spec)),
     };
-    Some(Plan::report(state, cause, enter_phase(fields, phase::TERMINATING, observed.occasion.now)))
+    Some(Plan::report(state, cause, enter_phase(fields, phase::TERMINATING, now)))
 }
 
 fn exited(id: &str, step: WorkStep, code: i32, spec: Option<&SandboxSpec>) -> Cause {
@@ -70,6 +78,9 @@ fn exited(id: &str, step: WorkStep, code: i32, spec: Option<&SandboxSpec>) -> Ca
 pub fn plan(draft: &Draft, intent: &Intent) -> Plan {
     // Only the spec that it was started from is ever installed.
     let Some(spec) = draft.spec else { return draft.ready() };
+    if draft.lifetime_state.is_saving {
+        return results::plan(draft, intent, spec);
+    }
     if draft.lifetime_state.is_held_by(Reason::BootRefused) {
         return draft.ready();
     }
@@ -87,7 +98,7 @@ pub fn plan(draft: &Draft, intent: &Intent) -> Plan {
 
 /// One look before a pause, which would hide a result until the resume. The pause does not wait for it to succeed.
 pub fn before_pause(draft: &Draft, intent: &Intent) -> Option<Plan> {
-    if secrets::blocked(draft.observed).is_some() {
+    if secrets::blocked(draft.observed).is_some() || draft.lifetime_state.is_saving {
         return None;
     }
     let spec = draft.spec?;
@@ -124,7 +135,7 @@ fn desktop(draft: &Draft, spec: &SandboxSpec, guest: &Guest) -> Option<Plan> {
 }
 
 fn conflict(draft: &Draft, purpose: Purpose) -> Plan {
-    draft.show(State::Stalled, secrets::conflict(draft.observed, purpose))
+    draft.show(State::Stalled, purpose.conflict(draft.observed.object))
 }
 
 struct Steps<'a> {
@@ -164,7 +175,8 @@ impl Steps<'_> {
     }
 
     fn last_look(&self) -> Option<Timestamp> {
-        self.draft.lifetime_state.expiry().map(|expiry| expiry.minus(LAST_LOOK))
+        let lifetime_state = self.draft.lifetime_state;
+        lifetime_state.stop_time().or(lifetime_state.expiry().map(|expiry| expiry.minus(LAST_LOOK)))
     }
 
     fn next_look(&self, after: Timestamp, is_ready: bool) -> Timestamp {
@@ -243,7 +255,7 @@ impl Steps<'_> {
             return draft
                 .work(self.starting(), Action::ReadSources { sources: Source::all_of(spec), create: Call::None });
         };
-        match work_of(spec, read) {
+        match work_of(spec, read).map(|work| work.keeping_log(draft.fields.output_store.is_some())) {
             Ok(work) => draft
                 .work(self.starting(), Action::Install { guest: guest.clone(), options: self.inspect_options(), work }),
             Err((state, cause)) => draft.show(state, cause),

@@ -10,7 +10,7 @@ use super::{
     draft::Draft,
     ending,
     lifetime::{LifetimeState, recorded_clock},
-    power, replacement, restored_lifetime, secret_retry, sleep,
+    power, replacement, restored_lifetime, results, secret_retry, sleep,
     step::Step,
     successor,
 };
@@ -62,7 +62,7 @@ pub fn plan(observed: &Observed, intent: &Intent) -> Plan {
         }
         (_, Some(remote)) => plan_live(observed, intent, &lifetime_state, bound, remote),
     };
-    plan.until(lifetime_state.end().or(lifetime_state.expiry()).filter(|due| now < *due))
+    plan.until(lifetime_state.end().into_iter().chain(lifetime_state.expiry()).filter(|due| now < *due).min())
         .until(lifetime_state.wake_wanted_until.filter(|until| *until < jiff::Timestamp::MAX))
 }
 
@@ -137,7 +137,7 @@ pub fn run(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> P
 }
 
 fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> Plan {
-    if let Some(plan) = secret_retry::plan(draft) {
+    if let Some(plan) = results::await_store(draft).or_else(|| secret_retry::plan(draft)) {
         return plan;
     }
     let (Power::Ended(word) | Power::Other(word)) = &draft.remote.sandbox.state else {

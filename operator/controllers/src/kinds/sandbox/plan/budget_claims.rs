@@ -13,7 +13,8 @@ use crate::{
     remote::RemoteSandbox,
 };
 
-/// Why no budget covers the longer lifetime `wanted`, of which `spent` is used, if so.
+/// Why no budget covers the longer lifetime `wanted`, of which `spent` is used, if so. Time for saving outputs counts as
+/// less that is used.
 pub fn extension_obstacle(observed: &Observed, wanted: Lifetime, spent: SignedDuration) -> Option<Cause> {
     let object = observed.object;
     let rules = &observed.settings.rules;

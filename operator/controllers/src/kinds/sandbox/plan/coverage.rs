@@ -12,7 +12,7 @@ use lizard_runtime::Attempt;
 use super::{
     budget_claims::{claim, needed, price},
     lifetime::LifetimeState,
-    time_limits::{FURTHEST_DEADLINE, TOLERANCE, limit},
+    time_limits::{FURTHEST_DEADLINE, TOLERANCE},
 };
 use crate::{
     kinds::sandbox::{Observed, Plan},
@@ -125,10 +125,11 @@ pub fn later_deadline(
     observed.settings.rules.cover(&claim(observed, remote, false, earliest, wanted))
 }
 
-/// What is left of its lifetime, if that is limited.
+/// What is left of its lifetime and of the time for saving its outputs, if that is limited.
 pub fn left(lifetime_state: &LifetimeState, now: Timestamp) -> Option<SignedDuration> {
-    let by_the_clock = || limit(lifetime_state.lifetime).map(|limit| limit.saturating_sub(lifetime_state.spent(now)));
-    lifetime_state.expiry().map(|expiry| expiry.duration_since(now.whole())).or_else(by_the_clock)
+    let by_the_clock = || lifetime_state.allowance().map(|limit| limit.saturating_sub(lifetime_state.spent(now)));
+    let left = lifetime_state.expiry().map(|expiry| expiry.duration_since(now.whole())).or_else(by_the_clock);
+    left.map(|left| left.saturating_add(lifetime_state.reserve()))
 }
 
 /// `intent`, with the record that `deadline` is being asked for.

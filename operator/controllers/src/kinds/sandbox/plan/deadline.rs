@@ -27,11 +27,10 @@ fn reach(lifetime_state: &LifetimeState, settings: &EffectiveSettings) -> Signed
 
 /// The deadline that needs no renewal, if there is one.
 ///
-/// Lizard deletes at its deadline, so a sandbox that is to be paused needs a later one.
+/// Lizard deletes at its deadline, so a sandbox that is to be paused, or to have its outputs saved, needs a later one.
 pub fn final_deadline(lifetime_state: &LifetimeState, settings: &EffectiveSettings) -> Option<Timestamp> {
-    lifetime_state
-        .expiry()
-        .map(|expiry| if lifetime_state.pauses_at_expiry { expiry.plus(settings.deadline_horizon) } else { expiry })
+    let slack = if lifetime_state.pauses_at_expiry { settings.deadline_horizon } else { lifetime_state.reserve() };
+    lifetime_state.expiry().map(|expiry| expiry.plus(slack))
 }
 
 /// Where to put Lizard's deadline now.

@@ -109,7 +109,7 @@ impl<'a> Draft<'a> {
         let is_set_up = matches!(self.step(), Some(WorkStep::Command | WorkStep::Done))
             || self.spec.is_none_or(|spec| !has_steps(spec) && spec.desktop.is_none());
         let phase = match &self.remote.sandbox.state {
-            _ if self.fields.exit_code.is_some() => phase::TERMINATING,
+            _ if self.fields.has_work_ended() => phase::TERMINATING,
             _ if self.lifetime_state.clock.is_paused() && self.lifetime_state.clock.is_asleep() => phase::SLEEPING,
             _ if self.lifetime_state.clock.is_paused() => phase::PAUSED,
             Power::Ended(_) | Power::Other(_) => phase::STARTING,

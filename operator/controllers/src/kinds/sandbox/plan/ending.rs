@@ -19,7 +19,7 @@ pub fn plan(
     let is_gone = bound.existence == Existence::Gone || bound.last.as_ref().is_some_and(Item::has_ended);
     // A pause or a resume that is not on record yet moves the end.
     let is_sure = bound.last.as_ref().is_some_and(|remote| !power::is_news(lifetime_state, remote));
-    let is_done = object.status.exit_code.is_some() && object.status.output_secret_name.is_some();
+    let is_done = object.status.has_work_ended() && object.status.output_secret_name.is_some();
     let is_over = is_done
         || budget::recorded_end(observed).is_some()
         || (is_sure && lifetime_state.end().is_some_and(|end| now >= end));

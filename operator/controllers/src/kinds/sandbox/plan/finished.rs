@@ -76,7 +76,7 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
 /// The status as it is, or as the intent records it if a restore has lost it.
 fn report(object: &Object<Sandbox>, outcome: &Outcome, is_ttl_ignored: bool) -> Plan {
     let step = outcome.step.as_deref().and_then(WorkStep::read);
-    let (state, phase, reason) = outcome.result.shown(step, outcome.timed_out);
+    let (state, phase, reason) = outcome.result.shown(step, outcome.timed_out, outcome.exit_code.map(i32::from));
     let recorded = match outcome.result {
         Ending::Succeeded => "succeeded",
         Ending::Failed => "failed",
@@ -100,7 +100,7 @@ fn report(object: &Object<Sandbox>, outcome: &Outcome, is_ttl_ignored: bool) -> 
         region: outcome.region.as_deref().map(|region| fit(region, 255)),
         step: step.map(|step| step.to_string()),
         exit_code: outcome.exit_code.map(i32::from),
-        ..object.status.clone()
+        ..outcome.results.as_deref().cloned().unwrap_or_default().write_to(object.status.clone())
     };
     Plan::report(state, Cause::new(reason, message), fields.in_phase(phase))
 }

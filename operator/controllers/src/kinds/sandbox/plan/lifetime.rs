@@ -11,7 +11,7 @@ use crate::{
         desired::{lifetime_obstacle, lifetime_of},
     },
     object::Cause,
-    ownership::sandbox::{Intent, LifetimeClock},
+    ownership::sandbox::{Intent, LifetimeClock, has_hash},
 };
 
 /// How long before a sleep a dependent may have been created without the operator having seen it.
@@ -24,6 +24,10 @@ pub struct LifetimeState {
     pub start: Timestamp,
     pub clock: LifetimeClock,
     pub pauses_at_expiry: bool,
+    /// How long it may run beyond that, for its outputs to be saved. Zero if it has neither outputs nor a store.
+    pub saving_time: SignedDuration,
+    /// Whether its work has ended, so that `saving_time` counts as part of its lifetime.
+    pub is_saving: bool,
     /// The spec's lifetime, if `lifetime` stands in for it.
     pub overridden: Option<Lifetime>,
     /// The expiry in the status. It is earlier than the clock says if Lizard has refused to make up for a pause.
@@ -79,15 +83,20 @@ impl LifetimeState {
             _ => (written, None),
         };
 
+        let saving_time = if has_results(observed, intent) { settings.saving_time() } else { SignedDuration::ZERO };
+        let is_saving = !saving_time.is_zero() && status.has_work_ended();
+        let overtime = if is_saving { saving_time } else { SignedDuration::ZERO };
+
         // Someone else may have paused or resumed it since.
         let moot = if clock.is_paused() { Reason::PauseFailed } else { Reason::ResumeFailed };
         let mut obstacle = object.refusal().filter(|cause| cause.reason != moot);
         // A lower --max-lifetime or a tighter policy holds back growth only.
         if obstacle.is_none() && wanted > granted {
-            obstacle = growth_obstacle(observed, intent, granted, wanted, clock.spent(start, occasion.now));
+            let spent = clock.spent(start, occasion.now).saturating_sub(saving_time);
+            obstacle = growth_obstacle(observed, intent, granted, wanted, spent);
         }
         let lifetime = if obstacle.is_some() { wanted.min(granted) } else { wanted };
-        let is_spent = |lifetime| limit(lifetime).is_some_and(|limit| clock.banked() >= limit);
+        let is_spent = |lifetime| limit(lifetime).is_some_and(|limit| clock.banked() >= limit.saturating_add(overtime));
         // A paused disk is not lost because its lifetime is used up, whatever edit or refusal has brought that about. Nor
         // is it without a spec, which leaves no telling whether it is to be kept.
         let is_kept =
@@ -101,8 +110,10 @@ impl LifetimeState {
             start,
             clock,
             pauses_at_expiry,
+            saving_time,
+            is_saving,
             overridden,
-            cutoff: if lifetime <= granted && !pauses_at_expiry { status.expiration_time } else { None },
+            cutoff: if lifetime <= granted && !pauses_at_expiry && !is_saving { status.expiration_time } else { None },
             asks_for_pause: spec.is_some_and(|spec| spec.paused == Some(true)),
             asks_for_pause_at_expiry,
             idle_timeout,
@@ -120,7 +131,7 @@ impl LifetimeState {
         if self.asks_for_pause || self.idle_timeout.is_none() {
             clock = clock.not_asleep();
         }
-        let is_spent = self.obstacle.is_none() && limit(self.lifetime).is_some_and(|limit| clock.banked() >= limit);
+        let is_spent = self.obstacle.is_none() && self.allowance().is_some_and(|limit| clock.banked() >= limit);
         let sleeps_on = clock.is_asleep() && self.wake_wanted_until.is_none();
         let is_requested =
             clock.is_paused() && (sleeps_on || self.asks_for_pause || (self.asks_for_pause_at_expiry && is_spent));
@@ -143,8 +154,27 @@ impl LifetimeState {
         self.clock.spent(self.start, now)
     }
 
+    pub fn has_results(&self) -> bool {
+        !self.saving_time.is_zero()
+    }
+
+    /// How long it may run in all, unless that is unlimited.
+    pub fn allowance(&self) -> Option<SignedDuration> {
+        limit(self.lifetime).map(|limit| if self.is_saving { limit.saturating_add(self.saving_time) } else { limit })
+    }
+
+    /// The time after its expiry that is kept for saving the outputs of a job which still runs.
+    pub fn reserve(&self) -> SignedDuration {
+        if self.is_saving || self.pauses_at_expiry { SignedDuration::ZERO } else { self.saving_time }
+    }
+
+    /// When a job that still runs is to be stopped, so that its outputs can be saved.
+    pub fn stop_time(&self) -> Option<Timestamp> {
+        if self.reserve().is_zero() { None } else { self.expiry() }
+    }
+
     pub fn is_used_up(&self, now: Timestamp) -> bool {
-        limit(self.lifetime).is_some_and(|limit| self.spent(now) >= limit)
+        self.allowance().is_some_and(|limit| self.spent(now) >= limit)
     }
 
     /// When its lifetime runs out. `None` if that is unlimited or stands still.
@@ -152,7 +182,7 @@ impl LifetimeState {
         if self.clock.is_paused() {
             return None;
         }
-        let limit = limit(self.lifetime)?;
+        let limit = self.allowance()?;
         let by_the_clock = self.booted().plus(limit.saturating_sub(self.clock.banked()));
         Some(by_the_clock.min(self.cutoff.unwrap_or(Timestamp::MAX)))
     }
@@ -162,13 +192,24 @@ impl LifetimeState {
         match self.clock.pause_time {
             Some(_) => Some(self.clock.requested_pause_time?.plus(limit(self.keep_paused_for)?)),
             None if self.pauses_at_expiry => None,
-            None => self.expiry(),
+            None => self.expiry().map(|expiry| expiry.plus(self.reserve())),
         }
     }
 
     pub fn is_held_by(&self, reason: Reason) -> bool {
         self.obstacle.as_ref().is_some_and(|cause| cause.reason == reason)
     }
+}
+
+/// Whether it has outputs or a store. Nothing is saved for a spec that the sandbox was not started from.
+fn has_results(observed: &Observed, intent: &Intent) -> bool {
+    let (status, start) = (&observed.object.status, &intent.detail);
+    let Ok(spec) = &observed.object.spec else { return false };
+    if status.sandbox_id.is_none() {
+        return !spec.outputs.is_empty() || spec.store(start.defaults.output_store.as_deref()).is_some();
+    }
+    (!spec.outputs.is_empty() || status.output_store.is_some())
+        && has_hash(spec, &start.defaults, status.region.as_ref(), &start.spec_hash)
 }
 
 /// Only a new dependent wakes it, or else an old one would undo the sleep at the end of each lifetime.

@@ -40,6 +40,7 @@ mod replacement;
 mod restore;
 mod restored_lifetime;
 mod restored_secrets;
+mod results;
 mod secret_retry;
 mod secrets;
 mod sleep;
@@ -63,7 +64,8 @@ use crate::{
 };
 
 pub fn plan(observed: &Observed) -> Plan {
-    guard::apply(observed, owner::plan(observed, || by_record(observed)))
+    let plan = owner::plan(observed, || results::before_giving_up(observed, by_record(observed)));
+    guard::apply(observed, plan)
 }
 
 fn by_record(observed: &Observed) -> Plan {

@@ -23,13 +23,28 @@ pub const TO_RUN_AGAIN: &str = "For another run, give the annotation sandbox.liz
 pub fn judge(observed: &Observed, lifetime_state: &LifetimeState) -> Ending {
     let status = &observed.object.status;
     let times = [lifetime_state.expiry(), lifetime_state.end(), held_expiry(status, lifetime_state)];
+    let is_unsaved = is_unsaved(status, lifetime_state);
+    let is_over_budget = budget::recorded_end(observed).is_some();
     match status.exit_code {
-        Some(0) => Ending::Succeeded,
+        // Another try may well succeed, and a batch gives a lost item one.
+        Some(0) if is_unsaved && !is_over_budget && !has_come(observed, lifetime_state.end()) => Ending::Lost,
+        Some(0) if !is_unsaved && status.output_error.is_none() => Ending::Succeeded,
         Some(_) => Ending::Failed,
-        None if budget::recorded_end(observed).is_some() => Ending::OverBudget,
+        None if is_over_budget => Ending::OverBudget,
+        None if status.stop_time.is_some() => Ending::Expired,
         None if times.into_iter().any(|time| has_come(observed, time)) => Ending::Expired,
         None => Ending::Lost,
     }
+}
+
+fn is_unsaved(status: &SandboxStatus, lifetime_state: &LifetimeState) -> bool {
+    lifetime_state.has_results() && !(status.has_work_ended() && status.output_secret_name.is_some())
+}
+
+fn unsaved_error(observed: &Observed) -> String {
+    let outputs = observed.object.spec.iter().flat_map(|spec| &spec.outputs).map(|output| format!("{:?}", output.name));
+    let log = observed.object.status.output_store.is_some().then(|| "the log".to_owned());
+    format!("The sandbox had ended before these were saved: {}", outputs.chain(log).collect::<Vec<_>>().join(", "))
 }
 
 /// Lizard holds the deadline in the status, which a longer lifetime may not have reached yet.
@@ -53,6 +68,7 @@ pub fn finish(observed: &Observed, lifetime_state: &LifetimeState, last: Option<
     let ending = judge(observed, lifetime_state);
     let held = held_expiry(&object.status, lifetime_state);
     let (lifetime, expiration_time) = match ending {
+        Ending::Expired if status.stop_time.is_some() => (status.lifetime, status.stop_time),
         Ending::Expired if has_come(observed, lifetime_state.expiry()) => {
             (Some(lifetime_state.lifetime), lifetime_state.expiry())
         }
@@ -60,10 +76,13 @@ pub fn finish(observed: &Observed, lifetime_state: &LifetimeState, last: Option<
         _ => (status.lifetime, None),
     };
     let end = match held {
-        Some(held) if !lifetime_state.pauses_at_expiry => held.min(now),
+        Some(held) if !lifetime_state.pauses_at_expiry => held.plus(lifetime_state.reserve()).min(now),
         _ => now,
     };
-    let fields = SandboxStatus { lifetime, expiration_time, completion_time: Some(end), ..status.clone() };
+    let mut fields = SandboxStatus { lifetime, expiration_time, completion_time: Some(end), ..status.clone() };
+    if is_unsaved(status, lifetime_state) {
+        fields.output_error = Some(unsaved_error(observed));
+    }
 
     let subject = status.sandbox_id.as_ref().map_or_else(|| "The sandbox".to_owned(), |id| format!("Sandbox {id}"));
     let step = status.step.as_deref().and_then(WorkStep::read);
@@ -98,9 +117,12 @@ pub fn finish(observed: &Observed, lifetime_state: &LifetimeState, last: Option<
             format!("{subject} {how} before its time. {TO_RUN_AGAIN}")
         }
     };
+    if let Some(error) = &fields.output_error {
+        message += &format!(". {error}");
+    }
     if let Some(secret) = &status.output_secret_name {
         message += &format!(". The last output is in Secret {secret:?}");
     }
-    let (state, phase, reason) = ending.shown(step, timed_out);
+    let (state, phase, reason) = ending.shown(step, timed_out, status.exit_code);
     Plan::report(state, Cause::new(reason, message), enter_phase(fields, phase, end))
 }

@@ -6,7 +6,7 @@ use lizard_crds::{OnExceeded, Reason, names::condition};
 use lizard_daemon::time::{Moment, doubled, pace, seconds};
 use lizard_runtime::Attempt;
 
-use super::{budget_pause, cost, draft::Draft, lifetime::LifetimeState, secrets, time_limits::limit};
+use super::{budget_pause, cost, draft::Draft, lifetime::LifetimeState, secrets};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -42,8 +42,8 @@ pub fn record(observed: &Observed, intent: &Intent, lifetime_state: &LifetimeSta
     let status = &observed.object.status;
     let now = observed.occasion.now;
     let id = &remote.sandbox.id;
-    let spent = match limit(lifetime_state.lifetime) {
-        Some(limit) if lifetime_state.is_used_up(now) && status.exit_code.is_some() => {
+    let spent = match lifetime_state.allowance() {
+        Some(limit) if lifetime_state.is_used_up(now) && status.has_work_ended() => {
             limit.saturating_sub(TIME_FOR_OUTPUT)
         }
         _ => lifetime_state.spent(now),

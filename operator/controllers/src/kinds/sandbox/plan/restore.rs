@@ -127,6 +127,11 @@ pub fn rebuild(observed: &Observed, nonce: String) -> Intent {
         idle_timeout: status.idle_timeout,
         region: None,
         network: status.network.clone(),
+        output_store: if spec.is_some_and(|spec| spec.output_store.is_some()) {
+            None
+        } else {
+            status.output_store.clone()
+        },
     };
     let start = Start {
         nonce,

@@ -28,7 +28,7 @@ pub fn plan(draft: &Draft) -> Option<Plan> {
             Plan { attempt: Some(attempt), ..Plan::report(state, cause, draft.phased()) }
         }
         Some(SecretState::Foreign) => {
-            Plan::report(State::Stalled, secrets::conflict(draft.observed, purpose), draft.phased())
+            Plan::report(State::Stalled, purpose.conflict(draft.observed.object), draft.phased())
         }
         Some(_) => {
             let message = format!("Secret {:?} can be written", purpose.name(draft.observed.object));

@@ -40,7 +40,7 @@ enum Next {
 pub fn plan(draft: &Draft, intent: &Intent, mut awake: Plan) -> Plan {
     let Draft { observed, lifetime_state, remote, .. } = *draft;
     let Some(timeout) = lifetime_state.idle_timeout else { return awake };
-    if lifetime_state.is_held_by(Reason::PauseFailed) || draft.fields.exit_code.is_some() {
+    if lifetime_state.is_held_by(Reason::PauseFailed) || draft.fields.has_work_ended() {
         return awake;
     }
     if let (Some(verdict), Some(why)) = (&mut awake.verdict, kept_awake_by(draft))

@@ -7,7 +7,7 @@ use lizard_daemon::time::Moment;
 use super::{
     cleanup, coverage, deadline, environment,
     lifetime::LifetimeState,
-    next_intent, start_disks,
+    next_intent, results, start_disks,
     step::{Step, report_pending},
 };
 use crate::{
@@ -85,6 +85,11 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     new.envs = sources.resolve(spec)?;
     // Nothing is rented for work that cannot be installed.
     work_of(spec, sources)?;
+    if let Some(plan) =
+        spec.store(defaults.output_store.as_deref()).and_then(|store| results::before_start(observed, store))
+    {
+        return Ok(plan);
+    }
     let Some(environment) = environment::choose(spec, settings)? else {
         return Ok(Plan::act(Action::ReadEnvironments, report_pending()));
     };
