@@ -2,18 +2,26 @@
 //!
 //! ```text
 //! <prefix>/<namespace>/sandboxes/<name>/<sandbox id>/<file>          one run of a Sandbox
-//! <prefix>/<namespace>/batches/<batch>_<batch's UID>/<index>/<file>  the last try of a batch's item
+//! <prefix>/<namespace>/batches/<batch>_<run>/<index>/<file>          the last try of a batch's item
 //! ```
 //!
 //! The namespace is always the fifth part from the end, and no part has a slash. So whatever prefixes two namespaces
 //! choose, no key of one is a key of the other.
 
 use kube::api::ObjectMeta;
+use serde::Deserialize;
 
 use crate::{OutputStore, naming::digest};
 
-const BATCH_KIND: &str = "SandboxBatch";
-const INDEX_LABEL: &str = "sandbox.lizard.build/index";
+const BATCH_LABEL: &str = "sandbox.lizard.build/batch";
+const ITEM_ANNOTATION: &str = "sandbox.lizard.build/item";
+
+/// The part of that annotation which says where an item's results go.
+#[derive(Deserialize)]
+struct Item {
+    run: String,
+    index: u32,
+}
 
 /// The folder that has the results of one run. It has `output`, which is the log, and each output's `file_name`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,20 +32,21 @@ pub struct OutputFolder {
 
 impl OutputFolder {
     /// That of the Sandbox with this metadata, for its run in the sandbox `id`. An item of a batch is known by its
-    /// controller and its index label.
+    /// label and its annotation.
     pub fn of(sandbox: &ObjectMeta, id: &str) -> Self {
         let namespace = sandbox.namespace.as_deref().unwrap_or_default();
-        let batch = sandbox.owner_references.iter().flatten().find(|owner| owner.kind == BATCH_KIND);
-        let index = sandbox.labels.as_ref().and_then(|labels| labels.get(INDEX_LABEL)?.parse().ok());
-        match batch.zip(index) {
-            Some((batch, index)) => Self::of_item(namespace, &batch.name, &batch.uid, index),
+        let batch = sandbox.labels.as_ref().and_then(|labels| labels.get(BATCH_LABEL));
+        let item =
+            sandbox.annotations.as_ref().and_then(|all| serde_json::from_str::<Item>(all.get(ITEM_ANNOTATION)?).ok());
+        match batch.zip(item) {
+            Some((batch, Item { run, index })) => Self::of_item(namespace, batch, &run, index),
             None => Self::new(namespace, "sandboxes", sandbox.name.as_deref().unwrap_or_default(), id),
         }
     }
 
-    /// That of an item, which the batch alone is enough to find.
-    pub fn of_item(namespace: &str, batch: &str, batch_uid: &str, index: u32) -> Self {
-        Self::new(namespace, "batches", &format!("{batch}_{batch_uid}"), &index.to_string())
+    /// That of an item, which the batch alone is enough to find. `run` is the UID that the batch started with.
+    pub fn of_item(namespace: &str, batch: &str, run: &str, index: u32) -> Self {
+        Self::new(namespace, "batches", &format!("{batch}_{run}"), &index.to_string())
     }
 
     fn new(namespace: &str, sort: &str, owner: &str, run: &str) -> Self {
@@ -115,9 +124,9 @@ mod tests {
 
     #[test]
     fn keys_are_where_every_release_has_put_them() {
-        let owner = json!({"apiVersion": "v", "kind": BATCH_KIND, "name": "swe", "uid": "u-1"});
-        let item = json!({"namespace": "team", "name": "a", "ownerReferences": [owner], "labels": {INDEX_LABEL: "7"}});
-        let alone = json!({"namespace": "team", "name": "a", "labels": {INDEX_LABEL: "7"}});
+        let alone = json!({"namespace": "team", "name": "a", "labels": {BATCH_LABEL: "swe"}});
+        let mut item = alone.clone();
+        item["annotations"][ITEM_ANNOTATION] = r#"{"run":"u-1","index":7,"attempt":2}"#.into();
         for (url, metadata, id, key) in [
             ("s3://bucket", &alone, "sb-1", "team/sandboxes/a/sb-1/score"),
             ("s3://bucket/x/y/", &alone, "sb-1", "x/y/team/sandboxes/a/sb-1/score"),

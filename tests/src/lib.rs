@@ -8,6 +8,7 @@
 //!   └ Operator    any number of processes, as a ServiceAccount with the roles in deploy/rbac.yaml
 //! GatewayFixture adds a gateway, an Agent with a Pod and a token, and sidecars
 //! RouterFixture  is one whose gateway also serves routes
+//! Store          a MinIO, for outputs
 //! Release        the chart, installed by Helm, and its operator and gateway as processes
 //! Person         runs kubectl lizard, with a client certificate and the role lizard-edit
 //! ```
@@ -37,6 +38,7 @@ mod relay;
 mod release;
 mod router;
 pub mod speed;
+mod store;
 mod terminal;
 mod tls;
 pub mod versions;
@@ -60,6 +62,7 @@ pub use person::{Person, Ran};
 pub use relay::Relay;
 pub use release::Release;
 pub use router::{Route, RouterFixture};
+pub use store::Store;
 pub use terminal::Terminal;
 pub use tls::Certificate;
 

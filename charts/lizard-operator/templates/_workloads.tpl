@@ -118,6 +118,7 @@ livenessProbe:
 {{- range .Values.accounts }}
 {{- $urls = append $urls .apiURL }}
 {{- end }}
+{{- $urls = without (.outputEndpoints | default list) "aws" "none" | concat $urls }}
 {{- range compact $urls }}
 {{- $url := urlParse . }}
 {{- $ports = regexFind ":[0-9]+$" $url.host | trimPrefix ":" | default (eq $url.scheme "https" | ternary "443" "80") | append $ports }}

@@ -56,6 +56,7 @@ spec:
               "DEFAULT_SIZE" .Values.defaults.size
               "DEFAULT_LIFETIME" .Values.defaults.lifetime
               "MAX_LIFETIME" .Values.maxLifetime
+              "OUTPUT_ENDPOINTS" (join "," .Values.outputEndpoints)
               "REQUIRE_POLICY" .Values.requirePolicy
               "REQUIRE_POLICY_IN" (include "lizard-operator.governedNamespaces" .)
               "GATEWAY_SECRET" (include "lizard-operator.gatewayTLSSecret" .)

@@ -16,7 +16,7 @@ spec:
     - from: {{- .Values.networkPolicy.metricsFrom | default (list (dict "namespaceSelector" dict)) | toYaml | nindent 8 }}
       ports: [{port: http}]
   egress:
-    {{- include "lizard-operator.egress" . | nindent 4 }}
+    {{- include "lizard-operator.egress" (merge (dict "outputEndpoints" .Values.outputEndpoints) .) | nindent 4 }}
 ---
 # For `helm test` in a namespace that denies everything else.
 apiVersion: networking.k8s.io/v1

@@ -26,6 +26,8 @@ use crate::{
     screen::{self, Progress},
 };
 
+const LARGEST_PIECE: u64 = 1 << 20;
+
 pub async fn outputs(cluster: &Cluster, flags: &Outputs, cleanup: &Cleanup) -> Result<()> {
     let sandbox = cluster.sandbox(&flags.name).await?;
     ensure!(
@@ -94,15 +96,18 @@ pub async fn download(files: &[HandedFile], folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// By way of a file, so that a download which breaks off or was changed prints nothing.
+/// A download that breaks off or was changed prints nothing, so a large one goes by way of a file.
 async fn print(file: &HandedFile) -> Result<()> {
+    if file.saved.size.unsigned_abs() <= LARGEST_PIECE {
+        note_cut_log(file);
+        return Stream::Out.write(Downloader::default().read(file).await?).await;
+    }
     let mut copy = tempfile::tempfile().context("cannot make a temporary file: set TMPDIR, or use --dir")?;
     Downloader::default().fill(file, &mut copy).await?;
     copy.rewind()?;
     loop {
         let mut piece = Vec::new();
-        if copy.by_ref().take(1 << 20).read_to_end(&mut piece)? == 0 {
-            note_cut_log(file);
+        if copy.by_ref().take(LARGEST_PIECE).read_to_end(&mut piece)? == 0 {
             return Ok(());
         }
         Stream::Out.write(piece).await?;

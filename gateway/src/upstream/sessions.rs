@@ -171,6 +171,7 @@ impl Sessions {
             token_sha256: SandboxSession::hash(&token),
             lifetime: SandboxSession::LONGEST,
             output_key: None,
+            all_outputs: None,
         };
         let session = SandboxSession { metadata, spec, status: None };
         cluster::create(&self.api(), &Default::default(), &session).await.map_err(kubernetes_failed)?;

@@ -4,7 +4,7 @@
 # longer than a call may. Last of all it writes a list, with a word and a size for each.
 lz_dir=$1 lz_boot=$2 lz_stops=$3 lz_steps=$4
 shift 4
-lz_out=$lz_dir/@OUTPUTS@
+lz_out=$lz_dir/@OUTPUTS@ lz_part=@OUTPUT_PART@
 unset TAR_OPTIONS GZIP
 
 echo $$ >"$lz_boot@PACKER@.$$" && ln "$lz_boot@PACKER@.$$" "$lz_boot@PACKER@" || exit
@@ -19,8 +19,8 @@ lz_pack_folder() {
 
 # lz_pack_file PATH TARGET: a small one is copied, since a file in /proc has no size. A large one may not fit twice.
 lz_pack_file() {
-  head -c $((@OUTPUT_PART@ + 1)) "$1" >"$2" || return
-  [ "$(stat -c %s "$2")" -le @OUTPUT_PART@ ] || ln -sf "$1" "$2"
+  head -c $((lz_part + 1)) "$1" >"$2" || return
+  [ "$(stat -c %s "$2")" -le $lz_part ] || ln -sf "$1" "$2"
 }
 
 # lz_pack_logs TARGET

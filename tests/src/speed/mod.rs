@@ -15,6 +15,7 @@ mod floor;
 mod gateway;
 mod http;
 mod observer;
+mod outputs;
 mod plot;
 mod report;
 mod requests;
@@ -32,6 +33,7 @@ pub use self::plot::plot;
 pub use self::report::report;
 pub use self::round::{Options, Round, Scenario};
 use self::round::{in_turn, percentile};
+pub use self::usage::peak_mib;
 
 impl Round {
     /// `number` decides who goes first.
@@ -43,6 +45,7 @@ impl Round {
             Scenario::Fleet => fleet::run(&mut round, number, options).await,
             Scenario::Expiry => expiry::run(&mut round, number, options).await,
             Scenario::Sleep => sleep::run(&mut round, options).await,
+            Scenario::Outputs => outputs::run(&mut round, options).await,
             Scenario::Gateway => gateway::run(&mut round, number, options).await,
         }?;
         Ok(round)

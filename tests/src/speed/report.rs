@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::Scenario::{self, Burst, Expiry, Fleet, Gateway, Sleep, Steady};
+use super::Scenario::{self, Burst, Expiry, Fleet, Gateway, Outputs, Sleep, Steady};
 use super::round::number;
 use super::{Round, percentile};
 
@@ -63,6 +63,10 @@ const TARGETS: &[(Scenario, &str, Bound, Value)] = {
         (Sleep, "Wake: the same at p99", AtMost(300.0), |of| of("gateway wake p99, ms") - of("direct wake p99, ms")),
         (Sleep, "Named fleet with a hundredth awake: % of a core", AtMost(2.0),
             |of| of("operator CPU for the named fleet, % of a core")),
+        (Outputs, "One very large output: the operator's peak memory, MiB", AtMost(100.0),
+            |of| of("operator peak memory after one output, MiB")),
+        (Outputs, "Many large outputs at once: the same", AtMost(100.0),
+            |of| of("operator peak memory after many outputs at once, MiB")),
         (Gateway, "Gateway: ms added at p50", AtMost(1.0), |of| of("gateway p50, ms") - of("direct p50, ms")),
         (Gateway, "Gateway: calls a second, over nginx's", AtLeast(0.7),
             |of| of("gateway calls a second") / of("nginx calls a second")),

@@ -22,6 +22,8 @@ pub enum Scenario {
     Expiry,
     /// Wake sandboxes, and leave a fleet asleep but for a hundredth
     Sleep,
+    /// Save an output of 1 GB to a store, and then twenty of 100 MB at once
+    Outputs,
     /// Small calls and large streams through the gateway
     Gateway,
 }

@@ -30,6 +30,7 @@ mod monitoring;
 mod network;
 mod observability;
 mod ordering;
+mod outputs;
 mod pause;
 mod plugin;
 mod pod_habits;

@@ -76,6 +76,14 @@ const NEW: &[(Kind, &[&str])] = &[
             "{readinessProbe: {port: 80, successThreshold: 5}}",
             "{readinessProbe: {port: 80, failureThreshold: 5}}",
             "{desktop: {}, network: {egress: None}}",
+            "{outputs: [{name: a, path: /a}]}",
+            "{command: [x], outputs: [{name: ../a, path: /a}]}",
+            "{command: [x], outputs: [{name: output, path: /a}]}",
+            "{command: [x], outputs: [{name: a, path: a}]}",
+            "{command: [x], outputs: [{name: a, path: /a}, {name: a.tar.gz, path: /b}]}",
+            "{command: [x], restartPolicy: Always, outputStore: {url: 's3://bucket', secretRef: {name: s}}}",
+            "{command: [x], outputStore: {url: 's3://bucket/../other', secretRef: {name: s}}}",
+            "{command: [x], outputStore: {url: 's3://bucket', secretRef: {name: other/s}}}",
         ],
     ),
     (
@@ -109,6 +117,8 @@ const NEW: &[(Kind, &[&str])] = &[
             "{defaults: {keepPausedFor: 30}}",
             "{defaults: {idleTimeout: 30}}",
             "{defaults: {accountRef: {name: ''}}}",
+            "{defaults: {outputStore: {url: 'https://bucket', secretRef: {name: s}}}}",
+            "{defaults: {outputStore: {url: 's3://bucket', secretRef: {name: ''}}}}",
             "{defaults: {network: {egress: AllowList}}}",
             "{defaults: {network: {egress: None, allowedHosts: [example.com]}}}",
             "{defaults: {network: {egress: AllowList, allowedHosts: ['example.com:80']}}}",
@@ -148,6 +158,7 @@ const NEW: &[(Kind, &[&str])] = &[
             "{sandboxRef: {name: a, uid: u}, tokenSHA256: token, lifetime: 1h}",
             "{sandboxRef: {name: a, uid: u}, tokenSHA256: <hash>, lifetime: 13h}",
             "{sandboxRef: {name: a, uid: u}, tokenSHA256: <hash>, lifetime: 1h, outputKey: ''}",
+            "{sandboxRef: {name: a, uid: u}, tokenSHA256: <hash>, lifetime: 1h, allOutputs: true}",
         ],
     ),
 ];
@@ -164,6 +175,7 @@ const EDITED: &[(Kind, &str, &str, &[&str])] = &[
              setup: [a], command: [a], workingDir: /a, readinessProbe: {port: 1}, desktop: {}}",
             "{source: {snapshotRef: {name: s}}}",
             "{accountRef: {name: a}}",
+            "{command: [a], outputs: [{name: a, path: /a}], outputStore: {url: 's3://bucket', secretRef: {name: s}}}",
         ],
     ),
     (
@@ -184,7 +196,9 @@ const EDITED: &[(Kind, &str, &str, &[&str])] = &[
         SESSION,
         "{sandboxRef: {name: a, uid: u}, tokenSHA256: <hash>, lifetime: 1h}",
         "{}",
-        &["{sandboxRef: {name: b, uid: u}, tokenSHA256: <other hash>, lifetime: 2h, outputKey: <key>}"],
+        &[
+            "{sandboxRef: {name: b, uid: u}, tokenSHA256: <other hash>, lifetime: 2h, outputKey: <key>, allOutputs: true}",
+        ],
     ),
 ];
 

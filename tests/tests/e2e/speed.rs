@@ -19,8 +19,15 @@ async fn every_scenario_runs_and_every_target_without_a_peer_gets_a_figure() -> 
         with_peers: false,
         cluster: Some(lizard_tests::Cluster::shared().await?),
     };
-    let scenarios =
-        [Scenario::Burst, Scenario::Steady, Scenario::Fleet, Scenario::Expiry, Scenario::Sleep, Scenario::Gateway];
+    let scenarios = [
+        Scenario::Burst,
+        Scenario::Steady,
+        Scenario::Fleet,
+        Scenario::Expiry,
+        Scenario::Sleep,
+        Scenario::Outputs,
+        Scenario::Gateway,
+    ];
     let rounds = try_join_all(scenarios.map(|scenario| Round::run(scenario, 0, &options))).await?;
 
     let figure = |name: &str| rounds.iter().find_map(|round| round.figures.get(name).copied());

@@ -47,10 +47,12 @@ fn deletes_at_expiry(observed: &Observed) -> Plan {
 
 #[test]
 fn a_planner_that_drops_outputs_is_caught() {
-    let broken: [(&str, fn(&Observed) -> Plan); 2] =
-        [("deletes a sandbox whose store is down", gives_up_on_the_store), ("deletes at expiry", deletes_at_expiry)];
-    for (fault, sandbox) in broken {
-        let attempt = |seed| play(scenario(seed, Planners { sandbox, ..REAL })).map(drop);
+    let broken = [
+        ("deletes a sandbox whose store is down", Planners { sandbox: gives_up_on_the_store, ..REAL }),
+        ("deletes at expiry", Planners { sandbox: deletes_at_expiry, ..REAL }),
+    ];
+    for (fault, planners) in broken {
+        let attempt = |seed| play(scenario(seed, planners)).map(drop);
         assert!(
             first_breach(0..RUNS_IN_CI, "3: the outputs", attempt).is_some(),
             "a planner that {fault} is not caught"

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use lizard_client as lizard;
 use lizard_client::{Class, NewSandbox, State as Power};
 use lizard_crds::{
-    Reason, Sandbox, SandboxSnapshot, Volume,
+    OutputStore, Reason, Sandbox, SandboxSnapshot, Volume,
     names::{ABANDON_ANNOTATION, INTENT_ANNOTATION, RESTART_ANNOTATION},
 };
 use lizard_guest::{Progress, Report, WorkStep};
@@ -16,7 +16,7 @@ use super::plan;
 use crate::{
     admission::EffectiveSettings,
     kinds::{
-        common::Occasion,
+        common::{Obstacle, Occasion},
         sandbox::{
             Action, Neighbours, Notes, Observed,
             secret::{Purpose, SecretState},
@@ -36,6 +36,8 @@ struct Case {
     /// What the pass has found out. A new second is a new pass.
     report: Option<(lizard::SandboxId, Report)>,
     secrets: BTreeMap<Purpose, SecretState>,
+    store_checks: Vec<(OutputStore, Result<(), Obstacle>)>,
+    has_aborted_uploads: bool,
     settings: EffectiveSettings,
     inventory: Inventory,
     second: i64,
@@ -54,6 +56,8 @@ impl Case {
             snapshot: None,
             report: None,
             secrets: BTreeMap::new(),
+            store_checks: Vec::new(),
+            has_aborted_uploads: false,
             settings,
             inventory,
             second: 0,
@@ -91,7 +95,13 @@ impl Case {
 
     /// Plans until there is an action or nothing to do.
     fn plans(&mut self) -> String {
-        let notes = Notes { report: self.report.clone(), secrets: self.secrets.clone(), ..Notes::default() };
+        let notes = Notes {
+            report: self.report.clone(),
+            secrets: self.secrets.clone(),
+            store_checks: self.store_checks.clone(),
+            has_aborted_uploads: self.has_aborted_uploads,
+            ..Notes::default()
+        };
         let now = at(self.second);
         let snapshot = self.snapshot.as_ref();
         let copy = snapshot.filter(|snapshot| snapshot.name() == self.object.copy_name());
@@ -109,7 +119,7 @@ impl Case {
 
     fn plans_at(&mut self, second: i64) -> String {
         if std::mem::replace(&mut self.second, second) != second {
-            (self.report, self.secrets) = Default::default();
+            (self.report, self.secrets, self.store_checks) = Default::default();
         }
         self.plans()
     }
@@ -202,6 +212,8 @@ impl Case {
             Action::StartDesktop { stamp, .. } => {
                 self.secrets.insert(Purpose::Desktop, SecretState::Intact(stamp));
             }
+            Action::SaveResults(job) => self.inventory.sandboxes.amend("sb", |remote| remote.begin_transfer(job.boot)),
+            Action::AbortUploads => self.has_aborted_uploads = true,
             Action::MakeCopy(original) => {
                 let copy = json!(self.object.copy_of(&original));
                 self.snapshot = Some(serde_json::from_value(copy).unwrap());
@@ -254,5 +266,6 @@ mod messages;
 mod owning;
 mod pausing;
 mod replacing;
+mod saving;
 mod starting;
 mod storing;
