@@ -550,6 +550,86 @@ spec:
                 - Delete
                 - Pause
                 type: string
+              outputStore:
+                description: "Where the operator saves `outputs` and the job's whole log, of any size. While the store is down, the sandbox is paused and not deleted. Default: a SandboxPolicy's, or else none."
+                properties:
+                  secretRef:
+                    description: "A Secret with the label `sandbox.lizard.build/share: \"true\"`, and the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. It may also have AWS_SESSION_TOKEN, AWS_REGION, and an AWS_ENDPOINT_URL that the operator's `--output-endpoints` lists. The sandbox gets none of them."
+                    properties:
+                      name:
+                        description: The name of the object, in the same namespace.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                          reason: FieldValueForbidden
+                          rule: >-
+                            self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: "`s3://bucket` or `s3://bucket/prefix`. Below it, each namespace has a folder of its own."
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        write s3://bucket or s3://bucket/prefix, with a prefix of letters, digits, '-',
+                        '_', '=', '.' and '/'
+                      reason: FieldValueForbidden
+                      rule: >-
+                        self.matches('^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-_=a-zA-Z0-9][-._=a-zA-Z0-9]*)*/?$')
+                required:
+                - secretRef
+                - url
+                type: object
+              outputs:
+                description: >-
+                  Files and folders to save when the job ends, whether it succeeded, failed or
+                  ran out of time. Without a store they go into the Secret `<name>-output`, up to 900
+                  KiB in all. One that is missing or does not fit fails the job.
+                items:
+                  description: A file or a folder to save when the job ends.
+                  properties:
+                    name:
+                      description: >-
+                        Its key in the Secret `<name>-output`, or its name in the store. `output` is
+                        the name of the log.
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a name of letters, digits, '-', '_' and '.', with a letter or digit first
+                        reason: FieldValueForbidden
+                        rule: self.matches('^[a-zA-Z0-9][-._a-zA-Z0-9]*$')
+                      - message: "output is the name of the log: choose another"
+                        reason: FieldValueForbidden
+                        rule: self != 'output'
+                    optional:
+                      description: If true, it may be missing. Otherwise that fails the job.
+                      type: boolean
+                    path:
+                      description: >-
+                        Its absolute path in the sandbox, which is no pattern. A folder is saved as a
+                        .tar.gz of what is in it.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write the absolute path of a file or a folder, such as /app/score.json
+                        reason: FieldValueForbidden
+                        rule: self.startsWith('/')
+                  required:
+                  - name
+                  - path
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: "a folder is saved as its name and .tar.gz, which is the name of another output: rename one of them"
+                  reason: FieldValueForbidden
+                  rule: self.all(one, self.all(other, one.name != other.name + '.tar.gz'))
               paused:
                 description: "If true, the sandbox is paused: its files stay, its processes end, and its lifetime and its compute bill stand still. When it resumes, `command` runs again. A Sandbox that has not started yet does not start."
                 type: boolean
@@ -988,6 +1068,35 @@ spec:
                     type(self) in [string] && (self == 'unlimited' || (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
                     self.matches('[1-9]')))
+              log:
+                description: The whole log of `setup` and `command`, if it was saved to a store.
+                properties:
+                  archive:
+                    description: True if it was a folder, and so was saved as a .tar.gz.
+                    type: boolean
+                  name:
+                    description: Its name in `spec.outputs`, or `output` for the log.
+                    maxLength: 63
+                    type: string
+                  sha256:
+                    description: The SHA-256 of those, in hex.
+                    maxLength: 64
+                    type: string
+                  size:
+                    description: How many bytes were saved.
+                    format: int64
+                    maximum: 9007199254740991.0
+                    minimum: 0.0
+                    type: integer
+                  url:
+                    description: Where it is in the store. Absent if it is in the Secret `<name>-output`.
+                    maxLength: 1100
+                    type: string
+                required:
+                - name
+                - sha256
+                - size
+                type: object
               network:
                 description: >-
                   The network limits that it has from a SandboxPolicy's defaults, if
@@ -1050,12 +1159,87 @@ spec:
                   on.
                 maxLength: 255
                 type: string
+              outputError:
+                description: >-
+                  Which outputs could not be saved, and why. It fails the job, whatever its exit
+                  code.
+                maxLength: 4096
+                type: string
               outputSecretName:
                 description: >-
                   The Secret whose key `output` has the last 64 KiB that the step wrote, to
                   either stream.
                 maxLength: 253
                 type: string
+              outputStore:
+                description: "The store that its results go to: the spec's, or else a SandboxPolicy's."
+                properties:
+                  secretRef:
+                    description: "A Secret with the label `sandbox.lizard.build/share: \"true\"`, and the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. It may also have AWS_SESSION_TOKEN, AWS_REGION, and an AWS_ENDPOINT_URL that the operator's `--output-endpoints` lists. The sandbox gets none of them."
+                    properties:
+                      name:
+                        description: The name of the object, in the same namespace.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                          reason: FieldValueForbidden
+                          rule: >-
+                            self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - name
+                    type: object
+                  url:
+                    description: "`s3://bucket` or `s3://bucket/prefix`. Below it, each namespace has a folder of its own."
+                    maxLength: 255
+                    type: string
+                    x-kubernetes-validations:
+                    - message: >-
+                        write s3://bucket or s3://bucket/prefix, with a prefix of letters, digits, '-',
+                        '_', '=', '.' and '/'
+                      reason: FieldValueForbidden
+                      rule: >-
+                        self.matches('^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-_=a-zA-Z0-9][-._=a-zA-Z0-9]*)*/?$')
+                required:
+                - secretRef
+                - url
+                type: object
+              outputs:
+                description: >-
+                  Those of `spec.outputs` that were saved. It is written together with
+                  `outputSecretName`.
+                items:
+                  description: An output, or the log, as it was saved.
+                  properties:
+                    archive:
+                      description: True if it was a folder, and so was saved as a .tar.gz.
+                      type: boolean
+                    name:
+                      description: Its name in `spec.outputs`, or `output` for the log.
+                      maxLength: 63
+                      type: string
+                    sha256:
+                      description: The SHA-256 of those, in hex.
+                      maxLength: 64
+                      type: string
+                    size:
+                      description: How many bytes were saved.
+                      format: int64
+                      maximum: 9007199254740991.0
+                      minimum: 0.0
+                      type: integer
+                    url:
+                      description: Where it is in the store. Absent if it is in the Secret `<name>-output`.
+                      maxLength: 1100
+                      type: string
+                  required:
+                  - name
+                  - sha256
+                  - size
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               overriddenLifetime:
                 description: "The lifetime that the spec asks for, if `lifetime` stands in for it: after a restore from a backup that is older than an extension, or for an `unlimited` sandbox from the gateway that no pod owns."
                 maxLength: 64
@@ -1156,6 +1340,13 @@ spec:
                 description: "The step that it was last seen at: `files`, `setup[0]` and so on, `command`, or `done` if it has no command."
                 maxLength: 63
                 type: string
+              stopTime:
+                description: >-
+                  When the job was stopped because its lifetime was over, if it has `outputs` or
+                  a store. The sandbox then stays until they are saved.
+                format: date-time
+                maxLength: 40
+                type: string
               template:
                 description: The template that it was started from.
                 maxLength: 255
@@ -1229,6 +1420,22 @@ spec:
           message: "desktop is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+        - fieldPath: .spec.outputs
+          message: "outputs is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+        - fieldPath: .spec.outputStore
+          message: "outputStore is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+        - fieldPath: .spec.outputs
+          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.outputs) || size(self.spec.outputs) == 0 || (has(self.spec.command) && size(self.spec.command) > 0 && !has(self.spec.readinessProbe) && (!has(self.spec.restartPolicy) || self.spec.restartPolicy != 'Always'))"
+        - fieldPath: .spec.outputStore
+          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.outputStore) || has(self.spec.command) && size(self.spec.command) > 0 && !has(self.spec.readinessProbe) && (!has(self.spec.restartPolicy) || self.spec.restartPolicy != 'Always')"
         - fieldPath: .spec.template
           message: "a source decides the template: remove template"
           reason: FieldValueForbidden

@@ -365,6 +365,41 @@ spec:
                     - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
                       reason: FieldValueForbidden
                       rule: self.egress == 'AllowList' || !has(self.allowedHosts)
+                  outputStore:
+                    description: >-
+                      Where jobs save their outputs and their whole log. Its Secret is in this
+                      namespace.
+                    properties:
+                      secretRef:
+                        description: "A Secret with the label `sandbox.lizard.build/share: \"true\"`, and the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. It may also have AWS_SESSION_TOKEN, AWS_REGION, and an AWS_ENDPOINT_URL that the operator's `--output-endpoints` lists. The sandbox gets none of them."
+                        properties:
+                          name:
+                            description: The name of the object, in the same namespace.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                              reason: FieldValueForbidden
+                              rule: >-
+                                self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        required:
+                        - name
+                        type: object
+                      url:
+                        description: "`s3://bucket` or `s3://bucket/prefix`. Below it, each namespace has a folder of its own."
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            write s3://bucket or s3://bucket/prefix, with a prefix of letters, digits, '-',
+                            '_', '=', '.' and '/'
+                          reason: FieldValueForbidden
+                          rule: >-
+                            self.matches('^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-_=a-zA-Z0-9][-._=a-zA-Z0-9]*)*/?$')
+                    required:
+                    - secretRef
+                    - url
+                    type: object
                   region:
                     description: "The region, for Volumes too. Default: the first that `allowed.regions` has, or else Lizard's choice."
                     maxLength: 63

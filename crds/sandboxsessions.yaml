@@ -32,6 +32,9 @@ spec:
           spec:
             description: Which Sandbox it opens, for whom, and for how long. None of it can be edited.
             properties:
+              allOutputs:
+                description: "If true, what `outputKey` gets is the log and every output: their bytes if they are in the Secret, or else URLs of the store that work for 15 minutes."
+                type: boolean
               lifetime:
                 description: How long it lasts from its creation, such as `10m`. At most `12h`.
                 maxLength: 64
@@ -101,8 +104,10 @@ spec:
                 maxLength: 2048
                 type: string
               output:
-                description: The end of what the Sandbox's last step wrote, encrypted to `outputKey`.
-                maxLength: 131072
+                description: >-
+                  The end of what the Sandbox's last step wrote, or all of its results with
+                  `allOutputs`, encrypted to `outputKey`.
+                maxLength: 1400000
                 type: string
             type: object
         required:
@@ -126,6 +131,14 @@ spec:
           message: "outputKey cannot be edited: create another SandboxSession"
           reason: FieldValueForbidden
           rule: "(has(self.spec.outputKey) ? has(oldSelf.spec.outputKey) && self.spec.outputKey == oldSelf.spec.outputKey : !has(oldSelf.spec.outputKey)) || !(true)"
+        - fieldPath: .spec.allOutputs
+          message: "allOutputs cannot be edited: create another SandboxSession"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.allOutputs) ? has(oldSelf.spec.allOutputs) && self.spec.allOutputs == oldSelf.spec.allOutputs : !has(oldSelf.spec.allOutputs)) || !(true)"
+        - fieldPath: .spec.allOutputs
+          message: "outputs are handed over only encrypted: write outputKey too"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.allOutputs) || has(self.spec.outputKey)"
     served: true
     storage: true
     subresources:

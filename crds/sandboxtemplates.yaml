@@ -551,6 +551,86 @@ spec:
                     - Delete
                     - Pause
                     type: string
+                  outputStore:
+                    description: "Where the operator saves `outputs` and the job's whole log, of any size. While the store is down, the sandbox is paused and not deleted. Default: a SandboxPolicy's, or else none."
+                    properties:
+                      secretRef:
+                        description: "A Secret with the label `sandbox.lizard.build/share: \"true\"`, and the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. It may also have AWS_SESSION_TOKEN, AWS_REGION, and an AWS_ENDPOINT_URL that the operator's `--output-endpoints` lists. The sandbox gets none of them."
+                        properties:
+                          name:
+                            description: The name of the object, in the same namespace.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                              reason: FieldValueForbidden
+                              rule: >-
+                                self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        required:
+                        - name
+                        type: object
+                      url:
+                        description: "`s3://bucket` or `s3://bucket/prefix`. Below it, each namespace has a folder of its own."
+                        maxLength: 255
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            write s3://bucket or s3://bucket/prefix, with a prefix of letters, digits, '-',
+                            '_', '=', '.' and '/'
+                          reason: FieldValueForbidden
+                          rule: >-
+                            self.matches('^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-_=a-zA-Z0-9][-._=a-zA-Z0-9]*)*/?$')
+                    required:
+                    - secretRef
+                    - url
+                    type: object
+                  outputs:
+                    description: >-
+                      Files and folders to save when the job ends, whether it succeeded, failed or
+                      ran out of time. Without a store they go into the Secret `<name>-output`, up to 900
+                      KiB in all. One that is missing or does not fit fails the job.
+                    items:
+                      description: A file or a folder to save when the job ends.
+                      properties:
+                        name:
+                          description: >-
+                            Its key in the Secret `<name>-output`, or its name in the store. `output` is
+                            the name of the log.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a name of letters, digits, '-', '_' and '.', with a letter or digit first
+                            reason: FieldValueForbidden
+                            rule: self.matches('^[a-zA-Z0-9][-._a-zA-Z0-9]*$')
+                          - message: "output is the name of the log: choose another"
+                            reason: FieldValueForbidden
+                            rule: self != 'output'
+                        optional:
+                          description: If true, it may be missing. Otherwise that fails the job.
+                          type: boolean
+                        path:
+                          description: >-
+                            Its absolute path in the sandbox, which is no pattern. A folder is saved as a
+                            .tar.gz of what is in it.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write the absolute path of a file or a folder, such as /app/score.json
+                            reason: FieldValueForbidden
+                            rule: self.startsWith('/')
+                      required:
+                      - name
+                      - path
+                      type: object
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                    x-kubernetes-validations:
+                    - message: "a folder is saved as its name and .tar.gz, which is the name of another output: rename one of them"
+                      reason: FieldValueForbidden
+                      rule: self.all(one, self.all(other, one.name != other.name + '.tar.gz'))
                   paused:
                     description: "If true, the sandbox is paused: its files stay, its processes end, and its lifetime and its compute bill stand still. When it resumes, `command` runs again. A Sandbox that has not started yet does not start."
                     type: boolean
@@ -832,6 +912,14 @@ spec:
         title: SandboxTemplate
         type: object
         x-kubernetes-validations:
+        - fieldPath: .spec.sandbox.outputs
+          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.sandbox.outputs) || size(self.spec.sandbox.outputs) == 0 || (has(self.spec.sandbox.command) && size(self.spec.sandbox.command) > 0 && !has(self.spec.sandbox.readinessProbe) && (!has(self.spec.sandbox.restartPolicy) || self.spec.sandbox.restartPolicy != 'Always'))"
+        - fieldPath: .spec.sandbox.outputStore
+          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.sandbox.outputStore) || has(self.spec.sandbox.command) && size(self.spec.sandbox.command) > 0 && !has(self.spec.sandbox.readinessProbe) && (!has(self.spec.sandbox.restartPolicy) || self.spec.sandbox.restartPolicy != 'Always')"
         - fieldPath: .spec.sandbox.template
           message: "a source decides the template: remove template"
           reason: FieldValueForbidden

@@ -43,6 +43,8 @@ defaults:
   lifetime: ""
 # A Sandbox that asks for longer is stalled. Empty is no limit. At least defaults.lifetime, which is 1h if empty.
 maxLifetime: ""
+# Where an outputStore may be: aws for S3 itself, the URL of another server such as https://minio.example.com:9000, or none.
+outputEndpoints: [aws]
 
 log:
   format: json
@@ -179,7 +181,7 @@ networkPolicy:
   gatewayFrom: []
   # Who may call the router, such as the ingress controller's pods. Empty is anyone.
   routerFrom: []
-  # TCP ports of the API server and of Lizard. DNS, and ports in each apiURL and in proxy.url, are added.
+  # TCP ports of the API server, of Lizard and of AWS. DNS, and ports in each apiURL, proxy.url and URL of outputEndpoints, are added.
   egressPorts: [443, 6443]
 
 serviceMonitor:

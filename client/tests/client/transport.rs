@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use lizard_client::{Class, Deadlines};
 use lizard_emulator::control::{Fault, Operation};
+use tokio::io::AsyncReadExt;
 
 use crate::support::*;
 
@@ -93,4 +94,20 @@ async fn a_refused_connection_is_known_to_have_sent_nothing() {
     let error = client.create_sandbox(&sandbox()).await.unwrap_err();
     assert_eq!(error.class, Class::Unreachable);
     assert!(error.message.starts_with("cannot connect: "), "{error}");
+}
+
+#[tokio::test]
+async fn no_server_is_offered_http2() {
+    let server = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let client = lizard_client::http_client().no_proxy().tls_certs_only([]).build().unwrap();
+    tokio::spawn(client.get(format!("https://{}", server.local_addr().unwrap())).send());
+
+    let (mut connection, _) = server.accept().await.unwrap();
+    let mut header = [0; 5];
+    connection.read_exact(&mut header).await.unwrap();
+    let mut hello = vec![0; u16::from_be_bytes([header[3], header[4]]).into()];
+    connection.read_exact(&mut hello).await.unwrap();
+    // TLS's list of protocols: its length, and then the length and the name of each.
+    let only_http1 = b"\x00\x09\x08http/1.1";
+    assert!(hello.windows(only_http1.len()).any(|bytes| bytes == only_http1), "{}", hello.escape_ascii());
 }

@@ -13,7 +13,8 @@ mkfifo "$lz_out@PIPE@" "$lz_err@PIPE@" || exit 125
 exec 2>/dev/null
 touch "$lz_dir/@AWAITED@"
 for lz_log in "$lz_out" "$lz_err"; do
-  (tee "$lz_pipe" <"$lz_log@PIPE@" | lz_drain "$lz_log" waits; rm "$lz_log@PIPE@") >/dev/null &
+  # A job that is stopped may still have last words.
+  (trap '' TERM; tee "$lz_pipe" <"$lz_log@PIPE@" | lz_drain "$lz_log" waits; rm "$lz_log@PIPE@") >/dev/null &
 done
 
 (lz_exec "kubectl lizard: the sandbox has no program \"$1\"" "$@") >"$lz_out@PIPE@" 2>"$lz_err@PIPE@"

@@ -194,6 +194,18 @@ async fn the_network_policy_opens_the_ports_of_the_proxy_and_of_lizard() -> Resu
     Ok(())
 }
 
+#[tokio::test]
+async fn output_endpoints_reach_the_operator_and_its_network_policy() -> Result<()> {
+    let (endpoints, policy) = (["aws", "http://store.test:9000"], json!({"enabled": true}));
+    let objects =
+        render_chart("home", &json!({"lizard": account(), "outputEndpoints": endpoints, "networkPolicy": policy}))
+            .await?;
+    let variable = json!({"name": "LIZARD_OPERATOR_OUTPUT_ENDPOINTS", "value": endpoints.join(",")});
+    assert_mentions(&find(&objects, "Deployment", "lizard-operator")?.to_string(), &[&variable.to_string()]);
+    assert_mentions(&find(&objects, "NetworkPolicy", "lizard-operator")?.to_string(), &[r#"{"port":9000}"#]);
+    Ok(())
+}
+
 #[test]
 fn the_manual_names_every_value() -> Result<()> {
     let manual = read_to_string(repository("docs/reference/chart-values.md"))?;

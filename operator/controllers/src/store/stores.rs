@@ -62,6 +62,16 @@ impl Stores {
 
     /// Writes an empty object, unless that was tried with the same Secret within `max_age`.
     pub async fn check(&self, namespace: &str, store: &OutputStore, max_age: Duration) -> Result<(), StoreError> {
+        self.open_checked(namespace, store, max_age).await.map(drop)
+    }
+
+    /// Opens a store that passes that check.
+    pub async fn open_checked(
+        &self,
+        namespace: &str,
+        store: &OutputStore,
+        max_age: Duration,
+    ) -> Result<Bucket, StoreError> {
         let secret = self.secret(namespace, store).await?;
         let bucket = self.open_with(store, &secret)?;
         let check = self.check_of(store, secret);
@@ -73,13 +83,13 @@ impl Stores {
             (Err(_), _) => check.under_way.lock().await,
         };
         if let Some((_, result)) = last().filter(|(at, _)| at.elapsed() < max_age) {
-            return result;
+            return result.map(|()| bucket);
         }
         let silent = || StoreError::Unavailable(format!("The store {} cannot be reached (no answer)", store.url));
         let written = timeout(LONGEST_CHECK, bucket.put(&store.check_key(namespace), Vec::new())).await;
         let result = written.unwrap_or_else(|_| Err(silent()));
         *check.last.lock() = Some((Instant::now(), result.clone()));
-        result
+        result.map(|()| bucket)
     }
 
     fn check_of(&self, store: &OutputStore, secret: Secret) -> Arc<Check> {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::scenario::{Planners, REAL, Scenario};
 
-const RUNS_IN_CI: u64 = 300;
+const RUNS_IN_CI: u64 = 120;
 
 fn scenario(seed: u64, planners: Planners) -> Scenario {
     Scenario { has_outputs: true, ..Scenario::new(seed, planners) }

@@ -39,7 +39,9 @@ async fn large_outputs_and_a_whole_log_pass_through_a_small_operator_to_a_person
     // Without a store, a log this long loses its beginning.
     let noisy = json!({"setup": ["echo first"], "command": shell("head -c 100000000 /dev/zero; echo last")});
     f.apply(SANDBOX, "noisy", noisy).await?;
-    f.apply(SANDBOX, "data", job_with_data(&Value::Null)).await?;
+    let mut data = job_with_data(&output_store);
+    data["outputStore"]["url"] = "s3://results".into();
+    f.apply(SANDBOX, "data", data).await?;
     let server = provide(&f, SANDBOX, "server", json!({})).await?;
     assert!(server["status"]["outputStore"].is_null(), "only a job takes the default");
 
@@ -50,6 +52,7 @@ async fn large_outputs_and_a_whole_log_pass_through_a_small_operator_to_a_person
     assert!(log.len() == 100_000_011 && log.starts_with(b"first\n\0") && log.ends_with(b"\0last\n"), "{}", log.len());
     assert!(f.secret_value("noisy-output", "output").await?.ends_with("last\n"));
     assert_data_is_whole(&f, &store, "data").await?;
+    assert!(!f.get(SANDBOX, "data").await?.text("/status/log/url").contains("evals"), "its own store wins");
     let growth = peak_mib(&operator)? - before;
     assert!(growth < 60.0, "the operator grew by {growth} MiB");
 

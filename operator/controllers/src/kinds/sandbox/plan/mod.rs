@@ -46,6 +46,7 @@ mod secrets;
 mod sleep;
 mod start;
 mod start_disks;
+mod start_store;
 mod step;
 mod successor;
 #[cfg(test)]

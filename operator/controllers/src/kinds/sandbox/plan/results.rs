@@ -10,11 +10,11 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::State as Power;
-use lizard_crds::{OutputStore, Reason, SandboxSpec, SandboxStatus};
+use lizard_crds::{Reason, SandboxSpec, SandboxStatus};
 use lizard_daemon::time::{Moment, doubled, pace, seconds};
 use lizard_guest::{Guest, WorkStep};
 
-use super::{draft::Draft, secrets, step::report_pending};
+use super::{draft::Draft, secrets};
 use crate::{
     kinds::{
         common::{Obstacle, PlanExt},
@@ -30,8 +30,7 @@ const SLOWEST_RETRY: SignedDuration = seconds(60);
 /// A store may pass its check and still fail a transfer, as a full one does. Each try then costs a resume and a pause,
 /// out of the time that there is for saving.
 const SLOWEST_RESUME: SignedDuration = seconds(3_600);
-/// How old a check may be for a start, and how soon one that was refused is asked for again.
-const CHECK_FOR_START: SignedDuration = seconds(10);
+/// How old a check may be for a resume.
 const CHECK_FOR_RESUME: Duration = Duration::from_secs(1);
 
 /// What the status says while they are being saved.
@@ -128,21 +127,6 @@ pub fn await_store(draft: &Draft) -> Option<Plan> {
             Plan::report(State::Progressing, cause, draft.phased())
         }
     })
-}
-
-/// What comes before a create, so that nothing is rented for results that cannot be saved. A store that is merely down
-/// may be back by the time that the job ends.
-pub fn before_start(observed: &Observed, store: &OutputStore) -> Option<Plan> {
-    match observed.notes.check_of(store) {
-        None => {
-            let check = Action::CheckStore { store: store.clone(), max_age: CHECK_FOR_START.unsigned_abs() };
-            Some(Plan::act(check, report_pending()))
-        }
-        Some(Err((State::Stalled, cause))) => {
-            Some(Plan::pending(State::Stalled, cause.clone()).until(observed.occasion.now.plus(CHECK_FOR_START)))
-        }
-        Some(_) => None,
-    }
 }
 
 /// `plan`, unless that gives up results of which a part may be in the store. Then that part is thrown away first.

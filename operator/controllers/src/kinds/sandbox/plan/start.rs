@@ -7,7 +7,7 @@ use lizard_daemon::time::Moment;
 use super::{
     cleanup, coverage, deadline, environment,
     lifetime::LifetimeState,
-    next_intent, results, start_disks,
+    next_intent, start_disks, start_store,
     step::{Step, report_pending},
 };
 use crate::{
@@ -86,7 +86,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     // Nothing is rented for work that cannot be installed.
     work_of(spec, sources)?;
     if let Some(plan) =
-        spec.store(defaults.output_store.as_deref()).and_then(|store| results::before_start(observed, store))
+        spec.store(defaults.output_store.as_deref()).and_then(|store| start_store::check(observed, store))
     {
         return Ok(plan);
     }

@@ -1,5 +1,7 @@
 //! One transfer, from the packing to the Secret.
 
+use std::time::Duration;
+
 use lizard_crds::{OutputFolder, Reason, Sandbox, SavedOutput, names::OUTPUT_KEY};
 use lizard_guest::{LONGEST_OUTPUT, OUTPUT_PART};
 use sha2::{Digest, Sha256};
@@ -18,6 +20,7 @@ use crate::{
     store::{Bucket, Stores, Upload},
 };
 
+const RECENT_CHECK: Duration = Duration::from_secs(5);
 const PART: u64 = OUTPUT_PART as u64;
 /// As the schema has it.
 const LONGEST_ERROR: usize = 4096;
@@ -64,7 +67,9 @@ impl Saving<'_> {
         tally.problems.extend(problems);
 
         if let Some(store) = &job.store {
-            let bucket = self.stores.open(self.object.namespace(), store).await.map_err(|error| error.obstacle())?;
+            // Otherwise each transfer to a store that hangs would hold the room that all share, until it timed out.
+            let checked = self.stores.open_checked(self.object.namespace(), store, RECENT_CHECK).await;
+            let bucket = checked.map_err(|error| error.obstacle())?;
             for file in &files {
                 let saved = tally.take(&[&file.name], self.upload(&bucket, file).await)?;
                 tally.saved.extend(saved);
