@@ -64,6 +64,10 @@ TOOLSETS = {
     "actions": Toolset(packages=("actionlint==1.7.12",), programs=("actionlint",)),
     "sdk": Toolset(packages=PYTHON, requirements="tests/sdk/requirements.txt"),
     "adapters": Toolset(packages=PYTHON, requirements="tests/adapters/requirements.txt", precompiled=False),
+    # E2B's SDKs, and the frameworks that use them: the newest, and those that the OpenAI Agents SDK pins.
+    # The sandboxes of their tests get the first as their Python, and its Node as theirs.
+    "e2b": Toolset(packages=(*PYTHON, "nodejs==22.22.3"), requirements="tests/e2b/newest.txt", precompiled=False),
+    "e2b-pinned": Toolset(packages=PYTHON, requirements="tests/e2b/pinned.txt", precompiled=False),
     # For tests/sdk. A curl before 7.78 does not know that *.localhost is loopback.
     "callers": Toolset(packages=("nodejs==22.22.3", "curl==8.23.0")),
     # What the emulator makes sandboxes from. They get this Python, with a Jupyter kernel for the SDK's run_code.

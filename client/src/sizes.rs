@@ -9,6 +9,16 @@ pub fn multiple(size: &str) -> Option<u32> {
     NAMES.iter().position(|name| *name == size).map(|doublings| 1 << doublings)
 }
 
+/// The smallest size that is at least so many times the smallest.
+pub fn at_least(times: u32) -> Option<&'static str> {
+    NAMES.into_iter().find(|size| multiple(size) >= Some(times))
+}
+
+/// The size of its disk.
+pub fn disk_gb(size: &str) -> Option<u32> {
+    multiple(size).map(|times| (5 * times).min(120))
+}
+
 /// As Lizard's plans count them, for which `nano`'s half is a whole one.
 pub fn vcpus(size: &str) -> Option<u64> {
     multiple(size).map(|times| times.div_ceil(2).into())

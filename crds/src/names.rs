@@ -30,6 +30,12 @@ pub const REQUESTED_NAME_ANNOTATION: &str = "sandbox.lizard.build/requested-name
 /// The run of `kubectl lizard proxy` or `kubectl lizard mcp` that made an object. That run deletes the Sandboxes that
 /// have this when it ends, unless they are named or paused.
 pub const PROXY_LABEL: &str = "sandbox.lizard.build/proxy";
+/// The template that a caller of E2B's protocol has named, by which it may list the Sandbox.
+pub const REQUESTED_TEMPLATE_ANNOTATION: &str = "sandbox.lizard.build/requested-template";
+/// When that caller asked, to the millisecond, which orders its lists.
+pub const REQUESTED_AT_ANNOTATION: &str = "sandbox.lizard.build/requested-at";
+/// `"true"` on a Sandbox whose hosts `<port>-<name>` are to be open to anyone, as far as its policies allow.
+pub const PUBLIC_HOSTS_ANNOTATION: &str = "sandbox.lizard.build/public-hosts";
 /// Set to `"true"` on a Secret, to let Sandboxes in its namespace read it.
 pub const SHARE_LABEL: &str = "sandbox.lizard.build/share";
 

@@ -83,8 +83,12 @@ impl RouterDomain {
     /// The URL of the route with this label, which is also its origin.
     pub fn url(&self, label: &str) -> String {
         let scheme = if self.is_https { "https" } else { "http" };
-        let port = self.port.map(|port| format!(":{port}")).unwrap_or_default();
-        format!("{scheme}://{label}.{}{port}", self.name)
+        format!("{scheme}://{label}.{}", self.authority())
+    }
+
+    /// Its name, with the port unless that is the scheme's own.
+    pub fn authority(&self) -> String {
+        self.port.map_or_else(|| self.name.clone(), |port| format!("{}:{port}", self.name))
     }
 
     /// The label in a host that is directly under the domain. `host` has no port.

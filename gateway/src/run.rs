@@ -80,7 +80,7 @@ async fn start(flags: &flags::Gateway) -> anyhow::Result<(Arc<Service>, Server, 
     tokio::spawn(axum::serve(listener, endpoints(health)).into_future());
 
     let operator_namespace = flags.operator_namespace.as_deref().unwrap_or(kube.default_namespace()).to_owned();
-    let service = Arc::new(Service::new(Config {
+    let service = Service::new(Config {
         kube,
         scopes,
         own_account,
@@ -88,7 +88,8 @@ async fn start(flags: &flags::Gateway) -> anyhow::Result<(Arc<Service>, Server, 
         operator_timeout: flags.create_wait.signed().unsigned_abs(),
         tasks: server.tasks.clone(),
         metrics: metrics.clone(),
-    }));
+    });
+    let service = Arc::new(service.with_router_domain(flags.router_domain.clone()));
     let router = routes.map(|(domain, table, server)| {
         let (service, stall_timeout, tasks) = (service.clone(), server.stall_timeout, server.tasks.clone());
         (Arc::new(Router { domain, table, service, metrics, stall_timeout, tasks }), server)

@@ -8,6 +8,8 @@
 //! scripts/excerpt as much of either as a model can read  Summary, Excerpt
 //! ```
 //!
+//! The one exception is the [`supervisor`], a Python program through which the gateway serves E2B's protocol.
+//!
 //! The operator installs and watches the steps:
 //!
 //! ```text
@@ -35,6 +37,7 @@ mod outputs;
 mod progress;
 mod scratch;
 mod scripts;
+pub mod supervisor;
 mod work;
 
 pub use call::{Call, Unreadable};

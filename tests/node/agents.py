@@ -15,6 +15,7 @@ EXAMPLES = ROOT / "examples/agents"
 PYTHON = ROOT / ".dev/tools/agent"
 # The node copies all of an image for each container, and these are a third of it.
 UNUSED = re.compile(r"/(libpython.*|kubernetes/aio|pip|setuptools|idlelib|ensurepip|terminfo|tcl8.*|tk8.*|.*\.a)$")
+AUTHORITIES = "etc/ssl/certs/ca-certificates.crt"
 CTR = ("ctr", "--namespace", "k8s.io")
 
 HOLD_A_SANDBOX = """
@@ -68,6 +69,8 @@ def python_and_the_examples() -> bytes:
         layer.add(EXAMPLES, "agents", filter=trim)
         layer.add(PYTHON / "lib", "python/lib", filter=trim)
         layer.add((PYTHON / "bin/python3").resolve(), "python/bin/python3", filter=trim)
+        # As in any real image. E2B's SDK loads the system's authorities even for plain HTTP.
+        layer.add(next(PYTHON.glob("lib/python3.*/site-packages/certifi/cacert.pem")), AUTHORITIES, filter=trim)
         # Conda's Python takes only the C library from the host.
         linked = run("ldd", PYTHON / "bin/python3", *PYTHON.glob("lib/python3.*/**/*.so"))
         for library in set(re.findall(r"(/.+) \(0x", linked)):
@@ -82,6 +85,7 @@ def output_of(namespace: Namespace, job: str) -> str:
 
 def the_manual_s_job_and_the_examples_complete(namespace: Namespace, lizard: Emulator) -> None:
     expected = {"agent": "Linux ", "declared": "Setup left 100 lines\n", "unchanged": "The sum is 500500\n"}
+    expected["e2b"] = expected["unchanged"]
     created = lizard.state()["sandboxesCreated"]
     namespace.kubectl("apply", "--filename=-", stdin=from_the_manual("yaml"))
     namespace.kubectl("apply", "--filename", EXAMPLES)

@@ -83,10 +83,15 @@ impl Quirk {
 
 impl Emulator {
     pub async fn start(directory: &Path) -> Result<Self> {
+        Self::with_python(directory, "guest").await
+    }
+
+    /// Its sandboxes get the Python of this toolset.
+    pub async fn with_python(directory: &Path, toolset: &str) -> Result<Self> {
         let (key, project) = (format!("liz_{}", crate::random_word(24)), "test-project".to_owned());
         let mut command = programs::binary("lizard-emulator")?;
         command.args(["--addr", "127.0.0.1:0"]).env("LIZARD_API_KEY", &key).env("LIZARD_PROJECT_ID", &project);
-        let python = programs::repository(".dev/tools/guest");
+        let python = programs::repository(".dev/tools").join(toolset);
         ensure!(python.join("installed").exists(), "{} is missing: `./dev tools` installs it", python.display());
         // It finds bubblewrap and busybox on PATH.
         command

@@ -23,6 +23,11 @@ pub fn tool(name: &str) -> Result<Command> {
     isolated(&repository(".dev/tools/bin").join(name))
 }
 
+/// A program of one toolset of scripts/tools.py, such as its `python`.
+pub fn toolset(toolset: &str, name: &str) -> Result<Command> {
+    isolated(&repository(&format!(".dev/tools/{toolset}/bin/{name}")))
+}
+
 /// A server of one version of Kubernetes, such as `kube-apiserver`.
 pub fn kubernetes_server(version: &str, name: &str) -> Result<Command> {
     // The demo and the benchmarks install only the newest, which is among the pinned tools.

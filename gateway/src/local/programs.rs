@@ -27,6 +27,14 @@ pub fn variables(address: SocketAddr, key: &Key, namespace: &str) -> Vec<Variabl
         ("LIZARD_API_KEY", Some(key.to_owned())),
         ("LIZARD_PROJECT_ID", Some(namespace.to_owned())),
         ("LIZARD_MCP_URL", Some(format!("{url}/mcp"))),
+        ("E2B_API_URL", Some(url.clone())),
+        ("E2B_API_KEY", Some(key.to_owned())),
+        // Some of the calls that E2B's SDKs make into a sandbox have no header that could carry the key.
+        ("E2B_SANDBOX_URL", Some(format!("{url}/{key}"))),
+        ("E2B_VOLUME_API_URL", Some(format!("{url}/{key}"))),
+        // So that nothing falls back to E2B's hosts.
+        ("E2B_DOMAIN", Some("e2b.invalid".to_owned())),
+        ("E2B_DEBUG", None),
         // Lizard's CLI would prefer it to the key.
         ("LIZARD_TOKEN", None),
         ("NO_PROXY", Some(no_proxy.clone())),

@@ -1,16 +1,19 @@
 //! A caller's body, which may neither pass a limit nor stall.
 
 use std::{
+    fmt::Display,
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
 use axum::body::{Body, Bytes};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use http::header;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Body as _, Frame};
 use parking_lot::Mutex;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 use tokio::time::timeout;
 
 use super::api_error::ApiError;
@@ -76,6 +79,21 @@ impl Upload {
         Ok(whole)
     }
 
+    /// A body that is a JSON object. No body reads as `{}`.
+    pub async fn json<T: DeserializeOwned>(self, limit: u64) -> Result<T, ApiError> {
+        let body = self.collect(limit).await?;
+        let value: Value = serde_json::from_slice(if body.is_empty() { b"{}" } else { &body }).map_err(invalid_body)?;
+        if !value.is_object() {
+            return Err(invalid_body("write a JSON object"));
+        }
+        serde_path_to_error::deserialize(value).map_err(invalid_body)
+    }
+
+    /// Its chunks, as they come.
+    pub fn into_stream(self) -> impl Stream<Item = Result<Bytes, ApiError>> + Send + 'static {
+        stream::try_unfold(self, |mut upload| async move { Ok(upload.next().await?.map(|chunk| (chunk, upload))) })
+    }
+
     /// Sends `request` with this as its body.
     pub async fn send(self, mut request: reqwest::RequestBuilder) -> Result<reqwest::Response, SendError> {
         self.check_length().map_err(SendError::Caller)?;
@@ -84,9 +102,7 @@ impl Upload {
             request = request.header(header::CONTENT_LENGTH, length);
         }
         if self.body.is_some() {
-            let chunks = stream::try_unfold(self, |mut upload| async move {
-                Ok(upload.next().await?.map(|chunk| (Frame::data(chunk), upload)))
-            });
+            let chunks = self.into_stream().map_ok(Frame::data);
             let noted = callers_fault.clone();
             let chunks = chunks.map_err(move |error: ApiError| noted.get_or_init(|| error).message.clone());
             // reqwest wants a body that is `Sync`, which axum's is not.
@@ -108,6 +124,10 @@ impl Drop for Upload {
             tokio::spawn(timeout(LINGER, async move { while let Some(Ok(_)) = body.frame().await {} }));
         }
     }
+}
+
+fn invalid_body(why: impl Display) -> ApiError {
+    ApiError::new(400, format!("The body is not valid: {why}"))
 }
 
 fn too_large(limit: u64) -> ApiError {

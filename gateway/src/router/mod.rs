@@ -9,6 +9,7 @@
 
 mod access;
 mod pages;
+mod sandbox_hosts;
 mod serve;
 mod table;
 

@@ -38,6 +38,13 @@ impl Page {
         Self { result: "unauthorized", status, title: "This route needs its token", text, retry_after_seconds: None }
     }
 
+    /// Also for a sandbox that does not exist, so that a visitor cannot look for names.
+    pub fn needs_traffic_token() -> Self {
+        let text = "Check that the sandbox exists, and send its traffic access token in the header \
+                    E2B-Traffic-Access-Token";
+        Self { text: text.to_owned(), ..Self::unauthorized() }
+    }
+
     pub fn waking() -> Self {
         let (status, text) =
             (StatusCode::SERVICE_UNAVAILABLE, "This page reloads when the sandbox is ready".to_owned());

@@ -12,6 +12,7 @@ use tokio_util::task::TaskTracker;
 use super::{
     access::{self, Token},
     pages::Page,
+    sandbox_hosts,
     table::{Route, Table},
 };
 use crate::{
@@ -48,15 +49,19 @@ impl Router {
     /// The response, and its `result` in the metrics.
     async fn serve(&self, mut head: Parts, body: Upload, is_browser: bool) -> Result<(&'static str, Response), Page> {
         let label = self.label(&head).ok_or_else(Page::unknown_host)?;
-        let route = self.table.route(&label).ok_or_else(Page::unknown_host)?;
         let origin = self.domain.url(&label);
-        let has_token = match access::take_token(&mut head, &self.domain, &origin, &route.token_sha256) {
-            Some(Token::Query(token)) if is_browser => {
-                return Ok(("redirected", self.trade_for_cookie(&head, &origin, &token)));
+        let (route, has_token) = if let Some(target) = sandbox_hosts::parse(&label) {
+            sandbox_hosts::admit(&self.table, &self.service.hosts, target, &mut head.headers).await?
+        } else {
+            let route = self.table.route(&label).ok_or_else(Page::unknown_host)?;
+            match access::take_token(&mut head, &self.domain, &origin, &route.token_sha256) {
+                Some(Token::Query(token)) if is_browser => {
+                    return Ok(("redirected", self.trade_for_cookie(&head, &origin, &token)));
+                }
+                Some(_) => (route, true),
+                None if route.is_public => (route, false),
+                None => return Err(Page::unauthorized()),
             }
-            Some(_) => true,
-            None if route.is_public => false,
-            None => return Err(Page::unauthorized()),
         };
 
         let unavailable = |error| Page::unavailable(error, has_token);

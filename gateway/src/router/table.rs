@@ -7,7 +7,11 @@ use std::{
 
 use k8s_openapi::NamespaceResourceScope;
 use kube::{Resource, ResourceExt, api::ObjectMeta, core::DeserializeGuard, runtime::watcher::Event};
-use lizard_crds::{ExposedPort, RouteAccess, Sandbox, SandboxSpec, names::ACTIVE_UNTIL_ANNOTATION, route};
+use lizard_crds::{
+    ExposedPort, RouteAccess, Sandbox, SandboxSpec,
+    names::{ACTIVE_UNTIL_ANNOTATION, PUBLIC_HOSTS_ANNOTATION},
+    route,
+};
 use lizard_daemon::{cluster::Scope, health::Health, watch::watch};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -52,6 +56,21 @@ impl Table {
     pub fn sandbox(&self, route: &Route) -> Option<Arc<Sandbox>> {
         let key = (route.port.namespace()?, route.port.spec.sandbox_ref.name.clone());
         self.sandboxes.lock().get(&key).cloned()
+    }
+
+    /// Those of every namespace, but for any that is being deleted.
+    pub fn sandboxes_named(&self, name: &str) -> Vec<Arc<Sandbox>> {
+        let sandboxes = self.sandboxes.lock();
+        let named =
+            sandboxes.iter().filter(|(key, sandbox)| key.1 == name && sandbox.metadata.deletion_timestamp.is_none());
+        named.map(|(_, sandbox)| sandbox.clone()).collect()
+    }
+
+    pub fn count_routes(&self, sandbox: &Sandbox) -> usize {
+        let (namespace, name) = (&sandbox.metadata.namespace, sandbox.name_any());
+        let leads_there =
+            |port: &ExposedPort| port.metadata.namespace == *namespace && port.spec.sandbox_ref.name == name;
+        self.routes.lock().values().filter(|route| leads_there(&route.port)).count()
     }
 
     /// Calls `set` with each change. An object that has gone, or cannot be read, is `None`.
@@ -132,7 +151,8 @@ impl Route {
 }
 
 fn without_bulk(mut metadata: ObjectMeta) -> ObjectMeta {
-    let active_until = metadata.annotations.as_mut().and_then(|all| all.remove_entry(ACTIVE_UNTIL_ANNOTATION));
-    let annotations = active_until.map(|entry| [entry].into());
+    let is_needed =
+        |(key, _): &(String, String)| [ACTIVE_UNTIL_ANNOTATION, PUBLIC_HOSTS_ANNOTATION].contains(&key.as_str());
+    let annotations = metadata.annotations.take().map(|all| all.into_iter().filter(is_needed).collect());
     ObjectMeta { annotations, labels: None, managed_fields: None, owner_references: None, finalizers: None, ..metadata }
 }

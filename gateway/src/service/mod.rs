@@ -12,6 +12,8 @@ mod call;
 mod conditions;
 mod error;
 pub mod excerpts;
+pub mod guest;
+mod hosts;
 mod metrics;
 mod objects;
 mod operation;
@@ -21,6 +23,7 @@ pub mod ports;
 pub mod projects;
 pub mod sandboxes;
 pub mod snapshots;
+mod templates;
 mod traffic;
 pub mod volumes;
 mod wake;
@@ -28,6 +31,7 @@ mod wording;
 
 use std::{sync::Arc, time::Duration};
 
+use lizard_crds::route::RouterDomain;
 use lizard_daemon::cluster::Scope;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
@@ -40,9 +44,11 @@ pub use self::{
     audit::Outcome,
     call::Call,
     error::{Error, LizardDetails, SizeProblem},
+    hosts::Hosts,
     metrics::Metrics,
     objects::{is_plain_name, not_a_plain_name},
     operation::Operation,
+    templates::Template,
     traffic::Traffic,
     wake::{KeepAwake, Waker},
 };
@@ -73,6 +79,7 @@ pub struct Service {
     pub projects: Projects,
     pub waker: Arc<Waker>,
     pub traffic: Traffic,
+    pub hosts: Hosts,
     authenticator: Authenticator,
     authorizer: Arc<Authorizer>,
     kube: kube::Client,
@@ -88,6 +95,7 @@ impl Service {
         let waker = Arc::new(Waker::new(kube.clone(), metrics.clone()));
         Self {
             traffic: Traffic::new(kube.clone(), accounts.clone(), waker.clone(), operator_timeout),
+            hosts: Hosts::new(kube.clone(), accounts.clone(), operator_timeout),
             sandboxes: Sandboxes::new(accounts.clone()),
             ports: Ports::new(accounts.clone()),
             volumes: Volumes::new(accounts.clone()),
@@ -106,6 +114,12 @@ impl Service {
     /// Serves nobody but the person whose login [`Config::kube`] has.
     pub fn only_for(mut self, person: Caller) -> Self {
         self.authenticator.admit_only(person);
+        self
+    }
+
+    /// Has sandboxes' hosts lie under the domain of the router, if there is one.
+    pub fn with_router_domain(mut self, domain: Option<RouterDomain>) -> Self {
+        self.hosts.domain = domain;
         self
     }
 

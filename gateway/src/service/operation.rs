@@ -24,6 +24,7 @@ pub enum Operation {
     DeleteVolume,
     CreateSnapshot,
     ListSnapshots,
+    GetTemplate,
     GetSnapshot,
     DeleteSnapshot,
     /// One request of an MCP client. The tool that it calls, if any, is an operation of its own.

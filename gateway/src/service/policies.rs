@@ -29,6 +29,11 @@ impl Policies {
         self.defaults().find_map(|defaults| Some(defaults.account_ref.as_ref()?.name.as_str()))
     }
 
+    /// That takes one policy with `true`, and none with `false`.
+    pub fn allows_public_routes(&self) -> bool {
+        self.0.iter().filter_map(|policy| policy.allowed.as_ref()?.public_routes).min() == Some(true)
+    }
+
     /// The lowest `allowed.maxLifetime`.
     pub fn max_lifetime(&self) -> Option<Lifetime> {
         self.0.iter().filter_map(|policy| policy.allowed.as_ref()?.max_lifetime).min()

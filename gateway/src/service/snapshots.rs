@@ -22,7 +22,7 @@ use super::{
 use crate::auth::Verb;
 
 /// Holds [`NewSnapshot::display_name`].
-const NAME_ANNOTATION: &str = "sandbox.lizard.build/snapshot-name";
+pub(super) const NAME_ANNOTATION: &str = "sandbox.lizard.build/snapshot-name";
 const LONGEST_DISPLAY_NAME: usize = 255;
 
 pub struct NewSnapshot {

@@ -14,7 +14,10 @@ use tokio_util::task::TaskTracker;
 
 use super::guard;
 use crate::{
-    protocols::mcp::{self, McpApi, OpenCalls},
+    protocols::{
+        e2b::{self, E2bApi},
+        mcp::{self, McpApi, OpenCalls},
+    },
     proxy::{self, ApiError, Reloadable, SendError, Upload, WEBSOCKET_HEADERS, copy_headers},
 };
 
@@ -29,7 +32,16 @@ pub struct Forwarder {
 }
 
 impl Forwarder {
-    pub async fn forward(&self, request: Request) -> Result<Response, ApiError> {
+    /// An error of the sidecar's own has the shape of the protocol that was called.
+    pub async fn answer(&self, request: Request) -> Response {
+        let uri = request.uri().clone();
+        match self.forward(request).await {
+            Err(error) if E2bApi::claims(&uri) => E2bApi::refusal(&uri, error),
+            reply => reply.into_response(),
+        }
+    }
+
+    async fn forward(&self, request: Request) -> Result<Response, ApiError> {
         let mut request = request.map(|body| Upload::new(body, self.stall_timeout));
         guard::admit(&request).inspect_err(|error| tracing::warn!(why = error.message, "refused a call"))?;
         let path = request.uri().path();
@@ -44,6 +56,9 @@ impl Forwarder {
         if request.headers().contains_key(header::SEC_WEBSOCKET_KEY) {
             headers.extend(copy_headers(request.headers(), &WEBSOCKET_HEADERS));
         }
+        if E2bApi::claims(request.uri()) {
+            headers.extend(e2b::forwarded_headers(request.headers()));
+        }
         headers.insert(header::AUTHORIZATION, self.token.current());
         let outgoing = self.client.current().request(request.method().clone(), url).headers(headers);
         if McpApi::claims(&request) {
@@ -56,7 +71,8 @@ impl Forwarder {
             return Ok(proxy::tunnel(caller, reply, self.stall_timeout, &self.tasks, std::future::pending()));
         }
         let names = [header::CONTENT_TYPE, header::CONTENT_LENGTH, header::CACHE_CONTROL, header::RETRY_AFTER];
-        let (status, headers) = (reply.status(), copy_headers(reply.headers(), &names));
+        let (status, mut headers) = (reply.status(), copy_headers(reply.headers(), &names));
+        headers.extend(copy_headers(reply.headers(), &e2b::REPLY_HEADERS));
         Ok((status, headers, Body::from_stream(proxy::download(reply))).into_response())
     }
 

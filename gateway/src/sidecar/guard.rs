@@ -7,7 +7,7 @@ use std::net::IpAddr;
 
 use http::{HeaderValue, Request, header, uri::Authority};
 
-use crate::proxy::ApiError;
+use crate::{protocols::e2b::E2bApi, proxy::ApiError};
 
 pub fn admit<B>(request: &Request<B>) -> Result<(), ApiError> {
     let headers = request.headers();
@@ -25,8 +25,9 @@ pub fn admit<B>(request: &Request<B>) -> Result<(), ApiError> {
     // Not `Basic`, which a URL can ask for by naming a user.
     let bearer = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bearer "));
     let api_key = headers.get("x-api-key").map(HeaderValue::as_bytes);
-    if [api_key, bearer].into_iter().flatten().all(<[u8]>::is_empty) {
-        return Err(ApiError::new(401, "There is no key: set LIZARD_API_KEY, or send X-API-Key, with any text"));
+    if [api_key, bearer].into_iter().flatten().all(<[u8]>::is_empty) && !E2bApi::is_call_into_sandbox(request) {
+        let message = "There is no key: set LIZARD_API_KEY or E2B_API_KEY, or send X-API-Key, with any text";
+        return Err(ApiError::new(401, message));
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ pub(crate) mod guard;
 use std::{future::ready, sync::Arc};
 
 use anyhow::{Context as _, ensure};
-use axum::{Router, response::IntoResponse, routing::get};
+use axum::{Router, routing::get};
 use http::HeaderValue;
 use lizard_daemon::signals::Signals;
 
@@ -67,7 +67,7 @@ pub async fn run(flags: &flags::Sidecar) -> anyhow::Result<()> {
     });
     let answer = move |request| {
         let forwarder = forwarder.clone();
-        async move { forwarder.forward(request).await.into_response() }
+        async move { forwarder.answer(request).await }
     };
     server.serve(&mut signals, answer).await
 }

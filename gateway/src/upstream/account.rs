@@ -9,6 +9,7 @@ use lizard_client::{ApiKey, BaseUrl, Class, Client, Credentials, DEFAULT_URL, De
 use lizard_crds::LizardAccountSpec;
 use lizard_daemon::backoff::{self, Pauses};
 use parking_lot::Mutex;
+use ring::hmac;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::key::KeySource;
@@ -100,6 +101,12 @@ impl Account {
     pub fn client(&self) -> &Client {
         self.client.set_key(self.key.current());
         &self.client
+    }
+
+    /// A secret for this purpose, which every replica agrees on until the key changes. It tells nothing of the key.
+    pub fn derive_token(&self, purpose: &str) -> String {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, self.key.current().expose().as_bytes());
+        hmac::sign(&key, purpose.as_bytes()).as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
     /// A request to `/api/sandboxes/` and then `path`, which must need no escaping.

@@ -9,6 +9,7 @@
 //! A ratio is always of two figures from one round. docs/reference/performance.md has the method in words.
 
 mod burst;
+mod commands;
 mod expiry;
 mod fleet;
 mod floor;
@@ -47,6 +48,7 @@ impl Round {
             Scenario::Sleep => sleep::run(&mut round, options).await,
             Scenario::Outputs => outputs::run(&mut round, options).await,
             Scenario::Gateway => gateway::run(&mut round, number, options).await,
+            Scenario::Commands => commands::run(&mut round, number, options).await,
         }?;
         Ok(round)
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::Scenario::{self, Burst, Expiry, Fleet, Gateway, Outputs, Sleep, Steady};
+use super::Scenario::{self, Burst, Commands, Expiry, Fleet, Gateway, Outputs, Sleep, Steady};
 use super::round::number;
 use super::{Round, percentile};
 
@@ -71,6 +71,8 @@ const TARGETS: &[(Scenario, &str, Bound, Value)] = {
         (Gateway, "Gateway: calls a second, over nginx's", AtLeast(0.7),
             |of| of("gateway calls a second") / of("nginx calls a second")),
         (Gateway, "Gateway: MiB added while it streams", AtMost(5.0), |of| of("gateway memory added by the streams, MiB")),
+        (Commands, "A command in E2B's protocol: p50, over that in Lizard's", AtMost(1.5),
+            |of| of("E2B p50, ms") / of("Lizard p50, ms")),
     ]
 };
 

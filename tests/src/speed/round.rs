@@ -26,6 +26,8 @@ pub enum Scenario {
     Outputs,
     /// Small calls and large streams through the gateway
     Gateway,
+    /// A short command in Lizard's protocol, and in E2B's
+    Commands,
 }
 
 pub struct Options {

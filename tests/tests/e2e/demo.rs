@@ -109,6 +109,11 @@ async fn a_demo_that_is_kept_serves_the_guides_for_teams_and_agents_until_it_is_
     kubectl.run(["wait", "--for=create", "--timeout=80s", "configmap/lizard-gateway-ca"]).await?;
     succeeds("kubectl config set-context --current --namespace search").await?;
     assert_mentions(&succeeds(&block(agents, "create token")?).await?, &["The sum is 500500"]);
+    let program = fs::read_to_string(programs::repository("examples/agents/e2b_agent.py"))?;
+    assert!(program.ends_with(&block("README.md", "e2b_code_interpreter")?), "the README has another program");
+    succeeds("kubectl config set-context --current --namespace default").await?;
+    assert_mentions(&succeeds(&block("docs/guides/e2b.md", "create token")?).await?, &["The sum is 500500"]);
+    succeeds("kubectl config set-context --current --namespace search").await?;
     assert_mentions(&kubectl.run(["get", "sandboxpolicy"]).await?, &["Enforced"]);
     assert_mentions(&succeeds("kubectl lizard run --rm -- echo inside").await?, &["inside"]);
     let from_a_laptop = succeeds(&block("README.md", "mcp_client.py")?).await?;

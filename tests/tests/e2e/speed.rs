@@ -27,6 +27,7 @@ async fn every_scenario_runs_and_every_target_without_a_peer_gets_a_figure() -> 
         Scenario::Sleep,
         Scenario::Outputs,
         Scenario::Gateway,
+        Scenario::Commands,
     ];
     let rounds = try_join_all(scenarios.map(|scenario| Round::run(scenario, 0, &options))).await?;
 
@@ -37,6 +38,7 @@ async fn every_scenario_runs_and_every_target_without_a_peer_gets_a_figure() -> 
         ("operator creates beyond the two new ones", 0.0),
         ("operator requests about settled sandboxes", 0.0),
         ("operator sandboxes left", 3.0),
+        ("E2B execs for each command", 1.0),
         ("floor sandboxes left", 3.0),
     ] {
         assert_eq!(figure(name), Some(expected), "{name}");

@@ -1,10 +1,7 @@
 //! Reading a request: what its URL names, its query, and its JSON body.
 
-use std::fmt::Display;
-
 use http::{Uri, request::Parts};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
 use crate::{
     proxy::{ApiError, Upload},
@@ -118,14 +115,5 @@ pub fn query(uri: &Uri, allowed: &[&str]) -> Result<Vec<(String, String)>, ApiEr
 
 /// A body that is a JSON object. No body reads as `{}`.
 pub async fn read_json<T: DeserializeOwned>(body: Upload) -> Result<T, ApiError> {
-    let body = body.collect(LARGEST_JSON).await?;
-    let value: Value = serde_json::from_slice(if body.is_empty() { b"{}" } else { &body }).map_err(invalid_body)?;
-    if !value.is_object() {
-        return Err(invalid_body("write a JSON object"));
-    }
-    serde_path_to_error::deserialize(value).map_err(invalid_body)
-}
-
-fn invalid_body(why: impl Display) -> ApiError {
-    ApiError::new(400, format!("The body is not valid: {why}"))
+    body.json(LARGEST_JSON).await
 }

@@ -132,6 +132,7 @@ fn new_sandbox(body: CreateBody) -> Result<NewSandbox, ApiError> {
         snapshot: body.snapshot_id,
         network: network(body.internet_access, body.allowed_hosts.unwrap_or_default()),
         project_environment: body.environment,
+        ..NewSandbox::default()
     })
 }
 

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use lizard_client::ProjectId;
-use lizard_crds::{Egress, Network, Sandbox};
+use lizard_crds::{
+    Egress, Lifetime, Network, Sandbox,
+    names::{REQUESTED_AT_ANNOTATION, REQUESTED_TEMPLATE_ANNOTATION},
+};
 
 use super::{
     metadata,
@@ -31,6 +34,19 @@ pub struct SandboxInfo {
     /// `None` if it reaches the whole internet.
     pub network_limits: Option<Network>,
     pub project_environment: Option<String>,
+    pub uid: String,
+    /// Its `status.account`.
+    pub account: Option<String>,
+    /// See [`super::NewSandbox::requested_template`].
+    pub requested_template: Option<String>,
+    pub requested_at: Option<Timestamp>,
+    /// The name of its Volume.
+    pub volume: Option<String>,
+    pub can_sleep: bool,
+    /// Whether the end of its lifetime pauses it.
+    pub keeps_disk: bool,
+    pub paused_at: Option<Timestamp>,
+    pub keep_paused_for: Option<Lifetime>,
 }
 
 impl SandboxInfo {
@@ -38,6 +54,15 @@ impl SandboxInfo {
         let spec = &sandbox.spec;
         let status = sandbox.status.clone().unwrap_or_default();
         Self {
+            uid: sandbox.uid().unwrap_or_default(),
+            account: status.account.clone(),
+            requested_template: sandbox.annotations().get(REQUESTED_TEMPLATE_ANNOTATION).cloned(),
+            requested_at: sandbox.annotations().get(REQUESTED_AT_ANNOTATION).and_then(|time| time.parse().ok()),
+            volume: spec.volume_ref.as_ref().map(|volume| volume.name.clone()),
+            can_sleep: sandbox.activity().can_sleep(),
+            keeps_disk: spec.keeps_disk_at_expiry(&status),
+            paused_at: status.paused_since(),
+            keep_paused_for: spec.keep_paused_for.or(status.keep_paused_for),
             name: sandbox.name_any(),
             project,
             state: SandboxState::of(sandbox),

@@ -120,7 +120,7 @@ impl Sandboxes {
         Ok(laptop::supply_env(call, &sandbox, input.await?).await?)
     }
 
-    fn describe(&self, call: &Call, sandbox: &Sandbox) -> SandboxInfo {
+    pub(super) fn describe(&self, call: &Call, sandbox: &Sandbox) -> SandboxInfo {
         let account = sandbox.status.as_ref().and_then(|status| status.account.as_deref());
         SandboxInfo::new(sandbox, self.accounts.reported_project(account, call.namespace()))
     }

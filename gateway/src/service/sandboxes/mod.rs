@@ -8,6 +8,7 @@ mod lifecycle;
 mod metadata;
 mod new_sandbox;
 mod pause;
+mod running_time;
 mod state;
 mod timeout;
 mod wait;

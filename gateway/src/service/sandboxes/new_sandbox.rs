@@ -5,12 +5,15 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::ResourceExt;
 use lizard_crds::{
-    AccountReference, Duration, EnvValueFrom, EnvVar, KeySelector, Lifetime, Network, Reference, Sandbox,
+    AccountReference, Duration, EnvValueFrom, EnvVar, KeySelector, Lifetime, Network, OnExpiry, Reference, Sandbox,
     SandboxSnapshot, SandboxSpec, SandboxTemplate, SandboxTemplateSpec, Source, Volume,
-    names::{OWN_ACCOUNT, SHARE_LABEL},
+    names::{
+        OWN_ACCOUNT, PUBLIC_HOSTS_ANNOTATION, REQUESTED_AT_ANNOTATION, REQUESTED_TEMPLATE_ANNOTATION, SHARE_LABEL,
+    },
     naming::is_object_name,
 };
 use lizard_daemon::cluster;
@@ -51,8 +54,14 @@ pub struct NewSandbox {
     pub snapshot: Option<String>,
     pub network: Option<Network>,
     pub project_environment: Option<String>,
+    pub on_expiry: Option<OnExpiry>,
+    /// What the caller has called its template, for a protocol that lists sandboxes by that and by when they were asked for.
+    pub requested_template: Option<String>,
+    /// Only after [`crate::service::Hosts::ensure_may_be_public`].
+    pub has_public_hosts: bool,
 }
 
+#[derive(Clone, Copy)]
 pub enum Choice<T> {
     Chosen(T),
     /// A value that the client may have sent unasked. A SandboxTemplate's wins over it.
@@ -72,6 +81,13 @@ pub async fn build(call: &Call, new: &NewSandbox, name: &str, secret_name: &str)
 
     let mut sandbox = Sandbox { metadata: call.objects.metadata(name, owner), spec, status: None };
     sandbox.labels_mut().extend(new.metadata.labels.clone());
+    if let Some(requested) = &new.requested_template {
+        sandbox.annotations_mut().insert(REQUESTED_TEMPLATE_ANNOTATION.to_owned(), requested.clone());
+        sandbox.annotations_mut().insert(REQUESTED_AT_ANNOTATION.to_owned(), format!("{:.3}", Timestamp::now()));
+    }
+    if new.has_public_hosts {
+        sandbox.annotations_mut().insert(PUBLIC_HOSTS_ANNOTATION.to_owned(), "true".to_owned());
+    }
     template.copy_metadata_to(&mut sandbox.metadata);
     Ok(sandbox)
 }
@@ -93,6 +109,7 @@ fn overlay(mut base: SandboxSpec, new: &NewSandbox, secret_name: &str) -> Sandbo
     base.tags.extend(new.metadata.tags.clone());
     SandboxSpec {
         size: new.size.clone().or(base.size),
+        on_expiry: new.on_expiry.or(base.on_expiry),
         idle_timeout: new.metadata.idle_timeout.or(base.idle_timeout),
         keep_paused_for: new.metadata.keep_paused_for.or(base.keep_paused_for),
         ttl_after_finished: base.ttl_after_finished.or(Some(TTL_AFTER_FINISHED)),

@@ -65,7 +65,7 @@ async fn assert_unauthenticated(g: &GatewayFixture, key: &str) -> Result<()> {
 }
 
 /// The agent's token, signed anew with all of its times moved. The API server issues none that lasts under ten minutes.
-fn shifted_token(g: &GatewayFixture, seconds: i64) -> Result<String> {
+pub(super) fn shifted_token(g: &GatewayFixture, seconds: i64) -> Result<String> {
     let [header, claims, _] = g.agent.token.split('.').collect::<Vec<_>>()[..] else { anyhow::bail!("not a JWT") };
     let mut claims: Value = serde_json::from_slice(&BASE64.decode(claims)?)?;
     for time in ["iat", "nbf", "exp"] {

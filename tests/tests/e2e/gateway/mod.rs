@@ -5,6 +5,7 @@ mod admission;
 mod certificate;
 mod chart;
 mod creating;
+mod e2b;
 mod lifecycle;
 mod mcp;
 mod naming;

@@ -11,13 +11,13 @@ const MIB: usize = 1 << 20;
 const EXEC: &str = "POST /api/sandboxes/box/exec";
 
 /// A gateway whose Lizard is a socket of the test's, which shows what the emulator cannot: each byte as it arrives.
-struct Wire {
+pub(super) struct Wire {
     g: GatewayFixture,
-    lizard: TcpListener,
+    pub lizard: TcpListener,
 }
 
 impl Wire {
-    async fn start(flags: &[(&str, &str)]) -> Result<Self> {
+    pub async fn start(flags: &[(&str, &str)]) -> Result<Self> {
         let mut g = GatewayFixture::on(Fixture::without_operator().await?, &[]).await?;
         let operator = g.operator().start().await?;
         provide(&g, SANDBOX, "box", json!({})).await?;
@@ -33,19 +33,19 @@ impl Wire {
     }
 
     /// The gateway, and a sidecar in front of it.
-    async fn doors(&self) -> Result<[Door; 2]> {
+    pub async fn doors(&self) -> Result<[Door; 2]> {
         Ok([self.g.door.clone(), self.g.sidecar(self.g.sidecar_command()?).await?])
     }
 
     /// Lizard's end of the next call, read up to the end of its head.
-    async fn accept(&self) -> Result<TcpStream> {
+    pub async fn accept(&self) -> Result<TcpStream> {
         let (mut socket, _) = tokio::time::timeout(poll::DEADLINE, self.lizard.accept()).await??;
         await_text(&mut socket, "\r\n\r\n").await?;
         Ok(socket)
     }
 }
 
-async fn await_text(socket: &mut TcpStream, text: &str) -> Result<()> {
+pub(super) async fn await_text(socket: &mut TcpStream, text: &str) -> Result<()> {
     let mut seen = Vec::new();
     while !seen.ends_with(text.as_bytes()) {
         let byte = tokio::time::timeout(poll::DEADLINE, socket.read_u8()).await.map_err(std::io::Error::from).flatten();

@@ -220,3 +220,23 @@ async fn a_session_supplies_only_the_secret_that_the_proxy_would_have_named() ->
     assert_eq!(supply("two", "two-env-0123456789ab", "two-env-0123456789ab").await?, 200);
     prints(&g, &g.ready(SANDBOX, "two").await?, "printf $A", "b").await
 }
+
+#[tokio::test]
+async fn an_unchanged_program_for_e2b_runs_and_its_sandbox_ends_with_it() -> Result<()> {
+    let (g, person) = start().await?;
+    let program = r#"
+import os
+assert all(os.environ[name].startswith("http://127.0.0.1:") for name in ("E2B_API_URL", "E2B_SANDBOX_URL"))
+from e2b_code_interpreter import Sandbox
+box = Sandbox.create(envs={"TOKEN": "sesame"})
+box.files.write("large", "x" * 1_000_000)
+print(box.commands.run("echo $TOKEN").stdout.strip(), len(box.files.read("large")))
+print(box.run_code("echo in a context", context=box.create_code_context(language="bash")).logs.stdout)
+"#;
+    let mut command = person.command(&["proxy", "--"])?;
+    command.arg(programs::toolset("e2b", "python")?.get_program()).args(["-uc", program]);
+    let ran = Person::finish(command, b"").await?;
+    assert_eq!(ran.code, 0, "{}", ran.stderr);
+    assert_mentions(&ran.text(), &["sesame 1000000", "in a context"]);
+    await_only(&g, &[]).await
+}

@@ -2,6 +2,7 @@
 
 mod access;
 mod chart;
+mod e2b;
 mod plugin;
 mod sleeping;
 mod streams;
@@ -82,7 +83,9 @@ async fn echo(request: RequestBuilder) -> Result<Value> {
 
 /// Waits until a request that `make` makes is answered with `status`.
 async fn until_status(r: &RouterFixture, status: u16, make: impl Fn() -> RequestBuilder) -> Result<String> {
-    Ok(r.until(&format!("a {status}"), async || answer(make()).await, |(seen, _)| *seen == status).await?.1)
+    // A route that closes cuts off the request that is under way.
+    let ask = async || Ok(answer(make()).await.unwrap_or_else(|error| (0, format!("{error:#}"))));
+    Ok(r.until(&format!("a {status}"), ask, |(seen, _)| *seen == status).await?.1)
 }
 
 /// A WebSocket to `url` through `address`, which has been seen to work.
