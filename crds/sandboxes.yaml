@@ -75,7 +75,7 @@ spec:
               What to start. Every field is optional. `lifetime`, `onExpiry`, `idleTimeout`,
               `paused`, `keepPausedFor`, `ttlAfterFinished` and the two policies can be edited
               at any time. The others are fixed once the sandbox has started, unless
-              `updatePolicy` is `Recreate`.
+              `updatePolicy` is `Recreate` or `Rolling`.
             properties:
               accountRef:
                 description: "The LizardAccount that pays for it, which has to select this namespace. It never changes. Default: a SandboxPolicy's, or else the operator's own account."
@@ -872,10 +872,11 @@ spec:
                     type(self) in [string] && (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
               updatePolicy:
-                description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh, finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has accepted the new one. Until then, undoing the edit brings it back."
+                description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh, finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has accepted the new one. Until then, undoing the edit brings it back. With `Rolling`, the old sandbox serves until the new one is Ready, and serves on if the new one fails. That needs room for both, and no `volumeRef`."
                 enum:
                 - Reject
                 - Recreate
+                - Rolling
                 type: string
               volumeRef:
                 description: >-
@@ -1351,83 +1352,126 @@ spec:
                 description: The template that it was started from.
                 maxLength: 255
                 type: string
+              update:
+                description: "The update that `updatePolicy: Rolling` has under way, or that has failed."
+                properties:
+                  message:
+                    description: The same in words.
+                    maxLength: 1024
+                    type: string
+                  observedGeneration:
+                    description: The `metadata.generation` that the reason is about.
+                    format: int64
+                    type: integer
+                  outputSecretName:
+                    description: "After a failure: the Secret whose key `output` has the last 64 KiB that the new sandbox's last step wrote."
+                    maxLength: 253
+                    type: string
+                  reason:
+                    description: What the update waits for or has stalled on, as the reason of a condition.
+                    maxLength: 63
+                    type: string
+                  sandboxID:
+                    description: The new sandbox's id at Lizard, while there is one.
+                    maxLength: 255
+                    type: string
+                  serving:
+                    description: Whether the old sandbox would be Ready but for the update.
+                    type: boolean
+                  stalled:
+                    description: Whether the update needs a person.
+                    type: boolean
+                  step:
+                    description: The step that the new sandbox was last seen at.
+                    maxLength: 63
+                    type: string
+                  stepTime:
+                    description: When it was first seen at that step.
+                    format: date-time
+                    maxLength: 40
+                    type: string
+                required:
+                - message
+                - observedGeneration
+                - reason
+                type: object
             type: object
             x-kubernetes-map-type: atomic
         title: Sandbox
         type: object
         x-kubernetes-validations:
         - fieldPath: .spec.template
-          message: "template is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "template is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate') || (!has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template)"
+          rule: "(has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || (!has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template)"
         - fieldPath: .spec.size
-          message: "size is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "size is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate') || (!has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size)"
+          rule: "(has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || (!has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size)"
         - fieldPath: .spec.region
-          message: "region is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "region is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate') || (!has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region)"
+          rule: "(has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || (!has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region)"
         - fieldPath: .spec.env
-          message: "env is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "env is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.envFrom
-          message: "envFrom is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "envFrom is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.projectEnvironment
-          message: "projectEnvironment is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "projectEnvironment is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.tags
-          message: "tags is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "tags is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.volumeRef
-          message: "volumeRef is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "volumeRef is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.network
-          message: "network is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "network is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.source
-          message: "source is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "source is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.files
-          message: "files is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "files is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.setup
-          message: "setup is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "setup is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.command
-          message: "command is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "command is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.workingDir
-          message: "workingDir is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "workingDir is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.readinessProbe
-          message: "readinessProbe is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "readinessProbe is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.desktop
-          message: "desktop is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "desktop is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.outputs
-          message: "outputs is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "outputs is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.outputStore
-          message: "outputStore is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces the sandbox and its disk"
+          message: "outputStore is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate')"
+          rule: "(has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.outputs
           message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
           reason: FieldValueForbidden
@@ -1452,6 +1496,10 @@ spec:
           message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
           reason: FieldValueForbidden
           rule: "!has(self.spec.workingDir) || has(self.spec.setup) || has(self.spec.command)"
+        - fieldPath: .spec.volumeRef
+          message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate, or remove volumeRef"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.volumeRef) || !has(self.spec.updatePolicy) || self.spec.updatePolicy != 'Rolling'"
         - fieldPath: .spec.idleTimeout
           message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
           reason: FieldValueForbidden

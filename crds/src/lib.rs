@@ -47,6 +47,7 @@ mod session;
 mod snapshot;
 mod status;
 mod template;
+mod update;
 mod volume;
 mod work;
 
@@ -76,5 +77,6 @@ pub use session::{PinnedReference, SandboxSession, SandboxSessionSpec, SandboxSe
 pub use snapshot::{SandboxSnapshot, SandboxSnapshotSpec, SandboxSnapshotStatus};
 pub use status::HasStatus;
 pub use template::{SandboxTemplate, SandboxTemplateSpec, TemplateMetadata};
+pub use update::UpdateStatus;
 pub use volume::{DeletionPolicy, Volume, VolumeSpec, VolumeStatus};
 pub use work::{Desktop, File, ReadinessProbe, Source};

@@ -98,6 +98,11 @@ pub struct ExposedPortStatus {
     #[schemars(length(max = 2048))]
     pub url: Option<String>,
 
+    /// The id of the sandbox that the URL leads to.
+    #[serde(rename = "sandboxID", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 255))]
+    pub sandbox_id: Option<String>,
+
     /// The host of that URL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 255))]

@@ -86,6 +86,9 @@ pub enum Reason {
     /// The sandbox is giving way to another: after an edit with `updatePolicy: Recreate`, a new value
     /// of the restart annotation, or a loss with `restartPolicy: Always`.
     Replacing,
+    /// `updatePolicy: Rolling` is starting a new sandbox, and the old one serves until that is Ready. `status.update`
+    /// has what the new one waits for.
+    Updating,
     /// Lizard is pausing the sandbox.
     Pausing,
     /// Lizard is resuming the sandbox.
@@ -202,6 +205,12 @@ pub enum Reason {
     /// Lizard did not resume the sandbox. A failure is tried again, with backoff, and a refusal is not.
     #[strum(message = "If it is `Stalled`, edit the spec for another try.")]
     ResumeFailed,
+    /// The new sandbox of `updatePolicy: Rolling` could not start, failed or was not Ready in time. It was deleted, and
+    /// the old one serves on. Its output is in the Secret `<name>-update-output`.
+    #[strum(
+        message = "Correct the spec. If the cause lay elsewhere, give the annotation `sandbox.lizard.build/restart` a new value."
+    )]
+    UpdateFailed,
     /// Lizard refused to start the desktop or the steps. The sandbox is paused, and Lizard is not asked again.
     #[strum(message = "Delete the Sandbox, or edit the spec. A fixed field needs `updatePolicy: Recreate`.")]
     BootRefused,
@@ -315,6 +324,8 @@ pub enum Reason {
     /// Event: an annotation has a value that is neither true nor false. It is read in the way that keeps data.
     #[strum(message = "Write `\"true\"` or `\"false\"`.")]
     AnnotationNotUnderstood,
+    /// Event: the new sandbox of `updatePolicy: Rolling` has taken the old one's place.
+    Updated,
     /// Event: the volume grew.
     Resized,
     /// Event: an unanswered create had made a second sandbox or snapshot, which was deleted.

@@ -16,7 +16,7 @@ use crate::{
 
 /// What to start. Every field is optional. `lifetime`, `onExpiry`, `idleTimeout`, `paused`, `keepPausedFor`,
 /// `ttlAfterFinished` and the two policies can be edited at any time. The others are fixed once the sandbox has started,
-/// unless `updatePolicy` is `Recreate`.
+/// unless `updatePolicy` is `Recreate` or `Rolling`.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[kube(
     group = "sandbox.lizard.build",
@@ -81,7 +81,8 @@ pub struct SandboxSpec {
 
     /// `Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh,
     /// finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has
-    /// accepted the new one. Until then, undoing the edit brings it back.
+    /// accepted the new one. Until then, undoing the edit brings it back. With `Rolling`, the old sandbox serves until
+    /// the new one is Ready, and serves on if the new one fails. That needs room for both, and no `volumeRef`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub update_policy: Option<UpdatePolicy>,
 
@@ -248,10 +249,10 @@ impl SandboxSpec {
 }
 
 pub(crate) fn root_rules() -> Vec<Value> {
-    let remedy = "is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate, which replaces \
-                  the sandbox and its disk";
+    let remedy = "is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which \
+                  replace the sandbox and its disk";
     let started = "has(oldSelf.status.startTime)";
-    let recreates = "has(self.spec.updatePolicy) && self.spec.updatePolicy == 'Recreate'";
+    let recreates = "has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject'";
     let defaulted = ["template", "size", "region"]
         .map(|field| fixed_unless(started, &[recreates, &names_default(field)], field, remedy));
     let machine = ["env", "envFrom", "projectEnvironment", "tags", "volumeRef", "network", "source"];
@@ -271,7 +272,7 @@ pub(crate) fn root_rules() -> Vec<Value> {
 }
 
 /// The fields that would have no effect beside, or without, another. `path` leads from the root to a Sandbox's spec.
-pub(crate) fn combinations(path: &str) -> [Value; 7] {
+pub(crate) fn combinations(path: &str) -> [Value; 8] {
     let is_job = "has(SPEC.command) && size(SPEC.command) > 0 && !has(SPEC.readinessProbe) \
                   && (!has(SPEC.restartPolicy) || SPEC.restartPolicy != 'Always')";
     let only_jobs =
@@ -291,6 +292,12 @@ pub(crate) fn combinations(path: &str) -> [Value; 7] {
             "workingDir",
             "has(SPEC.setup) || has(SPEC.command)",
             "workingDir applies only to setup and command: write one of them, or remove workingDir",
+        ),
+        (
+            "volumeRef",
+            "!has(SPEC.updatePolicy) || SPEC.updatePolicy != 'Rolling'",
+            "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate, or remove \
+             volumeRef",
         ),
         (
             "idleTimeout",
@@ -334,4 +341,5 @@ pub enum RestartPolicy {
 pub enum UpdatePolicy {
     Reject,
     Recreate,
+    Rolling,
 }

@@ -4,7 +4,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Duration, Lifetime, Network, OutputStore, SavedOutput, Summary, common::time_schema};
+use crate::{
+    Duration, Lifetime, Network, OutputStore, Reason, SavedOutput, Summary, UpdateStatus, common::time_schema,
+    names::condition::READY,
+};
 
 /// What the operator last saw. It is written only when something changes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -166,6 +169,10 @@ pub struct SandboxStatus {
     #[schemars(length(max = 63))]
     pub spec_hash: Option<String>,
 
+    /// The update that `updatePolicy: Rolling` has under way, or that has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub update: Option<Box<UpdateStatus>>,
+
     /// What Lizard charges for an hour of it, in US dollars.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
@@ -188,6 +195,14 @@ pub struct SandboxStatus {
 }
 
 impl SandboxStatus {
+    /// Whether the sandbox in `sandboxID` takes requests: it is Ready, or would be but for a rolling update.
+    pub fn is_serving(&self) -> bool {
+        match self.summary.reason() {
+            Some(Reason::Updating | Reason::UpdateFailed) => self.update.as_ref().is_some_and(|update| update.serving),
+            _ => self.summary.holding(READY).is_some(),
+        }
+    }
+
     /// Whether the sandbox is up and at a step of `files` or `setup`, so that one can look inside before it is Ready.
     pub fn is_setting_up(&self) -> bool {
         self.phase.as_deref() == Some(crate::names::phase::STARTING) && self.step.is_some()

@@ -162,7 +162,7 @@ fn refusal(sandbox: &Sandbox) -> Option<Error> {
     match (sandbox.reason()?, sandbox.current_condition(PAUSED)) {
         (BudgetSpent, Some(paused)) => Some(Error::limit_reached(&paused.message)),
         // These are about an edit, and the sandbox wakes as it was.
-        (SpecMismatch | InvalidSpec | LifetimeTooLong | Refused, _) => None,
+        (SpecMismatch | InvalidSpec | LifetimeTooLong | Refused | UpdateFailed, _) => None,
         _ => conditions::final_error(sandbox),
     }
 }

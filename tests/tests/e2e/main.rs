@@ -41,6 +41,7 @@ mod probes;
 mod project_environments;
 mod refusals;
 mod replacement;
+mod rolling;
 mod router;
 mod sandbox;
 mod schema;

@@ -64,6 +64,7 @@ const NEW: &[(Kind, &[&str])] = &[
             "{command: [python3], args: [main.py]}",
             "{command: [x], workingDir: app}",
             "{workingDir: /app}",
+            "{volumeRef: {name: v}, updatePolicy: Rolling}",
             "{readinessProbe: {path: /}}",
             "{readinessProbe: {port: 80, path: healthz}}",
             "{readinessProbe: {httpGet: {port: 80, path: /}}}",

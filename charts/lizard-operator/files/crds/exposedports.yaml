@@ -243,6 +243,10 @@ spec:
                   `X-Lizard-Route-Token`.
                 maxLength: 2048
                 type: string
+              sandboxID:
+                description: The id of the sandbox that the URL leads to.
+                maxLength: 255
+                type: string
               secretName:
                 description: The Secret that holds the token.
                 maxLength: 253

@@ -873,10 +873,11 @@ spec:
                         type(self) in [string] && (self != '' &&
                         self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
                   updatePolicy:
-                    description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh, finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has accepted the new one. Until then, undoing the edit brings it back."
+                    description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh, finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has accepted the new one. Until then, undoing the edit brings it back. With `Rolling`, the old sandbox serves until the new one is Ready, and serves on if the new one fails. That needs room for both, and no `volumeRef`."
                     enum:
                     - Reject
                     - Recreate
+                    - Rolling
                     type: string
                   volumeRef:
                     description: >-
@@ -936,6 +937,10 @@ spec:
           message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
           reason: FieldValueForbidden
           rule: "!has(self.spec.sandbox.workingDir) || has(self.spec.sandbox.setup) || has(self.spec.sandbox.command)"
+        - fieldPath: .spec.sandbox.volumeRef
+          message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate, or remove volumeRef"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.sandbox.volumeRef) || !has(self.spec.sandbox.updatePolicy) || self.spec.sandbox.updatePolicy != 'Rolling'"
         - fieldPath: .spec.sandbox.idleTimeout
           message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
           reason: FieldValueForbidden

@@ -1,10 +1,7 @@
 //! Starting a sandbox, or finding the one that has the name which the caller asks for.
 
 use kube::ResourceExt;
-use lizard_crds::{
-    HasStatus, Sandbox,
-    names::{REQUESTED_NAME_ANNOTATION, condition::READY},
-};
+use lizard_crds::{Sandbox, names::REQUESTED_NAME_ANNOTATION};
 use lizard_daemon::cluster;
 use tokio::time::Instant;
 
@@ -162,8 +159,7 @@ fn is_usable(sandbox: &Sandbox) -> bool {
     match SandboxState::of(sandbox) {
         SandboxState::Starting | SandboxState::Failed | SandboxState::Deleted => false,
         SandboxState::Running if sandbox.spec.readiness_probe.is_some() => {
-            let has_woken = sandbox.status.as_ref().is_some_and(|status| status.resume_time.is_some());
-            has_woken || sandbox.condition(READY).is_some()
+            sandbox.status.as_ref().is_some_and(|status| status.resume_time.is_some() || status.is_serving())
         }
         _ => true,
     }

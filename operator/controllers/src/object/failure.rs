@@ -32,6 +32,8 @@ pub enum OnFailure<S> {
     /// A refusal is an answer that the object can live with, and this status records it. Any other failure is
     /// reported with `fields`.
     Accept { refused: Box<Verdict<S>>, fields: S },
+    /// The action is that of a part with a status of its own, such as an update. `fold` puts what `part` shows into `whole`.
+    OfPart { part: Box<Self>, whole: Box<Verdict<S>>, fold: fn(Verdict<S>, Verdict<S>) -> Verdict<S> },
 }
 
 impl<S: Clone> OnFailure<S> {
@@ -40,6 +42,7 @@ impl<S: Clone> OnFailure<S> {
         let mut cause = cause.clone();
         let shown = match self {
             Self::Retry => None,
+            Self::OfPart { part, whole, fold } => return Some(fold((**whole).clone(), part.verdict(&cause)?)),
             Self::ReportOrStall(fields) if cause.reason == Reason::Refused => {
                 cause = cause.not_retried(cause.reason);
                 Some((State::Stalled, fields))

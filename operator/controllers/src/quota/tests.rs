@@ -181,6 +181,30 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
 }
 
 #[test]
+fn a_wake_goes_ahead_of_queued_starts_and_behind_older_wakes() {
+    let limits = rules(&[json!({"limits": {"running": 1}})]);
+    let wake =
+        |id: usize| Claim { subject: Subject::Resume { id: id.to_string() }, is_wake: true, ..start(id, "nano") };
+    let mut queue = QuotaQueue::default();
+    queue.recount(usage(&BTreeMap::from([(9, Amounts::sandbox("nano"))])), Vec::new());
+    let claims = [start(0, "nano"), wake(1), wake(2)];
+    for (age, claim) in claims.iter().enumerate() {
+        assert!(queue.reserve(&limits, position(age), claim, Call::None).is_err());
+    }
+
+    for first in [1, 2, 0] {
+        queue.recount(usage(&BTreeMap::new()), Vec::new());
+        assert_eq!(queue.due(&limits, at(0)), [&position(first)]);
+        if first != 0 {
+            assert!(queue.reserve(&limits, position(0), &claims[0], Call::None).is_err(), "the start overtook a wake");
+        }
+        queue.reserve(&limits, position(first), &claims[first], Call::None).unwrap();
+        queue.settle(&position(first), &claims[first], ReservationOutcome::Used);
+        queue.leave(&position(first));
+    }
+}
+
+#[test]
 fn one_whose_account_is_in_trouble_keeps_its_place_only_before_its_like() {
     let limits = rules(&[json!({"limits": {"running": 1}})]);
     let mut queue = QuotaQueue::default();

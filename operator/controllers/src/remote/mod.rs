@@ -29,7 +29,7 @@ pub use self::{
     item::Item,
     metrics::CallMetrics,
     permit::{CallError, CallPermit, Reporting},
-    sandbox::{Owner, PowerRequest, RemoteSandbox, Tags},
+    sandbox::{Owner, PowerRequest, ProcessCheck, RemoteSandbox, Tags},
     sighting::{Doubt, Existence, Inquiry, RECHECK, Sighting, Trace},
     transfer::{Results, Transfer, TransferState},
 };

@@ -67,6 +67,8 @@ pub struct PowerRequest {
 /// The last look for processes that keep a sandbox awake. Forgetting it, as a restart does, costs one more idle timeout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ProcessCheck {
+    /// Of the Sandbox that asked. An earlier spec may have had no idle timeout, and then calls left no trace.
+    pub generation: i64,
     pub at: Timestamp,
     /// Since when every look has found none. `None` if this one found some.
     pub idle_since: Option<Timestamp>,
@@ -143,10 +145,11 @@ impl RemoteSandbox {
         Self { request: Some(request), ..Self::row(Sandbox { id: id.into(), state, ..Sandbox::default() }) }
     }
 
-    pub fn note_process_check(&mut self, is_busy: bool, at: Timestamp) {
-        let earlier = self.process_check.as_ref().and_then(|check| check.idle_since);
+    pub fn note_process_check(&mut self, is_busy: bool, generation: i64, at: Timestamp) {
+        let earlier = self.process_check.as_ref().filter(|check| check.generation == generation);
+        let earlier = earlier.and_then(|check| check.idle_since);
         let idle_since = if is_busy { None } else { earlier.or(Some(at)) };
-        self.process_check = Some(Box::new(ProcessCheck { at, idle_since }));
+        self.process_check = Some(Box::new(ProcessCheck { generation, at, idle_since }));
     }
 
     pub fn begin_transfer(&mut self, boot: Timestamp) {

@@ -46,8 +46,11 @@ async fn a_long_command_a_terminal_a_detached_process_a_setup_and_a_port_each_ke
     let (mut terminal, _) = tokio_tungstenite::connect_async(request).await?;
     run(&g.door, "detached", &format!("setsid sh -c '{waiting}' >/dev/null 2>&1 &")).await?;
     for name in in_use {
-        let shorter = json!({"metadata": {"annotations": {"sandbox.lizard.build/active-until": null}}, "spec": {"idleTimeout": "3s"}});
-        g.patch(SANDBOX, name, shorter).await?;
+        // Until the status has the new timeout, an open call would write the annotation a quarter of an hour ahead again.
+        g.patch(SANDBOX, name, json!({"spec": {"idleTimeout": "3s"}})).await?;
+        g.wait(SANDBOX, name, "quicker to sleep", |sandbox| sandbox["status"]["idleTimeout"] == "3s").await?;
+        g.patch(SANDBOX, name, json!({"metadata": {"annotations": {"sandbox.lizard.build/active-until": null}}}))
+            .await?;
     }
 
     assert_stay_awake(&g, &["setup", "job", "port", "command", "terminal", "detached"]).await?;

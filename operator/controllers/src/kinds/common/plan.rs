@@ -152,6 +152,7 @@ impl<K: Kind, A> PlanExt<K, A> for KindPlan<K, A> {
             ) => {
                 change(fields);
             }
+            Some(OnFailure::OfPart { whole, .. }) => change(&mut whole.fields),
             Some(OnFailure::Accept { refused, fields }) => {
                 change(&mut refused.fields);
                 change(fields);

@@ -1,7 +1,7 @@
 //! Gathers all that the ExposedPort planner may know. It reads only what it is handed.
 
 use lizard_client::State as Power;
-use lizard_crds::{ExposedPort, ExposedPortSpec, Reason, Sandbox, names::condition, naming::with_suffix, route};
+use lizard_crds::{ExposedPort, ExposedPortSpec, Reason, Sandbox, naming::with_suffix, route};
 
 use super::{RouteSecret, SecretState};
 use crate::{
@@ -109,8 +109,7 @@ impl Target {
             Record::Barred(barrier) if barrier.made_here => return Self::Unverified,
             Record::Unbound | Record::Creating(_) | Record::Barred(_) => return Self::Absent("has not started"),
         };
-        let is_booting =
-            sandbox.status.summary.holding(condition::READY).is_none() && sandbox.spec.as_ref().is_ok_and(has_steps);
+        let is_booting = !sandbox.status.is_serving() && sandbox.spec.as_ref().is_ok_and(has_steps);
         let is_asleep =
             sandbox.activity().is_asleep() && !sandbox.spec.as_ref().is_ok_and(|spec| spec.paused == Some(true));
         let sighting = inventory.sandboxes.sighting(&id, jiff::Timestamp::MAX);

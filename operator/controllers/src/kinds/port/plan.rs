@@ -82,6 +82,12 @@ fn open(observed: &Observed, spec: &ExposedPortSpec, port: u16) -> Plan {
             }
             let fields = ExposedPortStatus {
                 url: Some(url.clone()),
+                // It changes only with the URL, so that a status which lacks it is not rewritten for that.
+                sandbox_id: if object.status.url.as_ref() == Some(url) {
+                    object.status.sandbox_id.clone()
+                } else {
+                    Some(id.clone())
+                },
                 hostname: Some(hostname.clone()),
                 secret_name: Some(name),
                 ..ExposedPortStatus::default()

@@ -114,7 +114,7 @@ impl Actor<SandboxController> for SandboxActor {
             }
             Action::CheckProcesses(guest) => {
                 let (account, permit) = permit.for_lizard()?;
-                guest::check_processes(guest, &account, permit).await
+                guest::check_processes(guest, &account, permit, object.generation()).await
             }
             Action::ReadSecret(purpose) => {
                 notes.secrets.insert(*purpose, purpose.read(&self.kube, object).await?);
@@ -166,6 +166,32 @@ impl Actor<SandboxController> for SandboxActor {
                 let Some(desktop) = account.settle(&guest.id, started.await).await? else { return Ok(()) };
                 let urls = [&desktop.url, &desktop.view_only_url].map(|url| url.expose_secret().as_bytes());
                 notes.secrets.insert(Purpose::Desktop, Purpose::Desktop.write(&self.kube, object, stamp, &urls).await?);
+                Ok(())
+            }
+            Action::StartUpdateDesktop { id, screen } => {
+                let (account, permit) = permit.for_lizard()?;
+                let started =
+                    permit.send("start_desktop", account.client.start_desktop(id, screen.width, screen.height));
+                notes.started_desktop = account.settle(id, started.await).await?.map(|_| id.clone());
+                Ok(())
+            }
+            Action::SaveUpdateOutput { guest, step, stamp, is_last_try } => {
+                let (account, permit) = permit.for_lizard()?;
+                let saving = async {
+                    match guest::output(guest, &account, permit, *step).await? {
+                        Some(output) => Purpose::UpdateOutput.write(&self.kube, object, stamp, &[&output]).await,
+                        None => Ok(SecretState::Writable),
+                    }
+                };
+                let state = match saving.await {
+                    // Unlike a job's result, this output is not worth a sandbox that bills until a person acts.
+                    Err(failure) if *is_last_try || failure.cause.reason == Reason::SecretRefused => {
+                        self.events.publish(object.object_ref(&()), &failure.cause.warning());
+                        SecretState::Writable
+                    }
+                    saved => saved?,
+                };
+                notes.secrets.insert(Purpose::UpdateOutput, state);
                 Ok(())
             }
             Action::MakeCopy(original) => {

@@ -88,6 +88,19 @@ pub enum Action {
         screen: Desktop,
         stamp: String,
     },
+    /// Start the desktop in the new sandbox of an update, and write no Secret.
+    StartUpdateDesktop {
+        id: SandboxId,
+        screen: Desktop,
+    },
+    /// Copy a step's output from the new sandbox of an update that has failed.
+    SaveUpdateOutput {
+        guest: Guest,
+        step: WorkStep,
+        stamp: String,
+        /// If so, a failure counts as there being no output, so that the sandbox can be deleted.
+        is_last_try: bool,
+    },
     /// Create the SandboxSnapshot for a copy of the Sandbox with this name.
     MakeCopy(String),
     /// Delete it again, by its UID.
@@ -119,6 +132,7 @@ impl LizardAction for Action {
             Self::Inspect { .. } | Self::Install { .. } | Self::SaveOutput { .. } | Self::StartDesktop { .. } => {
                 Call::Upkeep
             }
+            Self::StartUpdateDesktop { .. } | Self::SaveUpdateOutput { .. } => Call::Upkeep,
             Self::Delete(id) => Call::Delete(id.to_string()),
             // A list is shared, and admitted by whoever takes it.
             Self::Look | Self::ReadEnvironments => Call::None,

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, sync::Arc};
 
 use jiff::Timestamp;
-use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, Volume};
+use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, Volume, names::condition};
 use lizard_runtime::{Cache, Clock, Controller, Key, Lane};
 
 use super::{
@@ -47,6 +47,13 @@ impl SandboxController {
         let snapshots = self.snapshots.indexed_by(object.namespace(), object.name());
         let ports = ports.iter().filter_map(|port| Dependent::of_port(port));
         ports.chain(snapshots.iter().filter_map(|snapshot| Dependent::of_snapshot(snapshot))).collect()
+    }
+
+    fn has_unmoved_port(&self, object: &Object<Sandbox>) -> bool {
+        self.ports.indexed_by(object.namespace(), object.name()).iter().any(|port| {
+            let will_move = port.has_finalizer() && !port.is_deleting() && port.cause(condition::STALLED).is_none();
+            will_move && port.status.sandbox_id != object.status.sandbox_id
+        })
     }
 }
 
@@ -132,6 +139,7 @@ impl Controller for SandboxController {
             copy: copy.as_deref(),
             original: original.as_deref(),
             dependents: &dependents,
+            has_unmoved_port: self.has_unmoved_port(object),
         };
         let occasion = Occasion::new(&*self.clock, began);
         let observed = tenancy.with_inventory(|inventory| {

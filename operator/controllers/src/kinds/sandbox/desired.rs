@@ -4,7 +4,12 @@ use lizard_client as lizard;
 use lizard_crds::{Egress, Lifetime, Network, Reason, SandboxSpec};
 use lizard_guest::WorkStep;
 
-use crate::{admission::EffectiveSettings, object::Cause, ownership::sandbox::default_template, settings::Defaults};
+use crate::{
+    admission::EffectiveSettings,
+    object::Cause,
+    ownership::sandbox::{Boot, default_template},
+    settings::Defaults,
+};
 
 pub fn template_of<'a>(spec: Option<&'a SandboxSpec>, defaults: &'a Defaults) -> &'a str {
     spec.map_or(&defaults.template, |spec| spec.template.as_deref().unwrap_or(default_template(spec, defaults)))
@@ -13,6 +18,16 @@ pub fn template_of<'a>(spec: Option<&'a SandboxSpec>, defaults: &'a Defaults) ->
 /// Whether anything has to be done or checked inside the sandbox. If not, the operator never enters it.
 pub fn has_steps(spec: &SandboxSpec) -> bool {
     !spec.files.is_empty() || !spec.setup.is_empty() || !spec.command.is_empty() || spec.readiness_probe.is_some()
+}
+
+/// What the intent has to keep of `spec`, if anything.
+pub fn boot_of(spec: &SandboxSpec) -> Option<Box<Boot>> {
+    let boot = Boot {
+        has_steps: has_steps(spec),
+        readiness_probe: spec.readiness_probe.clone(),
+        desktop: spec.desktop.clone(),
+    };
+    (boot != Boot::default()).then(|| Box::new(boot))
 }
 
 /// The lifetime that the spec asks for. One that sleeps when it is idle needs no other bound than those that are set.

@@ -48,11 +48,16 @@ pub async fn output(
 }
 
 /// The inventory keeps the answer.
-pub async fn check_processes(guest: &Guest, account: &Account, permit: CallPermit) -> Result<(), Failure> {
+pub async fn check_processes(
+    guest: &Guest,
+    account: &Account,
+    permit: CallPermit,
+    generation: i64,
+) -> Result<(), Failure> {
     let at = account.now();
     let sent = permit.send("exec", guest.is_busy(&account.client)).await;
     if let Some(is_busy) = account.settle(&guest.id, sent).await? {
-        account.inventory().sandboxes.amend(&guest.id, |remote| remote.note_process_check(is_busy, at));
+        account.inventory().sandboxes.amend(&guest.id, |remote| remote.note_process_check(is_busy, generation, at));
     }
     Ok(())
 }

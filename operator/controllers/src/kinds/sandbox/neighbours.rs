@@ -19,4 +19,6 @@ pub struct Neighbours<'a> {
     pub original: Option<&'a Object<Sandbox>>,
     /// The objects that name it, and need it awake.
     pub dependents: &'a [Dependent],
+    /// Whether an ExposedPort has yet to be published for the sandbox in its status.
+    pub has_unmoved_port: bool,
 }

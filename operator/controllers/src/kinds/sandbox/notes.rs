@@ -23,6 +23,8 @@ pub struct Notes {
     /// A replacement may have another store than the sandbox that it replaces.
     pub store_checks: Vec<(OutputStore, Result<(), Obstacle>)>,
     pub has_aborted_uploads: bool,
+    /// The new sandbox of an update, once its desktop has been started.
+    pub started_desktop: Option<SandboxId>,
     /// Whether removing the owner succeeded, if that was tried.
     pub disowned: Option<bool>,
     /// This field and the next two record a write of ours that the cache may not show yet.

@@ -32,6 +32,10 @@ pub struct Observed<'a> {
     /// `others` and `search` for the start that is to replace this one.
     pub successors: Vec<Sighting<RemoteSandbox>>,
     pub successor_search: Search,
+    /// The new and the replaced sandbox of a rolling update, by the ids in the intent. Their tags have yet to be checked.
+    pub successor: Option<Sighting<RemoteSandbox>>,
+    pub predecessor: Option<Sighting<RemoteSandbox>>,
+    pub has_unmoved_port: bool,
     /// The Volume that the spec names, if it exists.
     pub volume: Option<VolumeState>,
     /// The SandboxSnapshot that it starts from, if that exists.
@@ -104,7 +108,14 @@ impl<'a> Observed<'a> {
         let ended = if let Record::Finished { outcome, .. } = &record { outcome.sandbox_id.as_deref() } else { None };
         others.retain(|other| Some(other.id.as_str()) != ended || other.existence == Existence::Present);
         let successor = record.intent().and_then(Intent::successor);
-        let (successors, successor_search) = successor.map(|next| made_by(Some(&next))).unwrap_or_default();
+        let (successors, successor_search) = successor.as_ref().map(|next| made_by(Some(next))).unwrap_or_default();
+        let named = |id: &str, attempted_at: Timestamp| {
+            (Some(id) != record.id())
+                .then(|| inventory.sandboxes.sighting(id, attempted_at.plus(settings.create_window)))
+        };
+        let successor = successor.and_then(|next| named(next.detail.sandbox_id.as_ref()?, next.attempted_at));
+        let predecessor = record.intent().and_then(|intent| intent.detail.predecessor.as_ref());
+        let predecessor = predecessor.and_then(|last| named(&last.sandbox_id, last.attempted_at));
 
         let volume = neighbours.volume.map(|volume| {
             match (VolumeState::of(volume, settings, inventory), neighbours.volume_reserved_by) {
@@ -128,6 +139,9 @@ impl<'a> Observed<'a> {
             search,
             successors,
             successor_search,
+            successor,
+            predecessor,
+            has_unmoved_port: neighbours.has_unmoved_port,
             volume,
             snapshot,
             copy,

@@ -1,4 +1,4 @@
-//! The Secrets that a Sandbox writes: `<name>-output` and `<name>-desktop`.
+//! The Secrets that a Sandbox writes: `<name>-output`, `<name>-update-output` and `<name>-desktop`.
 
 use k8s_openapi::{ByteString, api::core::v1::Secret};
 use kube::{Api, ResourceExt};
@@ -25,6 +25,8 @@ const OUTPUTS_ANNOTATION: &str = "sandbox.lizard.build/outputs";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
     Output,
+    /// The output of the new sandbox of an update that has failed.
+    UpdateOutput,
     Desktop,
 }
 
@@ -40,7 +42,12 @@ pub enum SecretState {
 
 impl Purpose {
     pub fn name(self, sandbox: &Object<Sandbox>) -> String {
-        with_suffix(sandbox.name(), if self == Self::Output { "output" } else { "desktop" })
+        let suffix = match self {
+            Self::Output => "output",
+            Self::UpdateOutput => "update-output",
+            Self::Desktop => "desktop",
+        };
+        with_suffix(sandbox.name(), suffix)
     }
 
     /// What the status says while that Secret is someone else's.
@@ -51,7 +58,7 @@ impl Purpose {
 
     fn keys(self) -> &'static [&'static str] {
         match self {
-            Self::Output => &[OUTPUT_KEY],
+            Self::Output | Self::UpdateOutput => &[OUTPUT_KEY],
             Self::Desktop => &["url", "viewOnlyURL"],
         }
     }

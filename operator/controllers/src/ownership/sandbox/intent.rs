@@ -5,7 +5,7 @@ use lizard_crds::{Lifetime, Reason, names::phase};
 use lizard_guest::WorkStep;
 use serde::{Deserialize, Serialize};
 
-use super::LifetimeClock;
+use super::{Boot, FailedUpdate, LifetimeClock, Predecessor};
 use crate::{object::State, ownership::intent, remote::Results, settings::Defaults};
 
 pub type Intent = intent::Intent<Start>;
@@ -47,9 +47,22 @@ pub struct Start {
     /// Present if an earlier start came before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub succession: Option<Succession>,
-    /// The start that is to replace this one. Its creates are sent while this one's sandbox is still there, paused.
+    /// The start that is to replace this one. Its creates are sent while this one's sandbox is still there.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub successor: Option<Box<Successor>>,
+    /// Only in the successor of a rolling update: the one of its sandboxes in which the steps run.
+    #[serde(rename = "sandboxID", default, skip_serializing_if = "Option::is_none")]
+    pub sandbox_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub predecessor: Option<Box<Predecessor>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_update: Option<Box<FailedUpdate>>,
+    /// Absent if it has neither steps nor a desktop, or was started by a release that did not record this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boot: Option<Box<Boot>>,
+    /// Only beside a successor with `sandbox_id`: the id of this start's own sandbox, which the status will not keep.
+    #[serde(rename = "boundID", default, skip_serializing_if = "Option::is_none")]
+    pub bound_id: Option<String>,
     /// Nothing of this start may be bound, or stay so. It is recorded before anything is deleted, so that no other
     /// replica can bind what this one is deleting.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -82,14 +95,34 @@ impl Intent {
         let successor =
             next.map(|next| Successor { attempts: next.attempts, attempted_at: next.attempted_at, start: next.detail });
         let mut intent = self.clone();
+        if successor.is_none() {
+            intent.detail.bound_id = None;
+        }
         intent.detail.successor = successor.map(Box::new);
         intent
     }
 
-    /// The nonce of this start, and that of its successor.
+    /// The id of the new sandbox of a rolling update, once that is on record.
+    pub fn successor_id(&self) -> Option<&str> {
+        self.detail.successor.as_ref()?.start.sandbox_id.as_deref()
+    }
+
+    /// The intent of the successor, once its sandbox has taken the place of this start's.
+    pub fn after_switch(&self) -> Option<Self> {
+        let mut next = self.successor()?;
+        next.detail.sandbox_id = None;
+        next.detail.predecessor = self.detail.bound_id.clone().map(|sandbox_id| {
+            let (nonce, attempted_at) = (self.detail.nonce.clone(), self.attempted_at);
+            Box::new(Predecessor { sandbox_id, nonce, attempted_at, replaced_at: None, drain_until: None })
+        });
+        Some(next)
+    }
+
+    /// The nonce of this start, and those of its successor and its predecessor.
     pub fn nonces(&self) -> impl Iterator<Item = &str> {
         let next = self.detail.successor.as_ref().map(|successor| successor.start.nonce.as_str());
-        [self.detail.nonce.as_str()].into_iter().chain(next)
+        let last = self.detail.predecessor.as_ref().map(|predecessor| predecessor.nonce.as_str());
+        [self.detail.nonce.as_str()].into_iter().chain(next).chain(last)
     }
 }
 

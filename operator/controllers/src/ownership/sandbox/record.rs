@@ -6,7 +6,7 @@ use lizard_crds::{
     naming::fit,
 };
 
-use super::{Ending, Intent, Outcome, has_hash};
+use super::{Ending, FailedUpdate, Intent, Outcome, has_hash, spec_hash};
 use crate::{
     object::Object,
     ownership::Barrier,
@@ -42,6 +42,9 @@ impl Record {
         // With a binding to go by, an intent that cannot be read is no obstacle: it is written anew.
         let stored = Intent::read(object).or_else(|barrier| if id.is_some() { Ok(None) } else { Err(barrier) });
         let intent = stored.clone().ok().flatten().filter(|intent| intent.attempts > 0);
+        // A rolling update switches by writing the status, and its intent follows.
+        let has_switched = id.is_some() && intent.as_ref().and_then(Intent::successor_id) == id.as_deref();
+        let intent = if has_switched { intent.as_ref().and_then(Intent::after_switch) } else { intent };
         let barrier = intent.as_ref().and_then(|intent| intent.barrier(object, settings));
 
         // Only we write the status, so an outcome in the annotation never ends something that is bound.
@@ -144,17 +147,45 @@ impl Object<Sandbox> {
         self.restart().is_some_and(|value| Some(&value) != answered)
     }
 
-    /// Why the user wants the start of `intent` replaced, if so. The text completes "It …".
+    /// Whether its spec has a replacement start the new sandbox first. The schema keeps a Volume from such a spec.
+    pub fn rolls(&self) -> bool {
+        self.spec
+            .as_ref()
+            .is_ok_and(|spec| spec.update_policy == Some(UpdatePolicy::Rolling) && spec.volume_ref.is_none())
+    }
+
+    /// Whether the start of `intent` gives way by a rolling update. One that has a sandbox is seen through.
+    pub fn is_rolling(&self, intent: &Intent) -> bool {
+        self.rolls() || intent.successor_id().is_some()
+    }
+
+    /// The failure of the very update that it asks for, if that has failed.
+    pub fn failed_update<'a>(&self, intent: &'a Intent) -> Option<&'a FailedUpdate> {
+        let failed = intent.detail.failed_update.as_deref()?;
+        let is_the_same = self.spec.as_ref().is_ok_and(|spec| spec_hash(spec) == failed.spec_hash)
+            && !self.asks_for_restart(failed.restart.as_ref());
+        (is_the_same && self.rolls() && self.difference_from(intent).is_some()).then_some(failed)
+    }
+
+    /// Why the start of `intent` is to be replaced, if so. The text completes "It …".
     pub fn replacement_asked_for(&self, intent: &Intent) -> Option<&'static str> {
+        if self.failed_update(intent).is_some() { None } else { self.difference_from(intent) }
+    }
+
+    /// Why the user wants another start than that of `intent`, whether or not one has been tried.
+    pub fn difference_from(&self, intent: &Intent) -> Option<&'static str> {
         let spec = self.spec.as_ref().ok()?;
         let start = &intent.detail;
         if self.asks_for_restart(start.restart.as_ref()) {
             return Some("is to restart, as its annotation asks");
         }
         let region = self.status.region.as_ref().or(start.outcome.as_ref().and_then(|outcome| outcome.region.as_ref()));
-        let is_edited = spec.update_policy == Some(UpdatePolicy::Recreate)
-            && !has_hash(spec, &start.defaults, region, &start.spec_hash);
-        is_edited.then_some("was started from an earlier spec, and updatePolicy is Recreate")
+        let why = match spec.update_policy? {
+            UpdatePolicy::Reject => return None,
+            UpdatePolicy::Recreate => "was started from an earlier spec, and updatePolicy is Recreate",
+            UpdatePolicy::Rolling => "was started from an earlier spec, and updatePolicy is Rolling",
+        };
+        (!has_hash(spec, &start.defaults, region, &start.spec_hash)).then_some(why)
     }
 
     /// Whether it answers for the sandbox with this id and these tags, which already name it.
@@ -164,7 +195,7 @@ impl Object<Sandbox> {
             Record::Barred(_) => true,
             Record::Unbound | Record::Finished { .. } => false,
             record
-                if record.intent().and_then(Intent::successor).is_some_and(|next| next.detail.nonce == tags.nonce) =>
+                if record.intent().is_some_and(|intent| intent.nonces().skip(1).any(|nonce| nonce == tags.nonce)) =>
             {
                 true
             }

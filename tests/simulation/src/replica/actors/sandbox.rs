@@ -100,7 +100,10 @@ impl Turn<'_, SandboxController> {
                 let at = account.now();
                 let answer = caller.ask(permit, &guest.id, |world, id| world.enter(id).map(|_| false)).await;
                 if let Some(is_busy) = caller.settle(&guest.id, answer).await? {
-                    account.inventory().sandboxes.amend(&guest.id, |sandbox| sandbox.note_process_check(is_busy, at));
+                    account
+                        .inventory()
+                        .sandboxes
+                        .amend(&guest.id, |sandbox| sandbox.note_process_check(is_busy, object.generation(), at));
                 }
                 Ok(())
             }
@@ -125,6 +128,26 @@ impl Turn<'_, SandboxController> {
             Action::SaveResults(job) => {
                 let caller = self.shared.callers.iter().find(|other| other.account.name == account.name).unwrap();
                 transfer::start(caller.clone(), object.clone(), *job);
+                Ok(())
+            }
+            Action::StartUpdateDesktop { id, .. } => {
+                let started = caller.ask(permit, &id, |world, id| world.enter(id).map(drop)).await;
+                notes.started_desktop = caller.settle(&id, started).await?.map(|()| id);
+                Ok(())
+            }
+            Action::SaveUpdateOutput { guest, stamp, is_last_try, .. } => {
+                let saving = async {
+                    let fetched = caller.ask(permit, &guest.id, |world, id| world.enter(id).map(drop)).await;
+                    match caller.settle(&guest.id, fetched).await? {
+                        Some(()) => self.write_secret(object, Purpose::UpdateOutput, &guest.id, &stamp).await,
+                        None => Ok(SecretState::Writable),
+                    }
+                };
+                let state = match saving.await {
+                    Err(_) if is_last_try => SecretState::Writable,
+                    saved => saved?,
+                };
+                notes.secrets.insert(Purpose::UpdateOutput, state);
                 Ok(())
             }
             Action::Delete(id) => caller.delete_sandbox(permit, &id).await,

@@ -1,10 +1,7 @@
 //! What happens inside a running sandbox: its desktop, its steps, and the record of how they ended.
 
 use jiff::{SignedDuration, Timestamp};
-use lizard_crds::{
-    Reason, RestartPolicy, SandboxSpec, SandboxStatus,
-    names::{condition, phase},
-};
+use lizard_crds::{Reason, RestartPolicy, SandboxSpec, SandboxStatus, names::phase};
 use lizard_daemon::time::{Moment, pace, seconds};
 use lizard_guest::{Guest, InspectOptions, Probe, Progress, Report, WorkStep};
 
@@ -22,7 +19,7 @@ use crate::{
         },
     },
     object::{Cause, State},
-    ownership::sandbox::Intent,
+    ownership::sandbox::{Boot, Intent},
     remote::Call,
 };
 
@@ -76,8 +73,15 @@ fn exited(id: &str, step: WorkStep, code: i32, spec: Option<&SandboxSpec>) -> Ca
 }
 
 pub fn plan(draft: &Draft, intent: &Intent) -> Plan {
-    // Only the spec that it was started from is ever installed.
-    let Some(spec) = draft.spec else { return draft.ready() };
+    let recorded;
+    let (spec, has_steps) = match draft.spec {
+        Some(spec) => (spec, has_steps(spec)),
+        None if draft.observed.object.rolls() => {
+            recorded = recorded_spec(draft, intent);
+            (&recorded.0, recorded.1)
+        }
+        None => return draft.ready(),
+    };
     if draft.lifetime_state.is_saving {
         return results::plan(draft, intent, spec);
     }
@@ -89,11 +93,20 @@ pub fn plan(draft: &Draft, intent: &Intent) -> Plan {
         return plan;
     }
     match draft.step() {
-        _ if !has_steps(spec) && spec.desktop.is_none() => draft.ready(),
-        _ if !has_steps(spec) => draft.at(WorkStep::Done).ready(),
+        _ if !has_steps && spec.desktop.is_none() => draft.ready(),
+        _ if !has_steps => draft.at(WorkStep::Done).ready(),
         Some(WorkStep::Done) if spec.readiness_probe.is_none() => draft.ready(),
         _ => Steps { draft, spec, intent, guest }.plan(),
     }
+}
+
+/// What the intent has of the spec of a sandbox that serves on during an update, and whether that had steps.
+fn recorded_spec(draft: &Draft, intent: &Intent) -> (SandboxSpec, bool) {
+    let Boot { has_steps, readiness_probe, desktop } = intent.detail.boot.as_deref().cloned().unwrap_or_default();
+    let restart_policy = draft.observed.object.spec.as_ref().ok().and_then(|spec| spec.restart_policy);
+    let spec = SandboxSpec { readiness_probe, desktop, restart_policy, ..SandboxSpec::default() };
+    // An intent that was rebuilt, or that an earlier release wrote, does not say.
+    (spec, has_steps || draft.step().is_some_and(|step| step != WorkStep::Done))
 }
 
 /// One look before a pause, which would hide a result until the resume. The pause does not wait for it to succeed.
@@ -151,7 +164,7 @@ impl Steps<'_> {
             return self.follow(report);
         }
         // Our own writes wake the object, so without this a guest that keeps changing would set the pace.
-        let is_serving = self.draft.observed.object.status.summary.holding(condition::READY).is_some();
+        let is_serving = self.draft.observed.object.status.is_serving();
         let due = self.inspected_at().map(|at| self.next_look(at, is_serving));
         match due.filter(|due| self.draft.observed.occasion.now < *due) {
             Some(due) => Plan { attempt: None, ..self.inspect() }.until(due),
@@ -234,7 +247,7 @@ impl Steps<'_> {
                 );
                 waiting(Reason::CommandRestarting, hints::append(message, hints::for_failure(self.spec, step, code)))
             }
-            Progress::Unready(_) => waiting(Reason::WaitingForProbe, self.probe_message()),
+            Progress::Unready(_) => waiting(Reason::WaitingForProbe, probe_message(self.spec, id)),
             Progress::Launching => draft.show(State::Progressing, self.starting()),
             _ if step == WorkStep::Done && self.spec.readiness_probe.is_none() => return draft.ready(),
             _ => draft.ready(),
@@ -250,7 +263,9 @@ impl Steps<'_> {
     }
 
     fn install(&self) -> Plan {
-        let Self { draft, spec, guest, .. } = self;
+        let Self { draft, guest, .. } = self;
+        // Only the spec that it was started from is ever installed.
+        let Some(spec) = draft.spec else { return draft.show(State::Progressing, self.starting()) };
         let Some(read) = draft.observed.sources(spec) else {
             return draft
                 .work(self.starting(), Action::ReadSources { sources: Source::all_of(spec), create: Call::None });
@@ -276,18 +291,17 @@ impl Steps<'_> {
             None => Cause::new(Reason::Starting, format!("Starting the steps of sandbox {}", self.guest.id)),
         }
     }
+}
 
-    fn probe_message(&self) -> String {
-        let probe = self.spec.readiness_probe.as_ref();
-        let port = probe.map_or(0, |probe| probe.port);
-        let id = &self.guest.id;
-        let waiting = match probe.and_then(|probe| probe.path.as_ref()) {
-            Some(path) => {
-                format!("Waiting for port {port} of sandbox {id} to answer GET {path} with a status from 200 to 399")
-            }
-            None => format!("Waiting for something to listen on port {port} of sandbox {id}"),
-        };
-        let hint = hints::for_unexpanded(self.spec);
-        format!("{waiting}. {}", hint.as_deref().unwrap_or("If this lasts, check that the server uses that port"))
-    }
+pub fn probe_message(spec: &SandboxSpec, id: &str) -> String {
+    let probe = spec.readiness_probe.as_ref();
+    let port = probe.map_or(0, |probe| probe.port);
+    let waiting = match probe.and_then(|probe| probe.path.as_ref()) {
+        Some(path) => {
+            format!("Waiting for port {port} of sandbox {id} to answer GET {path} with a status from 200 to 399")
+        }
+        None => format!("Waiting for something to listen on port {port} of sandbox {id}"),
+    };
+    let hint = hints::for_unexpanded(spec);
+    format!("{waiting}. {}", hint.as_deref().unwrap_or("If this lasts, check that the server uses that port"))
 }

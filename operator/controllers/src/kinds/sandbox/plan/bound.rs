@@ -141,7 +141,7 @@ fn power_and_boot(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox
         return plan;
     }
     let (Power::Ended(word) | Power::Other(word)) = &draft.remote.sandbox.state else {
-        return match sleep::call_off(draft).or_else(|| power::plan(draft, intent, bound)) {
+        return match sleep::call_off(draft, bound).or_else(|| power::plan(draft, intent, bound)) {
             Some(plan) if matches!(plan.attempt, Some(Attempt { action: Action::Pause { .. }, .. })) => {
                 boot::before_pause(draft, intent).unwrap_or(plan)
             }

@@ -1,6 +1,9 @@
 //! Ending sandboxes, and knowing when none is left.
 
-use super::step::Step;
+use super::{
+    named::{Named, identify},
+    step::Step,
+};
 use crate::{
     kinds::{
         common::OpenCreate,
@@ -25,6 +28,24 @@ pub fn of_copy(observed: &Observed) -> Option<Step> {
 /// The next step towards leaving nothing of a start, or `None` once that is sure.
 pub fn of_start(observed: &Observed, intent: &Intent) -> Option<Step> {
     if let Some(step) = of(observed, observed.bound.iter().chain(&observed.others)) {
+        return Some(step);
+    }
+    Step::soonest([of_predecessor(observed, intent), of_twins(observed, intent)])
+}
+
+/// The next step towards deleting the sandbox that a rolling update has replaced.
+pub fn of_predecessor(observed: &Observed, intent: &Intent) -> Option<Step> {
+    let sighting = observed.predecessor.as_ref()?;
+    match identify(observed, sighting, &intent.detail.predecessor.as_ref()?.nonce) {
+        Named::Ours(_) => of(observed, [sighting]),
+        Named::Gone => None,
+        Named::Unsure(step) => Some(step),
+    }
+}
+
+/// The next step towards leaving nothing of a start but the sandbox that it has bound.
+pub fn of_twins(observed: &Observed, intent: &Intent) -> Option<Step> {
+    if let Some(step) = of(observed, &observed.others) {
         return Some(step);
     }
     let was_bound = match &observed.record {

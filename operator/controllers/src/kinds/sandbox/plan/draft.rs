@@ -2,11 +2,7 @@
 //! object is never written.
 
 use lizard_client::State as Power;
-use lizard_crds::{
-    Lifetime, Reason, SandboxSpec, SandboxStatus,
-    names::{condition, phase},
-    naming::fit,
-};
+use lizard_crds::{Lifetime, Reason, SandboxSpec, SandboxStatus, names::phase, naming::fit};
 use lizard_guest::WorkStep;
 use lizard_runtime::Attempt;
 
@@ -74,7 +70,7 @@ impl<'a> Draft<'a> {
         } else {
             lifetime_state.obstacle.clone()
         };
-        let mismatch = if is_replaced { None } else { spec.clone().err() };
+        let mismatch = if is_replaced || observed.object.rolls() { None } else { spec.clone().err() };
         let stalled = |cause| (State::Stalled, cause);
         let stall = secrets::blocked(observed)
             .map(|(_, obstacle)| obstacle)
@@ -106,8 +102,12 @@ impl<'a> Draft<'a> {
 
     /// The fields, with the phase that follows from them.
     pub fn phased(&self) -> SandboxStatus {
-        let is_set_up = matches!(self.step(), Some(WorkStep::Command | WorkStep::Done))
-            || self.spec.is_none_or(|spec| !has_steps(spec) && spec.desktop.is_none());
+        let is_set_up = match (self.step(), self.spec) {
+            (Some(WorkStep::Command | WorkStep::Done), _) => true,
+            (_, Some(spec)) => !has_steps(spec) && spec.desktop.is_none(),
+            // Only under a rolling update are the steps of an earlier spec followed to their end.
+            (step, None) => step.is_none() || !self.observed.object.rolls(),
+        };
         let phase = match &self.remote.sandbox.state {
             _ if self.fields.has_work_ended() => phase::TERMINATING,
             _ if self.lifetime_state.clock.is_paused() && self.lifetime_state.clock.is_asleep() => phase::SLEEPING,
@@ -159,9 +159,8 @@ impl<'a> Draft<'a> {
     /// An action that only finds something out. An outage does not take `Ready` away.
     pub fn look(&self, cause: Cause, action: Action) -> Plan {
         let object = self.observed.object;
-        let is_ready = object.status.summary.holding(condition::READY).is_some();
         let mut plan = self.work(cause, action);
-        if is_ready && object.status.sandbox_id == self.fields.sandbox_id {
+        if object.status.is_serving() && object.status.sandbox_id == self.fields.sandbox_id {
             plan.verdict = self.ready().verdict;
             if let Some(attempt) = &mut plan.attempt {
                 attempt.on_failure = OnFailure::Retry;

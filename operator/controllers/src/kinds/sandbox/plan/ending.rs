@@ -15,15 +15,7 @@ pub fn plan(
     bound: &Sighting<RemoteSandbox>,
 ) -> Option<Plan> {
     let object = observed.object;
-    let now = observed.occasion.now;
-    let is_gone = bound.existence == Existence::Gone || bound.last.as_ref().is_some_and(Item::has_ended);
-    // A pause or a resume that is not on record yet moves the end.
-    let is_sure = bound.last.as_ref().is_some_and(|remote| !power::is_news(lifetime_state, remote));
-    let is_done = object.status.has_work_ended() && object.status.output_secret_name.is_some();
-    let is_over = is_done
-        || budget::recorded_end(observed).is_some()
-        || (is_sure && lifetime_state.end().is_some_and(|end| now >= end));
-    if !is_gone && !is_over {
+    if !is_over(observed, lifetime_state, bound) {
         return budget::record_end(observed, lifetime_state);
     }
     // There is no disk left to protect, and finishing would show the end of this run as the result of the next.
@@ -39,6 +31,23 @@ pub fn plan(
         Some(step) => retire(observed, lifetime_state, step),
         None => outcome::finish(observed, lifetime_state, bound.last.as_ref()),
     })
+}
+
+/// Whether the bound sandbox is gone, or is to be deleted now.
+pub fn has_come(observed: &Observed, intent: &Intent) -> bool {
+    observed.bound.as_ref().is_some_and(|bound| is_over(observed, &LifetimeState::of(observed, intent), bound))
+}
+
+fn is_over(observed: &Observed, lifetime_state: &LifetimeState, bound: &Sighting<RemoteSandbox>) -> bool {
+    let status = &observed.object.status;
+    let is_gone = bound.existence == Existence::Gone || bound.last.as_ref().is_some_and(Item::has_ended);
+    // A pause or a resume that is not on record yet moves the end.
+    let is_sure = bound.last.as_ref().is_some_and(|remote| !power::is_news(lifetime_state, remote));
+    let is_done = status.has_work_ended() && status.output_secret_name.is_some();
+    is_gone
+        || is_done
+        || budget::recorded_end(observed).is_some()
+        || (is_sure && lifetime_state.end().is_some_and(|end| observed.occasion.now >= end))
 }
 
 fn retire(observed: &Observed, lifetime_state: &LifetimeState, step: Step) -> Plan {

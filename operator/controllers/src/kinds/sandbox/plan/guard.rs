@@ -13,7 +13,8 @@ pub fn apply(observed: &Observed, plan: Plan) -> Plan {
     let provenance = &observed.settings.provenance;
     let now = observed.occasion.now;
     let Some(id) = deleted_by(&plan) else { return plan };
-    let mut sightings = observed.bound.iter().chain(&observed.others).chain(&observed.successors);
+    let mut sightings =
+        observed.bound.iter().chain(&observed.others).chain(&observed.successors).chain(&observed.predecessor);
     let target = sightings.find(|sighting| sighting.id == id);
     let tagged = target.and_then(|sighting| sighting.last.as_ref()?.tags()).map(|tags| &tags.nonce);
     let nonce = tagged.or(observed.record.intent().map(|intent| &intent.detail.nonce)).map_or("", String::as_str);

@@ -79,7 +79,7 @@ impl LifetimeState {
                 (Lifetime::Limited(Duration::saturating_from(spent.saturating_add(more))), Some(written))
             }
             // A shorter lifetime is meant for the successor, and must not cost the disk before that exists.
-            _ if written < granted && object.replacement_asked_for(intent).is_some() => (granted, None),
+            _ if written < granted && object.difference_from(intent).is_some() => (granted, None),
             _ => (written, None),
         };
 
@@ -117,7 +117,7 @@ impl LifetimeState {
             asks_for_pause: spec.is_some_and(|spec| spec.paused == Some(true)),
             asks_for_pause_at_expiry,
             idle_timeout,
-            wake_wanted_until: wake_wanted_until(observed, clock),
+            wake_wanted_until: wake_wanted_until(observed, clock, idle_timeout),
             keep_paused_for,
             keep_obstacle,
             obstacle,
@@ -128,7 +128,8 @@ impl LifetimeState {
     /// `keepPausedFor` counts only while the owner asks for the pause, so a budget or an unpaid invoice costs no disk.
     #[must_use]
     pub fn with_clock(self, mut clock: LifetimeClock, now: Timestamp) -> Self {
-        if self.asks_for_pause || self.idle_timeout.is_none() {
+        // Until the pause has landed, only the record of the sleep keeps calls away from it.
+        if self.asks_for_pause && clock.is_paused() {
             clock = clock.not_asleep();
         }
         let is_spent = self.obstacle.is_none() && self.allowance().is_some_and(|limit| clock.banked() >= limit);
@@ -213,8 +214,11 @@ fn has_results(observed: &Observed, intent: &Intent) -> bool {
 }
 
 /// Only a new dependent wakes it, or else an old one would undo the sleep at the end of each lifetime.
-fn wake_wanted_until(observed: &Observed, clock: LifetimeClock) -> Option<Timestamp> {
+fn wake_wanted_until(observed: &Observed, clock: LifetimeClock, idle_timeout: Option<Duration>) -> Option<Timestamp> {
     let unseen_from = clock.sleep_time?.minus(CACHE_LAG);
+    if idle_timeout.is_none() {
+        return Some(Timestamp::MAX);
+    }
     let dependents = observed.dependents.iter().filter(|dependent| dependent.since >= unseen_from);
     let until = dependents.map(|dependent| dependent.until).chain(observed.object.activity().wake_asked_until()).max();
     until.filter(|until| observed.occasion.now < *until)

@@ -12,7 +12,7 @@
 //! Deletion, expiry, a job's exit, replacement and cancelling all end sandboxes through `cleanup`.
 //!
 //! Begin with `by_record` below, which picks the module for the state that the object is in: `start`, `creating`,
-//! `bound`, `restore` or `finished`. The other modules are their stages and their parts.
+//! `bound`, `restore` or `finished`. `rolling` wraps `bound`, and adds the update that runs beside it. The other modules are their stages and their parts.
 
 mod binding;
 mod boot;
@@ -31,6 +31,7 @@ mod environment;
 mod finished;
 mod guard;
 mod lifetime;
+mod named;
 mod next_intent;
 mod next_start;
 mod outcome;
@@ -41,6 +42,7 @@ mod restore;
 mod restored_lifetime;
 mod restored_secrets;
 mod results;
+mod rolling;
 mod secret_retry;
 mod secrets;
 mod sleep;
@@ -74,7 +76,7 @@ fn by_record(observed: &Observed) -> Plan {
     if object.is_deleting()
         && let Some(plan) = deletion(observed)
     {
-        return plan;
+        return plan.with_fields(|fields| fields.update = None);
     }
     match &observed.record {
         Record::Unbound => with_history(observed, object.vacant_intent().as_ref(), start::attempt(observed, None)),
@@ -85,7 +87,7 @@ fn by_record(observed: &Observed) -> Plan {
             };
             with_history(observed, Some(intent), plan)
         }
-        Record::Bound { intent, .. } => bound::plan(observed, intent),
+        Record::Bound { intent, .. } => rolling::plan(observed, intent),
         Record::Inherited { intent, .. } => restore::plan(observed, intent.as_ref()),
         Record::Finished { intent, outcome } => finished::plan(observed, intent.as_ref(), outcome),
         Record::Barred(barrier) => Plan::stall(object, barrier.cause.clone()),

@@ -16,13 +16,17 @@ pub fn intent_for_restart(intent: &Intent) -> Intent {
 /// has a create open, or inherits from it.
 pub fn vacant(intent: &Intent) -> FinalizerAndIntent {
     if let Some(mut next) = intent.successor().filter(|next| next.attempts > 0) {
-        next.detail.cancelled |= is_trial(intent, next.detail.volume.as_deref());
+        // Steps may have run in the sandbox of a rolling update, and an open create might bind its twin.
+        let has_run = next.detail.sandbox_id.take().is_some();
+        next.detail.cancelled |= has_run || is_trial(intent, next.detail.volume.as_deref());
         return next.held();
     }
     let mut vacant = intent.with_successor(None);
     vacant.attempts = 0;
     vacant.detail.cancelled = false;
     vacant.detail.outcome = None;
+    vacant.detail.predecessor = None;
+    vacant.detail.failed_update = None;
     if intent.detail.succession.is_some() { vacant.released() } else { FinalizerAndIntent::default() }
 }
 

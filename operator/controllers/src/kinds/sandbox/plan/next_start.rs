@@ -1,8 +1,9 @@
 //! Plans the start that is to replace a bound sandbox, on a view of the object as it will be once that sandbox is gone.
 
-use lizard_client::{NewSandbox, State as Power, sizes};
-use lizard_crds::{Reason, SandboxStatus, Summary};
+use lizard_client::{NewSandbox, SandboxId, State as Power, sizes};
+use lizard_crds::{Reason, Sandbox, SandboxStatus, Summary};
 use lizard_daemon::time::Moment;
+use lizard_runtime::FinalizerAndIntent;
 
 use super::{
     creating::{self, Creation},
@@ -14,7 +15,7 @@ use crate::{
         common::{Obstacle, PlanExt},
         sandbox::{Action, Observed, Plan, observe::VolumeState},
     },
-    object::{Cause, State},
+    object::{Cause, Object, State},
     ownership::sandbox::{Intent, Record},
     remote::{Call, RECHECK, RemoteSandbox, Sighting},
 };
@@ -22,7 +23,7 @@ use crate::{
 /// How far the next start has come.
 pub enum NextStart {
     /// Lizard has its sandbox, so the old one can be given up.
-    Exists,
+    Exists(SandboxId),
     /// This is its next step, or what it waits for.
     Pending(Box<Plan>),
 }
@@ -37,16 +38,57 @@ pub fn plan(observed: &Observed, intent: &Intent) -> NextStart {
     }
 
     let is_its_summary = was_refused(observed, intent) || (next.is_some() && object.refusal().is_none());
-    let mut vacated = object.clone();
+    plan_from(observed, intent, if is_its_summary { object.status.summary.clone() } else { Summary::default() })
+}
+
+/// The object as it will be once the sandbox of `intent` is gone, with the conditions of its next start.
+pub fn vacated(observed: &Observed, intent: &Intent, summary: Summary) -> Object<Sandbox> {
+    let next = intent.successor();
+    let mut vacated = observed.object.clone();
     vacated.intent = next
         .as_ref()
         .map_or_else(|| next_intent::vacant(&next_intent::intent_for_restart(intent)), Intent::held)
         .intent;
     vacated.status = SandboxStatus {
+        account: observed.object.status.account.clone(),
         observed_restart: next.and_then(|next| next.detail.restart),
-        summary: if is_its_summary { object.status.summary.clone() } else { Summary::default() },
+        summary,
         ..SandboxStatus::default()
     };
+    vacated
+}
+
+/// What the planner would know of `vacated`.
+pub fn view<'a>(observed: &Observed<'a>, vacated: &'a Object<Sandbox>) -> Observed<'a> {
+    Observed {
+        object: vacated,
+        record: Record::read(vacated, observed.settings),
+        bound: None,
+        others: observed.successors.clone(),
+        search: observed.successor_search,
+        ..observed.clone()
+    }
+}
+
+/// `plan`, which is for the next start, with each intent that it writes kept inside `intent`.
+pub fn nested(intent: &Intent, mut plan: Plan) -> Plan {
+    plan.metadata = plan.metadata.map(|metadata| nest(intent, &metadata));
+    if let Some(attempt) = &mut plan.attempt {
+        attempt.undo = attempt.undo.take().map(|metadata| nest(intent, &metadata));
+    }
+    plan
+}
+
+/// `intent` and the finalizer, with the intent in `metadata` as its successor.
+pub fn nest(intent: &Intent, metadata: &FinalizerAndIntent) -> FinalizerAndIntent {
+    let next = metadata.intent.as_deref().and_then(|text| serde_json::from_str(text).ok());
+    intent.with_successor(next).held()
+}
+
+/// `summary` is what the next start has shown last.
+pub fn plan_from(observed: &Observed, intent: &Intent, summary: Summary) -> NextStart {
+    let object = observed.object;
+    let vacated = vacated(observed, intent, summary);
     let is_trial = is_trial(intent, object.volume_name());
     let volume = match &observed.volume {
         Some(VolumeState::Taken(_)) if is_trial => {
@@ -54,20 +96,12 @@ pub fn plan(observed: &Observed, intent: &Intent) -> NextStart {
         }
         other => other.clone(),
     };
-    let view = Observed {
-        object: &vacated,
-        record: Record::read(&vacated, observed.settings),
-        bound: None,
-        others: observed.successors.clone(),
-        search: observed.successor_search,
-        volume,
-        ..observed.clone()
-    };
+    let view = Observed { volume, ..view(observed, &vacated) };
     let mut plan = match &view.record {
         Record::Creating(next) => match creating::recover(&view, next) {
             Creation::Made(made, _) => match wait_until_running(&view, next, made) {
                 Some(plan) => plan,
-                None => return NextStart::Exists,
+                None => return NextStart::Exists(made.id.clone()),
             },
             Creation::Open(plan) => *plan,
         },
@@ -126,11 +160,14 @@ fn volume_mismatch(observed: &Observed, new: &NewSandbox) -> Option<Cause> {
 
 /// What the old sandbox shows while a replacement is asked for: what the next start waits for, or stalls on.
 pub fn obstacle(observed: &Observed, intent: &Intent) -> Option<Obstacle> {
+    if observed.object.is_rolling(intent) {
+        return None;
+    }
     let why = observed.object.replacement_asked_for(intent)?;
     let id = observed.record.id().unwrap_or_default();
     let kept = format!(". Sandbox {id} is not replaced until then, and stays if the edit is undone");
     let verdict = match plan(observed, intent) {
-        NextStart::Exists => None,
+        NextStart::Exists(_) => None,
         NextStart::Pending(plan) => plan.verdict,
     };
     Some(match verdict {
@@ -148,5 +185,6 @@ pub fn obstacle(observed: &Observed, intent: &Intent) -> Option<Obstacle> {
 pub fn was_refused(observed: &Observed, intent: &Intent) -> bool {
     let reason = observed.object.refusal().map(|cause| cause.reason);
     intent.detail.successor.is_some()
+        && !observed.object.is_rolling(intent)
         && matches!(reason, Some(Reason::Refused | Reason::NetworkNotEnforced | Reason::EnvironmentNotConfirmed))
 }

@@ -51,7 +51,7 @@ pub fn record(observed: &Observed, intent: &Intent, lifetime_state: &LifetimeSta
     let mut fields = status.clone();
     let clock = if lifetime_state.clock.is_paused() {
         lifetime_state.clock.resumed(now)
-    } else if lifetime_state.idle_timeout.is_some() {
+    } else if lifetime_state.idle_timeout.is_some() || lifetime_state.clock.is_asleep() {
         // Its lifetime bounds each stretch awake, and not their sum.
         fields.earlier_cost = cost::with_stretch(status, spent);
         lifetime_state.clock.paused(SignedDuration::ZERO, now)
@@ -256,7 +256,10 @@ fn wanted_pause(draft: &Draft, intent: &Intent) -> Option<Cause> {
         };
         return Some(Cause::new(Reason::Paused, format!("Sandbox {id} is paused{pending}. {fate}")));
     }
-    if lifetime_state.clock.is_paused() && observed.object.replacement_asked_for(intent).is_some() {
+    // One that sleeps can be woken for as long as its successor only waits, and during all of a rolling update.
+    let makes_way =
+        !observed.object.is_rolling(intent) && (!lifetime_state.clock.is_asleep() || intent.detail.successor.is_some());
+    if lifetime_state.clock.is_paused() && makes_way && observed.object.replacement_asked_for(intent).is_some() {
         return Some(Cause::new(Reason::Replacing, format!("Sandbox {id} stays paused until it is replaced")));
     }
     // It would bill for nothing.

@@ -3,11 +3,20 @@
 use lizard_crds::{Network, Reason, SandboxStatus, names::phase};
 use lizard_daemon::time::Moment;
 
-use super::{binding, lifetime::LifetimeState, outcome, replacement, restored_lifetime, restored_secrets, step::Step};
+use super::{
+    binding,
+    lifetime::LifetimeState,
+    named::{Named, identify},
+    outcome, replacement, restored_lifetime, restored_secrets,
+    step::Step,
+};
 use crate::{
     kinds::{
         common::PlanExt,
-        sandbox::{Action, Observed, Plan, desired::limits_are_confirmed},
+        sandbox::{
+            Action, Observed, Plan,
+            desired::{boot_of, limits_are_confirmed},
+        },
     },
     object::{Cause, OnFailure, State, Status},
     ownership::{
@@ -44,7 +53,7 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
     let recent_enough = occasion.began.max(intent.attempted_at.plus(settings.create_window));
     match observed.search.continue_until(intent.attempted_at, recent_enough, occasion.now) {
         Some(inquiry) => restoring(observed, Step::of(inquiry, Action::Look)),
-        None => gone(observed, intent, None),
+        None => after_switch(observed, intent).unwrap_or_else(|| gone(observed, intent, None)),
     }
 }
 
@@ -52,6 +61,9 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
 fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<RemoteSandbox>) -> Plan {
     let Observed { object, settings, occasion, .. } = *observed;
     let remote = match (bound.existence, &bound.last) {
+        (Existence::Gone, _) if let Some(plan) = intent.and_then(|intent| after_switch(observed, intent)) => {
+            return plan;
+        }
         (Existence::Gone, last) => return gone(observed, &rebuild(observed, String::new()), last.as_ref()),
         (Existence::Present, Some(remote)) if remote.owner != Owner::Unread => remote,
         (existence, _) => {
@@ -96,6 +108,22 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<RemoteS
             let message =
                 format!("The status named sandbox {}, which this object cannot take, and was cleared", bound.id);
             Plan::pending(State::Progressing, Cause::new(Reason::Restoring, message))
+        }
+    }
+}
+
+/// The backup may be from the middle of a rolling update that has since switched. `None` if its new sandbox is gone too.
+fn after_switch(observed: &Observed, intent: &Intent) -> Option<Plan> {
+    let next = intent.after_switch().filter(|next| !next.detail.cancelled)?;
+    let sighting = observed.successor.as_ref()?;
+    match identify(observed, sighting, &next.detail.nonce) {
+        Named::Gone => None,
+        Named::Unsure(step) => Some(restoring(observed, step)),
+        Named::Ours(_) => {
+            let message = format!("This object was restored from the middle of its update to sandbox {}", sighting.id);
+            let cleared = Plan::pending(State::Progressing, Cause::new(Reason::Restoring, message));
+            // It is still the intent of the object that was backed up, so `find` goes on from here.
+            Some(Plan { metadata: Some(next.held()), ..cleared })
         }
     }
 }
@@ -149,6 +177,13 @@ pub fn rebuild(observed: &Observed, nonce: String) -> Intent {
         environment: None,
         volume: object.volume_name().map(str::to_owned),
         successor: None,
+        sandbox_id: None,
+        bound_id: None,
+        predecessor: None,
+        failed_update: None,
+        boot: spec
+            .filter(|spec| status.spec_hash.as_ref().is_none_or(|hash| *hash == spec_hash(spec)))
+            .and_then(boot_of),
         cancelled: false,
         outcome: None,
     };

@@ -12,9 +12,13 @@ use crate::{
 /// `None` once this pass has seen to each Secret that the sandbox `id` may have had.
 pub fn adopt(observed: &Observed, id: &str) -> Option<Plan> {
     let spec = observed.object.spec.as_ref().ok()?;
-    let (purpose, _) = [(Purpose::Output, has_steps(spec)), (Purpose::Desktop, spec.desktop.is_some())]
-        .into_iter()
-        .find(|(purpose, may_exist)| *may_exist && !observed.notes.secrets.contains_key(purpose))?;
+    let (purpose, _) = [
+        (Purpose::Output, has_steps(spec)),
+        (Purpose::UpdateOutput, observed.object.rolls()),
+        (Purpose::Desktop, spec.desktop.is_some()),
+    ]
+    .into_iter()
+    .find(|(purpose, may_exist)| *may_exist && !observed.notes.secrets.contains_key(purpose))?;
     Some(Plan::act(Action::AdoptSecret(purpose, id.to_owned()), OnFailure::Retry))
 }
 

@@ -21,6 +21,7 @@ use crate::{
     },
     object::{Cause, State, Status},
     ownership::sandbox::Intent,
+    remote::{ProcessCheck, RemoteSandbox, Sighting},
 };
 
 /// How long after a pause that failed the sandbox stays awake at least.
@@ -64,7 +65,7 @@ pub fn plan(draft: &Draft, intent: &Intent, mut awake: Plan) -> Plan {
 }
 
 /// Takes the decision back if Lizard has not paused the sandbox, so that calls go through again.
-pub fn call_off(draft: &Draft) -> Option<Plan> {
+pub fn call_off(draft: &Draft, bound: &Sighting<RemoteSandbox>) -> Option<Plan> {
     let Draft { lifetime_state, remote, .. } = *draft;
     if !lifetime_state.clock.is_asleep() || remote.sandbox.state != Power::Running {
         return None;
@@ -79,6 +80,10 @@ pub fn call_off(draft: &Draft) -> Option<Plan> {
     let request =
         remote.request.filter(|request| request.is_pause && power::is_of_this_sleep(lifetime_state, *request))?;
     let why = power::pause_failure(draft, request)?;
+    // A row of the list may still show the failure of an earlier pause, while this one is under way.
+    if bound.heard_at < Some(draft.observed.occasion.began) {
+        return Some(Plan::rest().asking(Action::Get(id.clone())));
+    }
     let message = format!("Lizard did not pause sandbox {id} ({why}), which stays awake until the next try");
     Some(plan.noting(Reason::SleepFailed, message))
 }
@@ -104,7 +109,9 @@ fn next(draft: &Draft, timeout: lizard_crds::Duration) -> Next {
     if now < in_use_until {
         return Next::Wait(Some(in_use_until).filter(|until| *until < Timestamp::MAX));
     }
-    let Some(check) = remote.process_check.as_deref().filter(|check| check.at >= in_use_until) else {
+    let is_current =
+        |check: &&ProcessCheck| check.at >= in_use_until && check.generation == observed.object.generation();
+    let Some(check) = remote.process_check.as_deref().filter(is_current) else {
         return Next::CheckProcesses;
     };
     let due = match check.idle_since {

@@ -11,13 +11,12 @@
 //! *trial*: the same request without the volume, which is deleted together with the old sandbox.
 
 use lizard_crds::Reason;
-use lizard_runtime::FinalizerAndIntent;
 
 use super::{
     cleanup,
     draft::Draft,
     next_intent,
-    next_start::{self, NextStart},
+    next_start::{self, NextStart, nest},
     power, replacement,
 };
 use crate::{
@@ -33,6 +32,9 @@ use crate::{
 /// `otherwise` is the plan for the old sandbox, for as long as there is nothing to do for a next one.
 pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>, otherwise: impl FnOnce() -> Plan) -> Plan {
     let observed = draft.observed;
+    if observed.object.is_rolling(intent) {
+        return otherwise();
+    }
     let Some(why) = observed.object.replacement_asked_for(intent) else {
         return call_off(draft, intent).unwrap_or_else(otherwise);
     };
@@ -56,21 +58,11 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>, oth
         return power::make_way(draft, bound, replacing).unwrap_or(recorded);
     }
 
-    let mut plan = next.with_fields(|fields| *fields = draft.phased());
-    plan.metadata = plan.metadata.map(|metadata| nest(intent, &metadata));
-    if let Some(attempt) = &mut plan.attempt {
-        attempt.undo = attempt.undo.take().map(|metadata| nest(intent, &metadata));
-    }
+    let mut plan = next_start::nested(intent, next.with_fields(|fields| *fields = draft.phased()));
     if plan.verdict.is_none() && draft.has_news() {
         plan.verdict = draft.show(State::Progressing, replacing).verdict;
     }
     plan
-}
-
-/// `intent` and the finalizer, with the intent in `metadata` as its successor.
-fn nest(intent: &Intent, metadata: &FinalizerAndIntent) -> FinalizerAndIntent {
-    let next = metadata.intent.as_deref().and_then(|text| serde_json::from_str(text).ok());
-    intent.with_successor(next).held()
 }
 
 /// The edit was undone. `None` if there is no successor, and while what it made is being deleted.

@@ -18,7 +18,7 @@ use crate::{
     kinds::{
         common::{Obstacle, Occasion},
         sandbox::{
-            Action, Neighbours, Notes, Observed,
+            Action, Dependent, Neighbours, Notes, Observed,
             secret::{Purpose, SecretState},
         },
     },
@@ -33,11 +33,14 @@ struct Case {
     volume: Option<Object<Volume>>,
     /// The SandboxSnapshot that the spec names, or that has the name of its copy.
     snapshot: Option<Object<SandboxSnapshot>>,
+    dependents: Vec<Dependent>,
+    has_unmoved_port: bool,
     /// What the pass has found out. A new second is a new pass.
     report: Option<(lizard::SandboxId, Report)>,
     secrets: BTreeMap<Purpose, SecretState>,
     store_checks: Vec<(OutputStore, Result<(), Obstacle>)>,
     has_aborted_uploads: bool,
+    started_desktop: Option<lizard::SandboxId>,
     settings: EffectiveSettings,
     inventory: Inventory,
     second: i64,
@@ -54,7 +57,10 @@ impl Case {
             object,
             volume: None,
             snapshot: None,
+            dependents: Vec::new(),
+            has_unmoved_port: false,
             report: None,
+            started_desktop: None,
             secrets: BTreeMap::new(),
             store_checks: Vec::new(),
             has_aborted_uploads: false,
@@ -100,13 +106,21 @@ impl Case {
             secrets: self.secrets.clone(),
             store_checks: self.store_checks.clone(),
             has_aborted_uploads: self.has_aborted_uploads,
+            started_desktop: self.started_desktop.clone(),
             ..Notes::default()
         };
         let now = at(self.second);
         let snapshot = self.snapshot.as_ref();
         let copy = snapshot.filter(|snapshot| snapshot.name() == self.object.copy_name());
         let occasion = Occasion { now, began: now, nonce: self.second as u128 };
-        let neighbours = Neighbours { volume: self.volume.as_ref(), snapshot, copy, ..Neighbours::default() };
+        let neighbours = Neighbours {
+            volume: self.volume.as_ref(),
+            snapshot,
+            copy,
+            dependents: &self.dependents,
+            has_unmoved_port: self.has_unmoved_port,
+            ..Neighbours::default()
+        };
         let (words, last) = self.object.follow_all(now, |object| {
             plan(&Observed::gather(object, &self.settings, &self.inventory, neighbours, &notes, occasion))
         });
@@ -119,7 +133,7 @@ impl Case {
 
     fn plans_at(&mut self, second: i64) -> String {
         if std::mem::replace(&mut self.second, second) != second {
-            (self.report, self.secrets, self.store_checks) = Default::default();
+            (self.report, self.secrets, self.store_checks, self.started_desktop) = Default::default();
         }
         self.plans()
     }
@@ -214,6 +228,10 @@ impl Case {
             }
             Action::SaveResults(job) => self.inventory.sandboxes.amend("sb", |remote| remote.begin_transfer(job.boot)),
             Action::AbortUploads => self.has_aborted_uploads = true,
+            Action::StartUpdateDesktop { id, .. } => self.started_desktop = Some(id),
+            Action::SaveUpdateOutput { stamp, .. } => {
+                self.secrets.insert(Purpose::UpdateOutput, SecretState::Intact(stamp));
+            }
             Action::MakeCopy(original) => {
                 let copy = json!(self.object.copy_of(&original));
                 self.snapshot = Some(serde_json::from_value(copy).unwrap());
@@ -266,6 +284,8 @@ mod messages;
 mod owning;
 mod pausing;
 mod replacing;
+mod rolling;
 mod saving;
+mod sleeping;
 mod starting;
 mod storing;
