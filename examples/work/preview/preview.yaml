@@ -3,7 +3,7 @@
 # examples/gitops/argocd/previews.yaml makes one for each pull request.
 #
 #   kubectl apply -k examples/work/preview
-#   kubectl wait --for=condition=Ready --timeout=5m lsb/preview lport/preview
+#   kubectl wait --for=condition=Ready --timeout=5m lport/preview
 #   curl -fsS "$(kubectl get secret preview-port -o jsonpath='{.data.routeURL}' | base64 -d)"
 apiVersion: sandbox.lizard.build/v1alpha1
 kind: Sandbox
@@ -16,8 +16,9 @@ spec:
   idleTimeout: 10m
   # A preview that is forgotten is deleted. The next commit starts it again.
   keepPausedFor: 14d
-  # An edit, such as another COMMIT or another ConfigMap, replaces the sandbox.
-  updatePolicy: Recreate
+  # An edit, such as another COMMIT or another ConfigMap, starts a new sandbox. The old one serves until that is Ready,
+  # and serves on if it fails.
+  updatePolicy: Rolling
   # The command is a server: it runs again if it exits.
   restartPolicy: Always
   env:

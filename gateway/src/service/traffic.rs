@@ -10,7 +10,10 @@ use futures::{
 use jiff::Timestamp;
 use kube::{Api, ResourceExt, core::DeserializeGuard};
 use lizard_client::SandboxId;
-use lizard_crds::{ExposedPort, HasStatus, Reason, Sandbox, names::condition::PAUSED};
+use lizard_crds::{
+    ExposedPort, HasStatus, Reason, Sandbox, SandboxStatus,
+    names::condition::{PAUSED, STALLED},
+};
 use lizard_daemon::{cluster, time::Moment};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -61,16 +64,20 @@ impl Traffic {
 
     /// Whether its server is ready for requests.
     pub fn is_serving(sandbox: &Sandbox) -> bool {
-        use Reason::*;
-
-        // An edit that is refused or pending takes `Ready` away from a sandbox that serves on.
-        let is_booting = matches!(sandbox.reason(), Some(Starting | SettingUp | WaitingForProbe | CommandRestarting));
-        SandboxState::of(sandbox) == SandboxState::Running && !is_booting
+        // An edit that is refused takes `Ready` away from a sandbox that serves on, and leaves no word of its probe.
+        let is_held_up = match sandbox.reason() {
+            Some(Reason::UpdateFailed) => false,
+            Some(Reason::BudgetSpent | Reason::LedgerUnavailable) => true,
+            _ => sandbox.condition(STALLED).is_some(),
+        };
+        SandboxState::of(sandbox) == SandboxState::Running
+            && (is_held_up || sandbox.status.as_ref().is_some_and(SandboxStatus::is_serving))
     }
 
-    /// Why it does not start or wake now, if it waits for room or money.
+    /// Why it does not start or wake now, if it waits for room.
     pub fn refusal(sandbox: &Sandbox) -> Option<Error> {
-        conditions::final_or_quota_error(sandbox)
+        let waits_for_room = matches!(sandbox.reason(), Some(Reason::Queued | Reason::QuotaExceeded));
+        if waits_for_room { conditions::final_or_quota_error(sandbox) } else { None }
     }
 
     /// The Sandbox once it serves, and will not fall asleep in the next moment. `sandbox` has to be from a watch.

@@ -104,8 +104,15 @@ async fn ten_workers_use_what_was_installed_once() -> Result<()> {
 }
 
 #[tokio::test]
-async fn the_preview_serves_its_page() -> Result<()> {
+async fn the_preview_serves_its_page_and_wakes_to_serve_it_again() -> Result<()> {
     let f = RouterFixture::start().await?;
     assert_mentions(&follow(&f, "preview/preview.yaml").await?, &["<h1>Hello from a sandbox</h1>", "Commit none"]);
+
+    let idle = json!({"metadata": {"annotations": {"sandbox.lizard.build/active-until": null}}, "spec": {"idleTimeout": "1s"}});
+    f.patch(SANDBOX, "preview", idle).await?;
+    f.phase(SANDBOX, "preview", "Sleeping").await?;
+    // The commands set the idle timeout back, and have to work on a preview that sleeps.
+    assert_mentions(&follow(&f, "preview/preview.yaml").await?, &["<h1>Hello from a sandbox</h1>"]);
+    assert_eq!(f.lizard.state().await?.sandboxes_created, 1);
     Ok(())
 }

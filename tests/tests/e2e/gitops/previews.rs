@@ -68,13 +68,16 @@ async fn each_pull_request_has_a_preview_that_its_next_commit_replaces() -> Resu
     assert_eq!(untouched.1, "Eight\n<p>Commit 0c0c</p>\n");
 
     // The second commit leaves the page as it is, and has a hash that YAML would take for a number.
-    let mut manifests = String::new();
+    let (mut manifests, mut routes) = (String::new(), Vec::new());
     for (commit, page) in [("a1a1", "Seven\n"), ("1234", "Seven\n"), ("b2b2", "Seven, mended\n")] {
         manifests = render(&f, "7", commit, page).await?;
         f.kubectl.apply(&manifests).await?;
-        assert_eq!(visit(&f, "preview-7").await?.1, format!("{page}<p>Commit {commit}</p>\n"));
-        assert_eq!(f.lizard.state().await?.sandboxes.len(), 2);
+        let expected = format!("{page}<p>Commit {commit}</p>\n");
+        routes.push(f.until(commit, async || visit(&f, "preview-7").await, |(_, page)| *page == expected).await?.0);
     }
+    assert!(routes.iter().all(|route| *route == routes[0] && *route != untouched.0), "{routes:?}");
+    let count = async || Ok(f.lizard.state().await?.sandboxes.len());
+    f.until("the sandboxes of earlier commits to go", count, |count| *count == 2).await?;
     f.kubectl.apply(&manifests).await?;
     assert_creates_stay_at(&f, 4).await?;
     assert_eq!(visit(&f, "preview-8").await?, untouched);

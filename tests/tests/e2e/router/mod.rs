@@ -4,6 +4,7 @@ mod access;
 mod chart;
 mod e2b;
 mod plugin;
+mod rolling;
 mod sleeping;
 mod streams;
 
