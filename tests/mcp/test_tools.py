@@ -113,6 +113,7 @@ async def test_a_client_of_either_era_works_in_a_sandbox_and_cancels_a_command(w
         assert await box.run("cat notes/a.txt; echo $WORD >&2; exit 3") == (
             "Exit code: 3\n--- stdout ---\ntvå\n--- stderr ---\nsesame\n"
         )
+        assert await box.ok("run_code", code="open('notes/a.txt').read()") == "It ran to its end\n--- output ---\ntvå\n"
         assert "lizard_token=" in (await box.call("expose_port", port=8000)).structured_content["url"]
 
         async with anyio.create_task_group() as calls:
@@ -138,6 +139,7 @@ async def test_each_tool_says_what_it_can_do(box):
         "set_lifetime": ["destructive"],
         "delete_sandbox": ["destructive", "idempotent"],
         "run_command": ["destructive", "open_world"],
+        "run_code": ["destructive", "open_world"],
         "read_file": ["read_only", "idempotent"],
         "write_file": ["destructive", "idempotent"],
         "expose_port": ["idempotent", "open_world"],
@@ -175,6 +177,33 @@ async def test_a_command_is_stopped_at_its_timeout_unless_it_is_in_the_backgroun
     await box.run(kill)
     await box.until(f"test -e {exit_code}")
     assert await box.ok("read_file", path=exit_code) == "143\n"
+
+
+async def test_code_keeps_its_variables_and_shows_images_and_exceptions(box):
+    await box.ok("run_code", code="from PIL import Image\nside = 7")
+    text, image = (await box.call("run_code", code="print(side)\nImage.new('RGB', (side, side))")).content
+    assert text.text == "It ran to its end\n--- output ---\n7\n"
+    assert image.mime_type == "image/png" and base64.b64decode(image.data)[16:24] == (7).to_bytes(4) * 2
+
+    many = await box.call("run_code", code="for _ in range(6): display(Image.new('RGB', (1, 1)))")
+    assert len(many.content) == 5 and "2 images are left out" in many.content[0].text
+    raised = await box.ok("run_code", code="1 / 0")
+    assert raised.startswith("It raised an exception\n--- errors ---") and "ZeroDivisionError" in raised
+    assert "unknown variant" in await box.fails("run_code", code="", language="cobol")
+
+    shown = await box.ok("run_code", code="print(*range(20000))")
+    path = re.search(r"path (\S+) and offset 4000,", shown)[1]
+    assert len(shown) < 17_000 and "".join(await box.read_all(path)) == " ".join(map(str, range(20000))) + "\n"
+
+
+async def test_code_is_interrupted_by_its_timeout_and_by_a_cancel_and_its_variables_stay(box):
+    await box.ok("run_code", code="import time\nkept = 'kept'")
+    assert "interrupted after 1 s" in await box.fails("run_code", code="time.sleep(1000)", timeout_seconds=1)
+    async with anyio.create_task_group() as calls:
+        calls.start_soon(lambda: box.ok("run_code", code="open('begun', 'w').close()\ntime.sleep(1000)"))
+        await box.until("test -e begun")
+        calls.cancel_scope.cancel()
+    assert (await box.ok("run_code", code="kept")).endswith("--- output ---\nkept\n")
 
 
 async def test_a_command_leaves_no_files_behind(box):

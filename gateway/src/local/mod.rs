@@ -28,7 +28,7 @@ use self::{key::Key, relay::Relay};
 pub use crate::upstream::ClusterGateway;
 use crate::{
     auth::{Caller, Login},
-    protocols::{Protocols, mcp},
+    protocols::{Protocols, e2b::E2bApi, mcp},
     proxy::{Server, Upload},
     secret_word::secret_word,
     service::{Config, Service, sandboxes::delete_leftovers},
@@ -98,8 +98,10 @@ impl Local {
             Ok(()) => Either::Left(protocols.answer(request)),
             Err(refusal) => {
                 // Dropping an `Upload` reads the rest of the body, so that the caller gets to see the answer.
-                drop(Upload::new(request.into_body(), STALL_TIMEOUT));
-                Either::Right(ready(refusal.into_response()))
+                let (head, body) = request.into_parts();
+                drop(Upload::new(body, STALL_TIMEOUT));
+                let is_e2b = E2bApi::claims(&head.uri);
+                Either::Right(ready(if is_e2b { E2bApi::refusal(&head.uri, refusal) } else { refusal.into_response() }))
             }
         };
         let (server, mut closing) =

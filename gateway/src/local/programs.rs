@@ -6,7 +6,7 @@ use axum::extract::Request;
 use http::{HeaderValue, Uri};
 
 use super::key::Key;
-use crate::{proxy::ApiError, sidecar::guard};
+use crate::{protocols::e2b, proxy::ApiError, sidecar::guard};
 
 /// A name, and its value. One without a value has to be unset.
 pub type Variable = (&'static str, Option<String>);
@@ -27,16 +27,16 @@ pub fn variables(address: SocketAddr, key: &Key, namespace: &str) -> Vec<Variabl
         ("LIZARD_API_KEY", Some(key.to_owned())),
         ("LIZARD_PROJECT_ID", Some(namespace.to_owned())),
         ("LIZARD_MCP_URL", Some(format!("{url}/mcp"))),
-        ("E2B_API_URL", Some(url.clone())),
-        ("E2B_API_KEY", Some(key.to_owned())),
-        // Some of the calls that E2B's SDKs make into a sandbox have no header that could carry the key.
-        ("E2B_SANDBOX_URL", Some(format!("{url}/{key}"))),
-        ("E2B_VOLUME_API_URL", Some(format!("{url}/{key}"))),
-        // So that nothing falls back to E2B's hosts.
-        ("E2B_DOMAIN", Some("e2b.invalid".to_owned())),
-        ("E2B_DEBUG", None),
         // Lizard's CLI would prefer it to the key.
         ("LIZARD_TOKEN", None),
+        ("E2B_API_URL", Some(url.clone())),
+        // Some of the SDKs' calls into a sandbox have no secret of their own.
+        ("E2B_SANDBOX_URL", Some(format!("{url}/{key}"))),
+        ("E2B_VOLUME_API_URL", Some(format!("{url}/{key}"))),
+        ("E2B_API_KEY", Some(key.to_owned())),
+        ("E2B_DOMAIN", Some(e2b::NO_DOMAIN.to_owned())),
+        // With this the SDKs would skip the create, and call a fixed port.
+        ("E2B_DEBUG", None),
         ("NO_PROXY", Some(no_proxy.clone())),
         ("no_proxy", Some(no_proxy)),
     ]
@@ -44,10 +44,12 @@ pub fn variables(address: SocketAddr, key: &Key, namespace: &str) -> Vec<Variabl
 
 /// Refuses what has no key, and web pages as the sidecar does. What passes has the key in `X-API-Key`.
 pub fn admit(request: &mut Request, key: &Key) -> Result<(), ApiError> {
+    let is_in_access_token = e2b::key(request.headers()).is_some_and(|text| key.is(text.as_bytes()));
     if let Some(uri) = without_key(request.uri(), key) {
         *request.uri_mut() = uri;
-    } else if !key.is_in(request.headers()) {
-        let message = "This is not the key that kubectl lizard proxy has made: take it from LIZARD_API_KEY";
+    } else if !key.is_in(request.headers()) && !is_in_access_token {
+        let message =
+            "This is not the key that kubectl lizard proxy has made: take it from LIZARD_API_KEY or E2B_API_KEY";
         return Err(ApiError::new(401, message));
     }
     request

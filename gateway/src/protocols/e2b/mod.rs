@@ -27,4 +27,5 @@ mod uploads;
 mod volumes;
 
 pub use api::E2bApi;
-pub use headers::{REPLY_HEADERS, forwarded_headers};
+pub use headers::{REPLY_HEADERS, forwarded_headers, key};
+pub use sandboxes::NO_DOMAIN;

@@ -102,8 +102,7 @@ impl Sandboxes {
     }
 
     pub async fn resume(&self, call: &Call, name_or_id: &str) -> Result<SandboxInfo, Error> {
-        let sandbox = pause::resume(call, name_or_id).await?;
-        Ok(self.describe(call, &with_finite_lifetime(call, sandbox).await?))
+        Ok(self.describe(call, &pause::resume(call, name_or_id).await?))
     }
 
     /// Stores the variables of a Sandbox that the holder of a session has just created.

@@ -8,6 +8,7 @@ use lizard_crds::{
 use serde_json::{Value, json};
 
 use super::{
+    laptop::with_finite_lifetime,
     state::{
         SandboxState::{self, Paused, Pausing, Resuming, Starting},
         pause_error,
@@ -61,7 +62,7 @@ pub async fn resume(call: &Call, name_or_id: &str) -> Result<Sandbox, Error> {
             "Sandbox {name_or_id} has used up its lifetime: set a timeout, which resumes it"
         ))),
         (Some(paused), Some(Reason::BudgetSpent)) => Err(Error::limit_reached(&paused.message)),
-        _ => Ok(sandbox),
+        _ => with_finite_lifetime(call, sandbox).await,
     }
 }
 

@@ -9,7 +9,6 @@ use serde_json::json;
 
 use super::{
     info::SandboxInfo,
-    laptop::with_finite_lifetime,
     lifecycle::Sandboxes,
     new_sandbox::Choice,
     pause,
@@ -33,8 +32,7 @@ impl Sandboxes {
     ) -> Result<SandboxInfo, E> {
         let sandbox = call.find(Verb::Get, name_or_id).await?;
         let timeout = timeout.await?;
-        let sandbox = reconnect(call, sandbox, timeout).await?;
-        Ok(self.describe(call, &with_finite_lifetime(call, sandbox).await?))
+        Ok(self.describe(call, &reconnect(call, sandbox, timeout).await?))
     }
 
     /// Has the sandbox stop after `timeout`. For one that can sleep, that is its idle timeout from now on.

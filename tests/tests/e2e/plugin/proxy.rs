@@ -79,6 +79,45 @@ raise SystemExit(7)
 }
 
 #[tokio::test]
+async fn an_unchanged_e2b_program_runs_in_python_and_in_typescript() -> Result<()> {
+    let (g, person) = start().await?;
+    let python = r#"
+from e2b_code_interpreter import Sandbox
+box = Sandbox.create(envs={"TOKEN": "sesame"})
+box.files.write("a.bin", bytes(range(256)) * 4000)
+assert box.files.read("a.bin", format="bytes") == bytes(range(256)) * 4000
+cat = box.commands.run("cat; echo $TOKEN", background=True, stdin=True)
+box.commands.send_stdin(cat.pid, "open ")
+box.commands.close_stdin(cat.pid)
+context = box.create_code_context()
+box.run_code("x = 6", context=context)
+print(cat.wait().stdout.strip(), box.run_code("x * 7", context=context).text)
+box.pause()
+assert Sandbox.connect(box.sandbox_id).files.exists("a.bin")
+
+idle = Sandbox.create(metadata={"k8s-name": "idle", "k8s-idle-timeout": "3s"})
+idle.commands.run("true")
+"#;
+    let typescript = r#"
+import { Sandbox } from "@e2b/code-interpreter";
+const box = await Sandbox.create({ envs: { TOKEN: "sesame" } });
+await box.files.write("a", "open ");
+console.log((await box.commands.run("cat a; echo $TOKEN")).stdout.trim(), (await box.runCode("6 * 7")).text);
+"#;
+    for (runtime, arguments) in [("python", ["-I", "-c", python]), ("node", ["--input-type=module", "-e", typescript])]
+    {
+        let mut proxy = person.command(&["proxy", "--"])?;
+        proxy.arg(programs::toolset("e2b", runtime)?.get_program()).args(arguments);
+        proxy.current_dir(programs::repository("tests/e2b/typescript")).env("E2B_DEBUG", "true");
+        let ran = Person::finish(proxy, b"").await?;
+        assert_eq!((ran.code, &ran.text()[..]), (0, "open sesame 42\n"), "{runtime}: {}", ran.stderr);
+    }
+    await_only(&g, &["idle"]).await?;
+    // The supervisor that ran its command never exits, and must not count as work.
+    g.phase(SANDBOX, "idle", "Sleeping").await.map(drop)
+}
+
+#[tokio::test]
 async fn a_signal_reaches_the_program_once_which_is_served_until_it_exits() -> Result<()> {
     let (g, person) = start().await?;
     let program = r#"
@@ -152,7 +191,9 @@ async fn the_port_takes_only_its_key_and_outlasts_a_session_that_is_deleted() ->
     assert!(hex.len() == 40 && hex.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f')), "{hex}");
     for route in [CREATE, "POST /mcp", "POST /sandboxes", "GET /files?path=/etc/hosts", "POST /e2b_00/mcp"] {
         for key in ["", "e2b_00", &g.agent.token] {
-            door.with_key(key).refused(route, Value::Null, 401).await?;
+            let request = door.with_key(key).request(route).header("e2b-sandbox-id", "box");
+            let reply = request.header("x-access-token", format!("box~uid~{key}")).send().await?;
+            assert_eq!(reply.status(), 401, "{route}");
         }
         for (name, value) in [("origin", "https://page.example"), ("host", "page.example")] {
             assert_eq!(door.request(route).header(name, value).send().await?.status(), 403, "{route} {name}");

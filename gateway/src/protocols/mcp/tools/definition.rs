@@ -77,6 +77,9 @@ fn schema<A: JsonSchema>() -> JsonObject {
         {
             *types = first;
         }
+        if let Some(Value::Array(choices)) = schema.get_mut("enum") {
+            choices.retain(|choice| !choice.is_null());
+        }
         if let Some(Value::String(description)) = schema.get_mut("description") {
             *description = description.replace('\n', " ");
         }

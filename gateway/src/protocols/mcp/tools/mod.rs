@@ -1,6 +1,7 @@
 //! The tools. Their descriptions, and the comments on their arguments, are what a model reads.
 
 mod arguments;
+mod code;
 mod commands;
 mod definition;
 mod files;
@@ -18,6 +19,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         Tool::of::<sandboxes::SetLifetime>(),
         Tool::of::<sandboxes::Delete>(),
         Tool::of::<commands::RunCommand>(),
+        Tool::of::<code::RunCode>(),
         Tool::of::<files::Read>(),
         Tool::of::<files::Write>(),
         Tool::of::<sandboxes::ExposePort>(),

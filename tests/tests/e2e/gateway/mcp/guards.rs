@@ -12,6 +12,7 @@ fn tools() -> Vec<(&'static str, &'static str, &'static str, Value)> {
         ("set_lifetime", "patch", "sandboxes", json!({"sandbox": sandbox, "lifetime": "1h"})),
         ("delete_sandbox", "delete", "sandboxes", json!({"sandbox": sandbox})),
         ("run_command", "create", "sandboxes/exec", json!({"sandbox": sandbox, "command": "true"})),
+        ("run_code", "create", "sandboxes/exec", json!({"sandbox": sandbox, "code": "1"})),
         ("read_file", "create", "sandboxes/exec", json!({"sandbox": sandbox, "path": "/etc/hosts"})),
         ("write_file", "create", "sandboxes/exec", json!({"sandbox": sandbox, "path": "a", "content": ""})),
         ("expose_port", "create", "sandboxes/exec", json!({"sandbox": sandbox, "port": 80})),
