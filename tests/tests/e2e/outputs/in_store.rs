@@ -36,8 +36,10 @@ async fn large_outputs_and_a_whole_log_pass_through_a_small_operator_to_a_person
     f.ready(POLICY, "defaults").await?;
     let before = peak_mib(&operator)?;
     f.lizard.inject(Fault::status(503).on(Operation::ReadFile).with_chance(0.2, 1)).await?;
-    // Without a store, a log this long loses its beginning.
-    let noisy = json!({"setup": ["echo first"], "command": shell("head -c 100000000 /dev/zero; echo last")});
+    // Without a store, a log loses its beginning once its sixth segment begins.
+    let script = "for next in 1 2 3 4 5; do head -c 16777216 /dev/zero; \
+                  until [ -e /var/lib/lizard-operator/*/command.log.$next ]; do echo; done; done; echo last";
+    let noisy = json!({"setup": ["echo first"], "command": shell(script)});
     f.apply(SANDBOX, "noisy", noisy).await?;
     let mut data = job_with_data(&output_store);
     data["outputStore"]["url"] = "s3://results".into();
@@ -49,7 +51,8 @@ async fn large_outputs_and_a_whole_log_pass_through_a_small_operator_to_a_person
     let url = format!("s3://results/evals/{}/sandboxes/noisy/{}/output", f.name, noisy.id());
     assert_eq!((noisy.reason(), noisy.text("/status/log/url")), ("Succeeded", &url[..]), "{noisy:?}");
     let log = store.get(&url).await?;
-    assert!(log.len() == 100_000_011 && log.starts_with(b"first\n\0") && log.ends_with(b"\0last\n"), "{}", log.len());
+    assert!(log.len() > 5 << 24 && log.starts_with(b"first\n\0") && log.ends_with(b"last\n"), "{}", log.len());
+    assert_eq!(noisy["status"]["log"]["size"], log.len());
     assert!(f.secret_value("noisy-output", "output").await?.ends_with("last\n"));
     assert_data_is_whole(&f, &store, "data").await?;
     assert!(!f.get(SANDBOX, "data").await?.text("/status/log/url").contains("evals"), "its own store wins");

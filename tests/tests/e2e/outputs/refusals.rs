@@ -28,7 +28,7 @@ async fn a_store_that_cannot_be_used_starts_nothing_until_its_secret_is_correcte
     let f = Fixture::without_operator().await?;
     let store = Store::start(f.directory()).await?;
     let (unlisted, visits) = answering("200 OK".to_owned()).await?;
-    let (redirecting, _) = answering(format!("307 Temporary Redirect\r\nLocation: {unlisted}/")).await?;
+    let (redirecting, _) = answering(format!("302 Found\r\nLocation: {unlisted}/")).await?;
     assert_mentions(&f.operator().flag("--output-endpoints", "minio:9000").fail().await?, &["write aws, none, or"]);
     // Keys that would work are in the operator's own environment.
     let operator = f.operator().env("AWS_ACCESS_KEY_ID", &store.key_id).env("AWS_SECRET_ACCESS_KEY", &store.secret_key);
