@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use super::Connection;
+use super::connection::Connection;
 
 static CLUSTER_FLAGS: OnceLock<String> = OnceLock::new();
 
