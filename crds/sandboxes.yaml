@@ -1395,6 +1395,11 @@ spec:
                 - observedGeneration
                 - reason
                 type: object
+              waking:
+                description: >-
+                  True from when the operator takes up a wake until the sandbox would be Ready
+                  again, whatever the conditions are about.
+                type: boolean
             type: object
             x-kubernetes-map-type: atomic
         title: Sandbox

@@ -80,6 +80,10 @@ pub struct SandboxStatus {
     #[schemars(schema_with = "time_schema")]
     pub observed_active_until: Option<Timestamp>,
 
+    /// True from when the operator takes up a wake until the sandbox would be Ready again, whatever the conditions are about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waking: Option<bool>,
+
     /// When it started.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "time_schema")]

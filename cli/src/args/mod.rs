@@ -16,7 +16,6 @@ use self::values::{bookmark, extension, object_name, port_pair, selector};
 pub use self::{
     connection::Connection,
     hint::hint,
-    login::Login,
     run::{DryRun, LocalFile, Run},
     values::{Bookmark, Format, Input, PortPair, remote_path, sandbox_name},
 };

@@ -64,14 +64,14 @@ impl Traffic {
 
     /// Whether its server is ready for requests.
     pub fn is_serving(sandbox: &Sandbox) -> bool {
-        // An edit that is refused takes `Ready` away from a sandbox that serves on, and leaves no word of its probe.
+        // An edit that is refused takes `Ready` away from a sandbox that serves on.
         let is_held_up = match sandbox.reason() {
             Some(Reason::UpdateFailed) => false,
             Some(Reason::BudgetSpent | Reason::LedgerUnavailable) => true,
             _ => sandbox.condition(STALLED).is_some(),
         };
-        SandboxState::of(sandbox) == SandboxState::Running
-            && (is_held_up || sandbox.status.as_ref().is_some_and(SandboxStatus::is_serving))
+        let serves = |status: &SandboxStatus| status.is_serving() || (is_held_up && status.waking.is_none());
+        SandboxState::of(sandbox) == SandboxState::Running && sandbox.status.as_ref().is_some_and(serves)
     }
 
     /// Why it does not start or wake now, if it waits for room.

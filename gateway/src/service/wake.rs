@@ -158,11 +158,12 @@ fn can_wake(sandbox: &Sandbox) -> bool {
 fn refusal(sandbox: &Sandbox) -> Option<Error> {
     use Reason::*;
 
-    sandbox.status.as_ref()?.pause_time?;
+    // Until then, the conditions are about something else.
+    sandbox.status.as_ref().filter(|status| status.pause_time.is_some())?.waking?;
     match (sandbox.reason()?, sandbox.current_condition(PAUSED)) {
         (BudgetSpent, Some(paused)) => Some(Error::limit_reached(&paused.message)),
-        // These are about an edit, and the sandbox wakes as it was.
-        (SpecMismatch | InvalidSpec | LifetimeTooLong | Refused | UpdateFailed, _) => None,
+        // The sandbox wakes as it was before the update.
+        (UpdateFailed, _) => None,
         _ => conditions::final_error(sandbox),
     }
 }

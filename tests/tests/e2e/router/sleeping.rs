@@ -87,3 +87,25 @@ async fn a_wake_without_room_is_a_429_and_a_deleted_route_is_closed_without_wait
     assert!(r.lizard.sandbox(&sandbox).await?.ports.is_empty());
     Ok(())
 }
+
+#[tokio::test]
+async fn an_edit_that_is_refused_neither_fails_the_wake_nor_hides_the_probe() -> Result<()> {
+    let r = RouterFixture::start().await?;
+    provide(&r, POLICY, "team", json!({"allowed": {"maxPausedFor": "30d"}})).await?;
+    let route = serve(&r).await?;
+    let id = r.get(SANDBOX, "app").await?.id().to_owned();
+    r.lizard.run(&id, "touch /root/hold").await?;
+    put_to_sleep(&r).await?;
+    edit(&r, "app", json!({"keepPausedFor": "90d"})).await?;
+    r.stalled(SANDBOX, "app", Reason::NotAllowed).await?;
+
+    let let_it_listen = async {
+        r.wait(SANDBOX, "app", "awake", |seen| seen.phase() == "Running").await?;
+        // Each is a probe.
+        r.more_calls(Operation::Exec, 3).await?;
+        assert_eq!(r.lizard.count(Operation::PortTraffic).await?, 0);
+        r.lizard.run(&id, "rm /root/hold").await
+    };
+    tokio::try_join!(echo(r.request(GET, &route, "/")), let_it_listen)?;
+    r.stalled(SANDBOX, "app", Reason::NotAllowed).await.map(drop)
+}

@@ -41,6 +41,7 @@ impl<'a> Draft<'a> {
     ) -> Self {
         let sandbox = &remote.sandbox;
         let start = &intent.detail;
+        let is_waking = lifetime_state.clock.is_paused() && lifetime_state.is_waking();
         let fields = SandboxStatus {
             template: sandbox.template.clone().or(fields.template),
             size: sandbox.size.clone().or(fields.size),
@@ -56,6 +57,7 @@ impl<'a> Draft<'a> {
             expiration_time: lifetime_state.expiry(),
             observed_restart: start.restart.as_deref().map(|restart| fit(restart, 255)),
             spec_hash: Some(fit(&start.spec_hash, 63)),
+            waking: if lifetime_state.clock.is_paused() { is_waking.then_some(true) } else { fields.waking },
             ..fields
         };
         let spec = observed.object.spec.as_ref().map_err(Cause::clone).and_then(|spec| {
@@ -77,6 +79,12 @@ impl<'a> Draft<'a> {
             .or(own.map(stalled))
             .or_else(|| next_start::obstacle(observed, intent))
             .or(mismatch.or(lifetime_state.keep_obstacle.clone()).map(stalled));
+        // A caller takes a stall for the answer to its wake, which an edit that was refused does not hold up.
+        let is_about_edit = |(_, cause): &Obstacle| {
+            use Reason::*;
+            matches!(cause.reason, SpecMismatch | InvalidSpec | LifetimeTooLong | NotAllowed | Refused)
+        };
+        let stall = stall.filter(|stall| !(is_waking && is_about_edit(stall)));
         Self { observed, lifetime_state, remote, spec: spec.ok(), fields: lifetime_state.clock.write_to(fields), stall }
     }
 
@@ -85,10 +93,10 @@ impl<'a> Draft<'a> {
         self.stall = self.stall.take().or(failure.map(|cause| (State::Progressing, cause)));
     }
 
-    /// Whether the fields are not those in the status.
+    /// Whether the fields are not those in the status. `waking` alone is not worth a write that a caller would wait for.
     pub fn has_news(&self) -> bool {
         let status = &self.observed.object.status;
-        self.phased().with_summary(status.summary.clone()) != *status
+        SandboxStatus { waking: status.waking, ..self.phased() }.with_summary(status.summary.clone()) != *status
     }
 
     pub fn step(&self) -> Option<WorkStep> {
@@ -120,6 +128,10 @@ impl<'a> Draft<'a> {
     }
 
     pub fn show(&self, state: State, cause: Cause) -> Plan {
+        let mut fields = self.phased();
+        if state == State::Ready {
+            fields.waking = None;
+        }
         let (state, cause) = match self.stall.clone() {
             // A budget needs nobody to end its hold.
             Some((_, stall)) if matches!(stall.reason, Reason::BudgetSpent | Reason::LedgerUnavailable) => {
@@ -128,7 +140,7 @@ impl<'a> Draft<'a> {
             Some(stall) => stall,
             None => (state, cause),
         };
-        Plan::report(state, cause, self.phased())
+        Plan::report(state, cause, fields)
     }
 
     pub fn ready(&self) -> Plan {

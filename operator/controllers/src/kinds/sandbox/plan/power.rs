@@ -49,6 +49,7 @@ pub fn record(observed: &Observed, intent: &Intent, lifetime_state: &LifetimeSta
         _ => lifetime_state.spent(now),
     };
     let mut fields = status.clone();
+    fields.waking = (lifetime_state.clock.is_paused() && lifetime_state.idle_timeout.is_some()).then_some(true);
     let clock = if lifetime_state.clock.is_paused() {
         lifetime_state.clock.resumed(now)
     } else if lifetime_state.idle_timeout.is_some() || lifetime_state.clock.is_asleep() {
