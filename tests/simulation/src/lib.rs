@@ -16,7 +16,7 @@
 //! |---|---|
 //! | `runs`, `mutants` | The tests, and the broken planners that they have to catch |
 //! | `users`, `deployment` | What people do, and what keeps a replica running |
-//! | `replica` | One operator process |
+//! | `replica`, `gateway` | One operator process, and one gateway |
 //! | `lizard`, `api_server` | How the two behave |
 //! | `promises` | What must never happen |
 //! | `world`, `state` | The truth, which only the models and the promises see |
@@ -27,6 +27,7 @@
 mod api_server;
 mod deployment;
 mod executor;
+mod gateway;
 mod lizard;
 mod mutants;
 mod promises;

@@ -1,5 +1,7 @@
 //! Broken planners, which the simulation has to catch to be worth anything.
 
+pub mod serving;
+
 use std::{sync::Arc, time::Duration};
 
 use lizard_controllers::{

@@ -1,5 +1,7 @@
 //! What people and other programs do meanwhile, in the cluster and at Lizard.
 
+pub mod serving;
+
 use std::{rc::Rc, time::Duration};
 
 use jiff::SignedDuration;

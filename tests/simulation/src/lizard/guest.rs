@@ -2,12 +2,15 @@
 
 use lizard_client::{Class, State};
 use lizard_daemon::time::seconds;
-use lizard_guest::{Guest, InspectOptions, Report, WorkStep};
+use lizard_guest::{Guest, InspectOptions, Progress, Report, WorkStep};
 
 use super::request::{Answer, error};
 use crate::{
     promises,
-    state::guest::{Folder, Inside, Runner},
+    state::{
+        guest::{Folder, Inside, Runner},
+        serving::COMMIT_TAG,
+    },
     world::World,
 };
 
@@ -42,8 +45,13 @@ impl World {
             folder.runner = Some(Runner { launch, step_began: now, waiting: None });
             self.start_step(RunnerId { id: guest.id.to_string(), launch }, false);
         }
+        let is_silent = options.probe.is_some() && self.machine(&guest.id)?.tag(COMMIT_TAG) == Some("silent");
         let folder = self.enter(&guest.id)?.folder(guest);
-        Ok(Report { progress: folder.progress(options, now), restarts: folder.restarts })
+        let progress = match folder.progress(options, now) {
+            Progress::Ready(step) if is_silent => Progress::Unready(step),
+            progress => progress,
+        };
+        Ok(Report { progress, restarts: folder.restarts })
     }
 
     fn folder_of(&mut self, runner_id: &RunnerId) -> Option<&mut Folder> {
@@ -68,7 +76,9 @@ impl World {
         self.tell(format_args!("{} starts step {step}", runner_id.id));
         promises::on_step(self, &runner_id.id, step, is_rerun);
 
-        let fails = self.chance(|weather| weather.step_failure);
+        let is_broken =
+            step != WorkStep::Files && self.lizard.machines[&runner_id.id].tag(COMMIT_TAG) == Some("broken");
+        let fails = self.chance(|weather| weather.step_failure) || (is_broken && !is_rerun);
         let is_endless = step == WorkStep::Command && !fails && (is_server || self.rng.u8(..6) == 0);
         if !is_endless {
             let longest = if step == WorkStep::Files || self.rng.bool() { 500 } else { 40_000 };

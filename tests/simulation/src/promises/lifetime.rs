@@ -79,7 +79,8 @@ pub fn pauses_at_expiry(object: &Object<Sandbox>) -> bool {
     let is_spent = |lifetime: Option<Lifetime>| lifetime.and_then(limit).is_some_and(|limit| banked >= limit);
     let is_kept = object.refusal().is_some() && is_spent(object.status.lifetime) && !is_spent(spec(object).lifetime);
     // And so is any disk that is paused.
-    is_kept || object.status.pause_time.is_some() || spec(object).on_expiry == Some(OnExpiry::Pause)
+    let has_idle_timeout = spec(object).sleeps_after(None).is_some() || object.status.idle_timeout.is_some();
+    is_kept || has_idle_timeout || object.status.pause_time.is_some() || spec(object).on_expiry == Some(OnExpiry::Pause)
 }
 
 /// Whether its lifetime or `keepPausedFor` has it deleted by `now`.
@@ -91,5 +92,7 @@ pub fn is_due(object: &Object<Sandbox>, now: Timestamp) -> bool {
 }
 
 fn asks_for_pause(object: &Object<Sandbox>, now: Timestamp) -> bool {
-    spec(object).paused == Some(true) || spec(object).on_expiry == Some(OnExpiry::Pause) && is_used_up(object, now)
+    object.status.sleep_time.is_some()
+        || spec(object).paused == Some(true)
+        || spec(object).on_expiry == Some(OnExpiry::Pause) && is_used_up(object, now)
 }

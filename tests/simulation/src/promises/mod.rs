@@ -9,14 +9,18 @@
 //!
 //! Numbers 6 and 7 are those of a policy. Its limit is never passed, and nothing waits while there is room. Its budget is
 //! never passed, also while no operator runs. Number 8 is that an object has its things in its own account.
+//! A failure of the promises of `sleep` and `rolling` starts with that word.
 
 mod budget;
 mod common;
 mod lifetime;
 mod outputs;
 mod phases;
+mod rolling;
 mod sandbox;
+mod serving;
 mod settled;
+mod sleep;
 mod snapshot;
 mod volume;
 
@@ -28,6 +32,8 @@ pub use self::{
     common::{SECRET, before_close, on_event, on_write},
     phases::{Activity, after_calm, after_restore, after_teardown},
     sandbox::{after_start, before_create, before_delete, on_result_seen, on_step},
+    serving::Settled,
+    sleep::{after_wake, before_power, on_call, on_power, wakeable},
     snapshot::{before_copy_delete, before_snapshot_delete, before_take},
     volume::{before_volume_create, before_volume_delete},
 };
@@ -42,6 +48,8 @@ impl Audited for Sandbox {
     fn audit_write(world: &mut World, old: &Object<Self>, new: &Object<Self>) {
         outputs::on_write(world, old, new);
         sandbox::on_sandbox_write(world, old, new);
+        sleep::check_ending(world, old, new);
+        rolling::on_write(world, old, new);
     }
 }
 

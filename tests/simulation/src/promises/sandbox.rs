@@ -121,6 +121,7 @@ pub fn after_start(world: &mut World) {
 pub fn before_delete(world: &mut World, id: &str, inventory: &Inventory) {
     note_deletion(world, id);
     super::outputs::before_delete(world, id);
+    super::rolling::before_delete(world, id);
     let (machine, now) = (&world.lizard.machines[id], world.now);
     let is_known_paused =
         inventory.sandboxes.sighting(id, now).last.is_some_and(|last| last.sandbox.state == State::Paused);

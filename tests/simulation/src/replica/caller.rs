@@ -69,6 +69,7 @@ impl Caller {
         id: &str,
         effect: impl FnOnce(&mut World, &str) -> Answer<T> + 'static,
     ) -> Result<T, Box<CallError>> {
+        *self.sim.world().audit.serving.requests.entry(id.to_owned()).or_default() += 1;
         let (id, project) = (id.to_owned(), self.project);
         let in_project = move |world: &mut World| {
             if world.lizard.is_in(project, &id) { effect(world, &id) } else { lizard::error(Class::NotFound) }

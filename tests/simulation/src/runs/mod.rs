@@ -3,4 +3,5 @@
 mod one_cluster;
 mod outputs;
 mod seeds;
+mod serving;
 mod two_clusters;

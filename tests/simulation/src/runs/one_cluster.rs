@@ -3,7 +3,10 @@
 use lizard_controllers::testing;
 use lizard_daemon::time::seconds;
 
-use super::seeds::{first_breach, first_failure, variable};
+use super::{
+    seeds::{first_breach, first_failure, variable},
+    serving,
+};
 use crate::{
     deployment::Deployment,
     mutants::{CATCHING_SEEDS, MUTANTS},
@@ -21,6 +24,9 @@ const MOST_SEEDS_FOR_A_MUTANT: u64 = 50_000;
 
 /// Gives the number of side effects, or the first promise that was broken.
 pub(super) fn play(scenario: Scenario) -> Result<usize, String> {
+    if serving::SEEDS.contains(&scenario.seed) {
+        return serving::play(scenario);
+    }
     let sim = SimOwner::new(scenario);
     sim.world().tell(format_args!("policy {:?}, second account in {:?}", scenario.policy, scenario.second_project));
     users::add_strangers(&mut sim.world());

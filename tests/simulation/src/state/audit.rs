@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use lizard_crds::SandboxStatus;
 
+use super::serving::ServingAudit;
+
 #[derive(Default)]
 pub struct Audit {
     pub broken: Option<String>,
@@ -18,6 +20,7 @@ pub struct Audit {
     pub pauses: usize,
     pub resumes: usize,
     pub renewals: usize,
+    pub serving: ServingAudit,
     /// By UID.
     pub histories: BTreeMap<String, SandboxHistory>,
     /// The sandbox that each start has run steps in, by nonce.

@@ -14,6 +14,8 @@ pub struct Inside {
     /// The steps that have started in this boot.
     pub started: BTreeSet<String>,
     pub launches: u32,
+    /// Until when a process runs that a call has started.
+    pub busy_until: Timestamp,
 }
 
 /// One start's work.
@@ -65,6 +67,7 @@ impl Inside {
     pub fn shut_down(&mut self) {
         self.boot += 1;
         self.started.clear();
+        self.busy_until = Timestamp::MIN;
         self.folders.iter_mut().for_each(|folder| folder.runner = None);
     }
 

@@ -5,3 +5,4 @@ pub mod cluster;
 pub mod guest;
 pub mod history;
 pub mod lizard;
+pub mod serving;

@@ -89,7 +89,7 @@ impl Turn<'_, SandboxController> {
             Action::Get(id) => caller.read_sandbox(permit, &id).await,
             Action::SetDeadline { id, deadline } => set_deadline(caller, permit, object, &id, deadline).await,
             Action::Pause { id, request } | Action::Resume { id, request, .. } => {
-                power(caller, permit, &id, request).await
+                power(caller, permit, object, &id, request).await
             }
             Action::Inspect { guest, options } => {
                 let inspected = Some((object.generation(), account.now()));
@@ -98,7 +98,11 @@ impl Turn<'_, SandboxController> {
             }
             Action::CheckProcesses(guest) => {
                 let at = account.now();
-                let answer = caller.ask(permit, &guest.id, |world, id| world.enter(id).map(|_| false)).await;
+                let check = |world: &mut World, id: &str| {
+                    let now = world.now;
+                    Ok(now < world.enter(id)?.busy_until)
+                };
+                let answer = caller.ask(permit, &guest.id, check).await;
                 if let Some(is_busy) = caller.settle(&guest.id, answer).await? {
                     account
                         .inventory()
@@ -277,9 +281,17 @@ async fn set_deadline(
     account.learn(|inventory| &mut inventory.sandboxes, id, answer)
 }
 
-async fn power(caller: &Caller, permit: CallPermit, id: &str, request: PowerRequest) -> Result<(), Failure> {
+async fn power(
+    caller: &Caller,
+    permit: CallPermit,
+    object: &Object<Sandbox>,
+    id: &str,
+    request: PowerRequest,
+) -> Result<(), Failure> {
     caller.sim.world().audit.power_request_sent(request.is_pause);
+    let in_flight = promises::before_power(&mut caller.sim.world(), object, id, request.is_pause);
     let effect = move |world: &mut World, id: &str| {
+        promises::on_power(world, id, &in_flight);
         if request.is_pause { world.pause(id) } else { world.resume(id).inspect(|()| promises::after_start(world)) }
     };
     let answer = caller.ask(permit, id, effect).await;
