@@ -35,6 +35,13 @@ spec:
               allOutputs:
                 description: "If true, what `outputKey` gets is the log and every output: their bytes if they are in the Secret, or else URLs of the store that work for 15 minutes."
                 type: boolean
+              batchItems:
+                description: >-
+                  The indexes of up to 200 items, such as `0-4,7`. If it is set, `sandboxRef`
+                  names a SandboxBatch that has a store, and `outputKey` gets the results of those
+                  items, with URLs of their files that work for 15 minutes.
+                maxLength: 2048
+                type: string
               lifetime:
                 description: How long it lasts from its creation, such as `10m`. At most `12h`.
                 maxLength: 64
@@ -135,10 +142,14 @@ spec:
           message: "allOutputs cannot be edited: create another SandboxSession"
           reason: FieldValueForbidden
           rule: "(has(self.spec.allOutputs) ? has(oldSelf.spec.allOutputs) && self.spec.allOutputs == oldSelf.spec.allOutputs : !has(oldSelf.spec.allOutputs)) || !(true)"
+        - fieldPath: .spec.batchItems
+          message: "batchItems cannot be edited: create another SandboxSession"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.batchItems) ? has(oldSelf.spec.batchItems) && self.spec.batchItems == oldSelf.spec.batchItems : !has(oldSelf.spec.batchItems)) || !(true)"
         - fieldPath: .spec.allOutputs
           message: "outputs are handed over only encrypted: write outputKey too"
           reason: FieldValueForbidden
-          rule: "!has(self.spec.allOutputs) || has(self.spec.outputKey)"
+          rule: "!(has(self.spec.allOutputs) || has(self.spec.batchItems)) || has(self.spec.outputKey)"
     served: true
     storage: true
     subresources:

@@ -7,21 +7,25 @@ metadata:
   name: lizard-operator
 rules:
   - apiGroups: [sandbox.lizard.build]
-    resources: [sandboxes, volumes, exposedports, sandboxsnapshots]
+    resources: [sandboxes, volumes, exposedports, sandboxsnapshots, sandboxbatches]
     verbs: [get, list, watch, patch]
   - apiGroups: [sandbox.lizard.build]
-    resources: [sandboxes/status, volumes/status, exposedports/status, sandboxsnapshots/status]
+    resources: [sandboxes/status, volumes/status, exposedports/status, sandboxsnapshots/status, sandboxbatches/status]
     verbs: [patch]
   - apiGroups: [sandbox.lizard.build]
-    resources: [sandboxpolicies]
+    resources: [sandboxpolicies, sandboxtemplates]
     verbs: [get, list, watch]
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxpolicies/status]
     verbs: [patch]
   # For ttlAfterFinished, and when the Pod that owns one ends.
   - apiGroups: [sandbox.lizard.build]
-    resources: [sandboxes]
+    resources: [sandboxes, sandboxbatches]
     verbs: [delete]
+  # For the items of batches.
+  - apiGroups: [sandbox.lizard.build]
+    resources: [sandboxes]
+    verbs: [create]
   # For source.sandboxRef.
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxsnapshots]

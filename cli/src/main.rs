@@ -9,6 +9,7 @@
 //! Standard output has only what was asked for. Progress, notes and errors go to standard error.
 
 mod args;
+mod batches;
 mod cleanup;
 mod cluster;
 mod commands;

@@ -139,9 +139,9 @@ pub fn random_word(length: usize) -> String {
     std::iter::repeat_with(|| fastrand::digit(36)).take(length).collect()
 }
 
-/// For an object that is to go when its Sandbox does.
-pub fn owned_by(sandbox: &Sandbox, name: String) -> ObjectMeta {
-    let owner = kube::Resource::owner_ref(sandbox, &());
+/// For an object that is to go when another does.
+pub fn owned_by(owner: &impl Namespaced, name: String) -> ObjectMeta {
+    let owner = owner.owner_ref(&());
     ObjectMeta { name: Some(name), owner_references: owner.map(|owner| vec![owner]), ..Default::default() }
 }
 
@@ -267,9 +267,21 @@ impl Cluster {
     async fn watch<K: Reported>(
         &self,
         wait_limit: Lifetime,
+        object: K,
+        goal: &str,
+        test: impl Fn(&K) -> Result<bool>,
+    ) -> Result<Option<K>> {
+        self.follow(wait_limit, object, goal, test, |progress, _, text| progress.say(text)).await
+    }
+
+    /// The same, where `show` fills the line of progress. It is handed each version, and the usual words.
+    pub async fn follow<K: Reported>(
+        &self,
+        wait_limit: Lifetime,
         mut object: K,
         goal: &str,
         test: impl Fn(&K) -> Result<bool>,
+        show: impl Fn(&Progress, &K, String),
     ) -> Result<Option<K>> {
         let title = object.title();
         let progress = Progress::start("");
@@ -290,7 +302,7 @@ impl Cluster {
                 None if object.is_observed() => String::new(),
                 None => ": the operator has yet to see it".to_owned(),
             };
-            progress.say(format!("Waiting for {title} {goal}{why}"));
+            show(&progress, &object, format!("Waiting for {title} {goal}{why}"));
             let change = tokio::select! {
                 Some(change) = changes.next() => change,
                 () = &mut time_is_up => bail!(TimedOut(format!("waited {wait_limit} for {title} {goal}{why}"))),

@@ -113,6 +113,15 @@ impl Progress {
         self.bar.set_message(if is_rich(&stderr()) { text.replace('\n', " ") } else { text });
     }
 
+    /// Makes it a bar of items.
+    pub fn count_items(&self, done: u64, total: u64) {
+        if self.bar.length().is_none() {
+            self.bar.set_style(style("[{bar:20}] {percent:>3}% {wide_msg}"));
+        }
+        self.bar.set_length(total);
+        self.bar.set_position(done);
+    }
+
     /// Makes it a bar of bytes.
     pub fn count(&self, done: u64, total: u64) {
         if self.bar.length().is_none() {

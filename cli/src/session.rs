@@ -5,13 +5,16 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use kube::{ResourceExt, runtime::wait::await_condition};
-use lizard_crds::{PinnedReference, Sandbox, SandboxSession, SandboxSessionSpec, envelope, naming::with_suffix};
+use lizard_crds::{
+    PinnedReference, Sandbox, SandboxBatch, SandboxSession, SandboxSessionSpec, batch::Indexes, envelope,
+    naming::with_suffix,
+};
 use ring::rand::{SystemRandom, generate};
 use tokio::time::timeout;
 
 use crate::{
     cleanup::Cleanup,
-    cluster::{Cluster, cause},
+    cluster::{Cluster, Namespaced, cause},
     objects::{owned_by, random_word},
 };
 
@@ -24,7 +27,7 @@ pub async fn open(cluster: &Cluster, sandbox: &Sandbox, cleanup: &Cleanup) -> Re
     Ok((cluster.create_temporary(session, cleanup, false).await?.0, token))
 }
 
-fn new(cluster: &Cluster, sandbox: &Sandbox) -> Result<(SandboxSession, String)> {
+fn new(cluster: &Cluster, sandbox: &impl Namespaced) -> Result<(SandboxSession, String)> {
     let secret = generate::<[u8; 32]>(&SystemRandom::new()).map_err(|_| anyhow!("the system has no randomness"))?;
     let name = with_suffix(&sandbox.name_any(), &random_word(8));
     let token = SandboxSession::token(&cluster.namespace, &name, &BASE64_URL_SAFE_NO_PAD.encode(secret.expose()));
@@ -34,6 +37,7 @@ fn new(cluster: &Cluster, sandbox: &Sandbox) -> Result<(SandboxSession, String)>
         lifetime: SandboxSession::LONGEST,
         output_key: None,
         all_outputs: None,
+        batch_items: None,
     };
     Ok((SandboxSession { metadata: owned_by(sandbox, name), spec, status: None }, token))
 }
@@ -46,10 +50,26 @@ pub async fn handed_over(
     all_outputs: bool,
     cleanup: &Cleanup,
 ) -> Result<Vec<u8>> {
-    let key = envelope::Key::generate()?;
     let (mut session, _token) = new(cluster, sandbox)?;
-    session.spec.output_key = Some(key.public());
     session.spec.all_outputs = all_outputs.then_some(true);
+    ask(cluster, session, cleanup).await
+}
+
+/// The same for some items of a batch that has a store.
+pub async fn handed_over_items(
+    cluster: &Cluster,
+    batch: &SandboxBatch,
+    items: Indexes,
+    cleanup: &Cleanup,
+) -> Result<Vec<u8>> {
+    let (mut session, _token) = new(cluster, batch)?;
+    session.spec.batch_items = Some(items.list(usize::MAX));
+    ask(cluster, session, cleanup).await
+}
+
+async fn ask(cluster: &Cluster, mut session: SandboxSession, cleanup: &Cleanup) -> Result<Vec<u8>> {
+    let key = envelope::Key::generate()?;
+    session.spec.output_key = Some(key.public());
     let (session, deletion) = cluster.create_temporary(session, cleanup, false).await?;
     let (name, is_settled) =
         (session.name_any(), |seen: Option<&SandboxSession>| seen.is_none_or(|session| session.status.is_some()));

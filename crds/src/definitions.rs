@@ -21,6 +21,7 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
         complete(SandboxPolicy::crd(), policy::root_rules()),
         complete(SandboxSession::crd(), session::root_rules()),
         complete(SandboxTemplate::crd(), template::root_rules()),
+        complete(crate::SandboxBatch::crd(), crate::batch::root_rules()),
     ]
 }
 
@@ -33,6 +34,7 @@ fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> Custom
     let sandbox_spec = match derived.spec.names.kind.as_str() {
         "Sandbox" => Some("/properties/spec"),
         "SandboxTemplate" => Some("/properties/spec/properties/sandbox"),
+        "SandboxBatch" => Some("/properties/spec/properties/template/properties/sandbox"),
         _ => None,
     };
     let mut definition = json!(derived);
@@ -52,6 +54,9 @@ fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> Custom
     let root = &mut version["schema"]["openAPIV3Schema"];
     if let Some(spec) = sandbox_spec.and_then(|pointer| root.pointer_mut(pointer)) {
         pod_fields::refuse(spec);
+    }
+    if let Some(items) = root.pointer_mut("/properties/spec/properties/items") {
+        crate::batch::strip_item_rules(items);
     }
     // A rule can point only at a field that the schema has.
     if root_rules.iter().any(|rule| rule["fieldPath"] == ".metadata") {

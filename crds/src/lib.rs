@@ -11,6 +11,7 @@
 //! ```
 //!
 //! A Sandbox and a Volume may also name a LizardAccount, which is cluster-scoped. A SandboxTemplate is a Sandbox to copy.
+//! A SandboxBatch makes a Sandbox for each of its items.
 //!
 //! Doc comments on fields are the text of `kubectl explain`, so they address users. `./dev generate` writes the YAML
 //! beside this crate, and a test fails when it is out of date.
@@ -21,6 +22,7 @@
 mod account;
 mod activity;
 mod advice;
+pub mod batch;
 mod common;
 mod definitions;
 mod duration;
@@ -57,6 +59,7 @@ pub use account::{
 };
 pub use activity::Activity;
 pub use advice::without_advice;
+pub use batch::{SandboxBatch, SandboxBatchSpec, SandboxBatchStatus};
 pub use common::{Condition, ConditionStatus, Reference, Summary};
 pub use definitions::{definitions, to_yaml};
 pub use duration::{Duration, InvalidDuration, Lifetime};

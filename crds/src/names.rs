@@ -36,6 +36,14 @@ pub const REQUESTED_TEMPLATE_ANNOTATION: &str = "sandbox.lizard.build/requested-
 pub const REQUESTED_AT_ANNOTATION: &str = "sandbox.lizard.build/requested-at";
 /// `"true"` on a Sandbox whose hosts `<port>-<name>` are to be open to anyone, as far as its policies allow.
 pub const PUBLIC_HOSTS_ANNOTATION: &str = "sandbox.lizard.build/public-hosts";
+/// Each new value runs the items of a finished SandboxBatch again that have not succeeded.
+pub const RETRY_FAILED_ANNOTATION: &str = "sandbox.lizard.build/retry-failed";
+/// The annotation that says which try of which item of a SandboxBatch a Sandbox is.
+pub const ITEM_ANNOTATION: &str = "sandbox.lizard.build/item";
+/// The name of the SandboxBatch that a Sandbox was made for.
+pub const BATCH_LABEL: &str = "sandbox.lizard.build/batch";
+/// The index of its item, from 0.
+pub const INDEX_LABEL: &str = "sandbox.lizard.build/index";
 /// Set to `"true"` on a Secret, to let Sandboxes in its namespace read it.
 pub const SHARE_LABEL: &str = "sandbox.lizard.build/share";
 
@@ -78,6 +86,8 @@ pub mod phase {
     pub const PAUSED: &str = "Paused";
     /// The sandbox is paused because it was idle, and the next call wakes it.
     pub const SLEEPING: &str = "Sleeping";
+    /// The batch starts nothing more.
+    pub const SUSPENDED: &str = "Suspended";
     /// The job's command exited with 0.
     pub const SUCCEEDED: &str = "Succeeded";
     /// A step exited with another code, or Lizard could not build the snapshot.

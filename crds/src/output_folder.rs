@@ -11,12 +11,13 @@
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 
-use crate::{OutputStore, naming::digest};
+use crate::{
+    OutputStore,
+    names::{BATCH_LABEL, ITEM_ANNOTATION},
+    naming::digest,
+};
 
-const BATCH_LABEL: &str = "sandbox.lizard.build/batch";
-const ITEM_ANNOTATION: &str = "sandbox.lizard.build/item";
-
-/// The part of that annotation which says where an item's results go.
+/// The part of `ITEM_ANNOTATION` which says where an item's results go.
 #[derive(Deserialize)]
 struct Item {
     run: String,

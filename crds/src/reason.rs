@@ -6,7 +6,7 @@ use strum::{Display, EnumIter, EnumMessage, EnumString, IntoStaticStr};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumIter, EnumMessage, EnumString, IntoStaticStr)]
 #[non_exhaustive]
 pub enum Reason {
-    /// The sandbox runs.
+    /// The sandbox runs, or the batch works through its items.
     Running,
     /// The volume exists and no sandbox has it, the snapshot can be started from, or the account's key and project work.
     Available,
@@ -27,7 +27,7 @@ pub enum Reason {
     /// The sandbox's lifetime ran out, and `onExpiry` is `Pause` or it was paused already.
     #[strum(message = "Write a longer `lifetime` to resume it.")]
     PausedAtExpiry,
-    /// The job's command exited with 0, and the sandbox was deleted.
+    /// The job's command exited with 0, and the sandbox was deleted. Or every item of the batch has succeeded.
     #[strum(message = "For another run, give the annotation `sandbox.lizard.build/restart` a new value.")]
     Succeeded,
     /// The job's command exited with another code, and the sandbox was deleted.
@@ -42,6 +42,13 @@ pub enum Reason {
         message = "Correct what the message names: the path, `optional: true`, or an `outputStore` for large ones."
     )]
     OutputNotSaved,
+    /// The batch has finished, and some of its items have failed.
+    #[strum(
+        message = "`kubectl lizard results NAME` says which, and why. `kubectl lizard batch NAME --retry-failed` runs them again."
+    )]
+    ItemsFailed,
+    /// The batch starts nothing more, because `suspend` is true.
+    Suspended,
     /// Lizard could not build the snapshot.
     #[strum(message = "Delete the SandboxSnapshot and apply it again.")]
     SnapshotFailed,
@@ -126,9 +133,12 @@ pub enum Reason {
     /// A Secret that the Sandbox or the LizardAccount names, or a key of it, is missing.
     #[strum(message = "Give it the key, and create it first if it is missing.")]
     WaitingForSecret,
-    /// A ConfigMap that the Sandbox names, or a key of it, is missing.
+    /// A ConfigMap that the Sandbox or the batch names, or a key of it, is missing.
     #[strum(message = "Give it the key, and create it first if it is missing.")]
     WaitingForConfigMap,
+    /// The SandboxTemplate that the batch names is missing.
+    #[strum(message = "Create it.")]
+    WaitingForTemplate,
     /// The Volume that the Sandbox names is missing, not ready, or being deleted.
     #[strum(message = "Create it if it is missing. If it is there, its own conditions say why it is not ready.")]
     WaitingForVolume,
@@ -280,6 +290,9 @@ pub enum Reason {
     /// keeps its data, and its finalizer, until its `deletionPolicy` can be read.
     #[strum(message = "Correct the field that the message names, or install the CRDs of this version.")]
     InvalidSpec,
+    /// The batch's items cannot be read, are too many, or have changed since it started.
+    #[strum(message = "Correct what the message names. The batch goes on by itself once its ConfigMap is right.")]
+    InvalidItems,
     /// The intent annotation is damaged, or comes from a newer operator.
     #[strum(message = "Upgrade the operator, or remove the annotation to start afresh.")]
     IntentUnreadable,

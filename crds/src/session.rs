@@ -58,6 +58,12 @@ pub struct SandboxSessionSpec {
     /// of the store that work for 15 minutes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub all_outputs: Option<bool>,
+
+    /// The indexes of up to 200 items, such as `0-4,7`. If it is set, `sandboxRef` names a SandboxBatch that has a store, and
+    /// `outputKey` gets the results of those items, with URLs of their files that work for 15 minutes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 2048))]
+    pub batch_items: Option<String>,
 }
 
 /// The operator's answer to `outputKey`. It is written once.
@@ -97,9 +103,9 @@ fn lifetime_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
 
 pub(crate) fn root_rules() -> Vec<Value> {
     let remedy = "cannot be edited: create another SandboxSession";
-    let fields = ["sandboxRef", "tokenSHA256", "lifetime", "outputKey", "allOutputs"];
+    let fields = ["sandboxRef", "tokenSHA256", "lifetime", "outputKey", "allOutputs", "batchItems"];
     let needs_key = json!({
-        "rule": "!has(self.spec.allOutputs) || has(self.spec.outputKey)",
+        "rule": "!(has(self.spec.allOutputs) || has(self.spec.batchItems)) || has(self.spec.outputKey)",
         "fieldPath": ".spec.allOutputs",
         "message": "outputs are handed over only encrypted: write outputKey too",
     });

@@ -2,7 +2,7 @@
 
 use kube::Resource;
 
-use crate::{Condition, ConditionStatus, ExposedPort, Reason, Sandbox, SandboxSnapshot, Summary, Volume};
+use crate::{Condition, ConditionStatus, ExposedPort, Reason, Sandbox, SandboxBatch, SandboxSnapshot, Summary, Volume};
 
 impl Summary {
     /// The condition of this type, if it is present and `True`. It may describe an earlier spec.
@@ -76,4 +76,4 @@ macro_rules! has_status {
     )+};
 }
 
-has_status!(Sandbox, Volume, ExposedPort, SandboxSnapshot);
+has_status!(Sandbox, Volume, ExposedPort, SandboxSnapshot, SandboxBatch);

@@ -64,7 +64,7 @@ impl State {
             "" => self == Self::Unseen,
             "Pending" | "Starting" | "Building" | "Terminating" => held_up,
             "Running" | "Available" | "Attached" | "Exposed" => self == Self::Ready || held_up,
-            "Paused" | "Sleeping" => self == Self::Paused || held_up,
+            "Paused" | "Sleeping" | "Suspended" => self == Self::Paused || held_up,
             "Succeeded" => self == Self::Finished,
             "Expired" => matches!(self, Self::Finished | Self::Failed),
             "Failed" | "Lost" => self == Self::Failed,

@@ -54,8 +54,8 @@ pub use kubectl::Kubectl;
 pub use metrics::Metrics;
 pub use namespace::Namespace;
 pub use object::{
-    ACCOUNT, CONFIG_MAP, EXPOSED_PORT, Kind, LEASE, Object, POLICY, SANDBOX, SECRET, SESSION, SNAPSHOT, TEMPLATE,
-    VOLUME,
+    ACCOUNT, BATCH, CONFIG_MAP, EXPOSED_PORT, Kind, LEASE, Object, POLICY, SANDBOX, SECRET, SESSION, SNAPSHOT,
+    TEMPLATE, VOLUME,
 };
 pub use operator::{Operator, OperatorCommand};
 pub use person::{Person, Ran};

@@ -22,6 +22,7 @@ pub const VOLUME: Kind = Kind { group: GROUP, version: VERSION, name: "Volume", 
 pub const EXPOSED_PORT: Kind = Kind { group: GROUP, version: VERSION, name: "ExposedPort", plural: "exposedports" };
 pub const SNAPSHOT: Kind = Kind { group: GROUP, version: VERSION, name: "SandboxSnapshot", plural: "sandboxsnapshots" };
 pub const TEMPLATE: Kind = Kind { group: GROUP, version: VERSION, name: "SandboxTemplate", plural: "sandboxtemplates" };
+pub const BATCH: Kind = Kind { group: GROUP, version: VERSION, name: "SandboxBatch", plural: "sandboxbatches" };
 pub const POLICY: Kind = Kind { group: GROUP, version: VERSION, name: "SandboxPolicy", plural: "sandboxpolicies" };
 pub const SESSION: Kind = Kind { group: GROUP, version: VERSION, name: "SandboxSession", plural: "sandboxsessions" };
 pub const ACCOUNT: Kind = Kind { group: GROUP, version: VERSION, name: "LizardAccount", plural: "lizardaccounts" };

@@ -8,7 +8,7 @@ A finalizer on the binding would also hold it when the release is uninstalled or
 `namespaces`, with nobody left to remove that finalizer.
 */}}
 {{- if and .Values.namespaces (not .Values.rbac.clusterWide) }}
-{{- range $kind := list "Sandbox" "Volume" "ExposedPort" "SandboxSnapshot" }}
+{{- range $kind := list "Sandbox" "Volume" "ExposedPort" "SandboxSnapshot" "SandboxBatch" }}
 {{- $name := printf "%s.%s.cleanup-%s" (include "lizard-operator.fullname" $) $.Release.Namespace (lower $kind) }}
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -10,7 +10,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [sandbox.lizard.build]
-    resources: [sandboxes, volumes, exposedports, sandboxsnapshots, sandboxtemplates, sandboxpolicies]
+    resources: [sandboxes, volumes, exposedports, sandboxsnapshots, sandboxbatches, sandboxtemplates, sandboxpolicies]
     verbs: [get, list, watch]
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxsessions]
@@ -23,7 +23,7 @@ metadata:
   labels: {{- include "lizard-operator.labels" . | nindent 4 }}
 rules:
   - apiGroups: [sandbox.lizard.build]
-    resources: [sandboxes, volumes, exposedports, sandboxsnapshots, sandboxtemplates]
+    resources: [sandboxes, volumes, exposedports, sandboxsnapshots, sandboxbatches, sandboxtemplates]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxpolicies]
@@ -32,6 +32,10 @@ rules:
   - apiGroups: [sandbox.lizard.build]
     resources: [sandboxsessions]
     verbs: [get, list, watch, create, delete, deletecollection]
+  # For kubectl lizard batch --items, which uploads the file. This can neither read nor change one that exists.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
 ---
 # For a workload that starts its own sandboxes. Without the gateway it can mount a Volume, but neither make nor destroy one.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod batch;
 mod connection;
 mod hint;
 mod login;
@@ -12,12 +13,13 @@ use std::{ffi::OsString, fmt, path::PathBuf};
 use clap::{ArgAction, Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use lizard_crds::Duration;
 
-use self::values::{bookmark, extension, object_name, port_pair, selector};
+use self::values::{bookmark, extension, object_name, port_pair, sandbox_or_batch, selector};
 pub use self::{
+    batch::{Batch, NewBatch, Results, RowFormat},
     connection::Connection,
     hint::hint,
     run::{DryRun, LocalFile, Run},
-    values::{Bookmark, Format, Input, PortPair, remote_path, sandbox_name},
+    values::{BATCH_PREFIX, Bookmark, Format, Input, PortPair, SANDBOX_PREFIX, remote_path, sandbox_name},
 };
 
 /// A Lizard sandbox from the terminal, with your kubeconfig and no Lizard key.
@@ -53,6 +55,10 @@ Examples:
 pub enum Command {
     /// Start a sandbox, run a command in it, and exit with the command's code
     Run(Box<Run>),
+    /// Run a command once for each item of a file, each time in a new sandbox
+    Batch(Box<Batch>),
+    /// Print how each item of a batch has ended, and download what it has saved
+    Results(Results),
     /// Run a command in a sandbox, and exit with its code
     Exec(Exec),
     /// Go on with a command after the connection to it was given up
@@ -74,7 +80,7 @@ pub enum Command {
     /// exists, or ends with a slash, the copy goes inside it. To copy what is in a folder, in a way that can be
     /// repeated, write the source as FOLDER/.
     Cp { source: String, destination: String },
-    /// Print the output of a sandbox's setup and command
+    /// Print the output of a sandbox's setup and command, or of a batch's items
     Logs(Logs),
     /// List, print or download what a finished job has saved
     Outputs(Outputs),
@@ -114,7 +120,7 @@ pub enum Command {
     Resume(Targets),
     /// Start a sandbox afresh, finished or not. Its disk is lost, and its volume stays
     Restart(Targets),
-    /// Delete sandboxes with their disks, and wait until they are gone. Their volumes stay
+    /// Delete sandboxes with their disks, or batches with their sandboxes, and wait until they are gone. Their volumes stay
     Delete(Delete),
     /// Save a sandbox's disk as a SandboxSnapshot
     Snapshot {
@@ -124,7 +130,7 @@ pub enum Command {
         #[arg(value_parser = object_name)]
         snapshot: Option<String>,
     },
-    /// Show time left, cost and use against limits, or one sandbox in detail
+    /// Show time left, cost and use against limits, or one sandbox or batch in detail
     Status(Status),
     /// Run a program that uses Lizard's or E2B's SDK, with your login in place of a key
     ///
@@ -206,7 +212,7 @@ pub struct Proxy {
 
 #[derive(Args)]
 pub struct Logs {
-    #[arg(value_parser = sandbox_name, required_unless_present = "selector")]
+    #[arg(value_parser = sandbox_or_batch, required_unless_present = "selector")]
     pub name: Option<String>,
     /// Every sandbox with these labels, such as team=a,tier!=prod
     #[arg(short = 'l', long, value_parser = selector, conflicts_with = "name")]
@@ -221,6 +227,9 @@ pub struct Logs {
     /// Begin each line with the sandbox's name
     #[arg(long)]
     pub prefix: bool,
+    /// Of a batch, only the last try of the item with this index
+    #[arg(long, conflicts_with = "selector")]
+    pub index: Option<u32>,
 }
 
 #[derive(Args)]
@@ -237,12 +246,12 @@ pub struct Outputs {
 
 #[derive(Args)]
 pub struct Delete {
-    #[arg(value_name = "NAME", value_parser = sandbox_name, required_unless_present_any = ["selector", "all"])]
+    #[arg(value_name = "NAME", value_parser = sandbox_or_batch, required_unless_present_any = ["selector", "all"])]
     pub names: Vec<String>,
     /// Every sandbox with these labels, such as team=a,tier!=prod
     #[arg(short = 'l', long, value_parser = selector, conflicts_with_all = ["names", "all"])]
     pub selector: Option<String>,
-    /// Every sandbox of the namespace
+    /// Every sandbox and every batch of the namespace
     #[arg(long, conflicts_with = "names")]
     pub all: bool,
     /// Succeed if a sandbox is already gone
@@ -277,7 +286,7 @@ pub struct Url {
 
 #[derive(Args)]
 pub struct Status {
-    #[arg(value_parser = sandbox_name)]
+    #[arg(value_parser = sandbox_or_batch)]
     pub name: Option<String>,
     /// Every namespace
     #[arg(short = 'A', long, conflicts_with = "name")]

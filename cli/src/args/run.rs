@@ -139,12 +139,12 @@ pub struct LocalFile {
     pub remote: String,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+pub(super) fn pair(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("write KEY=VALUE")?;
     Ok((name.to_owned(), value.to_owned()))
 }
 
-fn network(text: &str) -> Result<Network, &'static str> {
+pub(super) fn network(text: &str) -> Result<Network, &'static str> {
     let mut allowed_hosts: Vec<String> = text.split(',').map(|host| host.trim().to_ascii_lowercase()).collect();
     allowed_hosts.sort();
     allowed_hosts.dedup();
@@ -159,7 +159,7 @@ fn network(text: &str) -> Result<Network, &'static str> {
     }
 }
 
-fn local_file(text: &str) -> Result<LocalFile, &'static str> {
+pub(super) fn local_file(text: &str) -> Result<LocalFile, &'static str> {
     let paths = text.rsplit_once(':').filter(|(local, remote)| !local.is_empty() && !remote.is_empty());
     let (local, remote) = paths.ok_or("write LOCAL:REMOTE, such as main.py:/app/main.py")?;
     let mut remote = remote_path(remote);

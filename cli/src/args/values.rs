@@ -93,6 +93,27 @@ pub fn sandbox_name(text: &str) -> Result<String, &'static str> {
     object_name(kinds.iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text))
 }
 
+/// How [`sandbox_or_batch`] marks a name that was given with its kind.
+pub const SANDBOX_PREFIX: &str = "lsb/";
+pub const BATCH_PREFIX: &str = "lbatch/";
+
+/// Also as kubectl writes it, such as `lbatch/swe`.
+pub fn batch_name(text: &str) -> Result<String, &'static str> {
+    let kinds = [BATCH_PREFIX, "sandboxbatch/", "sandboxbatches/", "sandboxbatch.sandbox.lizard.build/"];
+    let name = object_name(kinds.iter().find_map(|kind| text.strip_prefix(kind)).unwrap_or(text)).ok();
+    name.filter(|name| name.len() <= 63).ok_or("write a name of up to 63 lower-case letters, digits, '-' and '.'")
+}
+
+/// A name, which keeps its kind if it was given with one.
+pub fn sandbox_or_batch(text: &str) -> Result<String, &'static str> {
+    match (sandbox_name(text), batch_name(text)) {
+        (Ok(name), _) if name == text => Ok(name),
+        (Ok(name), _) => Ok(format!("{SANDBOX_PREFIX}{name}")),
+        (_, Ok(name)) => Ok(format!("{BATCH_PREFIX}{name}")),
+        (refusal, _) => refusal,
+    }
+}
+
 /// An empty one, as from a variable that is not set, would select everything.
 pub fn selector(text: &str) -> Result<String, &'static str> {
     if text.trim().is_empty() { Err("write labels, such as team=a") } else { Ok(text.to_owned()) }

@@ -115,6 +115,10 @@ async fn values(command: &str, argument: &Arg, word: &str, connection: &Connecti
     let sandboxes = async || anyhow::Ok(names_of(cluster().await?.list::<Sandbox>(false).await?));
     let kubeconfig = || lizard_kubeconfig::Kubeconfig::read(&connection.kubeconfig.clone().unwrap_or_default());
     let values = match argument.get_id().as_str() {
+        "name" if matches!(command, "batch" | "results") => names_of(cluster().await?.batches("", false).await?),
+        "name" | "names" if matches!(command, "status" | "logs" | "delete") => {
+            [sandboxes().await?, names_of(cluster().await?.batches("", false).await?)].concat()
+        }
         "name" | "names" if command != "run" => sandboxes().await?,
         "source" | "destination" => {
             let mut found = sandboxes().await.unwrap_or_default();
@@ -122,10 +126,12 @@ async fn values(command: &str, argument: &Arg, word: &str, connection: &Connecti
             let directive = if found.is_empty() { FILES } else { NO_SPACE };
             return Ok((found.into_iter().map(|name| name + ":").collect(), directive));
         }
-        "snapshot" if command == "run" => names_of(cluster().await?.list::<SandboxSnapshot>(false).await?),
+        "snapshot" if matches!(command, "run" | "batch") => {
+            names_of(cluster().await?.list::<SandboxSnapshot>(false).await?)
+        }
         "network" => vec!["open".to_owned(), "none".to_owned()],
-        "kubeconfig" | "env_file" | "file" | "dir" | "output_dir" => return Ok((Vec::new(), FILES)),
         "certificate_authority" | "client_certificate" | "client_key" => return Ok((Vec::new(), FILES)),
+        "kubeconfig" | "env_file" | "items" | "file" | "dir" | "output_dir" => return Ok((Vec::new(), FILES)),
         "volume" => names_of(cluster().await?.list::<Volume>(false).await?),
         "namespace" => names_of(Api::<Namespace>::all(cluster().await?.kube).list(&Default::default()).await?),
         "context" => kubeconfig()?.context_names(),

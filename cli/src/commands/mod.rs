@@ -1,5 +1,6 @@
 //! One module for each command, and what those that go inside a sandbox share.
 
+mod batch;
 mod complete;
 mod cp;
 mod delete;
@@ -12,6 +13,7 @@ mod port_forward;
 mod ports;
 mod proxy;
 mod readiness;
+mod results;
 mod run;
 mod selection;
 mod shell;
@@ -49,6 +51,8 @@ pub async fn run(Cli { command, connection }: Cli, cleanup: &Cleanup) -> Result<
             let request = run::Request::new(&flags)?;
             return run::run(&connect().await?, request, &flags, cleanup).await;
         }
+        Command::Batch(flags) => return batch::batch(connect, &flags, cleanup).await,
+        Command::Results(flags) => return results::results(&connect().await?, &flags, cleanup).await,
         Command::Exec(flags) => {
             let execute = async |session: &Session| exec::exec(session, &flags.command, flags.input, cleanup).await;
             return enter(&connect().await?, &flags.name, is_set_up, cleanup, execute).await;

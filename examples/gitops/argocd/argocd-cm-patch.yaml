@@ -30,7 +30,7 @@ data:
     local is_hook = annotations["argocd.argoproj.io/hook"] or annotations["helm.sh/hook"]
     local spec = obj.spec or {}
     local is_job = spec.command ~= nil and spec.restartPolicy ~= "Always" and spec.readinessProbe == nil
-    if is_hook and is_job and not holding.Finished then
+    if is_hook and (is_job or obj.kind == "SandboxBatch") and not holding.Finished then
       return { status = "Progressing", message = holding.Reconciling or holding.Ready or holding.Paused }
     end
     -- Paused is Healthy and not Suspended, since a sync waits for what is Suspended.
@@ -44,3 +44,4 @@ data:
   resource.customizations.health.sandbox.lizard.build_ExposedPort: *health
   resource.customizations.health.sandbox.lizard.build_SandboxSnapshot: *health
   resource.customizations.health.sandbox.lizard.build_SandboxPolicy: *health
+  resource.customizations.health.sandbox.lizard.build_SandboxBatch: *health

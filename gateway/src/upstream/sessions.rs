@@ -176,6 +176,7 @@ impl Sessions {
             lifetime: SandboxSession::LONGEST,
             output_key: None,
             all_outputs: None,
+            batch_items: None,
         };
         let session = SandboxSession { metadata, spec, status: None };
         cluster::create(&self.api(), &Default::default(), &session).await.map_err(kubernetes_failed)?;

@@ -12,6 +12,9 @@ pub enum Topic {
     Sandbox(Key),
     Volume(Key),
     Snapshot(Key),
+    Template(Key),
+    /// The Sandboxes of this SandboxBatch.
+    ItemsOfBatch(Key),
     /// The Sandboxes that name this Volume.
     UsersOfVolume(Key),
     /// The ExposedPorts that name this Sandbox.

@@ -10,6 +10,7 @@ use lizard_controllers::{
     certificate::{Publisher, SecretController},
     kinds::{
         account::{AccountActor, AccountController, AccountMemories, Supervisor, watch_keys, watch_namespaces},
+        batch::{self, BatchActor, BatchController, BatchMemories, KubeApi},
         policy::{PolicyActor, PolicyController},
         port::{self, PortActor, PortController, named_sandbox},
         sandbox::{self, SandboxActor, SandboxController, Transfers},
@@ -19,7 +20,7 @@ use lizard_controllers::{
     },
     metrics::Scraper,
     object::Object,
-    ownership::{Bindings, provenance::HistoryStore, sandbox::possible_volumes},
+    ownership::{Bindings, item::sandbox_terms, provenance::HistoryStore},
     quota::{Ledgers, Quotas, UsageCounter},
     remote::{Account, Reporting},
     settings::Settings,
@@ -27,7 +28,9 @@ use lizard_controllers::{
     sweeper::{Owners, Resync, SweepRules},
     topic::Topic,
 };
-use lizard_crds::{ExposedPort, Sandbox, SandboxPolicy, SandboxSnapshot, Volume, names::OWN_ACCOUNT};
+use lizard_crds::{
+    ExposedPort, Sandbox, SandboxBatch, SandboxPolicy, SandboxSnapshot, SandboxTemplate, Volume, names::OWN_ACCOUNT,
+};
 use lizard_daemon::{cluster::Scope, latch::Latch, leader::Leadership};
 use lizard_runtime::{Cache, CacheWriter, Events, Manager, Process, SystemClock, Task};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -56,11 +59,12 @@ pub struct Leader<'a> {
 /// The tasks of all controllers. None of them ends.
 pub fn tasks(leader: Leader) -> Vec<Task> {
     let writers = CacheWriters {
-        sandboxes: CacheWriter::indexed(possible_volumes),
+        sandboxes: CacheWriter::indexed(sandbox_terms),
         volumes: CacheWriter::default(),
         ports: CacheWriter::indexed(named_sandbox),
         snapshots: CacheWriter::indexed(sandbox::snapshot_source),
         policies: CacheWriter::default(),
+        batches: CacheWriter::default(),
     };
     let wiring = Wiring::new(leader, &writers);
     let mut manager = wiring.manager();
@@ -82,6 +86,7 @@ struct CacheWriters {
     ports: CacheWriter<Object<ExposedPort>>,
     snapshots: CacheWriter<Object<SandboxSnapshot>>,
     policies: CacheWriter<Object<SandboxPolicy>>,
+    batches: CacheWriter<Object<SandboxBatch>>,
 }
 
 /// The parts that more than one controller needs. It lasts only until they have all been built.
@@ -102,6 +107,7 @@ struct Wiring<'a> {
     ports: Cache<Object<ExposedPort>>,
     snapshots: Cache<Object<SandboxSnapshot>>,
     policies: Cache<Object<SandboxPolicy>>,
+    batches: Cache<Object<SandboxBatch>>,
     /// Set once the caches are full.
     started: Latch,
 }
@@ -132,6 +138,7 @@ impl<'a> Wiring<'a> {
             ports: writers.ports.reader(),
             snapshots: writers.snapshots.reader(),
             policies: writers.policies.reader(),
+            batches: writers.batches.reader(),
             started: Latch::default(),
             settings,
             leader,
@@ -221,6 +228,21 @@ impl<'a> Wiring<'a> {
         };
         manager.control(controller, SnapshotActor, admission.clone(), writers.snapshots, scopes);
 
+        let memories = Rc::<BatchMemories>::default();
+        let actor = BatchActor {
+            api: KubeApi { kube: leader.kube.clone(), stores: self.stores.clone() },
+            clock: clock.clone(),
+            memories: memories.clone(),
+        };
+        let controller = BatchController {
+            planner: batch::plan,
+            clock: clock.clone(),
+            sandboxes: sandboxes.clone(),
+            snapshots: self.snapshots.clone(),
+            memories,
+        };
+        manager.control(controller, actor, admission.clone(), writers.batches, scopes);
+
         let controller = PolicyController {
             quotas: quotas.clone(),
             topics: topics.clone(),
@@ -237,6 +259,7 @@ impl<'a> Wiring<'a> {
             manager.announce_changes::<Secret>(scope, Topic::Secret);
             manager.announce_changes::<ConfigMap>(scope, Topic::ConfigMap);
             manager.announce_changes::<Pod>(scope, Topic::Pod);
+            manager.announce_changes::<SandboxTemplate>(scope, Topic::Template);
         }
     }
 
@@ -362,15 +385,38 @@ impl<'a> Wiring<'a> {
 
     /// Starts the controllers once the caches are full, and then reports ready. No LizardAccount delays that.
     fn add_readiness(self, manager: &mut Manager<Topic>) {
-        let Self { leader, accounts, quotas, history, sandboxes, volumes, ports, snapshots, policies, started, .. } =
-            self;
+        let Self {
+            leader,
+            accounts,
+            quotas,
+            history,
+            sandboxes,
+            volumes,
+            ports,
+            snapshots,
+            policies,
+            batches,
+            started,
+            ..
+        } = self;
         let Endpoints { metrics, health, scraper: slot } = leader.endpoints.clone();
         let kube = leader.kube.clone();
         let own = accounts.own.clone();
         let stopping = leader.stopping;
         let retentions = Default::default();
-        let scraper =
-            Scraper { metrics, accounts, quotas, history, sandboxes, volumes, ports, snapshots, policies, retentions };
+        let scraper = Scraper {
+            metrics,
+            accounts,
+            quotas,
+            history,
+            sandboxes,
+            volumes,
+            ports,
+            snapshots,
+            policies,
+            batches,
+            retentions,
+        };
         manager.add(async move {
             let start = async {
                 tokio::join!(health.settled(), scraper.history.begin_term());

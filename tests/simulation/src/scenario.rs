@@ -1,7 +1,7 @@
 //! How the operator is set up in one run: its accounts, its namespace's policy, and its planners.
 
 use lizard_controllers::{
-    kinds::{port, sandbox, snapshot, volume},
+    kinds::{batch, port, sandbox, snapshot, volume},
     ownership::provenance::Provenance,
 };
 use serde_json::{Value, json};
@@ -26,6 +26,8 @@ pub struct Scenario {
     pub planners: Planners,
     /// Whether most Sandboxes are jobs with outputs.
     pub has_outputs: bool,
+    /// Whether replicas have the controller of batches. Its tasks would change the story of every other seed.
+    pub has_batch: bool,
     /// Crash the replica that causes the side effect of this number, straight after it.
     pub crash_after: Option<usize>,
     pub tells_story: bool,
@@ -55,7 +57,16 @@ impl Scenario {
             _ => tight("Pause"),
         };
         let second_project = [None, Some("other-project"), Some(OWN_PROJECT)][(seed % 3) as usize];
-        Self { seed, second_project, policy, planners, has_outputs: false, crash_after: None, tells_story: false }
+        Self {
+            seed,
+            second_project,
+            policy,
+            planners,
+            has_outputs: false,
+            has_batch: false,
+            crash_after: None,
+            tells_story: false,
+        }
     }
 
     /// `None` is the operator's own account.
@@ -90,6 +101,7 @@ pub struct Planners {
     pub volume: fn(&volume::Observed) -> volume::Plan,
     pub port: fn(&port::Observed) -> port::Plan,
     pub snapshot: fn(&snapshot::Observed) -> snapshot::Plan,
+    pub batch: fn(&batch::Observed) -> batch::Plan,
     /// What the sweeper takes itself to know when it judges the sandbox with this nonce.
     pub sweeper: fn(&Provenance, &str) -> Provenance,
 }
@@ -99,5 +111,6 @@ pub const REAL: Planners = Planners {
     volume: volume::plan,
     port: port::plan,
     snapshot: snapshot::plan,
+    batch: batch::plan,
     sweeper: |provenance, _| provenance.clone(),
 };

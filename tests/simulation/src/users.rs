@@ -321,7 +321,7 @@ fn meddle_with_work(deployment: &Deployment) {
 }
 
 /// The cluster, which has lost its replicas, is made again from a backup of any age.
-fn restore(world: &mut World, backup: &Cluster) {
+pub fn restore(world: &mut World, backup: &Cluster) {
     fn bring_back<K: Served>(world: &mut World, backup: &Cluster, with_status: bool, with_finalizers: bool) {
         K::table(&mut world.cluster).clear();
         for (name, object) in K::table(&mut backup.clone()).iter().filter(|(_, object)| !object.is_deleting()) {
@@ -340,6 +340,7 @@ fn restore(world: &mut World, backup: &Cluster) {
     bring_back::<Volume>(world, backup, with_status, with_finalizers);
     bring_back::<ExposedPort>(world, backup, with_status, with_finalizers);
     bring_back::<SandboxSnapshot>(world, backup, with_status, with_finalizers);
+    bring_back::<lizard_crds::SandboxBatch>(world, backup, with_status, with_finalizers);
     promises::after_restore(world);
 }
 

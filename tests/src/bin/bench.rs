@@ -57,6 +57,24 @@ struct Speed {
     /// lasts a twentieth
     #[arg(long, default_value_t = 60, value_parser = value_parser!(u64).range(2..=600))]
     seconds: u64,
+    /// Items in the small batch
+    #[arg(long, default_value_t = 1_000, value_parser = RangedU64ValueParser::<usize>::new().range(1..=100_000))]
+    small_batch: usize,
+    /// Items in the medium batch
+    #[arg(long, default_value_t = 10_000, value_parser = RangedU64ValueParser::<usize>::new().range(1..=100_000))]
+    medium_batch: usize,
+    /// Items in the large batch
+    #[arg(long, default_value_t = 100_000, value_parser = RangedU64ValueParser::<usize>::new().range(1..=100_000))]
+    large_batch: usize,
+    /// Seconds after which the large batch is stopped, and reported as far as it has come
+    #[arg(long, default_value_t = 120)]
+    large_batch_seconds: u64,
+    /// The parallelism of each batch
+    #[arg(long, default_value_t = 30, value_parser = RangedU64ValueParser::<usize>::new().range(1..=5_000))]
+    places: usize,
+    /// Seconds for which each item of a batch sleeps
+    #[arg(long, default_value_t = 3, value_parser = value_parser!(u64).range(..=600))]
+    job_seconds: u64,
     /// Leave out Kopf and nginx
     #[arg(long)]
     no_peers: bool,
@@ -109,6 +127,14 @@ async fn run_speed(flags: &Speed) -> Result<()> {
         duration: Duration::from_secs(flags.seconds),
         callers: 100,
         stream_bytes: 100_000_000,
+        batch: speed::BatchSizes {
+            small: flags.small_batch,
+            medium: flags.medium_batch,
+            large: flags.large_batch,
+            places: flags.places,
+            job_time: Duration::from_secs(flags.job_seconds),
+            large_time: Duration::from_secs(flags.large_batch_seconds),
+        },
         with_peers: !flags.no_peers,
         cluster: None,
     };

@@ -7,6 +7,7 @@
 //! A watch records every object from first to last, since a second binding need leave no trace at the end.
 
 mod audit;
+pub mod batch;
 mod foreign;
 mod history;
 mod ledger;
@@ -42,6 +43,8 @@ use crate::{Cluster, Fixture};
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 /// The deletes at the end are spread over this long, so that kills fall among them.
 const TEARDOWN_MS: u64 = 5_000;
+/// The batch that runs to its end has one item for so many Sandboxes of the stories.
+const SANDBOXES_PER_ITEM: usize = 25;
 
 pub struct Options {
     /// How many Sandboxes to apply.
@@ -90,10 +93,14 @@ impl Run<'_> {
     async fn conduct(&self) -> Result<Report> {
         let Options { count, seed, .. } = *self.options;
         let script = Script::new(count, seed);
-        let mut storm = Storm::gather(self.fixture, &self.users, seed).await?;
+        // Their Sandboxes follow no script, and so have a namespace of their own.
+        let of_batches = self.fixture.add_namespace("batches").await?;
+        let mut storm = Storm::gather(self.fixture, &self.users, &of_batches.name, seed).await?;
 
         self.say("Churning");
-        storm.during(&script.stories).await?;
+        batch::begin(&of_batches, count / SANDBOXES_PER_ITEM).await?;
+        let batches = batch::see_through(&of_batches, &self.fixture.lizard, seed);
+        let ((), batch_faults) = tokio::try_join!(storm.during(&script.stories), batches)?;
         self.say("The faults are over. Comparing, with the survivors");
         let (with_survivors, evidence) = self.compare(&storm, script.survivors).await?;
         let step_starts = evidence.step_starts();
@@ -114,7 +121,7 @@ impl Run<'_> {
         let mut tally = Tally { applied: self.users.applied.get(), step_starts, ..storm.tally };
         tally.complete(&evidence, &self.fixture.operator_logs());
         self.say("Done");
-        Ok(Report { tally, with_survivors, emptied })
+        Ok(Report { tally, with_survivors, emptied, batch_faults })
     }
 
     /// Gives the operator time to make the two sides agree, and then audits them.

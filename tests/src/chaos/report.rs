@@ -128,6 +128,8 @@ pub struct Report {
     pub tally: Tally,
     pub with_survivors: Comparison,
     pub emptied: Comparison,
+    /// What the audit of the batches has found.
+    pub batch_faults: Vec<String>,
 }
 
 impl Report {
@@ -140,6 +142,7 @@ impl Report {
                 failures.extend(examples.map(|finding| format!("{label} ({when}): {}", finding.detail)));
             }
         }
+        failures.extend(self.batch_faults.iter().take(EXAMPLES_PER_CHECK).map(|fault| format!("Batches: {fault}")));
         if self.tally.broken_passes > 0 {
             failures.push(format!("Passes that panicked or hung: {}", self.tally.broken_passes));
         }
@@ -162,6 +165,7 @@ impl fmt::Display for Report {
         };
         row("Objects", &|stage| stage.objects)?;
         row("Seconds to settle", &|stage| stage.settled_in.as_secs() as usize)?;
-        Check::ROWS.into_iter().try_for_each(|(check, label)| row(label, &|stage| stage.of(check).count()))
+        Check::ROWS.into_iter().try_for_each(|(check, label)| row(label, &|stage| stage.of(check).count()))?;
+        writeln!(f, "  {:<40}{:>15}", "Faults of batches", self.batch_faults.len())
     }
 }

@@ -44,7 +44,7 @@ pub struct Storm<'a> {
 
 impl<'a> Storm<'a> {
     /// Starts the operator, against a Lizard that lags from now on.
-    pub async fn gather(fixture: &'a Fixture, users: &'a Users<'a>, seed: u64) -> Result<Self> {
+    pub async fn gather(fixture: &'a Fixture, users: &'a Users<'a>, other_namespace: &str, seed: u64) -> Result<Self> {
         let lizard = &fixture.lizard;
         lizard
             .configure(|config| {
@@ -54,6 +54,7 @@ impl<'a> Storm<'a> {
             })
             .await?;
         let command = fixture.operator().flag("--cluster-id", CLUSTER_ID).flag("--create-window", CREATE_WINDOW);
+        let command = command.flag("--namespaces", &format!("{},{other_namespace}", fixture.name));
         // A sweeper in such a hurry has every chance to take what is not an orphan.
         let operator = command.flag("--orphan-grace", "2s").start().await?;
         Ok(Self { fixture, users, operator, dice: Rng::with_seed(seed), rounds: 0, tally: Tally::default() })

@@ -8,6 +8,7 @@
 //!
 //! A ratio is always of two figures from one round. docs/reference/performance.md has the method in words.
 
+mod batch;
 mod burst;
 mod commands;
 mod expiry;
@@ -32,7 +33,7 @@ use anyhow::Result;
 
 pub use self::plot::plot;
 pub use self::report::report;
-pub use self::round::{Options, Round, Scenario};
+pub use self::round::{BatchSizes, Options, Round, Scenario};
 use self::round::{in_turn, percentile};
 pub use self::usage::peak_mib;
 
@@ -47,6 +48,8 @@ impl Round {
             Scenario::Expiry => expiry::run(&mut round, number, options).await,
             Scenario::Sleep => sleep::run(&mut round, options).await,
             Scenario::Outputs => outputs::run(&mut round, options).await,
+            Scenario::Batch => batch::run(&mut round, options).await,
+            Scenario::LargeBatch => batch::run_large(&mut round, options).await,
             Scenario::Gateway => gateway::run(&mut round, number, options).await,
             Scenario::Commands => commands::run(&mut round, number, options).await,
         }?;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::Scenario::{self, Burst, Commands, Expiry, Fleet, Gateway, Outputs, Sleep, Steady};
+use super::Scenario::{self, Batch, Burst, Commands, Expiry, Fleet, Gateway, LargeBatch, Outputs, Sleep, Steady};
 use super::round::number;
 use super::{Round, percentile};
 
@@ -67,6 +67,14 @@ const TARGETS: &[(Scenario, &str, Bound, Value)] = {
             |of| of("operator peak memory after one output, MiB")),
         (Outputs, "Many large outputs at once: the same", AtMost(100.0),
             |of| of("operator peak memory after many outputs at once, MiB")),
+        (Batch, "Batch: % of its places that are busy", AtLeast(90.0), |of| of("operator places busy in the medium batch, %")),
+        (Batch, "From a small batch to a medium one: growth of the CPU for each item", AtMost(1.3), |of| {
+            of("operator CPU for each item of the medium batch, ms") / of("operator CPU for each item of the small batch, ms")
+        }),
+        (LargeBatch, "Large batch: most Sandboxes at once, for each place", AtMost(3.0),
+            |of| of("operator Sandboxes for each place of the large batch")),
+        (LargeBatch, "Large batch: memory, over that with a small one", AtMost(1.3),
+            |of| of("operator memory with the large batch, MiB") / of("operator memory with the small batch, MiB")),
         (Gateway, "Gateway: ms added at p50", AtMost(1.0), |of| of("gateway p50, ms") - of("direct p50, ms")),
         (Gateway, "Gateway: calls a second, over nginx's", AtLeast(0.7),
             |of| of("gateway calls a second") / of("nginx calls a second")),

@@ -24,10 +24,26 @@ pub enum Scenario {
     Sleep,
     /// Save an output of 1 GB to a store, and then twenty of 100 MB at once
     Outputs,
+    /// Run a small and a medium batch of short jobs
+    Batch,
+    /// Run the beginning of a large batch, and count its objects and memory
+    LargeBatch,
     /// Small calls and large streams through the gateway
     Gateway,
     /// A short command in Lizard's protocol, and in E2B's
     Commands,
+}
+
+#[derive(Clone, Copy)]
+pub struct BatchSizes {
+    /// How many items each of the three batches has.
+    pub small: usize,
+    pub medium: usize,
+    pub large: usize,
+    pub places: usize,
+    pub job_time: Duration,
+    /// After how long the large batch is stopped, and the small one that it is held against.
+    pub large_time: Duration,
 }
 
 pub struct Options {
@@ -39,6 +55,7 @@ pub struct Options {
     pub duration: Duration,
     pub callers: usize,
     pub stream_bytes: u64,
+    pub batch: BatchSizes,
     /// Whether Kopf and nginx take part.
     pub with_peers: bool,
     /// A cluster to use throughout. Without one, each round starts its own.

@@ -219,6 +219,7 @@ async fn user_roles_grant_what_their_names_say_and_no_status() -> Result<()> {
         expected["sandboxtemplates"] = volumes.into();
         if role != "lizard-agent" {
             expected["sandboxsnapshots"] = sandboxes.into();
+            expected["sandboxbatches"] = sandboxes.into();
             expected["sandboxpolicies"] = read.into();
             let is_editor = role == "lizard-edit";
             expected["sandboxsessions"] =

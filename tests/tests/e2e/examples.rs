@@ -36,12 +36,18 @@ async fn every_example_becomes_healthy_and_leaves_nothing() -> Result<()> {
     Ok(())
 }
 
-/// Runs the indented lines of a file's opening comment, which must all succeed, and returns what they printed.
 async fn follow(f: &Fixture, example: &str) -> Result<String> {
-    let text = fs::read_to_string(repository("examples/work").join(example))?;
+    follow_file(f, &format!("examples/work/{example}")).await
+}
+
+/// Runs the indented lines of a file's opening comment, which must all succeed, and returns what they printed.
+pub async fn follow_file(f: &Fixture, path: &str) -> Result<String> {
+    let text = fs::read_to_string(repository(path))?;
     let comment = text.lines().take_while(|line| line.starts_with('#'));
     let commands = comment.filter_map(|line| line.strip_prefix("#   ")).collect::<Vec<_>>().join("\n");
-    let script = format!("kubectl() {{ command kubectl --namespace {} \"$@\"; }}\n{commands}", f.name);
+    // kubectl takes no flag before the name of a plugin.
+    let kubectl = format!("local verb=$1; shift; command kubectl $verb --namespace {} \"$@\"", f.name);
+    let script = format!("PATH=$PATH:{}\nkubectl() {{ {kubectl}; }}\n{commands}", Person::path()?.display());
 
     let mut command = shell()?;
     command.current_dir(repository("")).env("HOME", f.directory()).env("KUBECONFIG", f.cluster.kubeconfig());

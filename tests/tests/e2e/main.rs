@@ -3,6 +3,7 @@
 //! All end-to-end tests are in this one binary, so that they share one cluster. `./dev test NAME` runs some of them.
 
 mod accounts;
+mod batches;
 mod chaos;
 mod chart;
 mod chart_cleanup;

@@ -109,6 +109,23 @@ const NEW: &[(Kind, &[&str])] = &[
         ],
     ),
     (
+        BATCH,
+        &[
+            "{count: 1}",
+            "{templateRef: {name: t}}",
+            "{templateRef: {name: T}, count: 1}",
+            "{templateRef: {name: t}, itemsFrom: {}}",
+            "{templateRef: {name: t}, itemsFrom: {configMapKeyRef: {name: M, key: k}}}",
+            "{templateRef: {name: t}, itemsFrom: {configMapKeyRef: {name: m, key: /k}}}",
+            "{templateRef: {name: t}, itemsFrom: {configMapKeyRefs: [{name: M, key: k}]}}",
+            "{templateRef: {name: t}, itemsFrom: {configMapKeyRefs: [{name: m, key: /k}]}}",
+            "{templateRef: {name: t}, count: 1, ttlAfterFinished: 30}",
+            "{template: {sandbox: {}}, count: 1}",
+            "{template: {sandbox: {command: [a], paused: true}}, count: 1}",
+            "{template: {sandbox: {command: [a], size: big, source: {snapshotRef: {name: s}}}}, count: 1}",
+        ],
+    ),
+    (
         POLICY,
         &[
             "{defaults: {template: ''}}",
@@ -188,6 +205,15 @@ const EDITED: &[(Kind, &str, &str, &[&str])] = &[
     (EXPOSED_PORT, "{sandboxRef: {name: a}, port: 80}", "{}", &["{sandboxRef: {name: b}, port: 81, secretName: s}"]),
     (SNAPSHOT, "{sandboxRef: {name: a}}", r#"{"snapshotID": "s"}"#, &["{sandboxRef: {name: b}}"]),
     (
+        BATCH,
+        "{templateRef: {name: t}, count: 1}",
+        "{}",
+        &[
+            "{template: {sandbox: {command: [a]}}, items: [{}], backoffLimit: 1, maxFailed: 1}",
+            "{templateRef: {name: t}, itemsFrom: {configMapKeyRef: {name: m, key: k}}}",
+        ],
+    ),
+    (
         ACCOUNT,
         "{secretRef: {name: absent}, projectID: p, apiURL: 'http://127.0.0.1:1'}",
         "{}",
@@ -198,7 +224,7 @@ const EDITED: &[(Kind, &str, &str, &[&str])] = &[
         "{sandboxRef: {name: a, uid: u}, tokenSHA256: <hash>, lifetime: 1h}",
         "{}",
         &[
-            "{sandboxRef: {name: b, uid: u}, tokenSHA256: <other hash>, lifetime: 2h, outputKey: <key>, allOutputs: true}",
+            "{sandboxRef: {name: b, uid: u}, tokenSHA256: <other hash>, lifetime: 2h, batchItems: '0', outputKey: <key>, allOutputs: true}",
         ],
     ),
 ];
@@ -242,6 +268,8 @@ fn rules(path: &str, schema: &Value, lines: &mut Vec<String>) {
 async fn each_rule_says_once_what_to_do() -> Result<()> {
     let f = Fixture::without_operator().await?;
     let mut cases = vec![(ACCOUNT, "default", "{secretRef: {name: s}, projectID: p}")];
+    let long_name = "a".repeat(64);
+    cases.push((BATCH, &long_name, "{templateRef: {name: t}, count: 1}"));
     cases.extend(NEW.iter().flat_map(|(kind, specs)| specs.iter().map(|spec| (*kind, "new", *spec))));
     for (kind, spec, status, edits) in EDITED {
         f.apply_object(*kind, &f.name, serde_saphyr::from_str(&filled_in(*kind, &f.name, spec))?).await?;
@@ -277,6 +305,8 @@ async fn each_rule_says_once_what_to_do() -> Result<()> {
         let kind = definition.spec.names.kind;
         // Only the operator writes a status.
         lines.retain(|line| !line.starts_with("status.") && !seen.contains(&(kind.clone(), line.clone())));
+        // A batch's template has the very schema of a SandboxTemplate.
+        lines.retain(|line| kind != BATCH.name || !line.starts_with("spec.template."));
         assert!(lines.is_empty(), "no case breaks these rules of {kind}: {lines:#?}");
     }
     expect_test::expect_file![repository("tests/data/schema-messages.txt")].assert_eq(&transcript);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use lizard_tests::speed::{Options, Round, Scenario, plot, report};
+use lizard_tests::speed::{BatchSizes, Options, Round, Scenario, plot, report};
 
 use crate::support::*;
 
@@ -16,6 +16,14 @@ async fn every_scenario_runs_and_every_target_without_a_peer_gets_a_figure() -> 
         duration: Duration::from_secs(2),
         callers: 2,
         stream_bytes: 1 << 20,
+        batch: BatchSizes {
+            small: 1,
+            medium: 3,
+            large: 9_000,
+            places: 2,
+            job_time: Duration::ZERO,
+            large_time: Duration::ZERO,
+        },
         with_peers: false,
         cluster: Some(lizard_tests::Cluster::shared().await?),
     };
@@ -25,6 +33,8 @@ async fn every_scenario_runs_and_every_target_without_a_peer_gets_a_figure() -> 
         Scenario::Fleet,
         Scenario::Expiry,
         Scenario::Sleep,
+        Scenario::Batch,
+        Scenario::LargeBatch,
         Scenario::Outputs,
         Scenario::Gateway,
         Scenario::Commands,

@@ -1,5 +1,6 @@
 //! `logs`: from the sandbox for as long as it runs, and then from the Secret that the operator keeps.
 
+mod batch;
 pub mod live;
 mod overlap;
 mod printer;
@@ -24,6 +25,7 @@ use super::{
 };
 use crate::{
     args::Logs,
+    batches::Named,
     cleanup::Cleanup,
     cluster::{Cluster, status_of},
     exit::Code,
@@ -43,13 +45,25 @@ const SETUP_NOT_KEPT: &str =
 const UNREAD: &str = "output may be missing here: the sandbox ended before all of it had been read";
 
 pub async fn logs(cluster: &Cluster, flags: &Logs, cleanup: &Cleanup) -> Result<Code> {
-    let names = selection::names(cluster, flags.name.as_ref(), flags.selector.as_ref()).await?;
+    let named = match &flags.name {
+        Some(name) => Some(cluster.resolve(name).await?),
+        None => None,
+    };
+    let wants_prefix = flags.prefix || (matches!(named, Some(Named::Batch(_))) && flags.index.is_none());
+    let names = match named {
+        Some(Named::Batch(found)) => batch::sandboxes(cluster, &found, flags, cleanup).await?,
+        Some(Named::Sandbox(name)) if flags.index.is_some() => {
+            bail!("there is no SandboxBatch {name}, and --index needs one")
+        }
+        Some(Named::Sandbox(name)) => vec![name],
+        None => selection::names(cluster, None, flags.selector.as_ref()).await?,
+    };
     let (gateway, most_at_once) = (Gateway::find(cluster).await?, if flags.follow { names.len() } else { 1 });
     selection::concurrently(&names, most_at_once, async |name| {
         let sandbox = cluster.sandbox(name).await?;
         let has_steps = !sandbox.spec.setup.is_empty() || !sandbox.spec.command.is_empty();
         ensure!(has_steps || is_ending(&sandbox), "Sandbox {name} has neither setup nor a command, so it has no logs");
-        let prefix = if flags.prefix { Some(format!("[{name}] ")) } else { (names.len() > 1).then(String::new) };
+        let prefix = if wants_prefix { Some(format!("[{name}] ")) } else { (names.len() > 1).then(String::new) };
         let printer = Printer::new(flags.tail.and_then(|lines| lines.try_into().ok()), prefix);
         let reader = Reader { cluster, cleanup, follows: flags.follow, wants_setup: true, printer, place: None };
         reader.print(gateway.as_ref(), sandbox).await.map(drop)

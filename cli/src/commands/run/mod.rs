@@ -15,7 +15,10 @@ use lizard_crds::{HasStatus, Lifetime, Reason, Sandbox, SandboxTemplate, names::
 use lizard_guest::Call;
 
 use self::copies::copy_files;
-pub use self::request::Request;
+pub use self::{
+    request::{Request, sort_files, variables},
+    template::fill_in,
+};
 use super::{
     exec, logs, outputs,
     readiness::{await_running, ensure_will_run, is_set_up},

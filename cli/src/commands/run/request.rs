@@ -4,6 +4,7 @@ use std::{
     fs,
     io::{IsTerminal, stdin},
     os::unix::fs::PermissionsExt,
+    path::PathBuf,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -44,7 +45,7 @@ impl Request {
             lifetime: flags.lifetime,
             idle_timeout: flags.idle_timeout,
             network: flags.network.clone(),
-            env: variables(flags)?,
+            env: variables(&flags.env_file, &flags.env)?,
             files,
             volume_ref: flags.volume.clone().map(|name| Reference { name }),
             command: if flags.is_attached() { Vec::new() } else { flags.command.clone() },
@@ -95,10 +96,10 @@ fn check(flags: &Run) -> Result<()> {
 }
 
 /// As in a shell, the last value of a variable counts.
-fn variables(flags: &Run) -> Result<Vec<EnvVar>> {
-    let from_files = flags.env_file.iter().map(|path| env_file::read(path)).collect::<Result<Vec<_>>>()?;
+pub fn variables(env_files: &[PathBuf], pairs: &[(String, String)]) -> Result<Vec<EnvVar>> {
+    let from_files = env_files.iter().map(|path| env_file::read(path)).collect::<Result<Vec<_>>>()?;
     let mut variables: Vec<EnvVar> = Vec::new();
-    for (name, value) in from_files.into_iter().flatten().chain(flags.env.iter().cloned()) {
+    for (name, value) in from_files.into_iter().flatten().chain(pairs.iter().cloned()) {
         variables.retain(|earlier| earlier.name != name);
         variables.push(EnvVar { name, value: Some(value), value_from: None });
         ensure!(variables.len() <= 256, "a sandbox takes at most 256 variables: pass the others with --file");
@@ -107,7 +108,7 @@ fn variables(flags: &Run) -> Result<Vec<EnvVar>> {
 }
 
 /// Small text files go into the spec, where they need no gateway and come back after a restart. The rest are copied.
-fn sort_files(all: &[LocalFile]) -> Result<(Vec<File>, Vec<LocalFile>)> {
+pub fn sort_files(all: &[LocalFile]) -> Result<(Vec<File>, Vec<LocalFile>)> {
     let (mut files, mut copies, mut room) = (Vec::<File>::new(), Vec::new(), MOST_INLINE_BYTES);
     for (index, file) in all.iter().enumerate() {
         let LocalFile { local, remote } = file;

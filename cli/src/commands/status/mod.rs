@@ -1,7 +1,9 @@
 //! `status`: it gathers once, and prints that as text or as an object.
 
+mod batch;
 mod model;
 mod text;
+mod why;
 
 use std::collections::HashSet;
 
@@ -9,19 +11,26 @@ use anyhow::Result;
 use jiff::Timestamp;
 use kube::ResourceExt;
 use lizard_crds::{
-    Condition, Duration, HasStatus, Lifetime, Sandbox, SandboxPolicy, SandboxStatus, Volume,
-    names::{
-        condition::{FINISHED, PAUSED},
-        phase,
-    },
+    Duration, HasStatus, Lifetime, Sandbox, SandboxPolicy, SandboxStatus, Volume,
+    names::{BATCH_LABEL, condition::FINISHED, phase},
 };
 
-use self::model::{Detail, Fleet, Limit, Part, Row, Why};
+use self::{
+    model::{Detail, Fleet, Limit, Part, Row, Why},
+    why::why,
+};
 use super::ports::ports_of;
-use crate::{args::Status, cluster::Cluster, objects::Reported, output, screen};
+use crate::{args::Status, batches::Named, cluster::Cluster, objects::Reported, output, screen};
 
 pub async fn show(cluster: &Cluster, flags: &Status) -> Result<()> {
     let Some(name) = &flags.name else { return show_fleet(cluster, flags).await };
+    let name = &match cluster.resolve(name).await? {
+        Named::Sandbox(name) => name,
+        Named::Batch(found) => {
+            let row = batch::row(&found);
+            return output::print(flags.output, &row, &text::batch(&row)).await;
+        }
+    };
     let sandbox: Sandbox = cluster.get(name).await?;
     let (volume, ports) = tokio::join!(volume_of(cluster, &sandbox), ports_of(cluster, name));
     let ports = ports.map(|ports| {
@@ -50,11 +59,18 @@ async fn show_fleet(cluster: &Cluster, flags: &Status) -> Result<()> {
         let selected: HashSet<_> =
             cluster.select(selector, everywhere).await?.into_iter().map(|found| found.uid).collect();
         sandboxes.retain(|sandbox| selected.contains(&sandbox.metadata.uid));
+    } else {
+        // Their batch's row stands for them, and there may be thousands.
+        sandboxes
+            .retain(|sandbox| !sandbox.labels().contains_key(BATCH_LABEL) || sandbox.condition(FINISHED).is_none());
     }
+    let batches = cluster.batches(flags.selector.as_deref().unwrap_or_default(), everywhere).await?;
+    let batches = batches.iter().map(batch::row).collect();
     let (sandboxes, mut whole): (Vec<_>, _) = (sandboxes.iter().map(|sandbox| row(sandbox, now)).collect(), Ok(()));
     let cost = rounded(sandboxes.iter().filter_map(|row| row.cost).fold(0.0, |sum, cost| sum + cost));
-    let fleet = Fleet { sandboxes, cost, limits: or_note(policies, &mut whole).iter().flat_map(limits).collect() };
-    if fleet.sandboxes.is_empty() && flags.output.is_none() {
+    let fleet =
+        Fleet { sandboxes, batches, cost, limits: or_note(policies, &mut whole).iter().flat_map(limits).collect() };
+    if fleet.sandboxes.is_empty() && fleet.batches.is_empty() && flags.output.is_none() {
         let place =
             if everywhere { "any namespace".to_owned() } else { format!("the namespace {}", cluster.namespace) };
         let labels = flags.selector.as_ref().map(|selector| format!(" with the labels {selector}")).unwrap_or_default();
@@ -87,19 +103,6 @@ async fn volume_of(cluster: &Cluster, sandbox: &Sandbox) -> Result<Option<Part>>
 fn part(object: &impl Reported, phase: Option<String>) -> Part {
     let phase = phase.unwrap_or_else(|| phase::PENDING.to_owned());
     Part { name: object.name_any(), phase, why: why(object), ..Part::default() }
-}
-
-fn why(object: &impl Reported) -> Option<Why> {
-    if !object.is_observed() {
-        return Some(Why {
-            reason: "NotSeen".to_owned(),
-            message: "The operator has yet to see it, or its last edit".to_owned(),
-            remedy: Some("If it lasts, check that the operator runs and watches this namespace.".to_owned()),
-        });
-    }
-    let condition: &Condition =
-        object.blocking_condition().or(object.current_condition(PAUSED)).or(object.current_condition(FINISHED))?;
-    Some(Why { reason: condition.reason.clone(), message: condition.message.clone(), remedy: object.remedy(condition) })
 }
 
 fn row(sandbox: &Sandbox, now: Timestamp) -> Row {

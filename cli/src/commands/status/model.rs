@@ -5,6 +5,8 @@ use serde::Serialize;
 #[derive(Serialize)]
 pub struct Fleet {
     pub sandboxes: Vec<Row>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub batches: Vec<BatchRow>,
     #[serde(rename = "costUSD")]
     pub cost: f64,
     pub limits: Vec<Limit>,
@@ -30,6 +32,24 @@ pub struct Row {
     #[serde(rename = "costUSD")]
     pub cost: Option<f64>,
     pub exit_code: Option<i32>,
+    pub why: Option<Why>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BatchRow {
+    pub namespace: String,
+    pub name: String,
+    pub phase: String,
+    /// `None` until it has started.
+    pub total: Option<i32>,
+    pub active: i32,
+    pub succeeded: i32,
+    pub failed: i32,
+    pub failed_indexes: Option<String>,
+    /// Of the items that have a result.
+    #[serde(rename = "costUSD")]
+    pub cost: Option<f64>,
     pub why: Option<Why>,
 }
 

@@ -4,7 +4,7 @@ use std::io::stdout;
 
 use lizard_crds::{Reason, names::phase};
 
-use super::model::{Detail, Fleet, Part, Why};
+use super::model::{BatchRow, Detail, Fleet, Part, Why};
 use crate::screen::{Colour, paint, printable};
 
 type Cell = (String, Option<Colour>);
@@ -21,7 +21,7 @@ fn coloured(phase: &str) -> Cell {
     let colour = match phase {
         phase::RUNNING | phase::SUCCEEDED | phase::AVAILABLE | phase::ATTACHED | phase::EXPOSED => Some(Colour::Green),
         phase::PENDING | phase::STARTING | phase::TERMINATING => Some(Colour::Yellow),
-        phase::PAUSED | phase::SLEEPING | phase::EXPIRED => None,
+        phase::PAUSED | phase::SLEEPING | phase::SUSPENDED | phase::EXPIRED => None,
         _ => Some(Colour::Red),
     };
     (phase.to_owned(), colour)
@@ -50,7 +50,7 @@ fn table<const N: usize>(headings: [&str; N], rows: impl Iterator<Item = [Cell; 
     lines.collect::<Vec<_>>().join("\n")
 }
 
-pub fn fleet(Fleet { sandboxes, cost, limits }: &Fleet, everywhere: bool) -> String {
+pub fn fleet(Fleet { sandboxes, batches, cost, limits }: &Fleet, everywhere: bool) -> String {
     let mut sections = Vec::new();
     if !sandboxes.is_empty() {
         let rows = sandboxes.iter().map(|row| {
@@ -83,6 +83,15 @@ pub fn fleet(Fleet { sandboxes, cost, limits }: &Fleet, everywhere: bool) -> Str
         if paused.clone().next().is_some() {
             sections.push(table(["NAMESPACE", "PAUSED DISK", "BILLING FOR"], paused, everywhere));
         }
+    }
+    if !batches.is_empty() {
+        let rows = batches.iter().map(|row| {
+            let [active, succeeded, failed] = [row.active, row.succeeded, row.failed].map(plain);
+            let (namespace, name, cost) = (plain(&row.namespace), plain(&row.name), or_dash(row.cost.map(dollars)));
+            [namespace, name, coloured(&row.phase), or_dash(row.total), active, succeeded, failed, cost]
+        });
+        let headings = ["NAMESPACE", "BATCH", "PHASE", "ITEMS", "ACTIVE", "SUCCEEDED", "FAILED", "COST"];
+        sections.push(table(headings, rows, everywhere));
     }
     if !limits.is_empty() {
         let rows = limits.iter().map(|row| {
@@ -125,6 +134,17 @@ pub fn tree(Detail { sandbox, volume, ports }: &Detail) -> String {
         lines.extend(explained(why.as_ref()).into_iter().map(|line| format!("{stem}{line}")));
     }
     lines.join("\n")
+}
+
+pub fn batch(row: &BatchRow) -> String {
+    let counts = row
+        .total
+        .map(|total| format!("{} of {total} succeeded, {} failed, {} active", row.succeeded, row.failed, row.active));
+    let cost = row.cost.map(|cost| format!("cost so far: {}", dollars(cost)));
+    let failed = row.failed_indexes.as_ref().map(|indexes| format!("failed: {indexes}"));
+    let facts = [listed([counts, cost]), listed([failed])].into_iter().filter(|line| !line.is_empty());
+    let lines = facts.chain(explained(row.why.as_ref())).map(|line| format!("\n  {line}"));
+    heading("SandboxBatch", &row.name, &row.phase) + &lines.collect::<String>()
 }
 
 fn heading(kind: &str, name: &str, phase: &str) -> String {

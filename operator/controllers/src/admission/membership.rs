@@ -1,6 +1,8 @@
 //! Which account an object of each kind is in.
 
-use lizard_crds::{AccountReference, ExposedPort, Sandbox, SandboxPolicy, SandboxSnapshot, Volume, names::OWN_ACCOUNT};
+use lizard_crds::{
+    AccountReference, ExposedPort, Sandbox, SandboxBatch, SandboxPolicy, SandboxSnapshot, Volume, names::OWN_ACCOUNT,
+};
 use lizard_runtime::Cache;
 
 use crate::{
@@ -57,6 +59,13 @@ impl InAccount for ExposedPort {
 
 /// A policy makes no call. It waits for the first list of the operator's own account, so as not to report too little.
 impl InAccount for SandboxPolicy {
+    fn membership(_: &Object<Self>, _: &Quotas, _: &Cache<Object<Sandbox>>) -> Membership {
+        Membership::default()
+    }
+}
+
+/// A batch makes no call either. Each of its Sandboxes has an account of its own.
+impl InAccount for SandboxBatch {
     fn membership(_: &Object<Self>, _: &Quotas, _: &Cache<Object<Sandbox>>) -> Membership {
         Membership::default()
     }

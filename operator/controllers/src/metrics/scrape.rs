@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 use lizard_crds::{
-    ExposedPort, Sandbox, SandboxPolicy, SandboxSnapshot, Volume,
+    ExposedPort, Sandbox, SandboxBatch, SandboxPolicy, SandboxSnapshot, Volume,
     names::{OWN_ACCOUNT, condition},
 };
 use lizard_daemon::metrics::{gauges, register};
@@ -34,6 +34,7 @@ pub struct Scraper {
     pub ports: Cache<Object<ExposedPort>>,
     pub snapshots: Cache<Object<SandboxSnapshot>>,
     pub policies: Cache<Object<SandboxPolicy>>,
+    pub batches: Cache<Object<SandboxBatch>>,
     pub retentions: Retentions,
 }
 
@@ -81,12 +82,14 @@ impl Scraper {
             count(&self.volumes, &by_phase("lizard_volumes"), &stalled),
             count(&self.ports, &by_phase("lizard_exposed_ports"), &stalled),
             count(&self.snapshots, &by_phase("lizard_sandbox_snapshots"), &stalled),
+            count(&self.batches, &by_phase("lizard_sandbox_batches"), &stalled),
         ];
         let help = "When the oldest deletion that our finalizer still holds began, or 0 if there is none.";
         let oldest = register(registry, IntGauge::new("lizard_oldest_deletion_timestamp_seconds", help));
         oldest.set(deletions.into_iter().flatten().min().map_or(0, Timestamp::as_second));
 
         count_paused(&self.sandboxes, registry);
+        count_items(&self.batches, registry);
 
         let by_policy =
             |name, help| register(registry, GaugeVec::new(Opts::new(name, help), &["namespace", "policy", "resource"]));
@@ -175,5 +178,19 @@ fn count_paused(sandboxes: &Cache<Object<Sandbox>>, registry: &Registry) {
             oldest.set(since.as_second());
         }
         disks.inc();
+    }
+}
+
+/// An item that `maxFailed` has left out is in no state.
+fn count_items(batches: &Cache<Object<SandboxBatch>>, registry: &Registry) {
+    let items = gauges(registry, "lizard_batch_items", "The items of the batches that exist.", &["namespace", "state"]);
+    for batch in batches.all() {
+        let status = &batch.status;
+        let [total, active, succeeded, failed] =
+            [status.total, status.active, status.succeeded, status.failed].map(|count| i64::from(count.unwrap_or(0)));
+        let pending = if status.completion_time.is_some() { 0 } else { (total - active - succeeded - failed).max(0) };
+        for (state, count) in [("pending", pending), ("active", active), ("succeeded", succeeded), ("failed", failed)] {
+            items.with_label_values(&[batch.namespace(), state]).add(count);
+        }
     }
 }

@@ -5,8 +5,9 @@ use std::fmt::Debug;
 use kube::Resource;
 use lizard_crds::{
     ExposedPort, ExposedPortSpec, ExposedPortStatus, LizardAccount, LizardAccountSpec, LizardAccountStatus, Sandbox,
-    SandboxPolicy, SandboxPolicySpec, SandboxPolicyStatus, SandboxSnapshot, SandboxSnapshotSpec, SandboxSnapshotStatus,
-    SandboxSpec, SandboxStatus, Summary, Volume, VolumeSpec, VolumeStatus,
+    SandboxBatch, SandboxBatchSpec, SandboxBatchStatus, SandboxPolicy, SandboxPolicySpec, SandboxPolicyStatus,
+    SandboxSnapshot, SandboxSnapshotSpec, SandboxSnapshotStatus, SandboxSpec, SandboxStatus, Summary, Volume,
+    VolumeSpec, VolumeStatus,
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -58,6 +59,7 @@ impl_status!(
     VolumeStatus: account,
     LizardAccountStatus,
     ExposedPortStatus,
+    SandboxBatchStatus,
     SandboxSnapshotStatus: account
 );
 
@@ -101,6 +103,11 @@ impl Kind for ExposedPort {
 impl Kind for SandboxSnapshot {
     type Spec = SandboxSnapshotSpec;
     type Status = SandboxSnapshotStatus;
+}
+
+impl Kind for SandboxBatch {
+    type Spec = SandboxBatchSpec;
+    type Status = SandboxBatchStatus;
 }
 
 impl Kind for SandboxPolicy {

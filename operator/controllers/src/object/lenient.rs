@@ -76,9 +76,19 @@ impl<K: Kind> Object<K> {
         !self.status.summary().describes(self.generation())
     }
 
-    /// Whether Argo CD or Flux is among its field managers. No others are kept.
-    pub fn has_gitops_manager(&self) -> bool {
-        self.meta.managed_fields.as_ref().is_some_and(|managers| !managers.is_empty())
+    /// Whether Argo CD or Flux would create it again.
+    pub fn is_tracked_by_gitops(&self) -> bool {
+        const MARKERS: [&str; 4] = [
+            "argocd.argoproj.io/tracking-id",
+            "argocd.argoproj.io/instance",
+            "kustomize.toolkit.fluxcd.io/name",
+            "helm.toolkit.fluxcd.io/name",
+        ];
+        // Argo CD 2 tracks by app.kubernetes.io/instance, which every Helm chart sets too. Its name as a manager is sure,
+        // and no other managers are kept.
+        let has_manager = self.meta.managed_fields.as_ref().is_some_and(|managers| !managers.is_empty());
+        let mut keys = self.meta.labels.iter().chain(&self.meta.annotations).flat_map(|map| map.keys());
+        has_manager || keys.any(|key| MARKERS.contains(&key.as_str()))
     }
 
     pub fn switch(&self, annotation: &str) -> Switch {

@@ -64,9 +64,11 @@ impl<T: Clone + Serialize + DeserializeOwned> Intent<T> {
         Ok((intent.namespace == object.namespace() && intent.name == object.name()).then_some(intent))
     }
 
-    /// Whether it was written for this very object, and not for one that this is a restore of.
+    /// Whether it was written for this very object, and not for one that this is a restore of. An item of a batch is
+    /// created with its intent, which therefore has the batch's UID.
     pub fn is_for<K: Kind>(&self, object: &Object<K>) -> bool {
-        self.uid == object.uid()
+        let mut owners = object.meta.owner_references.iter().flatten();
+        self.uid == object.uid() || owners.any(|owner| owner.kind == "SandboxBatch" && owner.uid == self.uid)
     }
 
     pub fn taken_over_by<K: Kind>(&self, object: &Object<K>) -> Self {

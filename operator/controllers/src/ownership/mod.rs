@@ -4,6 +4,7 @@
 
 mod bindings;
 pub mod intent;
+pub mod item;
 pub mod naming;
 pub mod owned;
 pub mod provenance;

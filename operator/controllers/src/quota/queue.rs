@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use lizard_crds::Reason;
+use lizard_crds::{Reason, names::BATCH_LABEL};
 use lizard_runtime::ReservationOutcome;
 
 use super::{Amounts, Claim, Resource, Rules};
@@ -15,6 +15,8 @@ use crate::{
 /// An object's position in the queue. Creation times are whole seconds, so the name breaks ties.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct QueuePosition {
+    /// The items of batches go last, so that any other Sandbox waits for one place, and not for a batch.
+    is_item: bool,
     created: Option<Timestamp>,
     name: String,
     pub uid: String,
@@ -23,7 +25,13 @@ pub struct QueuePosition {
 impl QueuePosition {
     pub fn of<K: Kind>(object: &Object<K>) -> Self {
         let created = object.meta.creation_timestamp.as_ref().map(|time| time.0);
-        Self { created, name: object.name().to_owned(), uid: object.uid().to_owned() }
+        let is_item = object.meta.labels.as_ref().is_some_and(|labels| labels.contains_key(BATCH_LABEL));
+        Self { is_item, created, name: object.name().to_owned(), uid: object.uid().to_owned() }
+    }
+
+    /// Where the object stood if its label has been edited since.
+    fn before_relabelling(&self) -> Self {
+        Self { is_item: !self.is_item, ..self.clone() }
     }
 }
 
@@ -130,12 +138,17 @@ impl QuotaQueue {
 
     /// Takes an object out of the queue, and says whether it was there.
     pub fn leave(&mut self, position: &QueuePosition) -> bool {
+        self.vacate(position) | self.vacate(&position.before_relabelling())
+    }
+
+    fn vacate(&mut self, position: &QueuePosition) -> bool {
         self.awaiting_list.remove(position);
         self.queue.remove(position).is_some()
     }
 
     /// Takes the room, or else a position in the queue.
     pub fn reserve(&mut self, rules: &Rules, position: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
+        self.vacate(&position.before_relabelling());
         let is_ahead = |(other, waiter): &(&QueuePosition, &Waiter)| {
             **other != position && (!waiter.is_wake(), *other) < (!claim.is_wake, &position)
         };

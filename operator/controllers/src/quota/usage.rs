@@ -228,6 +228,8 @@ impl<'a> RemoteUsage<'a> {
         };
         let unseen = |attempts: u32, seen: usize| u64::from(attempts).saturating_sub(seen as u64);
         let (count, search) = match &claim.subject {
+            // It has yet to be admitted, and until then would stand in its own way.
+            Subject::Start { nonce, attempts } if inventory.unsent.has(nonce, *attempts) => return false,
             Subject::Start { nonce, attempts } => {
                 let others = inventory.sandboxes.ids_with(nonce).filter(|id| Some(*id) != bound).count();
                 let count = unseen(*attempts, others + usize::from(bound.is_some()));

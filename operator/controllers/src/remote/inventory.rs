@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_client::{NewSandbox, Sandbox, Snapshot, Volume};
 use lizard_daemon::time::{Moment, seconds};
 
-use super::{Existence, Inquiry, Item, Owner, RECHECK, RemoteIndex, RemoteSandbox};
+use super::{Existence, Inquiry, Item, Owner, RECHECK, RemoteIndex, RemoteSandbox, unsent::UnsentStarts};
 
 /// More than Lizard's clock can be off from ours.
 pub const CLOCK_ALLOWANCE: SignedDuration = seconds(600);
@@ -17,6 +17,7 @@ pub struct Inventory {
     pub sandboxes: RemoteIndex<RemoteSandbox>,
     pub volumes: RemoteIndex<Volume>,
     pub snapshots: RemoteIndex<Snapshot>,
+    pub unsent: UnsentStarts,
     /// When the last list began whose tags were then read.
     searched_at: Option<Timestamp>,
     /// For each sandbox whose tags that search could not read, the times between which it started.
@@ -53,6 +54,7 @@ impl Inventory {
             sandboxes,
             volumes,
             snapshots: RemoteIndex::new(create_window),
+            unsent: UnsentStarts::default(),
             searched_at: None,
             blind_spots: Vec::new(),
         }

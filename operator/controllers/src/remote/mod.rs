@@ -17,6 +17,7 @@ mod sandbox;
 mod shared_list;
 mod sighting;
 mod transfer;
+mod unsent;
 
 pub use self::{
     account::{Account, no_key},

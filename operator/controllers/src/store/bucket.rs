@@ -43,9 +43,9 @@ impl Bucket {
         self.client.put(&Path::from(key), bytes.into()).await.map(drop).map_err(|error| self.explain(&error))
     }
 
-    /// The whole of a small object, or `None` if there is none.
-    pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, StoreError> {
-        match async { self.client.get(&Path::from(key)).await?.bytes().await }.await {
+    /// The first `length` bytes of an object, or `None` if there is none.
+    pub async fn head_of(&self, key: &str, length: u64) -> Result<Option<Vec<u8>>, StoreError> {
+        match self.client.get_range(&Path::from(key), 0..length).await {
             Ok(bytes) => Ok(Some(bytes.into())),
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(self.explain(&error)),

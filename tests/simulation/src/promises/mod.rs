@@ -8,9 +8,10 @@
 //! 5. Secrets stay in Secrets.
 //!
 //! Numbers 6 and 7 are those of a policy. Its limit is never passed, and nothing waits while there is room. Its budget is
-//! never passed, also while no operator runs. Number 8 is that an object has its things in its own account.
-//! A failure of the promises of `sleep` and `rolling` starts with that word.
+//! never passed, also while no operator runs. Number 8 is that an object has its things in its own account, and number 9
+//! is that of a batch. A failure of the promises of `sleep` and `rolling` starts with that word.
 
+mod batch;
 mod budget;
 mod common;
 mod lifetime;
@@ -25,9 +26,10 @@ mod snapshot;
 mod volume;
 
 use lizard_controllers::object::Object;
-use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, Volume};
+use lizard_crds::{ExposedPort, Sandbox, SandboxBatch, SandboxSnapshot, Volume};
 
 pub use self::{
+    batch::{after_batch_restore, before_item, check_batch},
     budget::watch_budget,
     common::{SECRET, before_close, on_event, on_write},
     phases::{Activity, after_calm, after_restore, after_teardown},
@@ -50,6 +52,7 @@ impl Audited for Sandbox {
         sandbox::on_sandbox_write(world, old, new);
         sleep::check_ending(world, old, new);
         rolling::on_write(world, old, new);
+        batch::on_item_write(world, new);
     }
 }
 
@@ -62,6 +65,12 @@ impl Audited for Volume {
 impl Audited for SandboxSnapshot {
     fn audit_write(world: &mut World, old: &Object<Self>, new: &Object<Self>) {
         snapshot::on_snapshot_write(world, old, new);
+    }
+}
+
+impl Audited for SandboxBatch {
+    fn audit_write(world: &mut World, old: &Object<Self>, new: &Object<Self>) {
+        batch::on_batch_write(world, old, new);
     }
 }
 

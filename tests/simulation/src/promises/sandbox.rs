@@ -166,6 +166,10 @@ pub fn on_step(world: &mut World, id: &str, step: WorkStep, is_rerun: bool) {
 }
 
 pub fn on_result_seen(world: &mut World, uid: &str, id: &str, code: u8) {
+    // The operator has stopped a job that ran out of time. A rival may still see that exit, which is not the job's own.
+    if code == 143 {
+        return;
+    }
     let history = world.audit.histories.entry(uid.to_owned()).or_default();
     if history.bound.as_ref().is_some_and(|status| status.sandbox_id.as_deref() == Some(id)) {
         history.result.get_or_insert(code);

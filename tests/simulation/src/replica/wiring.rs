@@ -9,13 +9,14 @@ use lizard_controllers::{
     accounts::{Accounts, DeclaredAccount},
     admission::{AccountAdmission, InAccount, LizardAction},
     kinds::{
+        batch::BatchController,
         port::{PortController, named_sandbox},
         sandbox::{SandboxController, SandboxMetrics},
         snapshot::SnapshotController,
         volume::VolumeController,
     },
     object::Object,
-    ownership::{Bindings, sandbox::possible_volumes},
+    ownership::{Bindings, item::sandbox_terms},
     quota::{Quotas, UsageCounter},
     remote::{Account, CallMetrics, Reporting},
     testing,
@@ -69,7 +70,7 @@ impl Replica {
         let (accounts, quotas) = (accounts(sim, &reporting), quotas(sim));
         let bindings = Arc::<Bindings>::default();
         let writers = (
-            CacheWriter::indexed(possible_volumes),
+            CacheWriter::indexed(sandbox_terms),
             CacheWriter::default(),
             CacheWriter::indexed(named_sandbox),
             CacheWriter::indexed(lizard_controllers::kinds::sandbox::snapshot_source),
@@ -134,6 +135,16 @@ impl Replica {
             sandboxes: sandboxes.clone(),
         };
         workers.start(controller, writers.2, topics.clone());
+        if scenario.has_batch {
+            let controller = BatchController {
+                planner: scenario.planners.batch,
+                clock: clock.clone(),
+                sandboxes: sandboxes.clone(),
+                snapshots: snapshots.clone(),
+                memories: Default::default(),
+            };
+            workers.start(controller, CacheWriter::default(), topics.clone());
+        }
         let controller = SnapshotController {
             planner: scenario.planners.snapshot,
             settings: settings.clone(),

@@ -1,5 +1,6 @@
 //! The tests.
 
+mod batch;
 mod one_cluster;
 mod outputs;
 mod seeds;

@@ -45,6 +45,7 @@ pub struct Audit {
     /// The nonces of the creates that this cluster has sent.
     pub started: BTreeSet<String>,
     pub deletions: Vec<Deletion>,
+    pub batch: super::batch::BatchAudit,
 }
 
 impl Audit {

@@ -8,7 +8,7 @@ use lizard_controllers::{
     kinds::port::{RouteSecret, SecretState},
     object::{Kind, Object},
 };
-use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, Volume};
+use lizard_crds::{ExposedPort, Sandbox, SandboxBatch, SandboxSnapshot, Volume};
 use tokio::sync::mpsc::UnboundedSender;
 
 /// The API server's objects, or a backup of them.
@@ -20,6 +20,7 @@ pub struct Cluster {
     pub volumes: Table<Volume>,
     pub ports: Table<ExposedPort>,
     pub snapshots: Table<SandboxSnapshot>,
+    pub batches: Table<SandboxBatch>,
     /// The Secrets of ExposedPorts, by their owner's UID.
     pub port_secrets: BTreeMap<String, SecretState>,
     /// The routes in those Secrets.
@@ -46,6 +47,7 @@ pub struct Watches {
     volumes: Watchers<Event<Object<Volume>>>,
     ports: Watchers<Event<Object<ExposedPort>>>,
     snapshots: Watchers<Event<Object<SandboxSnapshot>>>,
+    batches: Watchers<Event<Object<SandboxBatch>>>,
     /// These get only the name.
     pub secrets: Watchers<String>,
 }
@@ -70,4 +72,4 @@ macro_rules! served {
     )+};
 }
 
-served!(Sandbox => sandboxes, Volume => volumes, ExposedPort => ports, SandboxSnapshot => snapshots);
+served!(Sandbox => sandboxes, Volume => volumes, ExposedPort => ports, SandboxSnapshot => snapshots, SandboxBatch => batches);

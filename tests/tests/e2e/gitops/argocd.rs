@@ -180,3 +180,21 @@ async fn the_applications_name_a_chart_and_a_base_that_work() -> Result<()> {
     );
     Ok(())
 }
+
+#[tokio::test]
+async fn a_batch_is_progressing_until_it_has_finished() -> Result<()> {
+    let f = Fixture::start().await?;
+    let health = HealthChecks::install(&f).await?;
+    for (name, script, is_suspended, phase, status) in [
+        ("running", "sleep 600", false, "Running", "Progressing"),
+        ("held", "true", true, "Suspended", "Healthy"),
+        ("good", "true", false, "Succeeded", "Healthy"),
+        ("bad", "false", false, "Failed", "Degraded"),
+    ] {
+        let template = json!({"sandbox": {"template": "base", "command": shell(script)}});
+        f.apply(BATCH, name, json!({"template": template, "count": 1, "suspend": is_suspended})).await?;
+        health.expect(&f.phase(BATCH, name, phase).await?, status, "").await?;
+    }
+    let hook = json!({"metadata": {"annotations": {"argocd.argoproj.io/hook": "PreSync"}}});
+    health.expect(&f.patch(BATCH, "held", hook).await?, "Progressing", "Suspended: ").await
+}

@@ -9,11 +9,15 @@ use crate::support::*;
 
 /// Starts to install or upgrade the chart. Its timeout is beyond the tests' deadline, so only a verdict ends it.
 fn deploy(f: &Fixture, sandboxes: Value) -> Result<Process> {
+    deploy_with(f, &format!("sandboxes={sandboxes}"))
+}
+
+fn deploy_with(f: &Fixture, values: &str) -> Result<Process> {
     static RUNS: AtomicU32 = AtomicU32::new(0);
     let mut helm = tool("helm")?;
     helm.env("HOME", f.directory()).env("KUBECONFIG", f.cluster.kubeconfig());
     helm.args(["upgrade", "--install", "app"]).arg(repository("tests/data/sandbox-chart"));
-    helm.args(["--namespace", &f.name, "--wait", "--timeout=1h", "--set-json", &format!("sandboxes={sandboxes}")]);
+    helm.args(["--namespace", &f.name, "--wait", "--timeout=1h", "--set-json", values]);
     Process::spawn(&mut helm, &f.directory().join(format!("helm-{}.log", RUNS.fetch_add(1, Ordering::Relaxed))))
 }
 
@@ -94,4 +98,18 @@ async fn a_job_that_succeeded_passes_and_one_whose_setup_fails_does_not() -> Res
     assert_mentions(&upgrade.log(), &[f.get(SANDBOX, "bad").await?.message()]);
     assert!(!upgrade.log().contains("good"), "{}", upgrade.log());
     Ok(())
+}
+
+#[tokio::test]
+async fn it_waits_for_the_end_of_a_batch_and_fails_if_an_item_has() -> Result<()> {
+    let f = Fixture::start().await?;
+    let batch = |command| json!({"template": {"sandbox": {"template": "base", "command": [command]}}, "count": 2});
+    let install = deploy_with(&f, &format!("batches={}", json!({"good": batch("true")})))?;
+    assert!(install.exit().await?.success(), "{}", install.tail());
+    assert_eq!(f.get(BATCH, "good").await?.phase(), "Succeeded");
+
+    let upgrade = deploy_with(&f, &format!("batches={}", json!({"good": batch("true"), "bad": batch("false")})))?;
+    assert!(!upgrade.exit().await?.success(), "{}", upgrade.tail());
+    assert_mentions(&upgrade.log(), &["0 of 2 succeeded, 2 failed"]);
+    assert_creates_stay_at(&f, 4).await
 }

@@ -81,6 +81,9 @@ async fn populate(f: &Fixture) -> Result<()> {
     provide(f, SNAPSHOT, "retained", json!({"sandboxRef": {"name": "worker"}, "deletionPolicy": "Retain"})).await?;
     f.remove(SNAPSHOT, "retained").await?;
     fail_a_job(f).await?;
+    f.apply(BATCH, "held", json!({"template": {"sandbox": {"command": ["true"]}}, "count": 3, "suspend": true}))
+        .await?;
+    f.phase(BATCH, "held", "Suspended").await?;
     provide(f, SANDBOX, "idle", json!({})).await?;
     edit(f, "idle", json!({"paused": true})).await?;
     f.phase(SANDBOX, "idle", "Paused").await?;

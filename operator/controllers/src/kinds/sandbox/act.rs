@@ -219,6 +219,7 @@ impl Actor<SandboxController> for SandboxActor {
 
 impl SandboxActor {
     async fn create(&self, account: &Account, new: &NewSandbox, permit: CallPermit) -> Result<(), Failure> {
+        account.inventory().unsent.forget(new.tags.get(tag::START).map_or("", String::as_str));
         if let Some(nonce) = new.tags.get(tag::START)
             && let Err(error) = self.history.record(nonce).await
         {

@@ -179,6 +179,11 @@ impl Controller for SandboxController {
         if let Some(object) = new.or(old) {
             self.quotas.mark_stale(object.namespace());
         }
+        if let Some((object, batch)) = new.or(old).and_then(|object| Some((object, object.batch_name()?)))
+            && old.map(Object::progress_as_item) != new.map(Object::progress_as_item)
+        {
+            self.topics.announce(&Topic::ItemsOfBatch(Key::new(object.namespace(), batch)));
+        }
         for object in old.into_iter().chain(new) {
             let key = |name: &str| Key::new(object.namespace(), name);
             self.topics.announce(&Topic::Sandbox(key(object.name())));

@@ -33,6 +33,6 @@ pub use self::{
     neighbours::Neighbours,
     notes::Notes,
     observe::Observed,
-    plan::{FURTHEST_DEADLINE, plan},
+    plan::{FURTHEST_DEADLINE, plan, prepare_start},
     transfer::{Job, Transfers},
 };

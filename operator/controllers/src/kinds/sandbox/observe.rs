@@ -24,6 +24,8 @@ pub struct Observed<'a> {
     pub notes: &'a Notes,
     pub occasion: Occasion,
     pub record: Record,
+    /// Whether it was created with its intent, and no create has been sent for that.
+    pub is_unsent: bool,
     /// The sandbox whose id the record has.
     pub bound: Option<Sighting<RemoteSandbox>>,
     /// The others that carry this object's tags and its nonce, oldest first.
@@ -86,6 +88,8 @@ impl<'a> Observed<'a> {
         occasion: Occasion,
     ) -> Self {
         let record = unbarred(Record::read(object, settings), object, settings, inventory);
+        let is_unsent =
+            record.intent().is_some_and(|intent| inventory.unsent.has(&intent.detail.nonce, intent.attempts));
         let bound =
             record.id().map(|id| inventory.sandboxes.sighting(id, believable_from(object, settings, inventory, id)));
 
@@ -134,6 +138,7 @@ impl<'a> Observed<'a> {
             notes,
             occasion,
             record,
+            is_unsent,
             bound,
             others,
             search,

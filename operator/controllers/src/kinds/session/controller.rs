@@ -107,7 +107,8 @@ fn plan(object: &Session, notes: &Notes, now: Timestamp) -> Plan {
         (Some(_), None, Some(answer)) => Plan { verdict: Some(answer.clone()), ..Plan::rest() },
         (Some(key), None, None) => {
             let (sandbox, all_outputs) = (session.spec.sandbox_ref.clone(), session.spec.all_outputs == Some(true));
-            Plan::act(Action::ReadOutput(Request { sandbox, key: key.clone(), all_outputs }), ())
+            let batch_items = session.spec.batch_items.clone();
+            Plan::act(Action::ReadOutput(Request { sandbox, key: key.clone(), all_outputs, batch_items }), ())
         }
     };
     plan.until(session.end())

@@ -1,6 +1,7 @@
 //! The SandboxSession controller.
 
 mod controller;
+mod items;
 mod object;
 mod output;
 

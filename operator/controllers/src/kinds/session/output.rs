@@ -29,6 +29,8 @@ pub struct Request {
     /// The public key to seal the answer with.
     pub key: String,
     pub all_outputs: bool,
+    /// If set, `sandbox` is a batch, and these are the indexes of its items.
+    pub batch_items: Option<String>,
 }
 
 pub struct Reader<'a> {
@@ -38,7 +40,7 @@ pub struct Reader<'a> {
 }
 
 /// Why there is nothing to seal.
-enum Withheld {
+pub(super) enum Withheld {
     /// This is the answer.
     Because(String),
     Failed(Failure),
@@ -62,7 +64,11 @@ impl From<StoreError> for Withheld {
 impl Reader<'_> {
     /// The status that answers a session's `outputKey`: what it asks for, sealed with that key, or why there is none.
     pub async fn answer(&self, request: &Request) -> Result<SandboxSessionStatus, Failure> {
-        let sealed = match self.content(request).await {
+        let content = match &request.batch_items {
+            Some(wanted) => self.items(&request.sandbox, wanted).await,
+            None => self.content(request).await,
+        };
+        let sealed = match content {
             Ok(content) => envelope::seal(&request.key, &content).map_err(|error| error.to_string()),
             Err(Withheld::Because(message)) => Err(message),
             Err(Withheld::Failed(failure)) => return Err(failure),

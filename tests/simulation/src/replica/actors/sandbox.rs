@@ -81,6 +81,7 @@ impl Turn<'_, SandboxController> {
             }
             Action::Create(new) => {
                 let now = self.sim().now();
+                account.inventory().unsent.forget(&new.tags[tag::START]);
                 self.sim().world().history.record(&new.tags[tag::START], now);
                 promises::before_create(&mut self.sim().world(), object, &new, caller.project, self.began);
                 create(caller, permit, &new).await

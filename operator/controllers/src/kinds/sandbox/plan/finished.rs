@@ -34,7 +34,7 @@ pub fn plan(observed: &Observed, intent: Option<&Intent>, outcome: &Outcome) -> 
     }
 
     let ttl = object.spec.as_ref().ok().and_then(|spec| spec.ttl_after_finished);
-    let is_ttl_ignored = ttl.is_some() && is_tracked_by_gitops(object);
+    let is_ttl_ignored = ttl.is_some() && object.is_tracked_by_gitops();
     let is_restored = intent.is_some_and(|intent| !intent.is_for(object));
     let restored_id = if is_restored { outcome.sandbox_id.as_deref() } else { None };
     let report = report(object, outcome, is_ttl_ignored).with_fields(|fields| {
@@ -103,17 +103,4 @@ fn report(object: &Object<Sandbox>, outcome: &Outcome, is_ttl_ignored: bool) -> 
         ..outcome.results.as_deref().cloned().unwrap_or_default().write_to(object.status.clone())
     };
     Plan::report(state, Cause::new(reason, message), fields.in_phase(phase))
-}
-
-fn is_tracked_by_gitops(object: &Object<Sandbox>) -> bool {
-    const MARKERS: [&str; 4] = [
-        "argocd.argoproj.io/tracking-id",
-        "argocd.argoproj.io/instance",
-        "kustomize.toolkit.fluxcd.io/name",
-        "helm.toolkit.fluxcd.io/name",
-    ];
-    // Argo CD 2 tracks by app.kubernetes.io/instance, which every Helm chart sets too. Its name as a manager is sure.
-    let meta = &object.meta;
-    let mut keys = meta.labels.iter().chain(&meta.annotations).flat_map(|map| map.keys());
-    keys.any(|key| MARKERS.contains(&key.as_str())) || object.has_gitops_manager()
 }

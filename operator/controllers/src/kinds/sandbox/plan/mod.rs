@@ -37,6 +37,7 @@ mod next_start;
 mod outcome;
 mod owner;
 mod power;
+mod prepared;
 mod replacement;
 mod restore;
 mod restored_lifetime;
@@ -60,7 +61,7 @@ use lizard_crds::Reason;
 use crate::kinds::common::PlanExt;
 
 use self::creating::Creation;
-pub use self::time_limits::FURTHEST_DEADLINE;
+pub use self::{prepared::prepare_start, time_limits::FURTHEST_DEADLINE};
 use crate::{
     kinds::sandbox::{Observed, Plan},
     ownership::sandbox::{Intent, Record},
@@ -73,6 +74,9 @@ pub fn plan(observed: &Observed) -> Plan {
 
 fn by_record(observed: &Observed) -> Plan {
     let object = observed.object;
+    if let (Record::Creating(intent), true) = (&observed.record, observed.is_unsent) {
+        return with_history(observed, None, prepared::plan(observed, intent));
+    }
     if object.is_deleting()
         && let Some(plan) = deletion(observed)
     {

@@ -186,7 +186,7 @@ fn hold_back(observed: &Observed, spec: &SandboxSpec, intent: &Intent) -> Result
     Ok(None)
 }
 
-fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> Intent {
+pub fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>) -> Intent {
     let Observed { object, settings, occasion, .. } = *observed;
     let mut intent = earlier.map(|intent| intent.with_another_attempt(occasion.now)).unwrap_or_else(|| {
         let last = object.vacant_intent().map(|intent| intent.detail);

@@ -162,3 +162,27 @@ fn writing_down_a_default_that_is_in_force_changes_nothing() {
     case.edit(|object| object.edit(|spec| spec.size = Some("small".into())))
         .expect(1, "Running/Ready/Running, until 3600");
 }
+
+/// As a batch makes it at second 0, in a process that has sent no create for it.
+fn prepared(policies: &[Value]) -> Case {
+    let mut case = Case::applied(json!({"command": ["run"]}));
+    case.settings.rules = testing::rules(policies).into();
+    let occasion = Occasion { now: at(0), began: at(0), nonce: 7 };
+    let intent = crate::kinds::sandbox::prepare_start(&case.object, None, &case.settings, occasion).unwrap();
+    case.object.set_metadata(&intent.held());
+    case.inventory.unsent.note([&intent.detail.nonce], at(0));
+    case
+}
+
+#[test]
+fn an_intent_that_came_with_the_object_saves_the_write_only_while_it_is_fresh_and_known_to_be_unsent() {
+    prepared(&[]).expect(1, "Create");
+    let mut limited = prepared(&[json!({"limits": {"running": 1}})]);
+    limited.expect(1, "Create");
+    assert!(limited.last.unwrap().attempt.unwrap().claim.is_some());
+
+    prepared(&[]).expect(3, "release, hold Create");
+    let mut after_a_crash = prepared(&[]);
+    after_a_crash.inventory.unsent = Default::default();
+    after_a_crash.expect(3, "Look");
+}

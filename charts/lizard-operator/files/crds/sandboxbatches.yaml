@@ -1,0 +1,1470 @@
+# Made by ./dev generate from crds/src.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: sandboxbatches.sandbox.lizard.build
+spec:
+  group: sandbox.lizard.build
+  names:
+    categories:
+    - lizard
+    kind: SandboxBatch
+    plural: sandboxbatches
+    shortNames:
+    - lbatch
+    singular: sandboxbatch
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.total
+      name: Total
+      type: integer
+    - jsonPath: .status.active
+      name: Active
+      type: integer
+    - jsonPath: .status.succeeded
+      name: Succeeded
+      type: integer
+    - jsonPath: .status.failed
+      name: Failed
+      type: integer
+    - jsonPath: .status.estimatedCost
+      name: Cost
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.status=="False")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.status=="False")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: >-
+          One job for each of many items, a few at a time, each in a sandbox of its own.
+          An item that has succeeded never runs again, however often the batch is applied.
+          kubectl lizard results fetches what they made.
+        properties:
+          metadata:
+            type: object
+          spec:
+            default: {}
+            description: >-
+              What to run, and for which items. `parallelism`, `suspend` and
+              `ttlAfterFinished` can be edited at any time. The other fields are fixed.
+            properties:
+              backoffLimit:
+                description: "How many further tries an item gets after it has failed. One whose sandbox is lost gets three more that do not count. Default: 0."
+                format: int32
+                maximum: 20.0
+                minimum: 0.0
+                type: integer
+              count:
+                description: >-
+                  How many items there are, if they differ only in their index. A batch of over
+                  1,000 needs an `outputStore`.
+                format: int32
+                maximum: 100000.0
+                minimum: 1.0
+                type: integer
+              items:
+                description: The items, each with what it adds to the template.
+                items:
+                  description: One item.
+                  properties:
+                    env:
+                      description: Variables, as a Sandbox has them. They override the template's.
+                      items:
+                        description: One environment variable.
+                        properties:
+                          name:
+                            description: The variable's name.
+                            maxLength: 253
+                            type: string
+                          value:
+                            description: "Its value, passed exactly as written: neither `$(NAME)` nor `$NAME` is expanded. Empty by default."
+                            maxLength: 32768
+                            type: string
+                          valueFrom:
+                            description: Where to read its value when the sandbox starts.
+                            properties:
+                              configMapKeyRef:
+                                description: A key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key whose value to take.
+                                    maxLength: 253
+                                    type: string
+                                  name:
+                                    description: The name of the object, in the same namespace.
+                                    maxLength: 253
+                                    type: string
+                                  optional:
+                                    description: >-
+                                      If true, start without the variable or file when the object or the key is
+                                      missing. By default the Sandbox waits.
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                              secretKeyRef:
+                                description: "A key of a Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
+                                properties:
+                                  key:
+                                    description: The key whose value to take.
+                                    maxLength: 253
+                                    type: string
+                                  name:
+                                    description: The name of the object, in the same namespace.
+                                    maxLength: 253
+                                    type: string
+                                  optional:
+                                    description: >-
+                                      If true, start without the variable or file when the object or the key is
+                                      missing. By default the Sandbox waits.
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                            type: object
+                        required:
+                        - name
+                        type: object
+                      maxItems: 253
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                    files:
+                      description: >-
+                        Files, as a Sandbox has them. They replace those of the template that have the
+                        same path.
+                      items:
+                        description: One file to write.
+                        properties:
+                          content:
+                            description: >-
+                              Its text, which is written as it is, line endings included. Empty by default.
+                              For binary data, use `valueFrom`.
+                            maxLength: 262144
+                            type: string
+                          mode:
+                            description: "Its permissions: octal digits in quotes, such as \"0755\", or a number as in a Pod's volumes, such as 0755 in YAML and 493 in JSON. Default: \"0644\", or \"0600\" for one from a Secret."
+                            maxLength: 8
+                            x-kubernetes-int-or-string: true
+                          path:
+                            description: >-
+                              Its absolute path. Missing folders are made, and a file that is there is
+                              replaced.
+                            maxLength: 1024
+                            type: string
+                          valueFrom:
+                            description: >-
+                              Where to read its bytes when the sandbox starts. A ConfigMap's `binaryData`
+                              counts too.
+                            properties:
+                              configMapKeyRef:
+                                description: A key of a ConfigMap.
+                                properties:
+                                  key:
+                                    description: The key whose value to take.
+                                    maxLength: 253
+                                    type: string
+                                  name:
+                                    description: The name of the object, in the same namespace.
+                                    maxLength: 253
+                                    type: string
+                                  optional:
+                                    description: >-
+                                      If true, start without the variable or file when the object or the key is
+                                      missing. By default the Sandbox waits.
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                              secretKeyRef:
+                                description: "A key of a Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
+                                properties:
+                                  key:
+                                    description: The key whose value to take.
+                                    maxLength: 253
+                                    type: string
+                                  name:
+                                    description: The name of the object, in the same namespace.
+                                    maxLength: 253
+                                    type: string
+                                  optional:
+                                    description: >-
+                                      If true, start without the variable or file when the object or the key is
+                                      missing. By default the Sandbox waits.
+                                    type: boolean
+                                required:
+                                - key
+                                - name
+                                type: object
+                            type: object
+                        required:
+                        - path
+                        type: object
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - path
+                      x-kubernetes-list-type: map
+                    name:
+                      description: "Its name in results, which no other item may have. Default: its index."
+                      maxLength: 253
+                      type: string
+                  type: object
+                maxItems: 1000
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: atomic
+              itemsFrom:
+                description: "A file of items: JSON Lines, or CSV with a header. Each row is the JSON file `/lizard/item.json` in its sandbox, and its field `name`, if it has one, is the item's name. The file must not change while the batch runs."
+                properties:
+                  configMapKeyRef:
+                    description: The key of a ConfigMap that has the file.
+                    properties:
+                      key:
+                        description: The key, in its `data` or its `binaryData`.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a key of letters, digits, '-', '_' and '.'
+                          reason: FieldValueForbidden
+                          rule: self.matches('^[-._a-zA-Z0-9]+$')
+                      name:
+                        description: The name of the ConfigMap. The batch waits until it exists.
+                        maxLength: 253
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                          reason: FieldValueForbidden
+                          rule: >-
+                            self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                    required:
+                    - key
+                    - name
+                    type: object
+                  configMapKeyRefs:
+                    description: >-
+                      Several files, for more than one ConfigMap holds. Their items follow each
+                      other. Each CSV file has a header.
+                    items:
+                      description: One key of a ConfigMap in the same namespace.
+                      properties:
+                        key:
+                          description: The key, in its `data` or its `binaryData`.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a key of letters, digits, '-', '_' and '.'
+                            reason: FieldValueForbidden
+                            rule: self.matches('^[-._a-zA-Z0-9]+$')
+                        name:
+                          description: The name of the ConfigMap. The batch waits until it exists.
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                            reason: FieldValueForbidden
+                            rule: >-
+                              self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                      required:
+                      - key
+                      - name
+                      type: object
+                    maxItems: 256
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: atomic
+                type: object
+                x-kubernetes-validations:
+                - message: write exactly one of configMapKeyRef and configMapKeyRefs
+                  reason: FieldValueForbidden
+                  rule: has(self.configMapKeyRef) != has(self.configMapKeyRefs)
+              maxFailed:
+                description: >-
+                  Once more items than this have failed for good, no further item starts. Those
+                  that have started run to their end. By default every item runs.
+                format: int32
+                maximum: 100000.0
+                minimum: 0.0
+                type: integer
+              parallelism:
+                description: "How many items may run at once. A lower value ends none that runs. Default: 10."
+                format: int32
+                maximum: 5000.0
+                minimum: 1.0
+                type: integer
+              suspend:
+                description: If true, nothing more starts. What runs goes on to its end.
+                type: boolean
+              template:
+                description: >-
+                  The Sandbox to make for each item. It has to be a job. Each gets the variables
+                  `LIZARD_ITEM_INDEX` (from 0), `LIZARD_ITEM_NAME` and `LIZARD_ITEM_ATTEMPT` (from
+                  1).
+                properties:
+                  metadata:
+                    description: What each copy gets in its own metadata.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          maxLength: 32768
+                          type: string
+                        description: >-
+                          The annotations of each copy. Of those under `sandbox.lizard.build/`, only
+                          `keep` may be among them.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: "annotations under sandbox.lizard.build/ are about one object, and only keep can be copied: remove the others"
+                          reason: FieldValueForbidden
+                          rule: >-
+                            self.all(key, !key.startsWith('sandbox.lizard.build/') || key ==
+                            'sandbox.lizard.build/keep')
+                      labels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                        description: The labels of each copy.
+                        maxProperties: 64
+                        type: object
+                        x-kubernetes-validations:
+                        - message: "write labels as any object has them: letters, digits, '-', '_' and '.', with a letter or digit at each end"
+                          reason: FieldValueForbidden
+                          rule: >-
+                            self.all(key, !format.qualifiedName().validate(key).hasValue() &&
+                            !format.labelValue().validate(self[key]).hasValue())
+                    type: object
+                  sandbox:
+                    description: The spec of each copy.
+                    properties:
+                      accountRef:
+                        description: "The LizardAccount that pays for it, which has to select this namespace. It never changes. Default: a SandboxPolicy's, or else the operator's own account."
+                        properties:
+                          name:
+                            description: The name of the LizardAccount, or `default` for the operator's own account.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write the name of a LizardAccount
+                              reason: FieldValueForbidden
+                              rule: self.matches('^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$')
+                        required:
+                        - name
+                        type: object
+                      args:
+                        description: "Always refused, since a Sandbox has no args: write them in command, after the program."
+                        items:
+                          maxLength: 32768
+                          type: string
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        x-kubernetes-validations:
+                        - message: "a Sandbox has no args: write them in command, after the program"
+                          reason: FieldValueForbidden
+                          rule: "false"
+                      command:
+                        description: >-
+                          A program and its arguments, run as root after `setup`, with no shell. When it
+                          exits, its exit code goes into the status and its output into the Secret
+                          `<name>-output`, and the sandbox is deleted, unless `restartPolicy` is `Always`.
+                        items:
+                          maxLength: 32768
+                          type: string
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-type: atomic
+                        x-kubernetes-validations:
+                        - message: write the program first, such as [python3, main.py]
+                          reason: FieldValueForbidden
+                          rule: size(self) == 0 || self[0] != ''
+                      desktop:
+                        description: >-
+                          Starts a desktop, and puts its URLs into the Secret `<name>-desktop`, as `url`
+                          and `viewOnlyURL`. It needs a template that has one, and open egress.
+                        properties:
+                          height:
+                            description: "In pixels, from 480 to 2160. Default: 800."
+                            format: int32
+                            maximum: 2160.0
+                            minimum: 480.0
+                            type: integer
+                          width:
+                            description: "In pixels, from 640 to 3840. Default: 1280."
+                            format: int32
+                            maximum: 3840.0
+                            minimum: 640.0
+                            type: integer
+                        type: object
+                      env:
+                        description: >-
+                          Variables for every command in the sandbox, read once, when it starts. They
+                          override those of `envFrom`, and the two together may set at most 256.
+                        items:
+                          description: One environment variable.
+                          properties:
+                            name:
+                              description: The variable's name.
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a name of printable ASCII characters, without spaces or '='
+                                reason: FieldValueForbidden
+                                rule: self.matches('^[!-<>-~]+$')
+                            value:
+                              description: "Its value, passed exactly as written: neither `$(NAME)` nor `$NAME` is expanded. Empty by default."
+                              maxLength: 32768
+                              type: string
+                            valueFrom:
+                              description: Where to read its value when the sandbox starts.
+                              properties:
+                                configMapKeyRef:
+                                  description: A key of a ConfigMap.
+                                  properties:
+                                    key:
+                                      description: The key whose value to take.
+                                      maxLength: 253
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: write a key of letters, digits, '-', '_' and '.'
+                                        reason: FieldValueForbidden
+                                        rule: self.matches('^[-._a-zA-Z0-9]+$')
+                                    name:
+                                      description: The name of the object, in the same namespace.
+                                      maxLength: 253
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                        reason: FieldValueForbidden
+                                        rule: >-
+                                          self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                    optional:
+                                      description: >-
+                                        If true, start without the variable or file when the object or the key is
+                                        missing. By default the Sandbox waits.
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                fieldRef:
+                                  description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                                  maxProperties: 16
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-validations:
+                                  - message: "a Sandbox has no Pod to read from: write the value itself"
+                                    reason: FieldValueForbidden
+                                    rule: "false"
+                                fileKeyRef:
+                                  description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                                  maxProperties: 16
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-validations:
+                                  - message: "a Sandbox has no Pod to read from: write the value itself"
+                                    reason: FieldValueForbidden
+                                    rule: "false"
+                                resourceFieldRef:
+                                  description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                                  maxProperties: 16
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-validations:
+                                  - message: "a Sandbox has no Pod to read from: write the value itself"
+                                    reason: FieldValueForbidden
+                                    rule: "false"
+                                secretKeyRef:
+                                  description: "A key of a Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
+                                  properties:
+                                    key:
+                                      description: The key whose value to take.
+                                      maxLength: 253
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: write a key of letters, digits, '-', '_' and '.'
+                                        reason: FieldValueForbidden
+                                        rule: self.matches('^[-._a-zA-Z0-9]+$')
+                                    name:
+                                      description: The name of the object, in the same namespace.
+                                      maxLength: 253
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                        reason: FieldValueForbidden
+                                        rule: >-
+                                          self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                    optional:
+                                      description: >-
+                                        If true, start without the variable or file when the object or the key is
+                                        missing. By default the Sandbox waits.
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              type: object
+                              x-kubernetes-validations:
+                              - message: write exactly one of secretKeyRef and configMapKeyRef
+                                reason: FieldValueForbidden
+                                rule: >-
+                                  has(self.secretKeyRef) != has(self.configMapKeyRef) || has(self.fieldRef) ||
+                                  has(self.resourceFieldRef) || has(self.fileKeyRef)
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: write either value or valueFrom, not both
+                            reason: FieldValueForbidden
+                            rule: "!has(self.valueFrom) || !has(self.value) || self.value == ''"
+                        maxItems: 256
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      envFrom:
+                        description: >-
+                          Secrets and ConfigMaps whose keys all become variables, read once, when it
+                          starts. A later one overrides an earlier one. The Sandbox waits for any that is
+                          missing.
+                        items:
+                          description: A Secret or a ConfigMap whose every key becomes a variable.
+                          properties:
+                            configMapRef:
+                              description: A ConfigMap. As for a container, its `binaryData` gives no variables.
+                              properties:
+                                name:
+                                  description: The name of the object, in the same namespace.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                    reason: FieldValueForbidden
+                                    rule: >-
+                                      self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                optional:
+                                  description: >-
+                                    If true, start without these variables when the object is missing. By default
+                                    the Sandbox waits.
+                                  type: boolean
+                              required:
+                              - name
+                              type: object
+                            prefix:
+                              description: Text to put before each key to make the variable's name.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a prefix of printable ASCII characters, without spaces or '='
+                                reason: FieldValueForbidden
+                                rule: self.matches('^[!-<>-~]*$')
+                            secretRef:
+                              description: "A Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
+                              properties:
+                                name:
+                                  description: The name of the object, in the same namespace.
+                                  maxLength: 253
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                    reason: FieldValueForbidden
+                                    rule: >-
+                                      self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                optional:
+                                  description: >-
+                                    If true, start without these variables when the object is missing. By default
+                                    the Sandbox waits.
+                                  type: boolean
+                              required:
+                              - name
+                              type: object
+                          type: object
+                          x-kubernetes-validations:
+                          - message: write exactly one of secretRef and configMapRef
+                            reason: FieldValueForbidden
+                            rule: has(self.secretRef) != has(self.configMapRef)
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      files:
+                        description: Files to write, once, before `setup`.
+                        items:
+                          description: One file to write.
+                          properties:
+                            content:
+                              description: >-
+                                Its text, which is written as it is, line endings included. Empty by default.
+                                For binary data, use `valueFrom`.
+                              maxLength: 262144
+                              type: string
+                            mode:
+                              description: "Its permissions: octal digits in quotes, such as \"0755\", or a number as in a Pod's volumes, such as 0755 in YAML and 493 in JSON. Default: \"0644\", or \"0600\" for one from a Secret."
+                              maxLength: 8
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: write three or four octal digits in quotes, such as "0755"
+                                reason: FieldValueForbidden
+                                rule: "type(self) in [string] ? size(self) in [3, 4] && [0, 1, 2, 3].all(i, self.charAt(i) in ['', '0', '1', '2', '3', '4', '5', '6', '7']) : self >= 0 && self <= 511 && !(self in [400, 440, 444, 500])"
+                            path:
+                              description: >-
+                                Its absolute path. Missing folders are made, and a file that is there is
+                                replaced.
+                              maxLength: 1024
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write the absolute path of a file, such as /app/main.py
+                                reason: FieldValueForbidden
+                                rule: self.startsWith('/') && !self.endsWith('/')
+                            valueFrom:
+                              description: >-
+                                Where to read its bytes when the sandbox starts. A ConfigMap's `binaryData`
+                                counts too.
+                              properties:
+                                configMapKeyRef:
+                                  description: A key of a ConfigMap.
+                                  properties:
+                                    key:
+                                      description: The key whose value to take.
+                                      maxLength: 253
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: write a key of letters, digits, '-', '_' and '.'
+                                        reason: FieldValueForbidden
+                                        rule: self.matches('^[-._a-zA-Z0-9]+$')
+                                    name:
+                                      description: The name of the object, in the same namespace.
+                                      maxLength: 253
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                        reason: FieldValueForbidden
+                                        rule: >-
+                                          self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                    optional:
+                                      description: >-
+                                        If true, start without the variable or file when the object or the key is
+                                        missing. By default the Sandbox waits.
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                fieldRef:
+                                  description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                                  maxProperties: 16
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-validations:
+                                  - message: "a Sandbox has no Pod to read from: write the value itself"
+                                    reason: FieldValueForbidden
+                                    rule: "false"
+                                fileKeyRef:
+                                  description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                                  maxProperties: 16
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-validations:
+                                  - message: "a Sandbox has no Pod to read from: write the value itself"
+                                    reason: FieldValueForbidden
+                                    rule: "false"
+                                resourceFieldRef:
+                                  description: "Always refused, since a Sandbox has no Pod to read from: write the value itself."
+                                  maxProperties: 16
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-validations:
+                                  - message: "a Sandbox has no Pod to read from: write the value itself"
+                                    reason: FieldValueForbidden
+                                    rule: "false"
+                                secretKeyRef:
+                                  description: "A key of a Secret, which must carry the label `sandbox.lizard.build/share: \"true\"`."
+                                  properties:
+                                    key:
+                                      description: The key whose value to take.
+                                      maxLength: 253
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: write a key of letters, digits, '-', '_' and '.'
+                                        reason: FieldValueForbidden
+                                        rule: self.matches('^[-._a-zA-Z0-9]+$')
+                                    name:
+                                      description: The name of the object, in the same namespace.
+                                      maxLength: 253
+                                      type: string
+                                      x-kubernetes-validations:
+                                      - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                        reason: FieldValueForbidden
+                                        rule: >-
+                                          self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                                    optional:
+                                      description: >-
+                                        If true, start without the variable or file when the object or the key is
+                                        missing. By default the Sandbox waits.
+                                      type: boolean
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              type: object
+                              x-kubernetes-validations:
+                              - message: write exactly one of secretKeyRef and configMapKeyRef
+                                reason: FieldValueForbidden
+                                rule: >-
+                                  has(self.secretKeyRef) != has(self.configMapKeyRef) || has(self.fieldRef) ||
+                                  has(self.resourceFieldRef) || has(self.fileKeyRef)
+                          required:
+                          - path
+                          type: object
+                          x-kubernetes-validations:
+                          - message: write either content or valueFrom, not both
+                            reason: FieldValueForbidden
+                            rule: "!(has(self.content) && has(self.valueFrom))"
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - path
+                        x-kubernetes-list-type: map
+                      idleTimeout:
+                        description: "How long it may go unused before it sleeps: a duration such as `10m`, or `unlimited`. A sleeping sandbox is paused, and any call into it wakes it. With an idle timeout, `lifetime` bounds each stretch awake, defaults to the longest that is allowed, and ends in sleep. A job never sleeps. Default: a SandboxPolicy's, or else `unlimited`."
+                        maxLength: 64
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: >-
+                            write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                            14d (at least 1s), or unlimited
+                          reason: FieldValueForbidden
+                          rule: >-
+                            type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                            self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                            self.matches('[1-9]')))
+                      keepPausedFor:
+                        description: "How long a sleep, or a pause that `paused` or `onExpiry` asks for, may last: a duration, or `unlimited`. Then the sandbox is deleted with its disk, and this object is `Expired`. A pause by a budget or by Lizard does not count. A paused disk bills until it is deleted. Default: a SandboxPolicy's, or else `unlimited`."
+                        maxLength: 64
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: >-
+                            write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                            14d (at least 1s), or unlimited
+                          reason: FieldValueForbidden
+                          rule: >-
+                            type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                            self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                            self.matches('[1-9]')))
+                      lifetime:
+                        description: "How long it may run, pauses not counted: a duration such as `90s`, `1h30m` or `14d`, or `unlimited`. Then it is deleted with its disk and this object stays as `Expired`, unless `onExpiry` is `Pause`. Lizard holds a deadline too, so the bill stops even if the cluster is gone. `unlimited` is a deadline that the operator keeps renewing. Lizard may stop a machine that has run for 596 hours without a pause, whatever its lifetime. Default: a SandboxPolicy's, or else the operator's `--default-lifetime` (1h)."
+                        maxLength: 64
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: >-
+                            write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                            14d (at least 1s), or unlimited
+                          reason: FieldValueForbidden
+                          rule: >-
+                            type(self) in [string] && (self == 'unlimited' || (self != '' &&
+                            self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
+                            self.matches('[1-9]')))
+                      network:
+                        description: "Limits on what it may reach. Unless Lizard confirms them, the sandbox is deleted at once and this object stalls. A sandbox with limits cannot have an ExposedPort. Default: a SandboxPolicy's, or else no limits."
+                        properties:
+                          allowedHosts:
+                            description: "With `egress: AllowList`: names such as `api.example.com` or `*.example.com`, which open ports 80 and 443, and public IPv4 addresses or ranges, which open every port. Once any name is listed, Lizard also lets DNS queries out, and code in the sandbox can send data through those. For code that you do not trust, use `egress: None` or list only addresses."
+                            items:
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  write a host name, *.suffix, or an IPv4 address or range, with no scheme, port
+                                  or path
+                                reason: FieldValueForbidden
+                                rule: >-
+                                  self.matches('^([*][.])?[A-Za-z0-9_][A-Za-z0-9_.-]*$') ||
+                                  self.matches('^[0-9.]+/[0-9]{1,2}$')
+                            maxItems: 50
+                            type: array
+                            x-kubernetes-list-type: set
+                          egress:
+                            description: "`Open` for the whole internet, `AllowList` for `allowedHosts` only, or `None` for nothing."
+                            enum:
+                            - Open
+                            - AllowList
+                            - None
+                            type: string
+                        required:
+                        - egress
+                        type: object
+                        x-kubernetes-validations:
+                        - message: "egress: AllowList needs allowedHosts: list at least one, or write egress: None"
+                          reason: FieldValueForbidden
+                          rule: >-
+                            self.egress != 'AllowList' || (has(self.allowedHosts) &&
+                            size(self.allowedHosts) > 0)
+                        - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
+                          reason: FieldValueForbidden
+                          rule: self.egress == 'AllowList' || !has(self.allowedHosts)
+                      onExpiry:
+                        description: >-
+                          What happens when `lifetime` is over. `Delete`, the default, deletes the
+                          sandbox. `Pause` keeps its files, and a longer `lifetime` then resumes it. With
+                          `Pause`, Lizard's deadline lies `--deadline-horizon` later.
+                        enum:
+                        - Delete
+                        - Pause
+                        type: string
+                      outputStore:
+                        description: "Where the operator saves `outputs` and the job's whole log, of any size. While the store is down, the sandbox is paused and not deleted. Default: a SandboxPolicy's, or else none."
+                        properties:
+                          secretRef:
+                            description: "A Secret with the label `sandbox.lizard.build/share: \"true\"`, and the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. It may also have AWS_SESSION_TOKEN, AWS_REGION, and an AWS_ENDPOINT_URL that the operator's `--output-endpoints` lists. The sandbox gets none of them."
+                            properties:
+                              name:
+                                description: The name of the object, in the same namespace.
+                                maxLength: 253
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                  reason: FieldValueForbidden
+                                  rule: >-
+                                    self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                            required:
+                            - name
+                            type: object
+                          url:
+                            description: "`s3://bucket` or `s3://bucket/prefix`. Below it, each namespace has a folder of its own."
+                            maxLength: 255
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                write s3://bucket or s3://bucket/prefix, with a prefix of letters, digits, '-',
+                                '_', '=', '.' and '/'
+                              reason: FieldValueForbidden
+                              rule: >-
+                                self.matches('^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-_=a-zA-Z0-9][-._=a-zA-Z0-9]*)*/?$')
+                        required:
+                        - secretRef
+                        - url
+                        type: object
+                      outputs:
+                        description: >-
+                          Files and folders to save when the job ends, whether it succeeded, failed or
+                          ran out of time. Without a store they go into the Secret `<name>-output`, up to 900
+                          KiB in all. One that is missing or does not fit fails the job.
+                        items:
+                          description: A file or a folder to save when the job ends.
+                          properties:
+                            name:
+                              description: >-
+                                Its key in the Secret `<name>-output`, or its name in the store. `output` is
+                                the name of the log.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a name of letters, digits, '-', '_' and '.', with a letter or digit first
+                                reason: FieldValueForbidden
+                                rule: self.matches('^[a-zA-Z0-9][-._a-zA-Z0-9]*$')
+                              - message: "output is the name of the log: choose another"
+                                reason: FieldValueForbidden
+                                rule: self != 'output'
+                            optional:
+                              description: If true, it may be missing. Otherwise that fails the job.
+                              type: boolean
+                            path:
+                              description: >-
+                                Its absolute path in the sandbox, which is no pattern. A folder is saved as a
+                                .tar.gz of what is in it.
+                              maxLength: 1024
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write the absolute path of a file or a folder, such as /app/score.json
+                                reason: FieldValueForbidden
+                                rule: self.startsWith('/')
+                          required:
+                          - name
+                          - path
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                        x-kubernetes-validations:
+                        - message: "a folder is saved as its name and .tar.gz, which is the name of another output: rename one of them"
+                          reason: FieldValueForbidden
+                          rule: self.all(one, self.all(other, one.name != other.name + '.tar.gz'))
+                      paused:
+                        description: "If true, the sandbox is paused: its files stay, its processes end, and its lifetime and its compute bill stand still. When it resumes, `command` runs again. A Sandbox that has not started yet does not start."
+                        type: boolean
+                      projectEnvironment:
+                        description: >-
+                          The name of an environment that is saved in the Lizard project, whose variables
+                          the sandbox gets. `env` and `envFrom` override them. `default` is the project's
+                          default one, with its GitHub access. A SandboxPolicy has to allow the name.
+                          Unset, the sandbox gets nothing from the project.
+                        maxLength: 40
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "it is empty: write a value"
+                          reason: FieldValueForbidden
+                          rule: self != ''
+                      readinessProbe:
+                        description: >-
+                          The Sandbox is Ready only while this answers. As in a Pod, it is asked every 10
+                          seconds, three failures in a row take Ready away, and nothing is restarted for
+                          that.
+                        properties:
+                          exec:
+                            description: "Always refused, since a Sandbox's probe runs no command: wait for it in the last entry of setup."
+                            maxProperties: 16
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: "a Sandbox's probe runs no command: wait for it in the last entry of setup"
+                              reason: FieldValueForbidden
+                              rule: "false"
+                          failureThreshold:
+                            description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                            maximum: 2147483647.0
+                            minimum: 0.0
+                            type: integer
+                            x-kubernetes-validations:
+                            - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                              reason: FieldValueForbidden
+                              rule: "false"
+                          grpc:
+                            description: "Always refused, since a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}."
+                            maxProperties: 16
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: "a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}"
+                              reason: FieldValueForbidden
+                              rule: "false"
+                          httpGet:
+                            description: "Always refused, since a Sandbox's probe has only port and path: write readinessProbe: {port: 3000, path: /healthz}."
+                            maxProperties: 16
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: "a Sandbox's probe has only port and path: write readinessProbe: {port: 3000, path: /healthz}"
+                              reason: FieldValueForbidden
+                              rule: "false"
+                          initialDelaySeconds:
+                            description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                            maximum: 2147483647.0
+                            minimum: 0.0
+                            type: integer
+                            x-kubernetes-validations:
+                            - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                              reason: FieldValueForbidden
+                              rule: "false"
+                          path:
+                            description: >-
+                              A path that has to answer an HTTP GET with a status from 200 to 399, such as
+                              `/healthz`. Redirects to the same host are followed.
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a path that starts with '/', and percent-encode spaces and non-ASCII
+                              reason: FieldValueForbidden
+                              rule: self.matches('^/[!-~]*$')
+                          periodSeconds:
+                            description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                            maximum: 2147483647.0
+                            minimum: 0.0
+                            type: integer
+                            x-kubernetes-validations:
+                            - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                              reason: FieldValueForbidden
+                              rule: "false"
+                          port:
+                            description: The TCP port. Without `path`, it is enough that something listens on it.
+                            format: int32
+                            maximum: 65535.0
+                            minimum: 1.0
+                            type: integer
+                          successThreshold:
+                            description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                            maximum: 2147483647.0
+                            minimum: 0.0
+                            type: integer
+                            x-kubernetes-validations:
+                            - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                              reason: FieldValueForbidden
+                              rule: "false"
+                          tcpSocket:
+                            description: "Always refused, since a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}."
+                            maxProperties: 16
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: "a Sandbox's probe has only port and path: write readinessProbe: {port: 3000}"
+                              reason: FieldValueForbidden
+                              rule: "false"
+                          timeoutSeconds:
+                            description: "Always refused, since the timing of a Sandbox's probe is fixed: remove this field."
+                            maximum: 2147483647.0
+                            minimum: 0.0
+                            type: integer
+                            x-kubernetes-validations:
+                            - message: "the timing of a Sandbox's probe is fixed: remove this field"
+                              reason: FieldValueForbidden
+                              rule: "false"
+                        type: object
+                        x-kubernetes-validations:
+                        - message: "write the port that has to answer, such as {port: 3000}"
+                          reason: FieldValueForbidden
+                          rule: >-
+                            has(self.port) || has(self.httpGet) || has(self.tcpSocket) || has(self.exec) ||
+                            has(self.grpc)
+                      region:
+                        description: "Where it runs, such as `us-east-1`. Default: the volume's or the source's region, or else a SandboxPolicy's, or else Lizard's choice."
+                        maxLength: 63
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "it is empty: write a value"
+                          reason: FieldValueForbidden
+                          rule: self != ''
+                      restartPolicy:
+                        description: "`Never`, the default, makes `command` a job. `Always` runs it again whenever it exits, with backoff, and replaces a sandbox that Lizard lost, for what is left of `lifetime`."
+                        enum:
+                        - Never
+                        - Always
+                        type: string
+                      setup:
+                        description: >-
+                          Shell commands that run in order, as root, before the Sandbox is Ready. Each
+                          runs under `sh -e`, so it stops at its first line that fails. That ends the Sandbox
+                          as `Failed`, with its output in the Secret `<name>-output`.
+                        items:
+                          maxLength: 32768
+                          type: string
+                          x-kubernetes-validations:
+                          - message: "it is empty: write a value"
+                            reason: FieldValueForbidden
+                            rule: self != ''
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      size:
+                        description: "The machine: `nano`, `mini`, `small` (2 vCPU, 4 GiB), `medium`, `large` or `big`, each twice the one before. `nano` is too small for `interpreter`, so give it `template: base`. Only `small`, `medium` and `large` take a volume. Default: a SandboxPolicy's, or else the operator's `--default-size` (small)."
+                        maxLength: 63
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: "write the name of a size: nano, mini, small, medium, large or big"
+                          reason: FieldValueForbidden
+                          rule: type(self) in [string] && (self.matches('^[0-9]*[A-Za-z]'))
+                      source:
+                        description: A disk to start from in place of a template. It also decides the size.
+                        properties:
+                          sandboxRef:
+                            description: >-
+                              Another Sandbox, whose disk is copied once it is Ready. The copy goes through
+                              the SandboxSnapshot `<name>-source`, which the operator makes and deletes.
+                            properties:
+                              name:
+                                description: The name of the object, in the same namespace.
+                                maxLength: 253
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                  reason: FieldValueForbidden
+                                  rule: >-
+                                    self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                            required:
+                            - name
+                            type: object
+                          snapshotRef:
+                            description: A SandboxSnapshot. The Sandbox waits until it is `Available`.
+                            properties:
+                              name:
+                                description: The name of the object, in the same namespace.
+                                maxLength: 253
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                                  reason: FieldValueForbidden
+                                  rule: >-
+                                    self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                            required:
+                            - name
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: write exactly one of snapshotRef and sandboxRef
+                          reason: FieldValueForbidden
+                          rule: has(self.snapshotRef) != has(self.sandboxRef)
+                      tags:
+                        additionalProperties:
+                          maxLength: 255
+                          type: string
+                        description: >-
+                          Your own notes on the sandbox, stored as its `metadata` at Lizard. Keys that
+                          start with `k8s-` are the operator's.
+                        maxProperties: 60
+                        type: object
+                        x-kubernetes-validations:
+                        - message: "keys that start with k8s- are the operator's: choose another"
+                          reason: FieldValueForbidden
+                          rule: self.all(key, !key.startsWith('k8s-'))
+                        - message: write keys of 1 to 63 characters
+                          reason: FieldValueForbidden
+                          rule: self.all(key, size(key) >= 1 && size(key) <= 63)
+                      template:
+                        description: "The image to boot, such as `base` (Alpine), `interpreter` (Python, Node and Jupyter) or `desktop`. Default: `desktop` if the field `desktop` is set, or else a SandboxPolicy's, or else the operator's `--default-template` (interpreter)."
+                        maxLength: 63
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "it is empty: write a value"
+                          reason: FieldValueForbidden
+                          rule: self != ''
+                      ttlAfterFinished:
+                        description: >-
+                          How long to keep this object once it has finished, such as `10m` or `0s`. By
+                          default it is kept. Not honoured on an object that Argo CD or Flux tracks, since
+                          they would create it, and a new sandbox, again.
+                        maxLength: 64
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: >-
+                            write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                            14d
+                          reason: FieldValueForbidden
+                          rule: >-
+                            type(self) in [string] && (self != '' &&
+                            self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
+                      updatePolicy:
+                        description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh, finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has accepted the new one. Until then, undoing the edit brings it back."
+                        enum:
+                        - Reject
+                        - Recreate
+                        type: string
+                      volumeRef:
+                        description: >-
+                          A Volume to mount at `/workspace`. The Sandbox waits until the Volume exists
+                          and no other sandbox has it.
+                        properties:
+                          name:
+                            description: The name of the object, in the same namespace.
+                            maxLength: 253
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                              reason: FieldValueForbidden
+                              rule: >-
+                                self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                        required:
+                        - name
+                        type: object
+                      workingDir:
+                        description: "The folder in which `setup` and `command` run. It is made if it is missing. Default: `/root`."
+                        maxLength: 1024
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write an absolute path, such as /app
+                          reason: FieldValueForbidden
+                          rule: self.startsWith('/')
+                    type: object
+                required:
+                - sandbox
+                type: object
+              templateRef:
+                description: A SandboxTemplate in place of `template`. It is copied when the batch starts.
+                properties:
+                  name:
+                    description: The name of the object, in the same namespace.
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
+                      reason: FieldValueForbidden
+                      rule: >-
+                        self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                required:
+                - name
+                type: object
+              ttlAfterFinished:
+                description: >-
+                  How long to keep the batch and its Sandboxes once it has finished, such as
+                  `1h`. By default they are kept. Not honoured on an object that Argo CD or Flux
+                  tracks, since they would create it, and run it, again.
+                maxLength: 64
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: >-
+                    write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
+                    14d
+                  reason: FieldValueForbidden
+                  rule: >-
+                    type(self) in [string] && (self != '' &&
+                    self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
+            type: object
+          status:
+            default:
+              observedGeneration: -1
+            description: How far it has come. Results are recorded together, about once a second.
+            properties:
+              active:
+                description: "How many items have a place: they are starting, running or between two tries."
+                format: int32
+                maximum: 100000.0
+                minimum: 0.0
+                type: integer
+              checkpoint:
+                description: >-
+                  The operator's own record of the batch. It repeats the annotation
+                  `sandbox.lizard.build/intent`, so that the batch loses nothing with either.
+                maxLength: 262144
+                type: string
+              completionTime:
+                description: When it finished.
+                format: date-time
+                maxLength: 40
+                type: string
+              conditions:
+                description: "`Ready` says whether it is as its spec asks. `Reconciling` means that the operator is working or waiting, `Stalled` that a person has to act, and `Finished` that it is over for good. The message says why."
+                items:
+                  description: >-
+                    One aspect of an object's state. It has the shape of Kubernetes' own
+                    conditions, with a bound on every field.
+                  properties:
+                    lastTransitionTime:
+                      description: When `status` last changed.
+                      format: date-time
+                      maxLength: 40
+                      type: string
+                    message:
+                      description: Why, and what to do about it, for people.
+                      maxLength: 2048
+                      type: string
+                    observedGeneration:
+                      description: The `metadata.generation` that this condition describes.
+                      format: int64
+                      maximum: 9007199254740991.0
+                      minimum: 0.0
+                      type: integer
+                    reason:
+                      description: Why, in one word that programs can match.
+                      maxLength: 63
+                      type: string
+                    status:
+                      description: True or False.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: Ready, Reconciling, Stalled, Paused or Finished.
+                      maxLength: 63
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              estimatedCost:
+                description: >-
+                  What all tries of the items that have a result have cost, in US dollars. Not an
+                  invoice.
+                maxLength: 32
+                type: string
+              failed:
+                description: How many items have failed, and have no try left.
+                format: int32
+                maximum: 100000.0
+                minimum: 0.0
+                type: integer
+              failedIndexes:
+                description: The items that have failed, in the same form.
+                maxLength: 8192
+                type: string
+              lastError:
+                description: >-
+                  Lizard's answer, for as long as the conditions are about a call that it turned
+                  down.
+                properties:
+                  code:
+                    description: Lizard's code, such as `SANDBOX_LIMIT_REACHED`.
+                    maxLength: 2048
+                    type: string
+                  details:
+                    description: "The other fields of a 402 or a 429 that Lizard's SDK reads, under Lizard's names: `status` and the links, or `limit`, `running`, `needed`, `unit`, `tier`, `usage` and `limits`."
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  httpStatus:
+                    description: The HTTP status, such as 402.
+                    format: int32
+                    maximum: 999.0
+                    minimum: 100.0
+                    type: integer
+                  message:
+                    description: "For a refusal that is not tried again: the condition's message, without its advice on editing the spec."
+                    maxLength: 2048
+                    type: string
+                  retryAfterSeconds:
+                    description: How long Lizard asked us to wait, counted from its answer.
+                    format: int32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    type: integer
+                  url:
+                    description: The page on which to pay.
+                    maxLength: 2048
+                    type: string
+                required:
+                - httpStatus
+                type: object
+              observedGeneration:
+                default: -1
+                description: >-
+                  The `metadata.generation` that this status describes, or -1 until the operator
+                  has seen the object.
+                format: int64
+                maximum: 9007199254740991.0
+                minimum: -1.0
+                type: integer
+              phase:
+                description: >-
+                  Pending, Running, Suspended or Terminating, and at last Succeeded, if every
+                  item did, or Failed. Programs should read `conditions` instead.
+                maxLength: 63
+                type: string
+              refusedDefaults:
+                description: "After a create that was turned down: a hash of the defaults that it had. When they change, it is tried again."
+                maxLength: 63
+                type: string
+              startTime:
+                description: When it started.
+                format: date-time
+                maxLength: 40
+                type: string
+              succeeded:
+                description: How many items have succeeded.
+                format: int32
+                maximum: 100000.0
+                minimum: 0.0
+                type: integer
+              succeededIndexes:
+                description: >-
+                  The items that have succeeded, such as `0-4,7`. A list of over 8 KiB is cut,
+                  and ends in `...`. `kubectl lizard results` has every item.
+                maxLength: 8192
+                type: string
+              total:
+                description: How many items it has.
+                format: int32
+                maximum: 100000.0
+                minimum: 0.0
+                type: integer
+            type: object
+            x-kubernetes-map-type: atomic
+        title: SandboxBatch
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .metadata
+          message: "the name becomes a label: write one of at most 63 characters"
+          reason: FieldValueForbidden
+          rule: size(self.metadata.name) <= 63
+        - fieldPath: .spec
+          message: write exactly one of template and templateRef
+          reason: FieldValueForbidden
+          rule: has(self.spec.template) != has(self.spec.templateRef)
+        - fieldPath: .spec
+          message: write exactly one of count, items and itemsFrom
+          reason: FieldValueForbidden
+          rule: "[has(self.spec.count), has(self.spec.items), has(self.spec.itemsFrom)].exists_one(given, given)"
+        - fieldPath: .spec.template.sandbox
+          message: "an item is a job: write a command, and neither a readinessProbe nor restartPolicy: Always"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (has(self.spec.template.sandbox.command) && size(self.spec.template.sandbox.command) > 0 && !has(self.spec.template.sandbox.readinessProbe) && (!has(self.spec.template.sandbox.restartPolicy) || self.spec.template.sandbox.restartPolicy == 'Never'))"
+        - fieldPath: .spec.template.sandbox
+          message: "the batch decides when an item runs and goes: remove paused, onExpiry, idleTimeout, updatePolicy and ttlAfterFinished"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.paused) && !has(self.spec.template.sandbox.onExpiry) && !has(self.spec.template.sandbox.idleTimeout) && !has(self.spec.template.sandbox.updatePolicy) && !has(self.spec.template.sandbox.ttlAfterFinished))"
+        - fieldPath: .spec.template.sandbox.outputs
+          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.outputs) || size(self.spec.template.sandbox.outputs) == 0 || (has(self.spec.template.sandbox.command) && size(self.spec.template.sandbox.command) > 0 && !has(self.spec.template.sandbox.readinessProbe) && (!has(self.spec.template.sandbox.restartPolicy) || self.spec.template.sandbox.restartPolicy != 'Always')))"
+        - fieldPath: .spec.template.sandbox.outputStore
+          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.outputStore) || has(self.spec.template.sandbox.command) && size(self.spec.template.sandbox.command) > 0 && !has(self.spec.template.sandbox.readinessProbe) && (!has(self.spec.template.sandbox.restartPolicy) || self.spec.template.sandbox.restartPolicy != 'Always'))"
+        - fieldPath: .spec.template.sandbox.template
+          message: "a source decides the template: remove template"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.template) || !has(self.spec.template.sandbox.source))"
+        - fieldPath: .spec.template.sandbox.size
+          message: "a source decides the size: remove size"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.size) || !has(self.spec.template.sandbox.source))"
+        - fieldPath: .spec.template.sandbox.desktop
+          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.desktop) || !has(self.spec.template.sandbox.network) || self.spec.template.sandbox.network.egress == 'Open')"
+        - fieldPath: .spec.template.sandbox.workingDir
+          message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.workingDir) || has(self.spec.template.sandbox.setup) || has(self.spec.template.sandbox.command))"
+        - fieldPath: .spec.template.sandbox.idleTimeout
+          message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.idleTimeout) || !has(self.spec.template.sandbox.onExpiry) || self.spec.template.sandbox.onExpiry != 'Delete' || self.spec.template.sandbox.idleTimeout == 'unlimited')"
+        - fieldPath: .spec.template
+          message: "template is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !(true)"
+        - fieldPath: .spec.templateRef
+          message: "templateRef is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.templateRef) ? has(oldSelf.spec.templateRef) && self.spec.templateRef == oldSelf.spec.templateRef : !has(oldSelf.spec.templateRef)) || !(true)"
+        - fieldPath: .spec.count
+          message: "count is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.count) ? has(oldSelf.spec.count) && self.spec.count == oldSelf.spec.count : !has(oldSelf.spec.count)) || !(true)"
+        - fieldPath: .spec.items
+          message: "items is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.items) ? has(oldSelf.spec.items) && self.spec.items == oldSelf.spec.items : !has(oldSelf.spec.items)) || !(true)"
+        - fieldPath: .spec.itemsFrom
+          message: "itemsFrom is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.itemsFrom) ? has(oldSelf.spec.itemsFrom) && self.spec.itemsFrom == oldSelf.spec.itemsFrom : !has(oldSelf.spec.itemsFrom)) || !(true)"
+        - fieldPath: .spec.backoffLimit
+          message: "backoffLimit is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.backoffLimit) ? has(oldSelf.spec.backoffLimit) && self.spec.backoffLimit == oldSelf.spec.backoffLimit : !has(oldSelf.spec.backoffLimit)) || !(true)"
+        - fieldPath: .spec.maxFailed
+          message: "maxFailed is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          reason: FieldValueForbidden
+          rule: "(has(self.spec.maxFailed) ? has(oldSelf.spec.maxFailed) && self.spec.maxFailed == oldSelf.spec.maxFailed : !has(oldSelf.spec.maxFailed)) || !(true)"
+    selectableFields:
+    - jsonPath: .status.phase
+    served: true
+    storage: true
+    subresources:
+      status: {}
