@@ -8,4 +8,4 @@ mod key;
 mod sessions;
 
 pub use account::{Account, PreparedRequest};
-pub use sessions::{ClusterGateway, RELAYED_HEADER, Sessions};
+pub use sessions::{ClusterGateway, Sessions};

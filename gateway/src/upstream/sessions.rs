@@ -24,9 +24,6 @@ use crate::{cache::Cache, proxy::ApiError, secret_word::secret_word};
 
 /// For how long a session takes new calls. A stream that it has opened can go on for the rest of its lifetime.
 const TIME_IN_USE: Duration = Duration::from_secs(3600);
-/// Says that the service on the person's machine has already given [`lizard_guest::KEEPS_AWAKE`] to the commands that are a
-/// user's. The others start programs of ours that never exit, and that variable would keep their sandbox awake for ever.
-pub const RELAYED_HEADER: &str = "x-lizard-relayed";
 const LARGEST_ERROR: usize = 64 << 10;
 
 /// How a person reaches the cluster's gateway.
@@ -86,7 +83,6 @@ impl Sessions {
             *request.uri_mut() = uri.parse().map_err(|_| ApiError::new(400, "The path or the query is too long"))?;
             *request.headers_mut() = headers.clone();
             request.headers_mut().insert(SandboxSession::HEADER, token);
-            request.headers_mut().insert(RELAYED_HEADER, HeaderValue::from_static("true"));
             self.send_once(request).await
         };
         let mut reply = send().await?;

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     proxy::{self, ApiError, Upload, WEBSOCKET_HEADERS, copy_headers},
     service::{Call, Service, sandboxes::Connection},
-    upstream::{PreparedRequest, RELAYED_HEADER},
+    upstream::PreparedRequest,
 };
 
 /// Linux gives a program 2 MiB of arguments and variables, which JSON's escapes can make six times as long.
@@ -38,8 +38,7 @@ pub async fn relay(service: Arc<Service>, call: Call, request: Request<SandboxPa
     let query = query(&head.uri, route.parameters)?;
     body.check_length()?;
     let connection = service.sandboxes.connect(&call, &target.sandbox).await?;
-    let is_users_command = route.path == "exec" && !head.headers.contains_key(RELAYED_HEADER);
-    let body = if is_users_command && connection.can_sleep { keeping_awake(body).await? } else { body };
+    let body = if route.path == "exec" && connection.can_sleep { keeping_awake(body).await? } else { body };
     let path = format!("{}/{}", connection.id, route.path);
     let PreparedRequest { builder, key } = connection.account.request(route.method, &path, &query);
     let builder = builder.headers(copy_headers(&head.headers, &[header::ACCEPT, header::CONTENT_TYPE]));

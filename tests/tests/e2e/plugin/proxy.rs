@@ -149,6 +149,15 @@ signal.raise_signal(number)
     terminal.press("\x03")?;
     terminal.shows("still served with 0 more").await?;
     assert_eq!(terminal.exit().await?, Some(130));
+
+    // Two signals at once may count as one. Outside the terminal's foreground, a SIGINT can only be the proxy's.
+    let apart = format!("import os; os.setpgid(0, 0){program}");
+    let mut terminal = Terminal::spawn(in_new_session(&around(&person, &[], &apart)?, &["--ctty"])?)?;
+    terminal.shows("ready").await?;
+    terminal.press("\x03")?;
+    terminal.shows("^C").await?;
+    terminal.signal(Signal::TERM)?;
+    assert_eq!(terminal.exit().await?, Some(143));
     assert_none(&g, SANDBOX).await?;
     g.lizard.ensure_empty().await
 }
@@ -219,6 +228,10 @@ async fn the_port_takes_only_its_key_and_outlasts_a_session_that_is_deleted() ->
         screen += &String::from_utf8_lossy(&message.into_data());
     }
 
+    // A pause that does not go through the proxy leaves the proxy's label.
+    let paused = door.create(json!({})).await?;
+    edit(&g, &paused, json!({"paused": true})).await?;
+
     let rules = json!([{"apiGroups": ["sandbox.lizard.build"], "resources": ["sandboxes"], "verbs": ["*"]}]);
     g.kubectl.run(["patch", "role", "lizard-edit", "--type=merge", "-p", &json!({"rules": rules}).to_string()]).await?;
     let refusal = g.until(
@@ -234,7 +247,9 @@ async fn the_port_takes_only_its_key_and_outlasts_a_session_that_is_deleted() ->
     door.process.signal(Signal::TERM)?;
     assert_eq!(door.process.exit().await?.code(), Some(143));
     assert!(!g.gateway.log().contains(hex));
-    assert_none(&g, SANDBOX).await
+    await_only(&g, &[&paused]).await?;
+    assert!(g.get(SANDBOX, &paused).await?["metadata"]["deletionTimestamp"].is_null());
+    Ok(())
 }
 
 #[tokio::test]
