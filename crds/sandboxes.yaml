@@ -793,8 +793,13 @@ spec:
                   reason: FieldValueForbidden
                   rule: type(self) in [string] && (self.matches('^[0-9]*[A-Za-z]'))
               source:
-                description: A disk to start from in place of a template. It also decides the size.
+                description: >-
+                  A disk to start from in place of a template, or a running Sandbox to fork. It
+                  also decides the size.
                 properties:
+                  memory:
+                    description: "If true, the Sandbox of `sandboxRef` is forked: copied with its memory and its processes, and with no snapshot. A fork has the variables, network limits and region of its source, which must have no Volume. It takes no `tags`."
+                    type: boolean
                   sandboxRef:
                     description: >-
                       Another Sandbox, whose disk is copied once it is Ready. The copy goes through
@@ -832,6 +837,9 @@ spec:
                 - message: write exactly one of snapshotRef and sandboxRef
                   reason: FieldValueForbidden
                   rule: has(self.snapshotRef) != has(self.sandboxRef)
+                - message: "a snapshot has no memory: write sandboxRef in its place, or remove memory"
+                  reason: FieldValueForbidden
+                  rule: "!has(self.memory) || !self.memory || !has(self.snapshotRef)"
               tags:
                 additionalProperties:
                   maxLength: 255
@@ -1493,6 +1501,10 @@ spec:
           message: "a source decides the size: remove size"
           reason: FieldValueForbidden
           rule: "!has(self.spec.size) || !has(self.spec.source)"
+        - fieldPath: .spec.source
+          message: "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.source) || !has(self.spec.source.memory) || !self.spec.source.memory || !(has(self.spec.region) || has(self.spec.network) || has(self.spec.projectEnvironment) || has(self.spec.volumeRef) || has(self.spec.env) && size(self.spec.env) > 0 || has(self.spec.envFrom) && size(self.spec.envFrom) > 0 || has(self.spec.tags) && size(self.spec.tags) > 0)"
         - fieldPath: .spec.desktop
           message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop"
           reason: FieldValueForbidden
@@ -1501,6 +1513,10 @@ spec:
           message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
           reason: FieldValueForbidden
           rule: "!has(self.spec.workingDir) || has(self.spec.setup) || has(self.spec.command)"
+        - fieldPath: .spec.updatePolicy
+          message: "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.updatePolicy) || self.spec.updatePolicy != 'Rolling' || !has(self.spec.source) || !has(self.spec.source.memory) || !self.spec.source.memory"
         - fieldPath: .spec.volumeRef
           message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate, or remove volumeRef"
           reason: FieldValueForbidden
@@ -1519,6 +1535,7 @@ spec:
           rule: "(has(self.spec.accountRef) ? has(oldSelf.spec.accountRef) && self.spec.accountRef == oldSelf.spec.accountRef : !has(oldSelf.spec.accountRef)) || !(true)"
     selectableFields:
     - jsonPath: .status.account
+    - jsonPath: .status.phase
     served: true
     storage: true
     subresources:

@@ -58,6 +58,14 @@ spec:
       name: Max-Snapshots
       priority: 1
       type: integer
+    - jsonPath: .status.used.startsPerMinute
+      name: Starts-1m
+      priority: 1
+      type: integer
+    - jsonPath: .status.used.startsPerDay
+      name: Starts-1d
+      priority: 1
+      type: integer
     - jsonPath: .status.conditions[?(@.status=="False")].reason
       name: Reason
       type: string
@@ -427,8 +435,8 @@ spec:
                 type: object
               limits:
                 description: >-
-                  How much the namespace may have at Lizard at once. What is over a limit waits,
-                  oldest first.
+                  How much the namespace may have at Lizard at once, and how fast it may start
+                  sandboxes. What is over a limit waits, oldest first.
                 properties:
                   running:
                     description: Sandboxes that are starting, running or being deleted. Paused ones do not count.
@@ -440,6 +448,22 @@ spec:
                     description: >-
                       Snapshots. Retained ones count, and so does the one that a copy of a Sandbox
                       goes through.
+                    format: int64
+                    maximum: 1000000000.0
+                    minimum: 0.0
+                    type: integer
+                  startsPerDay:
+                    description: >-
+                      Creates and forks in any 24 hours. Each counts for up to 10 minutes longer than
+                      that.
+                    format: int64
+                    maximum: 1000000000.0
+                    minimum: 0.0
+                    type: integer
+                  startsPerMinute:
+                    description: >-
+                      Creates and forks in any 60 seconds. A resume or a wake is no start, and nor is
+                      a create that Lizard refuses.
                     format: int64
                     maximum: 1000000000.0
                     minimum: 0.0
@@ -584,6 +608,22 @@ spec:
                     type: integer
                   snapshots:
                     description: Snapshots.
+                    format: int64
+                    maximum: 9007199254740991.0
+                    minimum: 0.0
+                    type: integer
+                  startsPerDay:
+                    description: >-
+                      Creates and forks in the last 24 hours. Absent unless a policy of the namespace
+                      limits starts.
+                    format: int64
+                    maximum: 9007199254740991.0
+                    minimum: 0.0
+                    type: integer
+                  startsPerMinute:
+                    description: >-
+                      Creates and forks in the last 60 seconds. Absent unless a policy of the
+                      namespace limits starts.
                     format: int64
                     maximum: 9007199254740991.0
                     minimum: 0.0

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use parking_lot::RwLock;
-use reqwest::{Method, header};
+use reqwest::{Method, StatusCode, header};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -12,6 +12,7 @@ use crate::{
     ApiKey, BaseUrl, Class, DefaultEnvironment, Desktop, Environments, Error, Exposure, NewSandbox, NewVolume, Output,
     ProjectId, Sandbox, SandboxId, SetupError, Snapshot, SnapshotId, Volume, VolumeId, VolumeLimits,
     environment::{WireDefaultEnvironment, is_switched_off, narrowed},
+    error_words,
     guest::WireDesktop,
     port::WireExposure,
     sandbox::{WireSandbox, timeout_millis},
@@ -116,6 +117,24 @@ impl Client {
     pub async fn create_sandbox(&self, new: &NewSandbox) -> Result<Sandbox, Error> {
         let request = self.slow_request(Method::POST, &["sandboxes"], json!(new));
         self.fetch(Request { secrets: new.secrets(), ..request }, WireSandbox::read).await
+    }
+
+    /// Copies a running sandbox with its memory. The copy takes no tags, so after [`Class::OutcomeUnknown`] one may exist
+    /// that nothing can find, and that only `timeout` ends.
+    pub async fn fork_sandbox(&self, id: &SandboxId, timeout: Duration) -> Result<Sandbox, Error> {
+        let (route, body) = (["sandboxes", id, "fork"], json!({"count": 1, "timeoutMs": timeout_millis(timeout)}));
+        let read =
+            |[entry]: [Value; 1]| match WireSandbox::deserialize(&entry["sandbox"]).ok().and_then(WireSandbox::read) {
+                Some(made) => Some(Ok(made)),
+                None => error_words(&entry).is_some().then(|| Err(self.failed_copy(&entry))),
+            };
+        self.fetch(self.slow_request(Method::POST, &route, body), read).await?
+    }
+
+    /// A copy that Lizard could not make has words and no status. Unless it has a code too, it is worth another try.
+    fn failed_copy(&self, entry: &Value) -> Error {
+        let error = Error::from_reply(StatusCode::CONFLICT, None, entry.to_string().as_bytes(), &self.key.read(), &[]);
+        Error { status: None, ..error }
     }
 
     /// The sandboxes of a project, without their tags. The list lags behind both creates and deletes.

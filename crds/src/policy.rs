@@ -32,7 +32,9 @@ use crate::{AccountReference, Egress, Lifetime, Network, OutputStore, Summary, c
     printcolumn(name = "GB", type_ = "integer", json_path = ".status.used.volumeGB", priority = 1),
     printcolumn(name = "Max-GB", type_ = "integer", json_path = ".spec.limits.volumeGB", priority = 1),
     printcolumn(name = "Snapshots", type_ = "integer", json_path = ".status.used.snapshots", priority = 1),
-    printcolumn(name = "Max-Snapshots", type_ = "integer", json_path = ".spec.limits.snapshots", priority = 1)
+    printcolumn(name = "Max-Snapshots", type_ = "integer", json_path = ".spec.limits.snapshots", priority = 1),
+    printcolumn(name = "Starts-1m", type_ = "integer", json_path = ".status.used.startsPerMinute", priority = 1),
+    printcolumn(name = "Starts-1d", type_ = "integer", json_path = ".status.used.startsPerDay", priority = 1)
 )]
 #[serde(rename_all = "camelCase")]
 pub struct SandboxPolicySpec {
@@ -45,7 +47,8 @@ pub struct SandboxPolicySpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub allowed: Option<Allowed>,
 
-    /// How much the namespace may have at Lizard at once. What is over a limit waits, oldest first.
+    /// How much the namespace may have at Lizard at once, and how fast it may start sandboxes. What is over a limit
+    /// waits, oldest first.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub limits: Option<Limits>,
 
@@ -218,6 +221,16 @@ pub struct Limits {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 1_000_000_000))]
     pub snapshots: Option<i64>,
+
+    /// Creates and forks in any 60 seconds. A resume or a wake is no start, and nor is a create that Lizard refuses.
+    #[serde(rename = "startsPerMinute", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 1_000_000_000))]
+    pub starts_per_minute: Option<i64>,
+
+    /// Creates and forks in any 24 hours. Each counts for up to 10 minutes longer than that.
+    #[serde(rename = "startsPerDay", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 1_000_000_000))]
+    pub starts_per_day: Option<i64>,
 }
 
 /// A namespace's budget.
@@ -303,6 +316,16 @@ pub struct Used {
     /// Snapshots.
     #[schemars(range(min = 0, max = 9_007_199_254_740_991_i64))]
     pub snapshots: i64,
+
+    /// Creates and forks in the last 60 seconds. Absent unless a policy of the namespace limits starts.
+    #[serde(rename = "startsPerMinute", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 9_007_199_254_740_991_i64))]
+    pub starts_per_minute: Option<i64>,
+
+    /// Creates and forks in the last 24 hours. Absent unless a policy of the namespace limits starts.
+    #[serde(rename = "startsPerDay", default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 9_007_199_254_740_991_i64))]
+    pub starts_per_day: Option<i64>,
 
     /// An estimate of the US dollars spent on compute in the budget's present period. Absent without a budget.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -150,7 +150,7 @@ pub enum Reason {
         message = "Delete the Sandbox that the message names. If the message has a Lizard id, no object here has that sandbox: delete it at Lizard."
     )]
     VolumeInUse,
-    /// The Sandbox that the ExposedPort or SandboxSnapshot names is missing or not Ready.
+    /// The Sandbox that the ExposedPort, the SandboxSnapshot or the fork names is missing or not Ready.
     #[strum(message = "Create it if it is missing. If it is there, its own conditions say why it is not ready.")]
     WaitingForSandbox,
     /// An ExposedPort that is being deleted is still closing the same port.
@@ -165,8 +165,8 @@ pub enum Reason {
         message = "Write a shorter `lifetime`, end other sandboxes, wait, or ask a cluster admin for a larger budget."
     )]
     BudgetSpent,
-    /// The namespace has a budget, and the operator cannot read or write its record of what was spent. Until it can,
-    /// nothing starts. See [teams](guides/teams.md#budgets).
+    /// The namespace has a budget or a limit on starts, and the operator cannot read or write its record of what was
+    /// spent or started. Until it can, nothing starts. See [teams](guides/teams.md#budgets).
     #[strum(message = "Look at the conditions of the SandboxPolicy, which have the cause.")]
     LedgerUnavailable,
     /// The LizardAccount is being given its finalizer, which takes a moment, or has no key.
@@ -229,6 +229,9 @@ pub enum Reason {
         message = "Name another, or delete that SandboxSnapshot and apply it again. For a copy, set the restart annotation."
     )]
     SnapshotUnusable,
+    /// The Sandbox that is to be forked has a Volume, and Lizard forks no such sandbox.
+    #[strum(message = "Remove `memory` to copy only its disk.")]
+    SourceHasVolume,
     /// The lifetime is longer than the operator's `--max-lifetime`.
     #[strum(message = "Write a shorter `lifetime`.")]
     LifetimeTooLong,

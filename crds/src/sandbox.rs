@@ -27,6 +27,7 @@ use crate::{
     category = "lizard",
     namespaced,
     selectable = ".status.account",
+    selectable = ".status.phase",
     status = "SandboxStatus",
     doc = "A Linux microVM at Lizard, billed by the second. It runs until its lifetime is over or this object is \
            deleted. A Sandbox starts once: when it has finished it stays so, however often it is applied.",
@@ -152,7 +153,7 @@ pub struct SandboxSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub network: Option<Network>,
 
-    /// A disk to start from in place of a template. It also decides the size.
+    /// A disk to start from in place of a template, or a running Sandbox to fork. It also decides the size.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<Source>,
 
@@ -232,6 +233,12 @@ impl SandboxSpec {
         if self.is_job() { self.output_store.as_ref().or(default) } else { None }
     }
 
+    /// The name of the Sandbox that it is a fork of, if it is one.
+    pub fn fork_of(&self) -> Option<&str> {
+        let source = self.source.as_ref()?;
+        if source.memory == Some(true) { Some(&source.sandbox_ref.as_ref()?.name) } else { None }
+    }
+
     /// After how long without use it sleeps, if it ever does. `default` is that of a SandboxPolicy.
     pub fn sleeps_after(&self, default: Option<Lifetime>) -> Option<Duration> {
         // A job is in use until it ends, and its lifetime has to stay the deadline that it is.
@@ -272,7 +279,7 @@ pub(crate) fn root_rules() -> Vec<Value> {
 }
 
 /// The fields that would have no effect beside, or without, another. `path` leads from the root to a Sandbox's spec.
-pub(crate) fn combinations(path: &str) -> [Value; 8] {
+pub(crate) fn combinations(path: &str) -> [Value; 10] {
     let is_job = "has(SPEC.command) && size(SPEC.command) > 0 && !has(SPEC.readinessProbe) \
                   && (!has(SPEC.restartPolicy) || SPEC.restartPolicy != 'Always')";
     let only_jobs =
@@ -284,6 +291,14 @@ pub(crate) fn combinations(path: &str) -> [Value; 8] {
         ("template", "!has(SPEC.source)", "a source decides the template: remove template"),
         ("size", "!has(SPEC.source)", "a source decides the size: remove size"),
         (
+            "source",
+            "!has(SPEC.source.memory) || !SPEC.source.memory || !(has(SPEC.region) || has(SPEC.network) \
+             || has(SPEC.projectEnvironment) || has(SPEC.volumeRef) || has(SPEC.env) && size(SPEC.env) > 0 \
+             || has(SPEC.envFrom) && size(SPEC.envFrom) > 0 || has(SPEC.tags) && size(SPEC.tags) > 0)",
+            "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, \
+             envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk",
+        ),
+        (
             "desktop",
             "!has(SPEC.network) || SPEC.network.egress == 'Open'",
             "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop",
@@ -292,6 +307,11 @@ pub(crate) fn combinations(path: &str) -> [Value; 8] {
             "workingDir",
             "has(SPEC.setup) || has(SPEC.command)",
             "workingDir applies only to setup and command: write one of them, or remove workingDir",
+        ),
+        (
+            "updatePolicy",
+            "SPEC.updatePolicy != 'Rolling' || !has(SPEC.source) || !has(SPEC.source.memory) || !SPEC.source.memory",
+            "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate",
         ),
         (
             "volumeRef",

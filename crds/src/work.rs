@@ -11,6 +11,10 @@ use crate::{EnvValueFrom, Reference, common::rule};
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     rule("has(self.snapshotRef) != has(self.sandboxRef)", "write exactly one of snapshotRef and sandboxRef"),
+    rule(
+        "!has(self.memory) || !self.memory || !has(self.snapshotRef)",
+        "a snapshot has no memory: write sandboxRef in its place, or remove memory",
+    ),
 ]))]
 pub struct Source {
     /// A SandboxSnapshot. The Sandbox waits until it is `Available`.
@@ -21,6 +25,11 @@ pub struct Source {
     /// `<name>-source`, which the operator makes and deletes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox_ref: Option<Reference>,
+
+    /// If true, the Sandbox of `sandboxRef` is forked: copied with its memory and its processes, and with no snapshot. A
+    /// fork has the variables, network limits and region of its source, which must have no Volume. It takes no `tags`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<bool>,
 }
 
 /// One file to write.

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use anyhow::ensure;
 use clap::{ArgAction, Args, Parser, Subcommand, builder::BoolishValueParser};
 use lizard_controllers::{
-    kinds::sandbox::FURTHEST_DEADLINE,
+    kinds::sandbox::{CostLabels, FURTHEST_DEADLINE},
     settings::{AccountAccess, Defaults, Settings},
     store::Endpoint,
     sweeper::OrphanPolicy,
@@ -18,6 +18,9 @@ use lizard_daemon::{
     time::seconds,
 };
 use lizard_gateway::flags::{Gateway, Sidecar};
+
+/// Each is on every series of the counter.
+const MOST_COST_LABELS: usize = 8;
 
 const ACCOUNT_HELP: &str = "\
 The operator's own Lizard account comes from the environment:
@@ -140,6 +143,10 @@ pub struct Run {
     #[arg(long, env = "LIZARD_OPERATOR_OUTPUT_ENDPOINTS", value_delimiter = ',', default_value = "aws")]
     pub output_endpoints: Vec<Endpoint>,
 
+    /// The labels of a Sandbox that the metric of its cost also has, separated by commas: team becomes label_team
+    #[arg(long, env = "LIZARD_OPERATOR_COST_LABELS", value_delimiter = ',', value_parser = label_key)]
+    cost_labels: Vec<String>,
+
     /// How often to list the project, to notice what has changed at Lizard
     #[arg(long, env = "LIZARD_OPERATOR_RESYNC_INTERVAL", default_value = "30s", value_parser = Duration::parse_positive)]
     pub resync_interval: Duration,
@@ -211,7 +218,16 @@ impl Run {
             (seconds(2)..=FURTHEST_DEADLINE).contains(&self.deadline_horizon.signed()),
             "--deadline-horizon is outside what Lizard takes: write from 2s to 24d"
         );
+        ensure!(
+            self.cost_labels.len() <= MOST_COST_LABELS,
+            "--cost-labels has {} keys: write at most {MOST_COST_LABELS}",
+            self.cost_labels.len()
+        );
         Ok(())
+    }
+
+    pub fn cost_labels(&self) -> CostLabels {
+        CostLabels::new(self.cost_labels.clone())
     }
 
     /// The name of the election's Lease, by which other releases know this one too.
@@ -284,6 +300,18 @@ fn object_name(text: &str) -> Result<String, &'static str> {
     if is_valid { Ok(text.to_owned()) } else { Err("write a name of lower-case letters, digits, '-' and '.'") }
 }
 
+fn label_key(text: &str) -> Result<String, &'static str> {
+    let key = text.trim();
+    let (prefix, name) = key.split_once('/').map_or((None, key), |(prefix, name)| (Some(prefix), name));
+    let is_plain = |letter: char| letter.is_ascii_alphanumeric();
+    let is_name = word(name).is_ok() && name.starts_with(is_plain) && name.ends_with(is_plain);
+    if is_name && prefix.is_none_or(|prefix| prefix.len() <= 253 && object_name(prefix).is_ok()) {
+        Ok(key.to_owned())
+    } else {
+        Err("write the key of a label, such as team or app.kubernetes.io/name")
+    }
+}
+
 fn word(text: &str) -> Result<String, &'static str> {
     let is_valid = (1..=63).contains(&text.len())
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
@@ -307,6 +335,24 @@ mod tests {
         let assumed = format!(".Values.defaults.lifetime | default {:?}", flag.unwrap().get_default_values()[0]);
         let checks = include_str!("../../charts/lizard-operator/templates/checks.yaml");
         assert!(checks.contains(&assumed), "the chart's checks.yaml must have `{assumed}`");
+    }
+
+    #[test]
+    fn cost_labels_are_a_few_keys_of_labels() {
+        let check = |keys: &str| {
+            let cli = Cli::try_parse_from(["lizard-operator", "run", "--cost-labels", keys])?;
+            let Command::Run(run) = cli.command else { unreachable!() };
+            run.validate()
+        };
+        check("team, app.kubernetes.io/name").unwrap();
+        for (keys, words) in [
+            ("team=a", "key of a label"),
+            ("a/b/c", "key of a label"),
+            ("a,,b", "key of a label"),
+            ("a,b,c,d,e,f,g,h,i", "at most 8"),
+        ] {
+            assert!(check(keys).unwrap_err().to_string().contains(words), "{keys}");
+        }
     }
 
     #[test]

@@ -99,7 +99,6 @@ def test_a_create_that_fails_late_leaves_an_orphan(emulator, client, action, err
 def test_what_is_not_modelled_says_so(client):
     sandbox = client.create()
     for call in (
-        sandbox.fork,
         sandbox.schedules,
         client.whoami,
         lambda: sandbox.fs.watch("/tmp"),

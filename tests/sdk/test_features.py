@@ -101,10 +101,23 @@ def test_a_snapshot_outlives_its_source_and_a_copy_outlives_the_snapshot(client,
     assert Sandbox.my_snapshots() == []
 
 
+def test_forks_have_their_source_s_files_and_variables_and_outlive_it(client):
+    with client.create(envs={"A": "inherited"}) as source:
+        source.fs.write("/opt/a", "prepared")
+        forks = source.fork(count=2, timeout_ms=600_000)
+    assert [fork.error for fork in forks] == [None, None]
+    for fork in forks:
+        with fork.sandbox as copy:
+            assert run(copy, "cat /opt/a; echo , $A; echo own >/opt/a") == "prepared, inherited\n"
+    assert client.list() == []
+
+
 def test_a_volume_carries_data_to_the_next_sandbox(client):
     client.volumes.create("data")
     with client.create(volume_name="data") as first:
         run(first, "echo result >/workspace/a")
+        with pytest.raises(ConflictError, match="volume"):
+            first.fork()
     with client.create(volume_name="data") as second:
         assert second.fs.read("/workspace/a") == "result\n"
     client.volumes.delete("data")

@@ -128,7 +128,7 @@ rules:
     resources: [secrets]
     verbs: [create]
 ---
-# For budgets, whose spend is kept in ConfigMaps. Bind with a RoleBinding in --operator-namespace.
+# For budgets and limits on starts, whose counts are kept in ConfigMaps. Bind with a RoleBinding in --operator-namespace.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

@@ -46,6 +46,9 @@ maxLifetime: ""
 # Where an outputStore may be: aws for S3 itself, the URL of another server such as https://minio.example.com:9000, or none.
 outputEndpoints: [aws]
 
+# The keys of up to 8 labels of a Sandbox that the metric of its cost also has: team becomes label_team.
+costLabels: []
+
 log:
   format: json
   level: info

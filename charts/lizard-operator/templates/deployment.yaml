@@ -57,6 +57,7 @@ spec:
               "DEFAULT_LIFETIME" .Values.defaults.lifetime
               "MAX_LIFETIME" .Values.maxLifetime
               "OUTPUT_ENDPOINTS" (join "," .Values.outputEndpoints)
+              "COST_LABELS" (join "," .Values.costLabels)
               "REQUIRE_POLICY" .Values.requirePolicy
               "REQUIRE_POLICY_IN" (include "lizard-operator.governedNamespaces" .)
               "GATEWAY_SECRET" (include "lizard-operator.gatewayTLSSecret" .)

@@ -108,3 +108,25 @@ async fn a_page_from_a_proxy_is_not_a_delete() {
     lizard.next(Fault::reply(204, ""));
     lizard.client.delete_sandbox(&"a".into()).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_fork_s_reply_has_the_copy_or_says_why_not() {
+    let lizard = Lizard::start().await;
+    let id = lizard.create().await;
+    let made = lizard.client.fork_sandbox(&id, HOUR / 2).await.unwrap();
+    let real = lizard.service().state().sandboxes.remove(1);
+    assert_eq!((made.id.as_str(), made.forked), (real.id.as_str(), true));
+    assert_eq!(made.deadline, Some(real.started + HOUR / 2));
+
+    for (reply, class, words) in [
+        (json!([{ "error": format!("no host for {KEY}") }]), Class::Busy, "no host for"),
+        (json!([{ "error": "full", "code": "SANDBOX_LIMIT_REACHED" }]), Class::Quota, "full"),
+        (json!([{ "sandbox": {} }]), Class::OutcomeUnknown, "not what Lizard sends"),
+        (json!([]), Class::OutcomeUnknown, "not what Lizard sends"),
+    ] {
+        lizard.next(Fault::reply(201, &reply));
+        let error = lizard.client.fork_sandbox(&id, HOUR).await.unwrap_err();
+        assert_eq!(error.class, class, "{reply}");
+        assert!(error.message.contains(words) && !error.message.contains(KEY), "{error}");
+    }
+}

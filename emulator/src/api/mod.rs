@@ -9,6 +9,7 @@ mod desktop;
 mod environments;
 mod exec;
 mod files;
+mod fork;
 mod guest;
 mod network;
 mod output;

@@ -105,6 +105,10 @@ impl Refusal {
         Self::new(StatusCode::NOT_IMPLEMENTED, format!("lizard-emulator does not model {what}"))
     }
 
+    pub fn words(&self) -> &Value {
+        &self.body["error"]
+    }
+
     pub fn code(self, code: &str) -> Self {
         self.with("code", code)
     }

@@ -6,8 +6,8 @@ use percent_encoding::percent_decode_str;
 
 use super::route::{Params, Route};
 use super::{
-    Outcome, Refusal, Request, account, create, desktop, environments, exec, files, plan, ports, power, sandboxes,
-    snapshots, terminal, traffic, volumes,
+    Outcome, Refusal, Request, account, create, desktop, environments, exec, files, fork, plan, ports, power,
+    sandboxes, snapshots, terminal, traffic, volumes,
 };
 use crate::control::Operation::{self, *};
 use crate::world::World;
@@ -31,6 +31,7 @@ const MODELLED: &[(&str, &str, Operation, Handler)] = &[
     ("DELETE", "/api/sandboxes/{sandbox}/expose/{port}", UnexposePort, ports::unexpose),
     ("POST", "/api/sandboxes/{sandbox}/pause", PauseSandbox, power::pause),
     ("POST", "/api/sandboxes/{sandbox}/resume", ResumeSandbox, power::resume),
+    ("POST", "/api/sandboxes/{sandbox}/fork", ForkSandbox, fork::fork),
     ("POST", "/api/sandboxes/{sandbox}/exec", Exec, exec::exec),
     ("GET", "/api/sandboxes/{sandbox}/processes", ListProcesses, exec::list),
     ("POST", "/api/sandboxes/{sandbox}/processes/signal", SignalProcess, exec::signal),
@@ -64,7 +65,7 @@ const MODELLED: &[(&str, &str, Operation, Handler)] = &[
 
 /// The rest of Lizard's API, with any method and anything below: a path, and the segments that may come next.
 const NOT_MODELLED: &[(&str, &str)] = &[
-    ("/api/sandboxes/{sandbox}", "fork logs proxy cpu schedules prompt events conversations interrupt"),
+    ("/api/sandboxes/{sandbox}", "logs proxy cpu schedules prompt events conversations interrupt"),
     ("/api/sandboxes/{sandbox}/files", "watch"),
     ("/api/projects/{project}", "sandbox-environment sandbox-environments"),
     ("/api/projects/{project}", "addons apps config logs metrics pause resume secrets services variables"),

@@ -94,6 +94,8 @@ pub enum Operation {
     CreateEnvironment,
     /// Any request to the hostname of a sandbox's port.
     PortTraffic,
+    /// `POST S/fork`
+    ForkSandbox,
 }
 
 /// The calls since the emulator started, or since they were last forgotten.
@@ -133,7 +135,7 @@ pub struct Call {
     /// What it asks for.
     pub operation: Operation,
     /// The sandbox's or snapshot's id, or the volume's name or id, as the caller wrote it. For `CreateVolume` it is the
-    /// name; for `CreateSnapshot` the source's id; for `CreateSandbox` the new id, once there is one.
+    /// name; for `CreateSnapshot` and `ForkSandbox` the source's id; for `CreateSandbox` the new id, once there is one.
     pub target: Option<String>,
     /// The `metadata` that a create asks for, or that the target sandbox had when the call arrived.
     pub tags: Tags,

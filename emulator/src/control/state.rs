@@ -99,7 +99,7 @@ pub struct Sandbox {
     pub ports: BTreeSet<u16>,
     /// The one token that opens all of its ports.
     pub token: String,
-    /// The sandbox that it claims to be a fork of.
+    /// The sandbox that it is a fork of, or claims to be.
     pub forked_from: Option<String>,
     /// The end of the trial's hour, which does not stand still in a pause.
     #[serde(default)]

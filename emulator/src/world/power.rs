@@ -55,7 +55,8 @@ impl World {
         self.machine_from(id, Image::default())
     }
 
-    pub(super) fn machine_from(&mut self, id: &str, image: Image) -> Option<Arc<Machine>> {
+    /// The same, with these files if it is made now.
+    pub fn machine_from(&mut self, id: &str, image: Image) -> Option<Arc<Machine>> {
         self.sandboxes.machine(id, |sandbox| {
             let volume = sandbox.volume.as_deref().and_then(|volume| self.volumes.disk(volume));
             Machine::new(self.host.clone(), sandbox.template.clone(), image, volume)

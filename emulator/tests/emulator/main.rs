@@ -6,6 +6,7 @@ mod environments;
 mod exec;
 mod faults;
 mod files;
+mod forks;
 mod guest;
 mod isolation;
 mod plans;

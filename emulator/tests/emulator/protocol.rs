@@ -30,7 +30,7 @@ async fn a_wrong_url_is_a_404_that_is_not_json() {
 async fn what_is_not_modelled_is_501_and_has_no_effect() {
     let lizard = Lizard::start().await;
     for (method, path) in [
-        ("POST", "/api/sandboxes/a/fork"),
+        ("POST", "/api/sandboxes/a/schedules"),
         ("GET", "/api/sandboxes/a/files/watch/events"),
         ("PATCH", "/api/sandbox-snapshots/a"),
         ("DELETE", "/api/projects/emulator"),

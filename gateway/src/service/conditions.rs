@@ -81,7 +81,7 @@ fn stall_error<K: Kind>(object: &K, condition: &Condition) -> Error {
         Some(DeletedByBudget) => return Error::limit_reached(message),
         Some(InvalidSpec | InvalidEnv | EgressLimited) => Error::Invalid,
         Some(Expired | DeadlineExceeded | Lost | VolumeLost | SnapshotUnusable) => Error::Conflict,
-        Some(SecretConflict | SpecMismatch | AccountMismatch) => Error::Conflict,
+        Some(SecretConflict | SpecMismatch | AccountMismatch | SourceHasVolume) => Error::Conflict,
         Some(NetworkNotEnforced | EnvironmentNotConfirmed) => Error::upstream,
         Some(SnapshotFailed | PauseFailed | ResumeFailed) => Error::upstream,
         _ => Error::Forbidden,

@@ -5,6 +5,7 @@
 pub enum Operation {
     Projects,
     Create,
+    Fork,
     List,
     Get,
     Kill,

@@ -60,9 +60,10 @@ lz_run_command() {
   done
 }
 
-# A disk that came from a snapshot has the folder of the start that made it.
+# A disk that came from a snapshot has the folder of the start that made it. A fork also has that start's boot, and so its
+# runner and its command, which still write there.
 for lz_other in "${lz_dir%/*}"/*; do
-  [ "$lz_other" = "$lz_dir" ] || rm -rf "$lz_other"
+  [ "$lz_other" = "$lz_dir" ] || [ -e "$lz_other/${lz_boot##*/}.lock" ] || rm -rf "$lz_other"
 done
 
 # lz_is_being_read LOG: whether someone follows the steps, and still needs more than the operator will save of this one.

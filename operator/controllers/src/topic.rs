@@ -19,7 +19,7 @@ pub enum Topic {
     UsersOfVolume(Key),
     /// The ExposedPorts that name this Sandbox.
     PortsOfSandbox(Key),
-    /// The ExposedPorts and SandboxSnapshots that keep this Sandbox awake.
+    /// The ExposedPorts, SandboxSnapshots and forks that keep this Sandbox awake.
     DependentsOfSandbox(Key),
     /// Something at Lizard, by its id, its nonce or its name.
     Remote(String),

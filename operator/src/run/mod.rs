@@ -89,7 +89,7 @@ impl<'a> Operator<'a> {
             credentials.as_ref().map(|own| (own.project.as_str(), tracing::field::display(&own.url))).unzip();
         tracing::info!(version, watching, cluster_id = identity.id, project, url, serves_accounts, "starting");
         tracing::info!(addr = %listener.local_addr()?, "serving metrics and health");
-        let endpoints = Endpoints::default();
+        let endpoints = Endpoints::new(flags.cost_labels());
         let mut tasks = JoinSet::new();
         tasks.spawn(axum::serve(listener, metrics::endpoints(endpoints.clone())).into_future().map(drop));
 

@@ -20,8 +20,8 @@ use lizard_controllers::{
     },
     metrics::Scraper,
     object::Object,
-    ownership::{Bindings, item::sandbox_terms, provenance::HistoryStore},
-    quota::{Ledgers, Quotas, UsageCounter},
+    ownership::{Bindings, provenance::HistoryStore},
+    quota::{Ledgers, Quotas, StartLedgers, UsageCounter},
     remote::{Account, Reporting},
     settings::Settings,
     store::Stores,
@@ -59,7 +59,7 @@ pub struct Leader<'a> {
 /// The tasks of all controllers. None of them ends.
 pub fn tasks(leader: Leader) -> Vec<Task> {
     let writers = CacheWriters {
-        sandboxes: CacheWriter::indexed(sandbox_terms),
+        sandboxes: CacheWriter::indexed(sandbox::index_terms),
         volumes: CacheWriter::default(),
         ports: CacheWriter::indexed(named_sandbox),
         snapshots: CacheWriter::indexed(sandbox::snapshot_source),
@@ -99,6 +99,7 @@ struct Wiring<'a> {
     accounts: Arc<Accounts>,
     key_copies: Arc<KeyCopies>,
     quotas: Arc<Quotas>,
+    start_ledgers: Arc<StartLedgers>,
     history: Arc<HistoryStore>,
     bindings: Arc<Bindings>,
     stores: Arc<Stores>,
@@ -123,13 +124,17 @@ impl<'a> Wiring<'a> {
         let own = credentials.map(|Credentials { client, project, .. }| {
             Account::new(OWN_ACCOUNT, client.clone(), project, settings.create_window, reporting.clone())
         });
+        let quotas = Arc::new(Quotas::new(flags.require_policy, &flags.require_policy_in, settings.defaults.clone()));
+        let start_ledgers =
+            StartLedgers::new(kube, quotas.clone(), leader.leadership.clone(), home, flags.placement.scopes());
         Self {
             scopes: flags.placement.scopes(),
             home,
             reporting,
             accounts: Arc::new(Accounts::new(own, leader.serves_accounts)),
             key_copies: Arc::new(KeyCopies::new(kube, home, flags.key_copies.as_deref())),
-            quotas: Arc::new(Quotas::new(flags.require_policy, &flags.require_policy_in, settings.defaults.clone())),
+            quotas,
+            start_ledgers: Arc::new(start_ledgers),
             history: Arc::new(HistoryStore::new(kube, home, leader.leadership.clone())),
             bindings: Arc::default(),
             stores: Arc::new(Stores::new(kube.clone(), flags.output_endpoints.clone())),
@@ -193,6 +198,7 @@ impl<'a> Wiring<'a> {
             history: self.history.clone(),
             bindings: self.bindings.clone(),
             transfers: Transfers::new(leader.kube.clone(), self.stores.clone()),
+            start_ledgers: self.start_ledgers.clone(),
         };
         manager.control(controller, actor, admission.clone(), writers.sandboxes, scopes);
 
@@ -278,6 +284,7 @@ impl<'a> Wiring<'a> {
         let ledgers =
             Ledgers::new(kube, self.quotas.clone(), leadership.clone(), self.home.to_owned(), self.scopes.clone());
         manager.add(ledgers.run(endpoints.health.clone()));
+        manager.add(self.start_ledgers.clone().run(endpoints.health.clone()));
     }
 
     fn resync(&self) -> Resync {

@@ -53,8 +53,8 @@ def test_a_call_that_a_sandbox_cannot_take_is_refused(emulator, client):
     sandbox = client.create()
     with refused(LizardError, 400, "timeoutMs"):
         sandbox.set_timeout(0)
-    with refused(LizardError, 501, "snapshot"):
-        sandbox.fork()
+    with refused(LizardError, 400, "count"):
+        sandbox.fork(count=101)
     sandbox.process.exec_("head -c 16777216 /dev/zero >/tmp/large")
     with refused(LizardError, 413, "15 MiB"):
         sandbox.fs.read_bytes("/tmp/large")

@@ -77,6 +77,18 @@ test("a snapshot outlives its source and a copy outlives the snapshot", async (t
   assert.equal(await copy.fs.read("/opt/a"), "prepared");
 });
 
+test("forks have their source's files and variables and outlive it", async (t) => {
+  const source = await create(t, { envs: { A: "inherited" } });
+  await source.fs.write("/opt/a", "prepared");
+  const forks = await source.fork({ count: 2 });
+  await source.kill();
+  assert.deepEqual(forks.map((fork) => fork.error), [undefined, undefined]);
+  for (const { sandbox } of forks) {
+    assert.equal(await run(sandbox!, "cat /opt/a; echo , $A; echo own >/opt/a"), "prepared, inherited\n");
+    assert.equal(await sandbox!.kill(), true);
+  }
+});
+
 test("a volume carries data to the next sandbox", async (t) => {
   const volume = await Volume.create(projectId, "data");
   const first = await create(t, { volumeName: "data" });

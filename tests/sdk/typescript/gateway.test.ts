@@ -59,7 +59,7 @@ test("each refusal has its class", async (t) => {
 
   await steer("PATCH", "settings", { plan: "pro" });
   const sandbox = await create(t, { size: "big" });
-  await refused(sandbox.fork(), sdk.LizardError, /snapshot/);
+  await refused(sandbox.fork({ count: 101 }), sdk.LizardError, /count/);
   const reply = { status: 504, body: JSON.stringify({ error: "too slow" }) };
   await steer("POST", "faults", { action: { reply }, operations: ["Exec"] });
   await refused(sandbox.process.exec("true"), sdk.TimeoutError, /too slow/);

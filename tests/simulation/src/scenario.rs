@@ -11,9 +11,9 @@ pub const NAMESPACE: &str = "team";
 /// The name of the LizardAccount, in the runs that have one beside the operator's own account.
 pub const SECOND_ACCOUNT: &str = "second";
 pub const OWN_PROJECT: &str = "project";
-/// With two Sandboxes in the world, this is the one limit that they can meet.
-pub const MOST_RUNNING: usize = 1;
 pub const USD_PER_HOUR: f64 = 0.0162;
+/// The seeds from here on have forks. They are apart, so that the others keep their stories.
+pub const FIRST_FORK_SEED: u64 = 1_000_000_000;
 /// How many seconds of one sandbox each tight budget pays for. The lifetimes that users write are 20 s, 90 s, 2 h and more.
 const BUDGETS: [f64; 6] = [250.0, 400.0, 700.0, 1_200.0, 7_400.0, 8_000.0];
 
@@ -31,6 +31,8 @@ pub struct Scenario {
     /// Crash the replica that causes the side effect of this number, straight after it.
     pub crash_after: Option<usize>,
     pub tells_story: bool,
+    /// Whether the second Sandbox is a fork of the first.
+    pub has_forks: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,7 +68,14 @@ impl Scenario {
             has_batch: false,
             crash_after: None,
             tells_story: false,
+            has_forks: seed >= FIRST_FORK_SEED,
         }
+    }
+
+    /// With two Sandboxes in the world, 1 is the only limit that they can meet. A fork has to run beside its source, and
+    /// meets 2 when an answer is lost.
+    pub fn most_running(&self) -> usize {
+        if self.has_forks { 2 } else { 1 }
     }
 
     /// `None` is the operator's own account.
@@ -77,8 +86,8 @@ impl Scenario {
 
 impl Policy {
     /// The spec of the namespace's SandboxPolicy.
-    pub fn spec(self) -> Option<Value> {
-        let limits = json!({"running": MOST_RUNNING, "volumeGB": 100, "snapshots": 100});
+    pub fn spec(self, most_running: usize) -> Option<Value> {
+        let limits = json!({"running": most_running, "volumeGB": 100, "snapshots": 100});
         match self {
             Self::None => None,
             Self::Limit => Some(json!({"limits": limits})),

@@ -78,7 +78,7 @@ pub async fn storm(deployment: Deployment) {
     let mut backup = None;
     apply_sandbox(&mut sim.world(), "a", habits);
     // A limit or a budget matters most while two Sandboxes compete for it.
-    if sim.world().scenario.policy != Policy::None {
+    if sim.world().scenario.policy != Policy::None || sim.world().scenario.has_forks {
         apply_sandbox(&mut sim.world(), "b", habits);
     }
     while sim.now() < testing::at(STORM.as_secs() - 30) {
@@ -174,6 +174,9 @@ fn apply_sandbox(world: &mut World, name: &str, habits: Habits) {
     if world.scenario.has_outputs && !world.one_in(4) {
         give_outputs(world, &mut spec);
     }
+    if world.scenario.has_forks {
+        make_fit_for_forks(name, &mut spec);
+    }
     apply::<Sandbox>(world, name, spec);
 }
 
@@ -197,6 +200,17 @@ pub async fn store_outages(sim: Sim) {
         sim.sleep_up_to(longest).await;
         sim.world().store_outage = None;
         sim.world().tell(format_args!("the store is back"));
+    }
+}
+
+/// Has `b` be a fork of `a`, with only the fields that the schema then allows. A restored fork whose limits Lizard ignored
+/// may start again, which the promises could not tell from a fault, so neither has any.
+fn make_fit_for_forks(name: &str, spec: &mut Value) {
+    let fields = spec.as_object_mut().unwrap();
+    fields.remove("network");
+    if name == "b" {
+        fields.retain(|field, _| field != "volumeRef" && field != "envFrom");
+        fields.insert("source".into(), json!({"sandboxRef": {"name": "a"}, "memory": true}));
     }
 }
 

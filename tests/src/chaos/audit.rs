@@ -6,7 +6,8 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_crds::names::{RESTART_ANNOTATION, phase, tag};
 use lizard_emulator::control::{Call, Operation, Sandbox, State};
 
-use super::history::{History, Trace, is_deleting};
+use super::history::{History, Trace, is_deleting, is_lost_fork};
+use super::work::fork_name;
 use crate::{EXPOSED_PORT, Object, SANDBOX, SNAPSHOT, VOLUME};
 
 /// Status has whole seconds, and a deadline is sent as a span of time, which starts when the call arrives.
@@ -74,6 +75,11 @@ fn owner(sandbox: &Sandbox) -> &str {
     sandbox.tags.get(tag::NAME).map_or("nobody", String::as_str)
 }
 
+/// The name of the Sandbox that it was made for.
+fn made_for(sandbox: &Sandbox) -> String {
+    if sandbox.forked_from.is_some() { fork_name(owner(sandbox)) } else { owner(sandbox).to_owned() }
+}
+
 impl Evidence {
     pub fn audit(&self) -> Vec<Finding> {
         let mut all = self.unsettled();
@@ -118,7 +124,7 @@ impl Evidence {
     fn leaked_sandboxes(&self) -> Vec<String> {
         let claimed: BTreeSet<_> = self.claimants(SANDBOX.name).map(Object::id).collect();
         let leaked = self.running().filter(|sandbox| !claimed.contains(sandbox.id.as_str()));
-        leaked.map(|sandbox| format!("{}, made for {}", sandbox.id, owner(sandbox))).collect()
+        leaked.map(|sandbox| format!("{}, made for {}", sandbox.id, made_for(sandbox))).collect()
     }
 
     fn leaked_volumes(&self) -> Vec<String> {
@@ -158,6 +164,7 @@ impl Evidence {
         let wrong = self.objects.iter().filter(|object| !is_deleting(object)).filter_map(|object| {
             let flaw = match self.expected.get(object.name()) {
                 None => "should have gone".to_owned(),
+                Some(_) if is_lost_fork(object) => return None,
                 Some(&phase) if object.phase() != phase => format!("should be {phase}"),
                 Some(_) if !object.is_observed() => "has an edit that was not seen".to_owned(),
                 Some(&(phase::RUNNING | phase::PAUSED)) => self.flaw_of_sandbox(object)?.to_owned(),
@@ -177,7 +184,7 @@ impl Evidence {
         let is_off = |deadline: Timestamp| {
             object.time("/status/expirationTime").is_ok_and(|time| time.duration_since(deadline).abs() > DEADLINE_SLACK)
         };
-        if owner(sandbox) != object.name() {
+        if made_for(sandbox) != object.name() {
             Some("has another's sandbox")
         } else if !sandbox.status.eq_ignore_ascii_case(object.phase()) {
             Some("has another status at Lizard")
@@ -222,10 +229,10 @@ impl Evidence {
     /// is rightly the sweeper's.
     fn released_early(&self) -> Vec<String> {
         let early = self.made().filter_map(|(sandbox, end)| {
-            let trace = self.history.0.get(owner(sandbox));
+            let trace = self.history.0.get(&made_for(sandbox));
             let gone_at = trace.filter(|trace| !trace.was_stripped && !trace.was_outrun)?.gone_at?;
             let is_early = end.is_none_or(|end| end > gone_at);
-            is_early.then(|| format!("{} still ran when {} had gone, at {gone_at}", sandbox.id, owner(sandbox)))
+            is_early.then(|| format!("{} still ran when {} had gone, at {gone_at}", sandbox.id, made_for(sandbox)))
         });
         early.collect()
     }

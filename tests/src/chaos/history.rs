@@ -73,6 +73,7 @@ impl History {
         trace.has_exited |= !object["status"]["exitCode"].is_null();
         trace.was_aborted |= is_deleting(object) && object.has_finalizer() && trace.ids.is_empty();
         let blunder = match State::of(object) {
+            _ if is_lost_fork(object) && !trace.was_ready => None,
             // Nothing in the run takes anything away at Lizard.
             _ if object.phase() == phase::LOST => Some(format!("was reported Lost: {}", object.message())),
             Ok(state) => {
@@ -116,6 +117,11 @@ impl History {
             }
         }
     }
+}
+
+/// A fork is rightly lost if the faults keep its first deadline from being moved in time. It has never been Ready then.
+pub fn is_lost_fork(object: &Object) -> bool {
+    object.phase() == phase::LOST && object["spec"]["source"]["memory"] == true
 }
 
 pub fn is_deleting(object: &Object) -> bool {

@@ -25,6 +25,8 @@ pub struct Tally {
     pub replaced: usize,
     /// Sandboxes that started from a snapshot.
     pub restored: usize,
+    /// Those that Lizard made, bound or not.
+    pub forks: usize,
     pub step_starts: usize,
     pub snapshots: usize,
     pub volumes: usize,
@@ -71,7 +73,9 @@ impl Tally {
         self.adopted = unknown.filter(|call| call.target.as_ref().is_some_and(|id| bound.contains(id))).count();
 
         let starts: BTreeSet<_> = evidence.made().map(|(sandbox, _)| sandbox.tags.get(tag::START)).collect();
-        self.twins = evidence.made().count() - starts.len();
+        self.forks = evidence.made().filter(|(sandbox, _)| sandbox.forked_from.is_some()).count();
+        // A fork has the nonce of its source.
+        self.twins = evidence.made().count() - starts.len() - self.forks;
         self.stripped = sandboxes().filter(|trace| trace.was_stripped).count();
         self.outrun = evidence.history.0.values().filter(|trace| trace.was_outrun).count();
         self.swept = log.matches("deleted an orphaned sandbox").count();
@@ -79,7 +83,7 @@ impl Tally {
     }
 
     /// Each count, and the least of it without which zeros would prove little.
-    fn rows(&self) -> [(&'static str, usize, usize); 23] {
+    fn rows(&self) -> [(&'static str, usize, usize); 24] {
         [
             ("Sandboxes applied", self.applied, 1),
             ("  bound", self.bound, self.applied / 2),
@@ -89,6 +93,7 @@ impl Tally {
             ("  paused and resumed", self.resumed, 1),
             ("  restarted or recreated", self.replaced, 1),
             ("  started from a snapshot or a copy", self.restored, 1),
+            ("Forks made", self.forks, 1),
             ("Starts of steps that were audited", self.step_starts, 1),
             ("Snapshots made and deleted", self.snapshots, 1),
             ("Volumes made and deleted", self.volumes, 1),

@@ -1,4 +1,4 @@
-//! The stories of Sandboxes that do something: jobs, servers, pauses, replacements, snapshots and copies.
+//! The stories of Sandboxes that do something: jobs, servers, pauses, replacements, snapshots, copies and forks.
 //!
 //! Each step signs a ledger in its sandbox as it starts, and a job prints the ledger before its result. A job's tags say
 //! what that result must be.
@@ -15,13 +15,14 @@ const WORD: &str = "/root/word";
 const PORT: u16 = 8000;
 
 /// Dealt in turn, so that a short run has each of them too.
-pub const PLOTS: [Plot; 12] = {
+pub const PLOTS: [Plot; 13] = {
     use Plot::*;
     [
         Job,
         SnapshotStays,
         ServerResumed,
         Copied,
+        Forked,
         JobFails,
         Restarted,
         Resumed,
@@ -54,6 +55,8 @@ pub enum Plot {
     SnapshotAborted,
     /// A job starts from a copy of another Sandbox.
     Copied,
+    /// A fork starts from another Sandbox, and its own setup needs that one's disk.
+    Forked,
 }
 
 impl Author {
@@ -128,6 +131,16 @@ impl Author {
                 steps.extend(self.shuffled(vec![apply(with_setup(idle(), &name)), heir]));
                 Some(phase::RUNNING)
             }
+            Plot::Forked => {
+                let mut spec = idle();
+                spec["source"] = json!({"sandboxRef": {"name": name}, "memory": true});
+                spec["setup"] = json!([format!("{}; grep -qx {name} {WORD}", sign("forked"))]);
+                self.sandboxes += 1;
+                self.survivors.insert(fork_name(&name), phase::RUNNING);
+                let fork = Step::Apply(SANDBOX, fork_name(&name), spec);
+                steps.extend(self.shuffled(vec![apply(with_setup(idle(), &name)), fork]));
+                Some(phase::RUNNING)
+            }
         };
         self.survivors.extend(last_phase.map(|phase| (name.clone(), phase)));
         steps
@@ -146,6 +159,11 @@ impl Author {
         self.survivors.insert(name.clone(), phase::EXPOSED);
         Step::Apply(EXPOSED_PORT, name, json!({"sandboxRef": {"name": sandbox}, "port": PORT}))
     }
+}
+
+/// A fork shows its source's tags, so only this says whose it is.
+pub fn fork_name(source: &str) -> String {
+    format!("{source}-fork")
 }
 
 fn sign(step: &str) -> String {

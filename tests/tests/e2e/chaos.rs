@@ -286,6 +286,7 @@ fn a_run_fails_on_any_finding_and_when_the_chaos_did_not_take_place() {
         resumed: 3,
         replaced: 2,
         restored: 2,
+        forks: 2,
         step_starts: 20,
         snapshots: 3,
         volumes: 30,

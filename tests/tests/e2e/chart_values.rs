@@ -93,6 +93,7 @@ async fn wrong_values_are_refused_with_what_to_change() -> Result<()> {
             &["emulator.enabled and lizard.projectID", "unset one"],
         ),
         (json!({"emulator": {"enabled": true, "clusterIP": "10.0.0.256"}}), &["/emulator/clusterIP", "not valid ipv4"]),
+        (with("costLabels", json!(["team=a"])), &["/costLabels/0"]),
         (with("maxLifetime", json!("0s")), &["/maxLifetime", "[1-9]"]),
         (with("defaults", json!({"lifetime": "0h0m"})), &["/defaults/lifetime", "[1-9]"]),
         (with("defaults", json!({"lifetime": "30m1h"})), &["/defaults/lifetime", "does not match"]),
@@ -130,6 +131,7 @@ async fn every_setting_reaches_the_pod_and_the_api_server_accepts_it_as_restrict
         "clusterID": "007",
         "defaults": {"template": "base", "size": "nano", "lifetime": "5m"},
         "maxLifetime": "2h",
+        "costLabels": ["team", "example.com/run"],
         "log": {"format": "text", "level": "debug"},
         "image": {"repository": "localhost:5000/operator", "tag": "1.0", "digest": digest, "pullSecrets": [{"name": "pull"}]},
         "commonLabels": {"team": "platform", "app.kubernetes.io/name": "other"},
@@ -166,6 +168,7 @@ async fn every_setting_reaches_the_pod_and_the_api_server_accepts_it_as_restrict
         ("DEFAULT_SIZE", "nano"),
         ("DEFAULT_LIFETIME", "5m"),
         ("MAX_LIFETIME", "2h"),
+        ("COST_LABELS", "team,example.com/run"),
         ("LOG_FORMAT", "text"),
         ("LOG_LEVEL", "debug"),
     ] {

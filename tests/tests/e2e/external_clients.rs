@@ -26,7 +26,7 @@ fn pytest(g: &GatewayFixture, mut python: Command, powerless: &Agent, paths: &[&
 /// One suite after another: each keeps a core busy, and some steer the emulator that all share.
 #[tokio::test]
 async fn the_sdks_and_the_adapters_work_unmodified() -> Result<()> {
-    let g = GatewayFixture::start().await?;
+    let g = GatewayFixture::on(start_with(&[crate::forks::CREATE_WINDOW]).await?, &[]).await?;
     let (sidecar, powerless) = (g.https_sidecar().await?, Agent::with_rules(&g, json!([])).await?);
     let mut failures = Vec::new();
     for (door, python, paths) in [

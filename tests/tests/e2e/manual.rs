@@ -55,6 +55,19 @@ async fn columns_say_why_an_object_is_stuck() -> Result<()> {
 }
 
 #[tokio::test]
+async fn sandboxes_are_selected_by_their_phase() -> Result<()> {
+    let f = Fixture::start().await?;
+    provide(&f, SANDBOX, "runs", json!({})).await?;
+    f.apply(SANDBOX, "waits", mounting("absent")).await?;
+    f.phase(SANDBOX, "waits", "Pending").await?;
+    for (selector, name) in [("status.phase=Running", "runs"), ("status.phase!=Running", "waits")] {
+        let found = f.kubectl.run(["get", "lsb", "--field-selector", selector, "-o", "name"]).await?;
+        assert_eq!(found.trim(), format!("sandbox.sandbox.lizard.build/{name}"));
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn describe_tells_the_story_of_a_sandbox_in_events() -> Result<()> {
     let f = Fixture::start().await?;
     let sandbox = provide(&f, SANDBOX, "story", json!({})).await?;

@@ -794,8 +794,13 @@ spec:
                       reason: FieldValueForbidden
                       rule: type(self) in [string] && (self.matches('^[0-9]*[A-Za-z]'))
                   source:
-                    description: A disk to start from in place of a template. It also decides the size.
+                    description: >-
+                      A disk to start from in place of a template, or a running Sandbox to fork. It
+                      also decides the size.
                     properties:
+                      memory:
+                        description: "If true, the Sandbox of `sandboxRef` is forked: copied with its memory and its processes, and with no snapshot. A fork has the variables, network limits and region of its source, which must have no Volume. It takes no `tags`."
+                        type: boolean
                       sandboxRef:
                         description: >-
                           Another Sandbox, whose disk is copied once it is Ready. The copy goes through
@@ -833,6 +838,9 @@ spec:
                     - message: write exactly one of snapshotRef and sandboxRef
                       reason: FieldValueForbidden
                       rule: has(self.snapshotRef) != has(self.sandboxRef)
+                    - message: "a snapshot has no memory: write sandboxRef in its place, or remove memory"
+                      reason: FieldValueForbidden
+                      rule: "!has(self.memory) || !self.memory || !has(self.snapshotRef)"
                   tags:
                     additionalProperties:
                       maxLength: 255
@@ -929,6 +937,10 @@ spec:
           message: "a source decides the size: remove size"
           reason: FieldValueForbidden
           rule: "!has(self.spec.sandbox.size) || !has(self.spec.sandbox.source)"
+        - fieldPath: .spec.sandbox.source
+          message: "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.sandbox.source) || !has(self.spec.sandbox.source.memory) || !self.spec.sandbox.source.memory || !(has(self.spec.sandbox.region) || has(self.spec.sandbox.network) || has(self.spec.sandbox.projectEnvironment) || has(self.spec.sandbox.volumeRef) || has(self.spec.sandbox.env) && size(self.spec.sandbox.env) > 0 || has(self.spec.sandbox.envFrom) && size(self.spec.sandbox.envFrom) > 0 || has(self.spec.sandbox.tags) && size(self.spec.sandbox.tags) > 0)"
         - fieldPath: .spec.sandbox.desktop
           message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop"
           reason: FieldValueForbidden
@@ -937,6 +949,10 @@ spec:
           message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
           reason: FieldValueForbidden
           rule: "!has(self.spec.sandbox.workingDir) || has(self.spec.sandbox.setup) || has(self.spec.sandbox.command)"
+        - fieldPath: .spec.sandbox.updatePolicy
+          message: "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.sandbox.updatePolicy) || self.spec.sandbox.updatePolicy != 'Rolling' || !has(self.spec.sandbox.source) || !has(self.spec.sandbox.source.memory) || !self.spec.sandbox.source.memory"
         - fieldPath: .spec.sandbox.volumeRef
           message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate, or remove volumeRef"
           reason: FieldValueForbidden

@@ -136,7 +136,7 @@ fn not_served(segments: &[&str]) -> E2bError {
             "take a snapshot, and create a sandbox from that with the network that you want",
         ),
         ["sandboxes", _, "fork"] => E2bError::unsupported(
-            "The gateway has no forks",
+            "The gateway has no forks in E2B's protocol",
             "take a snapshot, and create a sandbox from it for each copy",
         ),
         ["templates" | "default-templates", ..] | ["v2" | "v3", "templates", ..] => E2bError::unsupported(

@@ -70,7 +70,6 @@ fn sandbox_routes() -> Router<RouterState> {
     let list = Serve(Operation::List, sandboxes::list);
     let kill = Serve(Operation::Kill, sandboxes::kill);
     let terminal = Operation::Guest("terminal");
-    let no_forks = left_out("forks", "take a snapshot, and restore it once for each copy");
     let no_schedules = left_out("schedules", "run the agent from a CronJob");
     Router::new()
         .route("/api/projects", only().get(Serve(Operation::Projects, projects::list)))
@@ -95,7 +94,7 @@ fn sandbox_routes() -> Router<RouterState> {
             "/api/sandboxes/{sandbox}/expose/{port}",
             only().post(Serve(Operation::Expose, ports::expose)).delete(Serve(Operation::Unexpose, ports::unexpose)),
         )
-        .route("/api/sandboxes/{sandbox}/fork", only().post(no_forks))
+        .route("/api/sandboxes/{sandbox}/fork", only().post(Serve(Operation::Fork, sandboxes::fork)))
         .route("/api/sandboxes/{sandbox}/schedules", any(no_schedules.clone()))
         .route("/api/sandbox-schedules", any(no_schedules.clone()))
         .route("/api/sandbox-schedules/{*rest}", any(no_schedules))
@@ -260,7 +259,7 @@ mod tests {
             ("GET /api/sandboxes/limits", Err(403)),
             ("PUT /api/sandboxes/a/proxy", Err(403)),
             ("DELETE /api/projects/p", Err(403)),
-            ("POST /api/sandboxes/a/fork", Err(501)),
+            ("POST /api/sandboxes/a/fork", Ok("fork")),
             ("GET /api/sandbox-schedules", Err(501)),
         ] {
             let (response, verb) = send(request).await;

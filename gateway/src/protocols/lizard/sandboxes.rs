@@ -14,8 +14,8 @@ use super::{
 use crate::{
     proxy::ApiError,
     service::{
-        Call, Service,
-        sandboxes::{Choice, Metadata, NewSandbox, SandboxInfo, SandboxState, SuppliedEnv, lifetime_of},
+        Call, Error, Service,
+        sandboxes::{Choice, Metadata, NewForks, NewSandbox, SandboxInfo, SandboxState, SuppliedEnv, lifetime_of},
     },
 };
 
@@ -58,9 +58,37 @@ struct EnvBody {
     envs: BTreeMap<String, String>,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct ForkBody {
+    count: Option<i64>,
+    timeout_ms: Option<i64>,
+}
+
 pub async fn create(service: Arc<Service>, call: Call, request: Request) -> Reply {
     let input = async { new_sandbox(read_json(request.body).await?) };
     created(to_json(service.sandboxes.create(&call, input).await?))
+}
+
+pub async fn fork(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {
+    let input = async {
+        let body: ForkBody = read_json(request.body).await?;
+        let timeout = checked_timeout(body.timeout_ms.unwrap_or(0), 0)?;
+        Ok::<_, ApiError>(NewForks { count: body.count.unwrap_or(1), timeout: (!timeout.is_zero()).then_some(timeout) })
+    };
+    let copies = service.sandboxes.fork(&call, &request.target.sandbox, input).await?;
+    // As at Lizard, a lack of room is a copy's own failure. What stops them all is the call's, and has its status.
+    if let Some(Err(error)) = copies.first()
+        && !matches!(error, Error::LimitReached { .. } | Error::StartsLimited { .. })
+        && copies.iter().all(Result::is_err)
+    {
+        return Err(error.clone().into());
+    }
+    let entry = |copy: Result<SandboxInfo, Error>| match copy {
+        Ok(sandbox) => json!({"sandbox": to_json(sandbox)}),
+        Err(error) => json!({"error": ApiError::from(error).message}),
+    };
+    created(copies.into_iter().map(entry).collect())
 }
 
 pub async fn list(service: Arc<Service>, call: Call, _: Request) -> Reply {

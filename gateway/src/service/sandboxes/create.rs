@@ -30,7 +30,14 @@ pub async fn start(call: &Call, new: NewSandbox) -> Result<Sandbox, Error> {
     if !new.env.is_empty() {
         create_env_secret(&call.objects, &secret_name, &sandbox, new.env).await?;
     }
+    let sandbox = until_usable(call, sandbox).await?;
+    guard.keep();
+    Ok(sandbox)
+}
 
+/// Waits until a Sandbox that was just made runs. If it does not, it is deleted.
+pub async fn until_usable(call: &Call, sandbox: Sandbox) -> Result<Sandbox, Error> {
+    let name = sandbox.name_any();
     let Ok(sandbox) = call.objects.wait_until(sandbox, is_settled).await else {
         return Err(Error::Conflict(format!(
             "Sandbox {name} was deleted before it ran, as happens when the pod that asks for it has ended"
@@ -41,7 +48,6 @@ pub async fn start(call: &Call, new: NewSandbox) -> Result<Sandbox, Error> {
         let _ = call.objects.delete(&sandbox).await;
         return Err(error_after_waiting(call, &sandbox).await);
     }
-    guard.keep();
     Ok(sandbox)
 }
 

@@ -8,6 +8,7 @@ use lizard_crds::Sandbox;
 use super::{
     create,
     exec::{Connection, Connector},
+    fork::{self, NewForks},
     info::SandboxInfo,
     laptop::{self, SuppliedEnv, with_finite_lifetime},
     metadata,
@@ -53,6 +54,19 @@ impl Sandboxes {
         let mut info = self.describe(call, &sandbox);
         info.metadata.insert(metadata::CREATED.to_owned(), is_new.to_string());
         Ok(info)
+    }
+
+    /// Copies a running sandbox with its processes, and wakes it first if it sleeps. Each copy runs or fails by itself.
+    pub async fn fork<E: From<Error>>(
+        &self,
+        call: &Call,
+        name_or_id: &str,
+        input: impl Future<Output = Result<NewForks, E>>,
+    ) -> Result<Vec<Result<SandboxInfo, Error>>, E> {
+        call.authorize::<Sandbox>(Verb::Create, None).await?;
+        let new = input.await?;
+        let copies = fork::fork(call, name_or_id, new).await?;
+        Ok(copies.into_iter().map(|copy| Ok(self.describe(call, &copy?))).collect())
     }
 
     /// Every sandbox of the namespace that has not ended.

@@ -2,6 +2,7 @@
 
 mod create;
 mod exec;
+mod fork;
 mod info;
 mod laptop;
 mod lifecycle;
@@ -14,6 +15,7 @@ mod timeout;
 mod wait;
 
 pub use exec::Connection;
+pub use fork::NewForks;
 pub use info::SandboxInfo;
 pub use laptop::{SuppliedEnv, delete_leftovers};
 pub use lifecycle::Sandboxes;

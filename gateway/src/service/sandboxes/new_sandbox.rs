@@ -31,7 +31,7 @@ use crate::{
 };
 
 /// Long enough to see with kubectl why a sandbox ended.
-const TTL_AFTER_FINISHED: Duration = Duration::from_secs(600);
+pub(super) const TTL_AFTER_FINISHED: Duration = Duration::from_secs(600);
 
 /// What stands for `unlimited` on a person's machine, which may die without anything in the cluster noticing.
 pub const LIFETIME_ON_A_LAPTOP: Duration = Duration::from_secs(24 * 3600);
@@ -132,7 +132,7 @@ async fn attach_disks(call: &Call, new: &NewSandbox, spec: &mut SandboxSpec) -> 
     }
     if let Some(name_or_id) = &new.snapshot {
         let snapshot: SandboxSnapshot = call.find(Verb::Get, name_or_id).await?;
-        spec.source = Some(Source { snapshot_ref: Some(Reference { name: snapshot.name_any() }), sandbox_ref: None });
+        spec.source = Some(Source { snapshot_ref: Some(Reference { name: snapshot.name_any() }), ..Source::default() });
         spec.template = None;
         spec.size = None;
         let bound = snapshot.status.filter(|status| status.snapshot_id.is_some());
@@ -183,7 +183,7 @@ async fn choose_region_and_lifetime(
 }
 
 /// A caller cannot name an account, so a sandbox goes where its volume or its snapshot is.
-fn account_ref(account: Option<String>) -> AccountReference {
+pub(super) fn account_ref(account: Option<String>) -> AccountReference {
     AccountReference { name: account.unwrap_or_else(|| OWN_ACCOUNT.to_owned()) }
 }
 

@@ -156,6 +156,11 @@ fn permit(tenancy: &Tenancy, call: Call) -> Result<Permit, Failure> {
 fn explain<K: InAccount>(wait: Wait, tenancy: &Tenancy, object: &Object<K>, call: Call) -> Cause {
     match wait {
         Wait::For(cause) => cause,
+        Wait::ForLedger => {
+            let message =
+                "Waiting for the record of this namespace's starts. If this lasts, see its SandboxPolicy's conditions";
+            Cause::new(Reason::LedgerUnavailable, message)
+        }
         Wait::ForList if let Err(failure) = permit(tenancy, call) => failure.cause,
         // The words stay as they are, so that a new leader has no need to write to every waiter.
         Wait::ForList => {

@@ -68,19 +68,24 @@ fn plan(object: &Object<SandboxPolicy>, summary: &UsageSummary) -> Plan {
     let budget = object.spec.as_ref().ok().and_then(|spec| spec.budget.as_ref());
     // The status has a bound, and an annotation can claim any number of attempts.
     let count = |resource| summary.used[resource].min(1 << 50).cast_signed();
+    let starts = |resource| summary.counts_starts.then(|| count(resource));
     let used = Used {
         running: count(Resource::Running),
         vcpus: count(Resource::Vcpus),
         volume_gb: count(Resource::VolumeGb),
         snapshots: count(Resource::Snapshots),
+        starts_per_minute: starts(Resource::StartsPerMinute),
+        starts_per_day: starts(Resource::StartsPerDay),
         usd: budget.zip(summary.spend).map(|(budget, spend)| dollars(spend.of(budget))),
         committed_usd: budget.and_then(|budget| summary.committed(budget)).map(dollars),
     };
     let own = Rules::new(vec![(object.name().to_owned(), object.spec.clone().ok())], false);
-    let (state, cause) = match (&object.spec, budget.and(summary.trouble.clone()), summary.spend) {
+    let start_trouble = if own.limits_starts() { summary.start_trouble.clone() } else { None };
+    let (state, cause) = match (&object.spec, budget.and(summary.trouble.clone()).or(start_trouble), summary.spend) {
         (Err(cause), ..) => (State::Stalled, cause.clone()),
         (_, Some(trouble), _) => (State::Progressing, trouble),
         (_, _, None) if budget.is_some() => return Plan::rest(),
+        _ if own.limits_starts() && !summary.counts_starts => return Plan::rest(),
         (_, _, Some(spend)) if let Some((_, cause)) = spend.stop(own.budgets()) => (State::Ready, cause),
         _ => (State::Ready, Cause::new(Reason::Enforced, "The policy is in force")),
     };

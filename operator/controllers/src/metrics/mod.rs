@@ -1,4 +1,5 @@
-//! The operator's Prometheus metrics. Labels come from closed sets and namespaces, never from an object's name.
+//! The operator's Prometheus metrics. Labels come from closed sets, namespaces and `--cost-labels`, never from an
+//! object's name.
 
 mod registry;
 mod retention;

@@ -7,7 +7,10 @@ use lizard_runtime::PassMetrics;
 use prometheus::{IntGauge, Registry};
 
 use crate::{
-    certificate::CertificateMetrics, kinds::sandbox::SandboxMetrics, remote::CallMetrics, sweeper::OrphanMetrics,
+    certificate::CertificateMetrics,
+    kinds::sandbox::{CostLabels, SandboxMetrics},
+    remote::CallMetrics,
+    sweeper::OrphanMetrics,
 };
 
 #[derive(Clone)]
@@ -22,8 +25,8 @@ pub struct Metrics {
     pub certificate: CertificateMetrics,
 }
 
-impl Default for Metrics {
-    fn default() -> Self {
+impl Metrics {
+    pub fn new(cost_labels: CostLabels) -> Self {
         let registry = Registry::new();
         build_info(&registry);
         let gauge = |name: &str, help: &str| register(&registry, IntGauge::new(name, help));
@@ -35,7 +38,7 @@ impl Default for Metrics {
             ),
             passes: PassMetrics::new(&registry),
             calls: CallMetrics::new(&registry),
-            sandboxes: Arc::new(SandboxMetrics::new(&registry)),
+            sandboxes: Arc::new(SandboxMetrics::new(&registry, cost_labels)),
             orphans: Arc::new(OrphanMetrics::new(&registry)),
             certificate: CertificateMetrics::new(&registry),
             registry,

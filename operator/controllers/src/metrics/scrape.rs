@@ -139,8 +139,8 @@ fn policy_gauges(policy: &Object<SandboxPolicy>, quotas: &Quotas) -> Vec<(String
         return Vec::new();
     };
     let limit = |resource: Resource| resource.limit(spec.limits.as_ref()?).map(|limit| limit as f64);
-    let counts =
-        Resource::iter().map(|resource| (resource.to_string(), summary.used[resource] as f64, limit(resource)));
+    let counts = Resource::iter()
+        .filter_map(|resource| Some((resource.to_string(), summary.counted(resource)? as f64, limit(resource))));
     let money = spec.budget.iter().flat_map(|budget| {
         let spent = summary.spend.map(|spend| spend.of(budget));
         let sums = [("usd", spent), ("committedUSD", summary.committed(budget))];

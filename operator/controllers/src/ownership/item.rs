@@ -6,7 +6,6 @@ use lizard_crds::{
     names::{BATCH_LABEL, condition, phase},
 };
 
-use super::sandbox::possible_volumes;
 use crate::object::{Cause, Object, State, Status};
 
 /// What the cache of Sandboxes can be asked for a run. Each term has a slash, which no name of a Volume has.
@@ -29,16 +28,11 @@ impl ItemTerm {
     }
 }
 
-/// All that the cache of Sandboxes is indexed by.
-pub fn sandbox_terms(sandbox: &Object<Sandbox>) -> Vec<String> {
-    let mut terms = possible_volumes(sandbox);
-    if let Some(ItemAttempt { run, index, .. }) = sandbox.item() {
-        terms.extend([ItemTerm::All, ItemTerm::Index(index)].map(|term| term.of_run(&run)));
-        if !sandbox.is_settled() {
-            terms.push(ItemTerm::Unsettled.of_run(&run));
-        }
-    }
-    terms
+/// The terms under which the cache has a Sandbox that is an item of a batch.
+pub fn item_terms(sandbox: &Object<Sandbox>) -> Vec<String> {
+    let Some(ItemAttempt { run, index, .. }) = sandbox.item() else { return Vec::new() };
+    let unsettled = (!sandbox.is_settled()).then_some(ItemTerm::Unsettled);
+    [ItemTerm::All, ItemTerm::Index(index)].into_iter().chain(unsettled).map(|term| term.of_run(&run)).collect()
 }
 
 impl Object<Sandbox> {

@@ -65,7 +65,9 @@ impl Bills {
         let paused_at = is_off.then(|| pause_time.unwrap_or(Timestamp::MIN));
 
         // A status has whole seconds, and Lizard's clock may be off. The answer to our create came at the very time.
-        let made_at = trace.filter(|trace| matches!(trace.item.owner, Owner::Sent(_))).and_then(|trace| trace.heard_at);
+        let made_at = trace
+            .filter(|trace| matches!(trace.item.owner, Owner::Sent(_) | Owner::Forked(_)))
+            .and_then(|trace| trace.heard_at);
         let started = record.and_then(|record| record.started_at).or(made_at);
         self.runs.push(Run {
             id: id.to_owned(),
@@ -104,15 +106,22 @@ impl Bills {
         }
     }
 
-    /// Counts the `unseen` creates of a claim whose window is over. A short-lived sandbox may have come and gone.
+    /// Counts the `unseen` creates of a claim whose window is over. A short-lived sandbox may have come and gone,
+    /// and a fork has.
     pub fn count_closed(&mut self, claim: &Claim, unseen: u64) {
-        if let (Subject::Start { nonce, .. }, Some(Charge { usd_per_hour, deadline, .. })) =
+        let (Subject::Start { nonce, attempts }, Some(Charge { usd_per_hour, deadline, .. })) =
             (&claim.subject, claim.charge)
-            && unseen > 0
-            && deadline < claim.until
-        {
+        else {
+            return;
+        };
+        let (id, deadline) = match claim.unseen_lifetime {
+            Some(lifetime) => (format!("{nonce}/{attempts}"), deadline.min(claim.at.plus(lifetime))),
+            None => (nonce.clone(), deadline),
+        };
+        // An intent and a reservation may both tell of it.
+        if unseen > 0 && deadline < claim.until && self.runs.iter().all(|run| run.id != id) {
             self.runs.push(Run {
-                id: nonce.clone(),
+                id,
                 usd_per_hour: usd_per_hour * unseen as f64,
                 started: claim.at,
                 resumed: None,

@@ -17,6 +17,8 @@ pub struct Claim {
     pub account: String,
     /// A caller is waiting for a wake, so it goes ahead of all that is no wake.
     pub is_wake: bool,
+    /// For a fork: how long one runs whose answer is lost, and that is therefore never seen.
+    pub unseen_lifetime: Option<SignedDuration>,
     /// When it is asked for, and until when its result may yet appear.
     pub at: Timestamp,
     pub until: Timestamp,
@@ -32,7 +34,16 @@ impl Claim {
         window: SignedDuration,
     ) -> Self {
         let account = object.status.account().unwrap_or(OWN_ACCOUNT).to_owned();
-        Self { subject, amounts, charge: None, account, is_wake: false, at, until: at.plus(window) }
+        Self {
+            subject,
+            amounts,
+            charge: None,
+            account,
+            is_wake: false,
+            unseen_lifetime: None,
+            at,
+            until: at.plus(window),
+        }
     }
 
     /// The same claim, if it were made at `now` and took the earliest deadline that would do.

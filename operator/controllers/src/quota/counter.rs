@@ -8,7 +8,7 @@ use lizard_daemon::{health::Health, time::Moment};
 use lizard_runtime::Cache;
 use tokio::time::Instant;
 
-use super::{AccountInventory, NamespaceQuota, Objects, Quotas, RemoteUsage};
+use super::{AccountInventory, Objects, Quotas, RemoteUsage};
 use crate::{
     accounts::Accounts,
     object::Object,
@@ -72,8 +72,7 @@ impl UsageCounter {
             }
             self.quotas.store_again.notify_one();
         }
-        let is_known = |quota: &NamespaceQuota| !quota.has_budget() || quota.meter.is_some() || quota.trouble.is_some();
-        if namespaces.values().all(|entry| is_known(&entry.quota)) {
+        if namespaces.values().all(|entry| entry.quota.is_known()) {
             self.quotas.are_known.set();
         }
         let due = namespaces.values().filter_map(|entry| entry.due).min();

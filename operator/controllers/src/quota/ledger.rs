@@ -248,7 +248,7 @@ fn name_of(namespace: &str) -> String {
     format!("lizard-spend-{namespace}")
 }
 
-fn failed(error: cluster::Error) -> String {
+pub(super) fn failed(error: cluster::Error) -> String {
     match error.code {
         Some(403) => {
             format!("is out of reach ({error}): bind the ClusterRole lizard-operator-ledger of deploy/rbac.yaml there")

@@ -26,6 +26,8 @@ mod open_claims;
 mod queue;
 mod quotas;
 mod rules;
+mod start_ledger;
+mod start_log;
 #[cfg(test)]
 mod tests;
 mod usage;
@@ -43,5 +45,7 @@ pub use self::{
     queue::{QueuePosition, QuotaQueue, Usage, Wait},
     quotas::{QuotaReservation, Quotas},
     rules::{Rules, SandboxRequest, VolumeRequest},
+    start_ledger::StartLedgers,
+    start_log::StartLog,
     usage::{AccountInventory, Objects, Owned, RemoteUsage, UsageCount},
 };

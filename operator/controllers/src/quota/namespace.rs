@@ -6,7 +6,7 @@ use lizard_crds::{Budget, OnExceeded, Period};
 use lizard_runtime::ReservationOutcome;
 
 use super::{
-    Amounts, Claim, Funds, Meter, Objects, Owned, QueuePosition, QuotaQueue, RemoteUsage, Rules, Spend, Wait,
+    Amounts, Claim, Funds, Meter, Objects, Owned, QueuePosition, QuotaQueue, RemoteUsage, Resource, Rules, Spend, Wait,
     period_of, rules::unread,
 };
 use crate::{object::Cause, remote::Call};
@@ -31,9 +31,17 @@ pub struct UsageSummary {
     /// The spend and all commitments, in the present day and in the present month.
     committed: Option<[f64; 2]>,
     pub trouble: Option<Cause>,
+    /// Whether `used` has the starts, which are counted only where they are limited.
+    pub counts_starts: bool,
+    pub start_trouble: Option<Cause>,
 }
 
 impl UsageSummary {
+    /// How much of `resource` is used, if it is counted.
+    pub fn counted(&self, resource: Resource) -> Option<u64> {
+        (self.counts_starts || !Resource::STARTS.contains(&resource)).then(|| self.used[resource])
+    }
+
     pub fn committed(&self, budget: &Budget) -> Option<f64> {
         self.committed.map(|[day, month]| if period_of(budget) == Period::Day { day } else { month })
     }
@@ -48,6 +56,13 @@ impl NamespaceQuota {
         self.rules.has_budget()
     }
 
+    /// Whether each ledger that its policies need has been read, or has failed to be.
+    pub fn is_known(&self) -> bool {
+        let knows_spend = !self.has_budget() || self.meter.is_some() || self.trouble.is_some();
+        knows_spend
+            && (!self.rules.limits_starts() || self.queue.starts.is_some() || self.queue.start_trouble.is_some())
+    }
+
     pub fn set_rules(&mut self, mut rules: Rules) {
         if rules.has_budget() {
             rules.funds = self.rules.funds.clone();
@@ -55,6 +70,9 @@ impl NamespaceQuota {
         } else {
             self.meter = None;
             self.trouble = None;
+        }
+        if !rules.limits_starts() {
+            (self.queue.starts, self.queue.start_trouble) = (None, None);
         }
         self.rules = Arc::new(rules);
         self.apply_budgets();
@@ -68,6 +86,9 @@ impl NamespaceQuota {
     /// Counts the usage anew. Says whether the rules have changed with that in a way that objects have to hear of.
     pub fn count(&mut self, remote_usage: &RemoteUsage, namespace: &str, objects: &Objects) -> bool {
         let counted = remote_usage.count(namespace, objects, self.queue.reservations(), &self.owned);
+        if let Some(starts) = &mut self.queue.starts {
+            starts.advance(remote_usage.now);
+        }
         self.queue.recount(counted.usage, counted.open);
         self.owned = counted.owned;
         let mut cuts_deeper = false;
@@ -132,6 +153,8 @@ impl NamespaceQuota {
             spend: self.meter.as_ref().map(|meter| meter.spend),
             committed: self.rules.funds.as_ref().map(Funds::committed),
             trouble: self.trouble.clone(),
+            counts_starts: self.queue.starts.is_some(),
+            start_trouble: self.queue.start_trouble.clone(),
         }
     }
 }

@@ -18,11 +18,14 @@ impl Object<Sandbox> {
     /// What the creates of `intent` may have made.
     pub fn start_claim(&self, intent: &Intent, settings: &Settings) -> Claim {
         let start = &intent.detail;
-        let size = start.size.as_ref().or(self.spec.as_ref().ok().and_then(|spec| spec.size.as_ref()));
+        let inherited = start.fork.as_ref().map(|source| &source.size);
+        let size = start.size.as_ref().or(inherited).or(self.spec.as_ref().ok().and_then(|spec| spec.size.as_ref()));
         let subject = Subject::Start { nonce: start.nonce.clone(), attempts: intent.attempts };
-        let amounts = Amounts::sandbox(size.unwrap_or(&start.defaults.size));
+        let amounts = Amounts::sandbox(size.unwrap_or(&start.defaults.size)).plus(Amounts::START);
         let charge = start.deadline_asked.map(|request| request.charge_from(intent.attempted_at));
-        Claim { charge, ..Claim::new(self, subject, amounts, intent.attempted_at, settings.create_window) }
+        let unseen_lifetime = start.fork.is_some().then_some(settings.create_window);
+        let window = start.window(settings.create_window);
+        Claim { charge, unseen_lifetime, ..Claim::new(self, subject, amounts, intent.attempted_at, window) }
     }
 
     pub fn resume_claim(&self, at: Timestamp, settings: &Settings) -> Option<Claim> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use lizard_crds::{Reason, names::BATCH_LABEL};
 use lizard_runtime::ReservationOutcome;
 
-use super::{Amounts, Claim, Resource, Rules};
+use super::{Amounts, Claim, Resource, Rules, StartLog};
 use crate::{
     object::{Cause, Kind, Object},
     remote::Call,
@@ -41,6 +41,8 @@ pub enum Wait {
     For(Cause),
     /// Its account has not been listed yet, so what the namespace has there is not known.
     ForList,
+    /// The namespace limits starts, and their ledger has not been read yet, or cannot be.
+    ForLedger,
 }
 
 #[derive(Clone, Debug)]
@@ -87,10 +89,14 @@ pub struct QuotaQueue {
     /// them they count, since a call may outlast its window, and an annotation can name a nonce that was used before.
     under_way: Vec<(Claim, Amounts)>,
     queue: BTreeMap<QueuePosition, Waiter>,
-    /// The waiters that were last told to wait for a list.
+    /// The waiters that were last told to wait for a list or a ledger.
     awaiting_list: BTreeSet<QueuePosition>,
     /// What is kept for the Sandboxes that are being replaced, by UID. They go ahead of the whole queue.
     successors: BTreeMap<String, Amounts>,
+    /// Present once their ledger has been read, if starts are limited.
+    pub starts: Option<StartLog>,
+    /// Why that ledger cannot be read or written.
+    pub start_trouble: Option<Cause>,
 }
 
 impl QuotaQueue {
@@ -121,8 +127,19 @@ impl QuotaQueue {
             *added = Amounts::default();
         }
         self.used = usage.things.values().copied().sum();
+        self.count_starts();
         self.usage = usage;
         self.reservations = open;
+    }
+
+    /// Takes in what the ledger of starts has.
+    pub fn merge_starts(&mut self, stored: &StartLog) {
+        self.starts.get_or_insert_default().merge(stored);
+        self.count_starts();
+    }
+
+    fn count_starts(&mut self) {
+        self.used = self.used.with_starts(self.starts.as_ref().map(StartLog::totals).unwrap_or_default());
     }
 
     pub fn expect(&mut self, position: QueuePosition, amounts: Amounts) {
@@ -156,7 +173,7 @@ impl QuotaQueue {
         let judgement = self.judge_in_turn(rules, &position, claim, ahead);
         self.awaiting_list.remove(&position);
         if let Err(wait) = judgement {
-            if wait == Wait::ForList {
+            if !matches!(wait, Wait::For(_)) {
                 self.awaiting_list.insert(position.clone());
             }
             self.queue.insert(position, Waiter::Queued(claim.clone(), call));
@@ -165,6 +182,11 @@ impl QuotaQueue {
         self.used = self.used.plus(self.growth(claim));
         self.under_way.push((claim.clone(), self.growth(claim)));
         self.reservations.push(claim.clone());
+        if let Some(starts) = &mut self.starts
+            && claim.amounts.has_start()
+        {
+            starts.add(claim.at);
+        }
         self.queue.insert(position, Waiter::Admitted(call));
         Ok(())
     }
@@ -177,6 +199,11 @@ impl QuotaQueue {
         }
         self.used = self.used.minus(added);
         self.reservations.retain(|reserved| reserved != claim);
+        if let Some(starts) = &mut self.starts
+            && claim.amounts.has_start()
+        {
+            starts.remove(claim.at);
+        }
         if let Some(waiter) = self.queue.get_mut(position)
             && let Waiter::Admitted(call) = waiter.clone()
         {
@@ -223,10 +250,19 @@ impl QuotaQueue {
             Waiter::Expected(amounts) => *amounts,
             // One that waits for money may wait until the next period.
             Waiter::Queued(older, _) if rules.afford(&older.at_its_least(claim.at)).is_err() => Amounts::default(),
+            // So may one that waits for a start, and a resume needs none.
+            Waiter::Queued(older, _) if older.amounts.has_start() && self.has_no_start_left(rules) => {
+                Amounts::default()
+            }
             Waiter::Queued(older, _) if !self.needs_list(rules, older) => self.growth(older),
             Waiter::Held(older, held) if older.account == claim.account && held == call => self.growth(older),
             Waiter::Queued(..) | Waiter::Held(..) | Waiter::Admitted(..) => Amounts::default(),
         }
+    }
+
+    fn has_no_start_left(&self, rules: &Rules) -> bool {
+        let is_used_up = |resource| rules.limit(resource).is_some_and(|(limit, _)| self.used[resource] >= limit);
+        Resource::STARTS.into_iter().any(is_used_up)
     }
 
     fn growth(&self, claim: &Claim) -> Amounts {
@@ -240,7 +276,8 @@ impl QuotaQueue {
     fn needs_list(&self, rules: &Rules, claim: &Claim) -> bool {
         let is_listed =
             |resource| self.usage.listed.iter().any(|listed| listed.0 == claim.account && listed.1 == resource);
-        claim.amounts.resources().any(|resource| rules.limit(resource).is_some() && !is_listed(resource))
+        let mut at_lizard = claim.amounts.resources().filter(|resource| !Resource::STARTS.contains(resource));
+        at_lizard.any(|resource| rules.limit(resource).is_some() && !is_listed(resource))
             || (claim.charge.is_some() && rules.has_budget() && !is_listed(Resource::Running))
     }
 
@@ -273,12 +310,23 @@ impl QuotaQueue {
         if self.needs_list(rules, claim) {
             return Err(Wait::ForList);
         }
+        if claim.amounts.has_start() && rules.limits_starts() && (self.starts.is_none() || self.start_trouble.is_some())
+        {
+            return Err(Wait::ForLedger);
+        }
         rules.afford(claim).map_err(Wait::For)?;
         let limits: Vec<_> =
             claim.amounts.resources().filter_map(|resource| Some((resource, rules.limit(resource)?))).collect();
         let check = |total: Amounts| match limits.iter().find(|(resource, (limit, _))| total[*resource] > *limit) {
             None => Ok(total),
             // No figure that moves, or else every start would be a write to every waiter.
+            Some((resource, (limit, policy))) if Resource::STARTS.contains(resource) => {
+                let message = format!(
+                    "SandboxPolicy {policy:?} has limits.{resource}: {limit}, and what has started or waited longer leaves \
+                     no room. It starts by itself when its turn has come"
+                );
+                Err(Wait::For(Cause::new(Reason::Queued, message)))
+            }
             Some((resource, (limit, policy))) => {
                 let message = format!(
                     "SandboxPolicy {policy:?} has limits.{resource}: {limit}, and what exists or has waited longer leaves no \

@@ -12,7 +12,7 @@ use lizard_runtime::{Cache, Reservation, ReservationOutcome};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use super::{Amounts, Claim, NamespaceQuota, QueuePosition, Rules, UsageSummary, Wait};
+use super::{Amounts, Claim, NamespaceQuota, QueuePosition, Rules, StartLog, UsageSummary, Wait};
 use crate::{
     object::Object,
     remote::Call,
@@ -34,7 +34,9 @@ pub struct Quotas {
     count_again: Notify,
     /// There is something for the ledgers to read or write.
     pub(super) store_again: Notify,
-    /// Set once each budget's ledger has been read and counted, or has failed to be.
+    /// The same for the ledgers of starts.
+    pub(super) store_starts: Notify,
+    /// Set once each ledger has been read and counted, or has failed to be.
     pub are_known: Latch,
 }
 
@@ -66,6 +68,9 @@ impl Drop for QuotaReservation {
     fn drop(&mut self) {
         self.quotas.amend(&self.namespace, |quota| {
             quota.settle(&self.position, &self.claim, self.outcome);
+            if self.outcome != ReservationOutcome::Used && quota.queue.starts.is_some() {
+                self.quotas.store_starts.notify_one();
+            }
             true
         });
     }
@@ -82,6 +87,7 @@ impl Quotas {
             namespaces: Mutex::default(),
             count_again: Notify::new(),
             store_again: Notify::new(),
+            store_starts: Notify::new(),
             are_known: Latch::default(),
         }
     }
@@ -162,7 +168,8 @@ impl Quotas {
             && object.spec.as_ref().is_ok_and(|spec| spec.paused != Some(true));
         self.amend(object.namespace(), |quota| {
             if is_waiting && object.status.completion_time.is_none() {
-                quota.queue.expect(QueuePosition::of(object), self.likely_amounts(object, quota.rules()));
+                let start = if object.status.sandbox_id.is_none() { Amounts::START } else { Amounts::default() };
+                quota.queue.expect(QueuePosition::of(object), self.likely_amounts(object, quota.rules()).plus(start));
             }
             false
         });
@@ -171,7 +178,7 @@ impl Quotas {
     /// Keeps the room of a Sandbox that is being replaced for its next sandbox, or ceases to.
     pub fn keep_room(&self, object: &Object<Sandbox>, is_kept: bool) {
         self.amend(object.namespace(), |quota| {
-            let amounts = is_kept.then(|| self.likely_amounts(object, quota.rules()));
+            let amounts = is_kept.then(|| self.likely_amounts(object, quota.rules()).plus(Amounts::START));
             quota.queue.keep_for_successor(object.uid(), amounts);
             !is_kept
         });
@@ -193,6 +200,7 @@ impl Quotas {
         }
         self.mark_stale(namespace);
         self.store_again.notify_one();
+        self.store_starts.notify_one();
     }
 
     /// Wakes every object in a namespace. What the old rules held back may now want room, and is to have it in order.
@@ -210,7 +218,8 @@ impl Entry {
         let summary = self.quota.summary();
         let rules = self.quota.rules();
         self.is_stale = false;
-        self.due = self.quota.meter.as_ref().map(|meter| meter.next_turn(rules.budgets()));
+        let next_turn = self.quota.meter.as_ref().map(|meter| meter.next_turn(rules.budgets()));
+        self.due = next_turn.into_iter().chain(self.quota.queue.starts.as_ref().and_then(StartLog::next_expiry)).min();
         match self.shown.as_ref().map(|(shown, at)| (shown, at.plus(STATUS_SPACING))) {
             Some((shown, _)) if *shown == summary => false,
             Some((_, allowed)) if now < allowed => {

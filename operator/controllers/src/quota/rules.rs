@@ -95,6 +95,10 @@ impl Rules {
         self.limits().filter_map(|(name, limits)| Some((resource.limit(limits)?, name))).min()
     }
 
+    pub fn limits_starts(&self) -> bool {
+        Resource::STARTS.into_iter().any(|resource| self.limit(resource).is_some())
+    }
+
     pub fn max_lifetime(&self) -> Lifetime {
         self.allowances().filter_map(|(_, allowed)| allowed.max_lifetime).min().unwrap_or(Lifetime::Unlimited)
     }

@@ -130,6 +130,7 @@ fn start(nonce: usize, size: &str) -> Claim {
         charge: None,
         account: "default".into(),
         is_wake: false,
+        unseen_lifetime: None,
         at: at(0),
         until: at(120),
     }
@@ -178,6 +179,62 @@ fn in_any_order_of_passes_no_limit_is_passed_nobody_is_overtaken_and_all_start()
         }
         assert_eq!(waiting, [0; 0], "seed {seed}");
     }
+}
+
+/// The claim of a create at this second.
+fn create(nonce: usize, second: i64) -> Claim {
+    Claim { amounts: Amounts::sandbox("nano").plus(Amounts::START), at: at(second), ..start(nonce, "nano") }
+}
+
+#[test]
+fn starts_wait_in_order_for_the_window_and_only_those_with_a_place_are_woken() {
+    let limits = rules(&[json!({"limits": {"startsPerMinute": 2, "startsPerDay": 5}})]);
+    let mut queue = QuotaQueue::default();
+    for age in 0..7 {
+        assert_eq!(queue.reserve(&limits, position(age), &create(age, 0), Call::None), Err(Wait::ForLedger));
+    }
+    queue.merge_starts(&Default::default());
+    let mut started = Vec::new();
+    let mut wakes = 0;
+    let mut next = Some(at(0));
+    while let Some(now) = next {
+        let second = now.duration_since(at(0)).as_secs();
+        queue.starts.as_mut().unwrap().advance(now);
+        queue.recount(usage(&BTreeMap::new()), Vec::new());
+        let due: Vec<_> = (0..7).rev().filter(|age| queue.due(&limits, now).contains(&&position(*age))).collect();
+        wakes += due.len();
+        for age in due {
+            let claim = create(age, second);
+            if queue.reserve(&limits, position(age), &claim, Call::None).is_ok() {
+                queue.settle(&position(age), &claim, ReservationOutcome::Used);
+                queue.leave(&position(age));
+                started.push((age, second));
+            }
+        }
+        next = queue.starts.as_ref().unwrap().next_expiry();
+    }
+    started.sort_unstable();
+    assert_eq!(started, [(0, 0), (1, 0), (2, 61), (3, 61), (4, 122), (5, 87_000), (6, 87_000)]);
+    // All seven hear that the ledger has been read, and then five that their turn has come.
+    assert_eq!(wakes, 12);
+}
+
+#[test]
+fn a_start_that_was_refused_does_not_count_and_one_that_waits_for_the_window_holds_back_no_resume() {
+    let limits = rules(&[json!({"limits": {"startsPerDay": 1, "running": 2}})]);
+    let mut queue = QuotaQueue::default();
+    queue.merge_starts(&Default::default());
+    queue.recount(usage(&BTreeMap::new()), Vec::new());
+    for (age, outcome) in [(0, ReservationOutcome::Unused), (1, ReservationOutcome::Used)] {
+        queue.reserve(&limits, position(age), &create(age, 0), Call::None).unwrap();
+        queue.leave(&position(age));
+        queue.settle(&position(age), &create(age, 0), outcome);
+    }
+    queue.recount(usage(&BTreeMap::from([(1, Amounts::sandbox("nano"))])), Vec::new());
+    assert!(queue.reserve(&limits, position(2), &create(2, 0), Call::None).is_err());
+    let resume = Claim { subject: Subject::Resume { id: "paused".into() }, ..start(3, "nano") };
+    assert_eq!(queue.reserve(&limits, position(3), &resume, Call::None), Ok(()));
+    assert_eq!(queue.used()[Resource::StartsPerDay], 1);
 }
 
 #[test]
@@ -379,5 +436,12 @@ fn messages() {
         let Err(Wait::For(cause)) = full else { panic!("there was room") };
         transcript::record(Some(State::Progressing), &cause);
         transcript::record(Some(State::Progressing), &super::rules::unread("team"));
+
+        queue.merge_starts(&Default::default());
+        let none_left = rules(&[json!({"limits": {"startsPerDay": 0}})]);
+        let Err(Wait::For(cause)) = queue.reserve(&none_left, position(1), &create(1, 0), Call::None) else {
+            panic!("there was a start left")
+        };
+        transcript::record(Some(State::Progressing), &cause);
     });
 }

@@ -19,13 +19,13 @@ pub enum Call {
     Snapshot,
     /// Of the sandbox, volume or snapshot with this id.
     Delete(String),
-    /// A create or a resume, which need the same room.
+    /// A create, a fork or a resume, which need the same room.
     Start {
         namespace: String,
         size: String,
         region: Option<String>,
         volume_id: Option<String>,
-        /// Whether it names a snapshot or a paused sandbox, which a 404 may then be about.
+        /// Whether it names a snapshot or a sandbox, which a 404 may then be about.
         has_disk: bool,
     },
     CreateVolume {

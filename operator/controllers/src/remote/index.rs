@@ -207,6 +207,16 @@ impl<T: Item> RemoteIndex<T> {
         }
     }
 
+    /// As [`Self::amend`], for a change that may give the thing another key.
+    pub fn amend_key(&mut self, id: &str, change: impl FnOnce(&mut T)) {
+        let Some(item) = self.entries.get_mut(id).and_then(|entry| entry.item.as_mut()) else { return };
+        if let Some(key) = item.key() {
+            self.by_key.remove(&(digest(key), id.to_owned()));
+        }
+        change(item);
+        self.by_key.extend(item.key().map(|key| (digest(key), id.to_owned())));
+    }
+
     /// Takes in the answer to a request about `id`: its record, or `None` for an accepted DELETE. A 404 is an answer
     /// too. Any other error is handed back.
     ///

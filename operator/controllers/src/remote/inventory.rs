@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_client::{NewSandbox, Sandbox, Snapshot, Volume};
 use lizard_daemon::time::{Moment, seconds};
 
-use super::{Existence, Inquiry, Item, Owner, RECHECK, RemoteIndex, RemoteSandbox, unsent::UnsentStarts};
+use super::{Existence, Inquiry, Item, Owner, RECHECK, RemoteIndex, RemoteSandbox, Tags, unsent::UnsentStarts};
 
 /// More than Lizard's clock can be off from ours.
 pub const CLOCK_ALLOWANCE: SignedDuration = seconds(600);
@@ -63,6 +63,24 @@ impl Inventory {
     /// The listed sandboxes whose tags are needed. Those of a bound one are not, so a restart costs no GET for each.
     pub fn unread(&self, is_bound: impl Fn(&str) -> bool) -> impl Iterator<Item = &RemoteSandbox> {
         self.sandboxes.listed().filter(move |remote| remote.owner == Owner::Unread && !is_bound(remote.id()))
+    }
+
+    /// Gives a sandbox that has been read the tags that `fork_tags` has for it, if any, and then says its nonce.
+    pub fn tag_fork(&mut self, id: &str, fork_tags: impl Fn(&str) -> Option<Tags>) -> Option<String> {
+        if !matches!(self.sandboxes.trace(id)?.item.owner, Owner::Nobody | Owner::Tagged(_)) {
+            return None;
+        }
+        let tags = fork_tags(id)?;
+        let nonce = tags.nonce.clone();
+        self.sandboxes.amend_key(id, |remote| remote.owner = Owner::Forked(tags));
+        Some(nonce)
+    }
+
+    /// The same for all that are listed.
+    pub fn tag_listed_forks(&mut self, fork_tags: impl Fn(&str) -> Option<Tags>) -> Vec<String> {
+        let forks = self.sandboxes.listed().map(Item::id).filter(|id| fork_tags(id).is_some());
+        let ids: Vec<_> = forks.map(str::to_owned).collect();
+        ids.iter().filter_map(|id| self.tag_fork(id, &fork_tags)).collect()
     }
 
     /// The tags of the list that began at `began` have been asked for.

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use lizard_client::{Class, SandboxId, SnapshotId, VolumeId};
 use lizard_daemon::time::{Moment, seconds};
 
-use super::{Account, Call, CallError, CallPermit, Inventory, Item, Owner, RemoteIndex, RemoteSandbox};
+use super::{Account, Call, CallError, CallPermit, Inventory, Item, Owner, RemoteIndex, RemoteSandbox, Tags};
 use crate::{object::Failure, topic::Topic};
 
 const TAG_READS_AT_ONCE: usize = 16;
@@ -34,8 +34,13 @@ impl Account {
         Ok(began)
     }
 
-    /// Lists the sandboxes, and reads the tags of each that is new and not bound.
-    pub async fn search_sandboxes(&self, call: Call, is_bound: impl Fn(&str) -> bool) -> Result<(), Failure> {
+    /// Lists the sandboxes, and reads the tags of each that is new and not bound. `fork_tags` has those of our forks.
+    pub async fn search_sandboxes(
+        &self,
+        call: Call,
+        is_bound: impl Fn(&str) -> bool,
+        fork_tags: impl Fn(&str) -> Option<Tags>,
+    ) -> Result<(), Failure> {
         let search = async {
             let began = self.list_sandboxes(call).await?;
             // Tags can take long to read in a shared project, and bound objects need none.
@@ -45,6 +50,8 @@ impl Account {
             // One that cannot be read stays unread, which the search then reports as its blind spot.
             let read = |id: SandboxId| async move { drop(self.read_tags(&id).await) };
             futures::stream::iter(ids).for_each_concurrent(TAG_READS_AT_ONCE, read).await;
+            let nonces = self.inventory().tag_listed_forks(&fork_tags);
+            self.announce(nonces);
             self.check_tags().await;
             self.inventory().finish_search(began, &is_bound);
             Ok(())

@@ -5,12 +5,13 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use lizard_client::{Sandbox, State};
 use lizard_crds::names::tag;
+use serde::{Deserialize, Serialize};
 
 use super::{Item, Results, Transfer, TransferState};
 use crate::object::{self, Cause};
 
 /// The ownership tags.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tags {
     pub cluster: String,
     pub namespace: String,
@@ -44,7 +45,7 @@ impl Tags {
 pub enum Owner {
     /// Its tags have not been read. Rows of the list have none.
     Unread,
-    /// It has no ownership tags, or is a fork and so may have another's.
+    /// It has no ownership tags, or is a fork that is not known to be ours, and so may have another's.
     Nobody,
     /// Lizard has these tags for it.
     Tagged(Tags),
@@ -52,6 +53,8 @@ pub enum Owner {
     Sent(Tags),
     /// We sent these tags, and Lizard did not keep them.
     Dropped(Tags),
+    /// It is a fork of ours. Lizard takes no tags for one, so these are from our own record.
+    Forked(Tags),
 }
 
 /// A pause or a resume that Lizard has accepted. Forgetting it, as a restart does, costs one more request.
@@ -134,6 +137,11 @@ impl RemoteSandbox {
         }
     }
 
+    /// From the answer to our own fork, which ends at `deadline` by our clock.
+    pub fn forked(sandbox: Sandbox, tags: Tags, deadline: Timestamp) -> Self {
+        Self { owner: Owner::Forked(tags), has_seen_deadline_set: true, ..Self::with_deadline(sandbox, deadline) }
+    }
+
     /// From the answer to our moving its deadline to `meant`.
     pub fn with_deadline(sandbox: Sandbox, meant: Timestamp) -> Self {
         Self { agreed: Some((sandbox.deadline, meant)), ..Self::row(sandbox) }
@@ -165,7 +173,7 @@ impl RemoteSandbox {
 
     pub fn tags(&self) -> Option<&Tags> {
         match &self.owner {
-            Owner::Tagged(tags) | Owner::Sent(tags) | Owner::Dropped(tags) => Some(tags),
+            Owner::Tagged(tags) | Owner::Sent(tags) | Owner::Dropped(tags) | Owner::Forked(tags) => Some(tags),
             Owner::Unread | Owner::Nobody => None,
         }
     }
@@ -235,6 +243,7 @@ impl Item for RemoteSandbox {
         }
         self.agreed = newer.agreed.or(self.agreed);
         self.owner = match (std::mem::replace(&mut self.owner, Owner::Unread), newer.owner) {
+            (earlier @ Owner::Forked(_), _) => earlier,
             (earlier, Owner::Unread) | (earlier @ Owner::Tagged(_), Owner::Sent(_)) => earlier,
             (Owner::Sent(tags) | Owner::Dropped(tags), Owner::Nobody) | (Owner::Nobody, Owner::Sent(tags)) => {
                 Owner::Dropped(tags)

@@ -12,7 +12,7 @@ use lizard_daemon::{cluster::Scope, time::Moment};
 use crate::{
     ownership::{
         TaggedSandbox,
-        provenance::{OtherCluster, Provenance},
+        provenance::{Forks, OtherCluster, Provenance},
     },
     remote::{Inventory, Item, Owner, Tags},
 };
@@ -68,6 +68,24 @@ impl SweepRules {
             .listed()
             .filter(|remote| remote.tags().is_some_and(|tags| !is_claimed(remote.id(), tags)));
         unclaimed.filter_map(|remote| TaggedSandbox::of(remote, &self.cluster_id, &self.scopes)).collect()
+    }
+
+    /// The ids of this operator's forks in `account` that need no record any more: no object has them, and a list that
+    /// began after `create_window` lacks them.
+    pub fn ended_forks<'a>(
+        &self,
+        forks: &'a Forks,
+        (account, inventory): (&str, &Inventory),
+        create_window: SignedDuration,
+        is_bound: impl Fn(&str) -> bool,
+    ) -> Vec<&'a str> {
+        let ours = forks.iter().filter(|(_, fork)| {
+            let is_watched = self.scopes.iter().any(|scope| scope.covers(&fork.tags.namespace));
+            fork.account == account && fork.tags.cluster == self.cluster_id && is_watched
+        });
+        let due = ours.filter(|(_, fork)| inventory.sandboxes.listed_at() > Some(fork.at.plus(create_window)));
+        let is_unlisted = |id: &str| inventory.sandboxes.trace(id).is_none_or(|trace| trace.dropped_at.is_some());
+        due.map(|(id, _)| id).filter(|id| is_unlisted(id) && !is_bound(id)).collect()
     }
 }
 
@@ -168,7 +186,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        ownership::provenance::{History, Survey},
+        ownership::provenance::{History, RecordedFork, Survey},
         remote::RemoteSandbox,
     };
 
@@ -272,7 +290,7 @@ mod tests {
     }
 
     #[test]
-    fn only_our_cluster_and_namespaces_are_judged_and_never_a_fork() {
+    fn only_our_cluster_and_namespaces_are_judged_and_no_fork_that_is_not_on_record() {
         let remote = |id: &str, tags: Option<Tags>, forked| {
             let tags = tags.map(|tags| tags.entries().into());
             RemoteSandbox::record(Sandbox {
@@ -287,16 +305,39 @@ mod tests {
         let rows = vec![
             remote("ours", Some(tags("c", "ours")), false),
             remote("fork", Some(tags("c", "ours")), true),
+            remote("recorded-fork", None, true),
             remote("other-cluster", Some(tags("d", "ours")), false),
             remote("other-namespace", Some(tags("c", "theirs")), false),
             remote("by-hand", None, false),
         ];
         inventory.sandboxes.take_list(rows, at(300), at(300));
+        inventory.tag_listed_forks(|id| (id == "recorded-fork").then(|| tags("c", "ours")));
         let ids: Vec<_> = rules(OrphanPolicy::Delete)
             .candidates(&inventory, |_, _| false)
             .into_iter()
             .map(|candidate| candidate.id)
             .collect();
-        assert_eq!(ids, ["ours"]);
+        assert_eq!(ids, ["ours", "recorded-fork"]);
+    }
+
+    #[test]
+    fn a_fork_stays_on_record_while_it_may_exist_and_for_whoever_else_answers_for_it() {
+        let mut forks = Forks::default();
+        for (id, namespace, account, second) in [
+            ("gone", "ours", "a", 0),
+            ("listed", "ours", "a", 0),
+            ("bound", "ours", "a", 0),
+            ("new", "ours", "a", 200),
+            ("other-account", "ours", "b", 0),
+            ("other-namespace", "theirs", "a", 0),
+        ] {
+            forks.record(id, RecordedFork { tags: tags("c", namespace), account: account.into(), at: at(second) });
+        }
+        let mut inventory = Inventory::new(seconds(120));
+        let row = RemoteSandbox::row(Sandbox { id: "listed".into(), ..Sandbox::default() });
+        inventory.sandboxes.take_list(vec![row], at(300), at(300));
+        let ended =
+            rules(OrphanPolicy::Delete).ended_forks(&forks, ("a", &inventory), seconds(120), |id| id == "bound");
+        assert_eq!(ended, ["gone"]);
     }
 }

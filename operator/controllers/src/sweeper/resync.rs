@@ -76,7 +76,10 @@ impl Resync {
     }
 
     async fn sandboxes(&self, account: &Account, sweeper: &Sweeper<'_>) -> Result<(), Failure> {
-        if let Err(failure) = account.search_sandboxes(Call::Resync, |id| self.owners.bindings.has(id)).await {
+        let Owners { bindings, history, .. } = &self.owners;
+        if let Err(failure) =
+            account.search_sandboxes(Call::Resync, |id| bindings.has(id), |id| history.fork_tags(id)).await
+        {
             sweeper.skip_survey();
             return Err(failure);
         }

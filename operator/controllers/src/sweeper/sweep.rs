@@ -84,10 +84,20 @@ impl<'a> Sweeper<'a> {
                 .is_some_and(|object| has_it(&object) || object.claims(settings, id, tags))
         });
         self.suspects.lock().remember(&account.inventory(), |id| bindings.has(id));
+        self.forget_ended_forks();
         self.survey(&unclaimed).await;
         let due = self.suspects.lock().due(self.rules, &self.provenance(), unclaimed, Timestamp::now());
         futures::stream::iter(&due).for_each_concurrent(AT_ONCE, |candidate| self.judge(candidate)).await;
         self.metrics.set_orphans(&account.name, "Sandbox", self.suspects.lock().ids());
+    }
+
+    fn forget_ended_forks(&self) {
+        let Owners { history, bindings, settings, .. } = self.owners;
+        let (recorded, inventory) = (self.provenance().history, self.account.inventory());
+        let listed = (self.account.name.as_str(), &*inventory);
+        for id in self.rules.ended_forks(&recorded.forks, listed, settings.create_window, |id| bindings.has(id)) {
+            history.forget_fork(id);
+        }
     }
 
     /// The list has failed. Deletions go by what is on record, and so get to say what is wrong with the account.

@@ -3,7 +3,8 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
-use lizard_client::{Class, NewSandbox, Sandbox, SnapshotState};
+use lizard_client::{Class, NewSandbox, Sandbox, SnapshotState, State};
+use lizard_controllers::kinds::sandbox::NewFork;
 use lizard_daemon::time::Moment;
 
 use super::request::{Answer, error};
@@ -48,6 +49,7 @@ impl World {
         let reply = Sandbox { started_at: None, tags: None, ..record.clone() };
         let machine = Machine {
             record,
+            forked_for: None,
             volume: new.volume_id.clone().map(Into::into),
             ports: BTreeSet::new(),
             shows_at: now.plus(lag),
@@ -62,6 +64,24 @@ impl World {
         self.lizard.projects.insert(reply.id.to_string(), project);
         self.lizard.machines.insert(reply.id.to_string(), machine);
         Ok(reply)
+    }
+
+    /// The fork shows the tags of its source.
+    pub fn fork_sandbox(&mut self, project: &'static str, new: &NewFork) -> Answer<Sandbox> {
+        let source = self.machine(&new.source)?;
+        if source.record.state != State::Running || source.volume.is_some() {
+            return error(Class::Busy);
+        }
+        let Sandbox { tags, size, internet_access, .. } = source.record.clone();
+        let (tags, size) = (tags.unwrap_or_default(), size.unwrap_or_default());
+        let made = self.create_sandbox(
+            project,
+            &NewSandbox { tags, size, internet_access, timeout: new.timeout, ..Default::default() },
+        )?;
+        self.tell(format_args!("{} is a fork of {}", made.id, new.source));
+        let machine = self.lizard.machines.get_mut(made.id.as_str()).unwrap();
+        (machine.record.forked, machine.forked_for) = (true, Some(new.tags.clone().entries().into()));
+        Ok(Sandbox { forked: true, ..made })
     }
 
     pub fn list_sandboxes(&self, project: &str) -> Vec<Sandbox> {

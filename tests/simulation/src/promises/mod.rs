@@ -14,6 +14,7 @@
 mod batch;
 mod budget;
 mod common;
+mod fork;
 mod lifetime;
 mod outputs;
 mod phases;
@@ -32,6 +33,7 @@ pub use self::{
     batch::{after_batch_restore, before_item, check_batch},
     budget::watch_budget,
     common::{SECRET, before_close, on_event, on_write},
+    fork::{before_fork, before_move},
     phases::{Activity, after_calm, after_restore, after_teardown},
     sandbox::{after_start, before_create, before_delete, on_result_seen, on_step},
     serving::Settled,
@@ -53,6 +55,7 @@ impl Audited for Sandbox {
         sleep::check_ending(world, old, new);
         rolling::on_write(world, old, new);
         batch::on_item_write(world, new);
+        fork::on_sandbox_write(world, old, new);
     }
 }
 

@@ -17,7 +17,7 @@ use super::{
     lifetime::{SAVING_TIME, ending, intent, is_due, limit, nonce, pauses_at_expiry, spec, spent},
 };
 use crate::{
-    scenario::{MOST_RUNNING, Policy},
+    scenario::Policy,
     state::{
         audit::{Audit, SandboxHistory},
         lizard::Machine,
@@ -53,7 +53,7 @@ impl Audit {
 }
 
 /// The intent of the start that is open, be that the object's own or a successor.
-fn latest_intent(object: &Object<Sandbox>) -> Option<Intent> {
+pub(super) fn latest_intent(object: &Object<Sandbox>) -> Option<Intent> {
     intent(object).map(|intent| intent.successor().unwrap_or(intent))
 }
 
@@ -113,7 +113,7 @@ pub fn before_create(
 pub fn after_start(world: &mut World) {
     let is_certain = world.audit.is_every_start_on_record();
     let count = world.running();
-    let is_within = count <= MOST_RUNNING || !world.scenario.policy.has_limit();
+    let is_within = count <= world.scenario.most_running() || !world.scenario.policy.has_limit();
     world.audit.require(is_within || !is_certain, || format!("6: {count} sandboxes run, which is over the limit"));
 }
 

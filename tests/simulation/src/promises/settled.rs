@@ -12,7 +12,7 @@ use super::lifetime::{
     SAVING_TIME, has_results, is_due, is_to_be_replaced, is_used_up, pauses_at_expiry, spec, time_left,
 };
 use crate::{
-    scenario::{MOST_RUNNING, Policy},
+    scenario::Policy,
     state::{cluster::SandboxSecret, lizard::Machine},
     world::World,
 };
@@ -102,9 +102,13 @@ pub(super) fn check_object(world: &World, object: &Object<Sandbox>) -> Result<()
         Reason::WaitingForSnapshot => {
             source.map_or(object.original_name().is_none(), |source| source.cause(condition::RECONCILING).is_some())
         }
+        Reason::WaitingForSandbox => {
+            let source = object.fork_of().and_then(|name| world.cluster.sandboxes.get(name));
+            source.is_none_or(|source| source.cause(condition::READY).is_none())
+        }
         // One whose resume keeps failing holds its room between the tries.
         Reason::Queued => {
-            world.running() >= MOST_RUNNING
+            world.running() >= world.scenario.most_running()
                 || world.audit.resumes > 0 && world.our_machines().any(|machine| machine.fails_to_resume())
         }
         other => matches!(other, Reason::WaitingForVolume | Reason::VolumeInUse | Reason::ResumeFailed),

@@ -6,7 +6,7 @@ use lizard_client::Class;
 use lizard_controllers::{
     object::Failure,
     ownership::Bindings,
-    remote::{Account, Call, CallError, CallPermit, Inventory, Isolation, Item, RemoteIndex, RemoteSandbox},
+    remote::{Account, Call, CallError, CallPermit, Inventory, Isolation, Item, RemoteIndex, RemoteSandbox, Tags},
 };
 use lizard_daemon::time::{Moment, seconds};
 use tokio::sync::Mutex;
@@ -133,8 +133,14 @@ impl Caller {
                 self.account.inventory().sandboxes.trace(id).and_then(|trace| trace.item.key().map(str::to_owned));
             self.account.announce(nonce);
         }
+        let nonces = self.account.inventory().tag_listed_forks(|id| self.fork_tags(id));
+        self.account.announce(nonces);
         self.account.inventory().finish_search(began, is_bound);
         Ok(())
+    }
+
+    pub fn fork_tags(&self, id: &str) -> Option<Tags> {
+        self.sim.world().history.history.forks.tags(id)
     }
 
     pub async fn list_volumes(&self, call: Call) -> Result<(), Failure> {

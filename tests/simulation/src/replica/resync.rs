@@ -92,6 +92,14 @@ impl Resync {
             self.sandboxes.get(&tags.namespace, &tags.name).is_some_and(|object| object.claims(settings, id, tags))
         });
         suspects.remember(&account.inventory(), |id| bindings.has(id));
+        let recorded = self.provenance().history;
+        let ended =
+            rules.ended_forks(&recorded.forks, (&account.name, &account.inventory()), settings.create_window, |id| {
+                bindings.has(id)
+            });
+        for id in ended {
+            sim.world().history.forks().forget(id);
+        }
         let other_cluster = suspects.survey(&self.provenance(), &unclaimed, settings.deadline_horizon, sim.now());
         self.set_survey(other_cluster.map_or(Survey::Alone, Survey::Found));
 

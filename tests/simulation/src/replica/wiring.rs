@@ -11,12 +11,12 @@ use lizard_controllers::{
     kinds::{
         batch::BatchController,
         port::{PortController, named_sandbox},
-        sandbox::{SandboxController, SandboxMetrics},
+        sandbox::{SandboxController, SandboxMetrics, index_terms},
         snapshot::SnapshotController,
         volume::VolumeController,
     },
     object::Object,
-    ownership::{Bindings, item::sandbox_terms},
+    ownership::Bindings,
     quota::{Quotas, UsageCounter},
     remote::{Account, CallMetrics, Reporting},
     testing,
@@ -70,7 +70,7 @@ impl Replica {
         let (accounts, quotas) = (accounts(sim, &reporting), quotas(sim));
         let bindings = Arc::<Bindings>::default();
         let writers = (
-            CacheWriter::indexed(sandbox_terms),
+            CacheWriter::indexed(index_terms),
             CacheWriter::default(),
             CacheWriter::indexed(named_sandbox),
             CacheWriter::indexed(lizard_controllers::kinds::sandbox::snapshot_source),
@@ -112,7 +112,7 @@ impl Replica {
             handovers: Default::default(),
             quotas: quotas.clone(),
             topics: topics.clone(),
-            metrics: Arc::new(SandboxMetrics::new(&registry)),
+            metrics: Arc::new(SandboxMetrics::new(&registry, Default::default())),
             bindings: bindings.clone(),
         };
         workers.start(controller, writers.0, topics.clone());
@@ -237,7 +237,7 @@ fn accounts(sim: &Sim, reporting: &Reporting) -> Arc<Accounts> {
 fn quotas(sim: &Sim) -> Arc<Quotas> {
     let world = sim.world();
     let quotas = Quotas::new(false, &[], world.settings.defaults.clone());
-    if let Some(spec) = world.scenario.policy.spec() {
+    if let Some(spec) = world.scenario.policy.spec(world.scenario.most_running()) {
         quotas.set_policies(NAMESPACE, &[Arc::new(testing::object("policy", spec))]);
         quotas.amend(NAMESPACE, |quota| {
             quota.open(world.ledger);

@@ -1,6 +1,7 @@
 //! The tests.
 
 mod batch;
+mod forks;
 mod one_cluster;
 mod outputs;
 mod seeds;

@@ -61,7 +61,7 @@ pub(super) fn play(scenario: Scenario) -> Result<usize, String> {
 }
 
 #[track_caller]
-fn assert_none_fails(failure: Option<(u64, String)>) {
+pub(super) fn assert_none_fails(failure: Option<(u64, String)>) {
     if let Some((seed, failure)) = failure {
         panic!("seed {seed}: {failure}\nsee it with: ./dev simulate --seed {seed}");
     }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use jiff::Timestamp;
-use lizard_controllers::ownership::provenance::{History, LeaderTerm, OtherCluster, Provenance, Survey};
+use lizard_controllers::ownership::provenance::{Forks, History, LeaderTerm, OtherCluster, Provenance, Survey};
 
 #[derive(Default)]
 pub struct HistoryModel {
@@ -25,6 +25,10 @@ impl HistoryModel {
 
     pub fn record(&mut self, nonce: &str, now: Timestamp) {
         Arc::make_mut(&mut self.history).record(nonce, self.term.as_ref().unwrap(), now);
+    }
+
+    pub fn forks(&mut self) -> &mut Forks {
+        &mut Arc::make_mut(&mut self.history).forks
     }
 
     pub fn set_survey(&mut self, account: &str, survey: Survey) {

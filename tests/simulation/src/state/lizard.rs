@@ -10,6 +10,8 @@ use super::guest::Inside;
 
 pub struct Machine {
     pub record: Sandbox,
+    /// For a fork that the operator asked for: the tags that it would have, if Lizard took any.
+    pub forked_for: Option<BTreeMap<String, String>>,
     pub volume: Option<String>,
     pub ports: BTreeSet<u16>,
     /// Until then it is missing from lists, and answers 404.
@@ -61,11 +63,11 @@ impl Machine {
     }
 
     pub fn is_ours(&self) -> bool {
-        self.tag(tag::CLUSTER) == Some("here") && !self.record.forked
+        self.tag(tag::CLUSTER) == Some("here") && (!self.record.forked || self.forked_for.is_some())
     }
 
     pub fn tag(&self, key: &str) -> Option<&str> {
-        self.record.tags.as_ref()?.get(key).map(String::as_str)
+        self.forked_for.as_ref().or(self.record.tags.as_ref())?.get(key).map(String::as_str)
     }
 }
 

@@ -235,7 +235,6 @@ async fn a_route_that_is_not_listed_is_refused_with_the_alternative() -> Result<
         ("PUT /api/sandboxes/box/proxy", 403, "key of your own"),
         ("PUT /api/sandboxes/box/exec", 403, "key of your own"),
         ("GET /metrics", 403, "key of your own"),
-        ("POST /api/sandboxes/box/fork", 501, "snapshot"),
         ("POST /api/sandboxes/box/schedules", 501, "CronJob"),
     ] {
         assert_mentions(&g.door.refused(route, NO_BODY, status).await?, &[alternative]);

@@ -6,6 +6,7 @@ mod certificate;
 mod chart;
 mod creating;
 mod e2b;
+mod forking;
 mod lifecycle;
 mod mcp;
 mod naming;

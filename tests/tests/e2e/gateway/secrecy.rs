@@ -95,7 +95,7 @@ async fn every_call_is_audited_and_counted_without_its_command_path_or_content()
     g.door.ok(&files("POST", ""), json!({"path": "/private-path", "content": "private-content"})).await?;
     g.door.refused(&files("GET", "?path=/private-absent"), NO_BODY, 404).await?;
     g.door.refused("GET /api/private-route", NO_BODY, 403).await?;
-    g.door.refused(&format!("POST /api/sandboxes/{name}/fork"), NO_BODY, 501).await?;
+    g.door.refused(&format!("POST /api/sandboxes/{name}/schedules"), NO_BODY, 501).await?;
     g.door.with_key("private-key").refused(&files("GET", ""), NO_BODY, 401).await?;
 
     let (caller, pod) = (g.agent.username(), &g.agent.name);

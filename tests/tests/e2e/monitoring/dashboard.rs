@@ -17,6 +17,7 @@ impl Dashboard {
         text(query)
             .replace("$job", text(&self.variable("job")["current"]["value"]))
             .replace("$namespace", text(&self.variable("namespace")["allValue"]))
+            .replace("$cost_label", "label_team")
             .replace("$__rate_interval", "10m")
             .replace("$__range", "6h")
     }
@@ -46,7 +47,8 @@ async fn every_panel_has_an_id_of_its_own() -> Result<()> {
 #[tokio::test]
 async fn every_query_shows_its_own_release_s_data_whichever_replica_leads() -> Result<()> {
     let (f, neighbour) = (Fixture::without_operator().await?, Fixture::without_operator().await?);
-    let replica = || f.operator().flag("--cluster-id", CLUSTER_ID).switch("--leader-elect").start();
+    let replica =
+        || f.operator().flag("--cluster-id", CLUSTER_ID).flag("--cost-labels", "team").switch("--leader-elect").start();
     let leader = replica().await?;
     leader.wait_for_metric("lizard_leader", &[], 1.0).await?;
     let (standby, other) = (replica().await?, neighbour.operator().start().await?);
@@ -86,6 +88,10 @@ async fn every_query_shows_its_own_release_s_data_whichever_replica_leads() -> R
     // The namespace is that of the objects, and not the operator's.
     let spend = prometheus.query(&dashboard.query("Spend an hour by namespace")).await?;
     assert_eq!(spend.iter().map(|it| &it.labels["namespace"]).collect::<Vec<_>>(), [f.name.as_str()]);
+    f.patch(SANDBOX, "app", json!({"metadata": {"labels": {"team": "search"}}})).await?;
+    let by_label = async || prometheus.query(&dashboard.query("Spend an hour by label")).await;
+    let has_team = |all: &Vec<Sample>| all.iter().any(|team| team.labels["label_team"] == "search" && team.value > 0.0);
+    f.until("the team's spend", by_label, has_team).await?;
     let choices = async |name| prometheus.label_values(&dashboard.fill(&dashboard.variable(name)["query"])).await;
     assert_eq!(choices("namespace").await?, json!([f.name]));
     let mut jobs = [&dashboard, &their_dashboard].map(|it| text(&it.variable("job")["current"]["value"]));

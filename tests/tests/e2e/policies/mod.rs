@@ -4,6 +4,7 @@ mod budgets;
 mod commitments;
 mod queues;
 mod rules;
+mod starts;
 mod teams;
 
 use crate::support::*;

@@ -18,7 +18,7 @@ pub struct BatchController {
     /// [`plan`](super::plan()), but for the simulation's broken planners.
     pub planner: fn(&Observed) -> Plan,
     pub clock: Arc<dyn Clock>,
-    /// Indexed by [`sandbox_terms`](crate::ownership::item::sandbox_terms).
+    /// Indexed by [`index_terms`](crate::kinds::sandbox::index_terms).
     pub sandboxes: Cache<Object<Sandbox>>,
     pub snapshots: Cache<Object<SandboxSnapshot>>,
     pub memories: Rc<BatchMemories>,

@@ -15,8 +15,8 @@ use super::{Action, Notes, Observed, Record, action::Survey, memory::BatchMemory
 use crate::{
     admission::EffectiveSettings,
     kinds::common::Occasion,
+    kinds::sandbox::index_terms,
     object::{Cause, Object, State, Verdict},
-    ownership::item::sandbox_terms,
     testing::{self, at},
     transcript::assert_snapshot,
 };
@@ -42,7 +42,7 @@ impl Case {
         Self {
             object: testing::object("b", spec),
             settings: testing::settings(),
-            sandboxes: CacheWriter::indexed(sandbox_terms),
+            sandboxes: CacheWriter::indexed(index_terms),
             memory: BatchMemory::default(),
             notes: Notes { survey: Some(Survey::default()), ..Notes::default() },
             second: 0,
@@ -160,7 +160,7 @@ impl Case {
     /// As a backup without statuses or Sandboxes brings it back.
     fn restore(&mut self) {
         self.object.restore();
-        (self.sandboxes, self.memory) = (CacheWriter::indexed(sandbox_terms), BatchMemory::default());
+        (self.sandboxes, self.memory) = (CacheWriter::indexed(index_terms), BatchMemory::default());
     }
 }
 

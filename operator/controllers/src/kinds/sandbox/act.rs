@@ -13,7 +13,7 @@ use lizard_runtime::{Actor, Events};
 use secrecy::ExposeSecret;
 
 use super::{
-    Action, Job, Notes, SandboxController, Transfers,
+    Action, Job, NewFork, Notes, SandboxController, Transfers,
     env::Sources,
     guest,
     pod::{self, PodState},
@@ -23,7 +23,11 @@ use super::{
 use crate::{
     admission::Permit,
     object::{AsFailure, Cause, Failure, Object},
-    ownership::{Bindings, provenance::HistoryStore},
+    ownership::{
+        Bindings,
+        provenance::{HistoryStore, RecordedFork},
+    },
+    quota::StartLedgers,
     remote::{Account, Call, CallPermit, PowerRequest, RemoteSandbox},
     store::StoreError,
 };
@@ -35,6 +39,7 @@ pub struct SandboxActor {
     pub history: Arc<HistoryStore>,
     pub bindings: Arc<Bindings>,
     pub transfers: Transfers,
+    pub start_ledgers: Arc<StartLedgers>,
 }
 
 impl Actor<SandboxController> for SandboxActor {
@@ -70,15 +75,28 @@ impl Actor<SandboxController> for SandboxActor {
             }
             Action::Create(new) => {
                 let (account, permit) = permit.for_lizard()?;
-                self.create(&account, new, permit).await
+                let nonce = new.tags.get(tag::START).map_or("", String::as_str);
+                account.inventory().unsent.forget(nonce);
+                self.record_start(object, nonce).await?;
+                send_create(&account, new, permit).await
+            }
+            Action::Fork(new) => {
+                let (account, permit) = permit.for_lizard()?;
+                account.inventory().unsent.forget(&new.tags.nonce);
+                self.record_start(object, &new.tags.nonce).await?;
+                self.fork(&account, new, permit).await
             }
             Action::Look => {
                 let (account, _) = permit.for_lizard()?;
-                account.search_sandboxes(Call::Upkeep, |id| self.bindings.has(id)).await
+                account
+                    .search_sandboxes(Call::Upkeep, |id| self.bindings.has(id), |id| self.history.fork_tags(id))
+                    .await
             }
             Action::Get(id) => {
                 let (account, permit) = permit.for_lizard()?;
-                account.read_sandbox(permit, id).await
+                account.read_sandbox(permit, id).await?;
+                account.inventory().tag_fork(id, |id| self.history.fork_tags(id));
+                Ok(())
             }
             Action::SetDeadline { id, deadline } => {
                 let (account, permit) = permit.for_lizard()?;
@@ -218,14 +236,32 @@ impl Actor<SandboxController> for SandboxActor {
 }
 
 impl SandboxActor {
-    async fn create(&self, account: &Account, new: &NewSandbox, permit: CallPermit) -> Result<(), Failure> {
-        account.inventory().unsent.forget(new.tags.get(tag::START).map_or("", String::as_str));
-        if let Some(nonce) = new.tags.get(tag::START)
-            && let Err(error) = self.history.record(nonce).await
-        {
+    /// What the next leader has to know of a start, whatever becomes of its object, is stored before that is sent.
+    async fn record_start(&self, object: &Object<Sandbox>, nonce: &str) -> Result<(), Failure> {
+        if let Err(error) = self.history.record(nonce).await {
             return Err(Failure::without_effect(error.failure("record the start in the operator's Lease").cause));
         }
-        send_create(account, new, permit).await
+        self.start_ledgers.record(object.namespace()).await.map_err(Failure::without_effect)
+    }
+
+    async fn fork(&self, account: &Account, new: &NewFork, permit: CallPermit) -> Result<(), Failure> {
+        let made = match permit.send("fork_sandbox", account.client.fork_sandbox(&new.source, new.timeout)).await {
+            Ok(made) => made,
+            Err(refusal) => {
+                if matches!(refusal.error.class, Class::Busy | Class::NotFound) {
+                    account.reread_sandbox(&new.source).await;
+                }
+                return Err(refusal.failure);
+            }
+        };
+        let (id, now) = (made.id.clone(), account.now());
+        account.inventory().sandboxes.heard(new.made(made, now), now);
+        let recorded = RecordedFork { tags: new.tags.clone(), account: account.name.clone(), at: now };
+        if let Err(error) = self.history.record_fork(&id, recorded).await {
+            // Its deadline is near, so the binding does not wait.
+            tracing::warn!(sandbox = id.as_str(), %error, "cannot record a fork in the operator's Lease yet");
+        }
+        Ok(())
     }
 }
 

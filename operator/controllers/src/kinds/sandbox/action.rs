@@ -7,7 +7,7 @@ use lizard_client::{NewSandbox, SandboxId};
 use lizard_crds::{Desktop, OutputStore, Sandbox, names::tag};
 use lizard_guest::{Guest, InspectOptions, Work, WorkStep};
 
-use super::{Job, env::Source, secret::Purpose};
+use super::{Job, env::Source, fork::NewFork, secret::Purpose};
 use crate::{
     admission::LizardAction,
     kinds::common::{KindPlan, Listing},
@@ -31,6 +31,7 @@ pub enum Action {
     /// Remove that Pod from its owners.
     Disown,
     Create(Box<NewSandbox>),
+    Fork(Box<NewFork>),
     /// List the project, and read the tags of what is new.
     Look,
     Get(SandboxId),
@@ -110,6 +111,13 @@ pub enum Action {
     DeleteObject,
 }
 
+impl Action {
+    /// Whether it makes a sandbox.
+    pub fn is_start(&self) -> bool {
+        matches!(self, Self::Create(_) | Self::Fork(_))
+    }
+}
+
 impl LizardAction for Action {
     fn call(&self) -> Call {
         match self {
@@ -120,6 +128,13 @@ impl LizardAction for Action {
                 region: new.region.clone(),
                 volume_id: new.volume_id.clone().map(Into::into),
                 has_disk: new.snapshot_id.is_some(),
+            },
+            Self::Fork(new) => Call::Start {
+                namespace: new.tags.namespace.clone(),
+                size: new.size.clone(),
+                region: new.region.clone(),
+                volume_id: None,
+                has_disk: true,
             },
             Self::Resume { namespace, size, region, .. } => Call::Start {
                 namespace: namespace.clone(),

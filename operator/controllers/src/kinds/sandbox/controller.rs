@@ -8,7 +8,7 @@ use lizard_runtime::{Cache, Clock, Controller, Key, Lane};
 
 use super::{
     Action, Dependent, Handovers, Neighbours, Notes, Observed, Plan, SandboxMetrics, desired::has_steps, env::Source,
-    handovers::Change, secret::Purpose,
+    fork::forks_term, handovers::Change, secret::Purpose,
 };
 use crate::{
     admission::{AccountAdmission, Tenancy},
@@ -46,7 +46,9 @@ impl SandboxController {
         let ports = self.ports.indexed_by(object.namespace(), object.name());
         let snapshots = self.snapshots.indexed_by(object.namespace(), object.name());
         let ports = ports.iter().filter_map(|port| Dependent::of_port(port));
-        ports.chain(snapshots.iter().filter_map(|snapshot| Dependent::of_snapshot(snapshot))).collect()
+        let forks = self.sandboxes.indexed_by(object.namespace(), &forks_term(object.name()));
+        let forks = forks.iter().filter_map(|fork| Dependent::of_fork(fork));
+        ports.chain(snapshots.iter().filter_map(|snapshot| Dependent::of_snapshot(snapshot))).chain(forks).collect()
     }
 
     fn has_unmoved_port(&self, object: &Object<Sandbox>) -> bool {
@@ -184,9 +186,13 @@ impl Controller for SandboxController {
         {
             self.topics.announce(&Topic::ItemsOfBatch(Key::new(object.namespace(), batch)));
         }
+        let is_dependent_news = old.and_then(Dependent::of_fork) != new.and_then(Dependent::of_fork);
         for object in old.into_iter().chain(new) {
             let key = |name: &str| Key::new(object.namespace(), name);
             self.topics.announce(&Topic::Sandbox(key(object.name())));
+            if is_dependent_news && let Some(source) = object.fork_of() {
+                self.topics.announce(&Topic::DependentsOfSandbox(key(source)));
+            }
             if let Some(volume) = object.volume_in_use(&self.settings) {
                 self.topics.announce(&Topic::UsersOfVolume(key(&volume)));
             }
@@ -223,7 +229,7 @@ mod tests {
             handovers: RefCell::default(),
             quotas: Arc::new(Quotas::new(false, &[], settings.defaults.clone())),
             topics: Arc::default(),
-            metrics: Arc::new(SandboxMetrics::new(&prometheus::Registry::new())),
+            metrics: Arc::new(SandboxMetrics::new(&prometheus::Registry::new(), Default::default())),
             bindings: Arc::default(),
             settings,
         };

@@ -1,13 +1,16 @@
 //! The objects that need a sandbox awake, although no call reaches it.
 
 use jiff::{SignedDuration, Timestamp};
-use lizard_crds::{ExposedPort, SandboxSnapshot, names::condition};
+use lizard_crds::{ExposedPort, Sandbox, SandboxSnapshot, names::condition};
 use lizard_daemon::time::Moment;
 
-use crate::object::{Kind, Object};
+use crate::{
+    object::{Kind, Object},
+    ownership::sandbox::Intent,
+};
 
-/// A snapshot may wait for ever for a sandbox that does not become Ready.
-const LONGEST_SNAPSHOT: SignedDuration = SignedDuration::from_hours(1);
+/// A snapshot or a fork may wait for ever, for room or for a sandbox that does not become Ready.
+const LONGEST_WAIT: SignedDuration = SignedDuration::from_hours(1);
 /// Lizard may fail for ever to close a port.
 const LONGEST_CLOSE: SignedDuration = SignedDuration::from_mins(10);
 
@@ -45,7 +48,25 @@ impl Dependent {
             return None;
         }
         let explanation = format!("SandboxSnapshot {:?} keeps it awake until it is made", snapshot.name());
-        Some(Self { explanation, since: created(snapshot), until: created(snapshot).plus(LONGEST_SNAPSHOT) })
+        Some(Self { explanation, since: created(snapshot), until: created(snapshot).plus(LONGEST_WAIT) })
+    }
+
+    /// Lizard forks only a sandbox that runs. A fork that is started again needs it anew.
+    pub fn of_fork(fork: &Object<Sandbox>) -> Option<Self> {
+        fork.fork_of()?;
+        let summary = &fork.status.summary;
+        let waiting = summary.holding(condition::RECONCILING);
+        if fork.is_deleting() || (waiting.is_none() && !summary.conditions.is_empty()) {
+            return None;
+        }
+        let is_replaced =
+            || Intent::read(fork).ok().flatten().is_some_and(|intent| fork.replacement_asked_for(&intent).is_some());
+        if fork.status.sandbox_id.is_some() && !is_replaced() {
+            return None;
+        }
+        let since = waiting.map_or_else(|| created(fork), |condition| condition.last_transition_time);
+        let explanation = format!("Sandbox {:?} keeps it awake until it has been forked from it", fork.name());
+        Some(Self { explanation, since, until: since.plus(LONGEST_WAIT) })
     }
 }
 

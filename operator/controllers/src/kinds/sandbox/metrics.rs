@@ -3,18 +3,16 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use lizard_crds::{
-    Sandbox,
-    names::{OWN_ACCOUNT, condition},
-};
+use lizard_crds::{Sandbox, names::condition};
 use lizard_daemon::{
     metrics::{counters, register},
     time::Moment,
 };
 use parking_lot::Mutex;
-use prometheus::{CounterVec, Histogram, HistogramOpts, IntCounterVec, Opts, Registry};
+use prometheus::{CounterVec, Histogram, HistogramOpts, IntCounterVec, Registry};
 use tokio::time::Instant;
 
+use super::cost_meter::{CostLabels, CostMeter};
 use crate::object::Object;
 
 const START_SECONDS: [f64; 13] = [0.1, 0.25, 0.5, 0.75, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0];
@@ -28,25 +26,18 @@ pub struct SandboxMetrics {
     pub cost: CounterVec,
     /// When each Sandbox that has not started was created, more exactly than its whole-second timestamp says.
     waiting_since: Mutex<HashMap<String, Timestamp>>,
-    meters: Mutex<HashMap<[String; 3], Meter>>,
-}
-
-/// The running sandboxes of one namespace, account and size.
-struct Meter {
-    /// In billionths of a dollar, so that adding and taking away leave exactly zero.
-    per_hour: i64,
-    read_at: Instant,
+    meter: Mutex<CostMeter>,
 }
 
 impl SandboxMetrics {
-    pub fn new(registry: &Registry) -> Self {
+    pub fn new(registry: &Registry, cost_labels: CostLabels) -> Self {
         let start =
             HistogramOpts::new("lizard_sandbox_start_duration_seconds", "From creating a Sandbox to its binding.");
         let wake = HistogramOpts::new(
             "lizard_sandbox_wake_duration_seconds",
             "From a call for a sleeping sandbox until it runs.",
         );
-        let cost = Opts::new("lizard_sandbox_estimated_cost_usd_total", "Lizard's price times running time.");
+        let meter = CostMeter::new(registry, cost_labels);
         Self {
             start_duration: register(registry, Histogram::with_opts(start.buckets(START_SECONDS.into()))),
             wake_duration: register(registry, Histogram::with_opts(wake.buckets(START_SECONDS.into()))),
@@ -57,9 +48,9 @@ impl SandboxMetrics {
                 "Sandboxes that ended.",
                 &["namespace", "reason"],
             ),
-            cost: register(registry, CounterVec::new(cost, &["namespace", "account", "size"])),
+            cost: meter.counter.clone(),
             waiting_since: Mutex::default(),
-            meters: Mutex::default(),
+            meter: Mutex::new(meter),
         }
     }
 
@@ -68,10 +59,10 @@ impl SandboxMetrics {
             sandbox.status.start_time.is_some() && sandbox.status.completion_time.is_none()
         };
         if let Some(old) = old.filter(is_live) {
-            self.meter(old, -1);
+            self.meter.lock().change(old, -1, Instant::now());
         }
         if let Some(new) = new.filter(is_live) {
-            self.meter(new, 1);
+            self.meter.lock().change(new, 1, Instant::now());
         }
         if let Some(old) = old.filter(is_live)
             && new.filter(is_live).is_none()
@@ -115,34 +106,8 @@ impl SandboxMetrics {
         }
     }
 
-    fn meter(&self, object: &Object<Sandbox>, sign: i64) {
-        let status = &object.status;
-        let price = status.price_per_hour.as_ref().and_then(|price| price.parse::<f64>().ok());
-        let Some(price) = price else { return };
-        if status.pause_time.is_some() {
-            return;
-        }
-        let account = status.account.as_deref().unwrap_or(OWN_ACCOUNT);
-        let labels = [object.namespace(), account, status.size.as_deref().unwrap_or_default()].map(str::to_owned);
-        let mut meters = self.meters.lock();
-        let meter = meters.entry(labels.clone()).or_insert(Meter { per_hour: 0, read_at: Instant::now() });
-        self.read(&labels, meter);
-        meter.per_hour = meter.per_hour.saturating_add(((price * 1e9) as i64).saturating_mul(sign));
-        if meter.per_hour == 0 {
-            meters.remove(&labels);
-        }
-    }
-
-    fn read(&self, labels: &[String; 3], meter: &mut Meter) {
-        let now = Instant::now();
-        let hours = (now - std::mem::replace(&mut meter.read_at, now)).as_secs_f64() / 3600.0;
-        self.cost.with_label_values(labels).inc_by(meter.per_hour.max(0) as f64 / 1e9 * hours);
-    }
-
     /// Brings the cost of what runs up to date, for a scrape.
     pub fn read_meters(&self) {
-        for (labels, meter) in self.meters.lock().iter_mut() {
-            self.read(labels, meter);
-        }
+        self.meter.lock().read_all(Instant::now());
     }
 }

@@ -4,9 +4,11 @@ mod account;
 mod act;
 mod action;
 mod controller;
+mod cost_meter;
 mod dependents;
 pub mod desired;
 mod env;
+mod fork;
 mod guest;
 mod handovers;
 mod hints;
@@ -26,8 +28,10 @@ pub use self::{
     act::SandboxActor,
     action::{Action, Plan},
     controller::SandboxController,
+    cost_meter::CostLabels,
     dependents::{Dependent, snapshot_source},
     env::Sources,
+    fork::{NewFork, index_terms},
     handovers::Handovers,
     metrics::SandboxMetrics,
     neighbours::Neighbours,

@@ -7,6 +7,7 @@ use lizard_daemon::time::{Moment, seconds};
 use super::{
     Dependent, Neighbours, Notes, Sources,
     env::Source,
+    fork::SourceState,
     source::{CopyState, Disk, SnapshotState},
 };
 use crate::{
@@ -45,6 +46,8 @@ pub struct Observed<'a> {
     pub copy: CopyState,
     /// The status of the Sandbox that it is to be a copy of, for as long as there is no copy.
     pub original: Option<&'a SandboxStatus>,
+    /// The Sandbox that it is to be a fork of, if it is one.
+    pub fork_source: Option<SourceState>,
     /// Why it cannot have its volume or its source, if that is in another account.
     pub mismatch: Option<Cause>,
     pub dependents: &'a [Dependent],
@@ -71,7 +74,7 @@ impl<'a> Observed<'a> {
             noun: "sandbox",
             attempts: intent.attempts,
             attempted_at: intent.attempted_at,
-            window_end: intent.attempted_at.plus(self.settings.create_window),
+            window_end: intent.attempted_at.plus(intent.detail.window(self.settings.create_window)),
             is_restored: !intent.is_for(self.object),
             search: self.search,
             began: self.occasion.began,
@@ -151,6 +154,7 @@ impl<'a> Observed<'a> {
             snapshot,
             copy,
             original,
+            fork_source: object.fork_of().map(|_| SourceState::of(neighbours.original, settings)),
             mismatch,
             dependents: neighbours.dependents,
         }

@@ -85,7 +85,7 @@ impl CopyState {
 }
 
 impl Object<Sandbox> {
-    /// The Sandbox that it is to be a copy of.
+    /// The Sandbox that it is to be a copy or a fork of.
     pub fn original_name(&self) -> Option<&str> {
         Some(&self.spec.as_ref().ok()?.source.as_ref()?.sandbox_ref.as_ref()?.name)
     }
@@ -96,6 +96,9 @@ impl Object<Sandbox> {
 
     /// The SandboxSnapshot that it starts from, be that the user's or its own copy.
     pub fn snapshot_name(&self) -> Option<String> {
+        if self.fork_of().is_some() {
+            return None;
+        }
         let source = self.spec.as_ref().ok()?.source.as_ref()?;
         Some(source.snapshot_ref.as_ref().map_or_else(|| self.copy_name(), |reference| reference.name.clone()))
     }

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use lizard_crds::naming::digest;
 use serde::{Deserialize, Serialize};
 
-use super::{LeaderTerm, OtherCluster, stamp::Stamp};
+use super::{Forks, LeaderTerm, OtherCluster, stamp::Stamp};
 
 /// How many terms, and how many single nonces, are kept. Forgetting one only keeps the sweeper from deleting its orphans.
 const MOST_ENTRIES: usize = 200;
@@ -26,6 +26,8 @@ pub struct History {
     /// The latest proof that another cluster is at work under this cluster's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_cluster: Option<OtherCluster>,
+    #[serde(skip_serializing_if = "Forks::is_empty")]
+    pub forks: Forks,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,7 +75,7 @@ impl History {
         }
     }
 
-    /// Takes in what another process of this cluster has recorded.
+    /// Takes in what another process of this cluster has recorded, but for its forks, which have a merge of their own.
     pub fn merge(&mut self, stored: Self) {
         for (id, term) in stored.terms {
             if self.terms.get(&id).is_none_or(|recorded| recorded.last_start < term.last_start) {

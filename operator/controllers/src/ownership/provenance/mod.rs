@@ -11,6 +11,7 @@
 //! something from the other cluster. Only `store` does I/O.
 
 mod evidence;
+mod forks;
 mod history;
 mod other_cluster;
 mod stamp;
@@ -18,6 +19,7 @@ mod store;
 
 pub use self::{
     evidence::{Provenance, Survey},
+    forks::{Forks, RecordedFork},
     history::History,
     other_cluster::OtherCluster,
     stamp::LeaderTerm,

@@ -1,6 +1,6 @@
 //! Keeps the [`History`] in an annotation of a Lease in the operator's namespace, where no tenant can write.
 //!
-//! It is written at most about once a second, and only while sandboxes start. Each write merges with what is stored, so
+//! It is written about once a second while sandboxes start, and when forks are made or have gone. Each write merges with what is stored, so
 //! operators that share the namespace can share the Lease.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -11,7 +11,8 @@ use kube::{Api, ResourceExt};
 use lizard_daemon::{cluster, leader::Leadership};
 use parking_lot::Mutex;
 
-use super::{History, LeaderTerm, OtherCluster, Provenance, Survey};
+use super::{History, LeaderTerm, OtherCluster, Provenance, RecordedFork, Survey};
+use crate::remote::Tags;
 
 const LEASE: &str = "lizard-operator-history";
 const ANNOTATION: &str = "sandbox.lizard.build/history";
@@ -88,8 +89,26 @@ impl HistoryStore {
                 Arc::make_mut(history).record(nonce, term, Timestamp::now());
             }
         }
+        self.store_until(|stored| stored.has(nonce)).await
+    }
+
+    /// Records a fork that Lizard has made. If that fails, it is stored with the next write.
+    pub async fn record_fork(&self, id: &str, fork: RecordedFork) -> Result<(), cluster::Error> {
+        Arc::make_mut(&mut self.state.lock().history).forks.record(id, fork);
+        self.store_until(|stored| stored.forks.tags(id) == self.fork_tags(id)).await
+    }
+
+    pub fn fork_tags(&self, id: &str) -> Option<Tags> {
+        self.state.lock().history.forks.tags(id)
+    }
+
+    pub fn forget_fork(&self, id: &str) {
+        Arc::make_mut(&mut self.state.lock().history).forks.forget(id);
+    }
+
+    async fn store_until(&self, is_stored: impl Fn(&History) -> bool) -> Result<(), cluster::Error> {
         let store = async {
-            while self.stored.lock().await.as_ref().is_some_and(|stored| !stored.has(nonce)) && self.leadership.holds()
+            while self.stored.lock().await.as_ref().is_some_and(|stored| !is_stored(stored)) && self.leadership.holds()
             {
                 match self.synchronize(false).await {
                     // Another operator in this namespace has written the Lease meanwhile.
@@ -120,10 +139,14 @@ impl HistoryStore {
             return Ok(());
         }
         let lease = cluster::request(self.api.get_opt(LEASE)).await?;
-        *stored = history_in(lease.as_ref());
+        let before = std::mem::replace(stored, history_in(lease.as_ref()));
         let merged = {
             let history = &mut self.state.lock().history;
             Arc::make_mut(history).merge(stored.clone());
+            // A Lease that was deleted does not say that the forks have gone.
+            if lease.is_some() {
+                Arc::make_mut(history).forks.merge(&before.forks, &stored.forks);
+            }
             History::clone(history)
         };
         if merged == *stored || !self.leadership.holds() {

@@ -1,7 +1,7 @@
 //! A Sandbox's part of the intent annotation. It is stored, so fields may only be added.
 
 use jiff::{SignedDuration, Timestamp};
-use lizard_crds::{Lifetime, Reason, names::phase};
+use lizard_crds::{Lifetime, Network, Reason, names::phase};
 use lizard_guest::WorkStep;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +38,9 @@ pub struct Start {
     /// The Volume that the create names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub volume: Option<String>,
+    /// What the last attempt forked, if the start is a fork.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fork: Option<Box<ForkSource>>,
     /// The value of the restart annotation that this start answers.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub restart: Option<String>,
@@ -70,6 +73,22 @@ pub struct Start {
     /// Here as well as in the status, because backups leave the status out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub outcome: Option<Outcome>,
+}
+
+/// The sandbox that is forked, and what a fork inherits from it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ForkSource {
+    #[serde(rename = "sandboxID")]
+    pub sandbox_id: String,
+    pub template: String,
+    pub size: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub network: Option<Network>,
+    /// The project environment whose variables it has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
 }
 
 /// The parts in which the intent of the next start differs from this one's.
@@ -186,6 +205,17 @@ pub enum Ending {
 }
 
 impl Start {
+    /// The network limits that it has unless its spec names some.
+    pub fn network(&self) -> Option<&Network> {
+        self.fork.as_ref().map_or(self.defaults.network.as_ref(), |source| source.network.as_ref())
+    }
+
+    /// For how long after an attempt there may be a sandbox that has not been found. A fork may be made at the end of
+    /// `create_window`, and cannot be found, so it then runs for as long again.
+    pub fn window(&self, create_window: SignedDuration) -> SignedDuration {
+        if self.fork.is_some() { create_window.saturating_mul(2) } else { create_window }
+    }
+
     pub fn restarts(&self) -> u32 {
         self.succession.map_or(0, |succession| succession.restarts)
     }

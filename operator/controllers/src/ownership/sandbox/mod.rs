@@ -8,7 +8,7 @@ mod update;
 
 pub use self::{
     clock::LifetimeClock,
-    intent::{DeadlineRequest, Ending, Intent, Outcome, Start, Succession},
+    intent::{DeadlineRequest, Ending, ForkSource, Intent, Outcome, Start, Succession},
     record::{Record, possible_volumes},
     spec_hash::{default_template, has_hash, spec_hash},
     update::{Boot, FailedUpdate, Predecessor},

@@ -87,6 +87,9 @@ pub fn spec_hash(spec: &SandboxSpec) -> String {
     if let Some(network) = &mut fixed.network {
         network.allowed_hosts.sort();
     }
+    if let Some(source) = &mut fixed.source {
+        source.memory.take_if(|memory| !*memory);
+    }
     let mut json = serde_json::json!(fixed);
     json.sort_all_objects();
     digest(&[&json.to_string()], 16)
@@ -128,6 +131,13 @@ mod tests {
             json!({"size": "nano", "lifetime": "1h", "tags": {}, "env": [{"value": "2", "name": "B"}, {"name": "A"}]});
         let canonical = r#"{"env":[{"name":"A"},{"name":"B","value":"2"}],"size":"nano"}"#;
         assert_eq!(spec_hash(&spec(written)), digest(&[canonical], 16));
+    }
+
+    #[test]
+    fn a_copy_has_the_hash_that_it_always_had_and_a_fork_another() {
+        let hash = |memory: Value| spec_hash(&spec(json!({"source": {"sandboxRef": {"name": "a"}, "memory": memory}})));
+        let of_copy = digest(&[r#"{"source":{"sandboxRef":{"name":"a"}}}"#], 16);
+        assert_eq!([Value::Null, json!(false), json!(true)].map(|memory| hash(memory) == of_copy), [true, true, false]);
     }
 
     #[test]

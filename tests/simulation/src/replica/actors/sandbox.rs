@@ -5,10 +5,11 @@ use lizard_client::{Class, NewSandbox};
 use lizard_controllers::{
     admission::Permit,
     kinds::sandbox::{
-        Action, Notes, SandboxController, Sources,
+        Action, NewFork, Notes, SandboxController, Sources,
         secret::{Purpose, SecretState},
     },
     object::{AsFailure, Failure, Object},
+    ownership::provenance::RecordedFork,
     remote::{Call, CallPermit, PowerRequest, RemoteSandbox},
 };
 use lizard_crds::{Sandbox, SandboxSnapshot, names::tag};
@@ -86,8 +87,19 @@ impl Turn<'_, SandboxController> {
                 promises::before_create(&mut self.sim().world(), object, &new, caller.project, self.began);
                 create(caller, permit, &new).await
             }
+            Action::Fork(new) => {
+                account.inventory().unsent.forget(&new.tags.nonce);
+                let now = self.sim().now();
+                self.sim().world().history.record(&new.tags.nonce, now);
+                promises::before_fork(&mut self.sim().world(), object, &new, caller.project);
+                fork(caller, permit, &new).await
+            }
             Action::Look => caller.search_sandboxes(Call::Upkeep).await,
-            Action::Get(id) => caller.read_sandbox(permit, &id).await,
+            Action::Get(id) => {
+                caller.read_sandbox(permit, &id).await?;
+                account.inventory().tag_fork(&id, |id| caller.fork_tags(id));
+                Ok(())
+            }
             Action::SetDeadline { id, deadline } => set_deadline(caller, permit, object, &id, deadline).await,
             Action::Pause { id, request } | Action::Resume { id, request, .. } => {
                 power(caller, permit, object, &id, request).await
@@ -265,6 +277,21 @@ async fn create(caller: &Caller, permit: CallPermit, new: &NewSandbox) -> Result
     Ok(())
 }
 
+async fn fork(caller: &Caller, permit: CallPermit, new: &NewFork) -> Result<(), Failure> {
+    let (sent, project, account) = (new.clone(), caller.project, &caller.account);
+    let effect =
+        move |world: &mut World, _: &str| world.fork_sandbox(project, &sent).inspect(|_| promises::after_start(world));
+    let made = caller.ask(permit, &new.source, effect).await;
+    if made.as_ref().is_err_and(|refusal| matches!(refusal.error.class, Class::Busy | Class::NotFound)) {
+        caller.try_read(async |permit| caller.read_sandbox(permit, &new.source).await).await;
+    }
+    let (made, now) = (made?, account.now());
+    let recorded = RecordedFork { tags: new.tags.clone(), account: account.name.clone(), at: now };
+    caller.sim.world().history.forks().record(&made.id, recorded);
+    account.inventory().sandboxes.heard(new.made(made, now), now);
+    Ok(())
+}
+
 async fn set_deadline(
     caller: &Caller,
     permit: CallPermit,
@@ -274,6 +301,7 @@ async fn set_deadline(
 ) -> Result<(), Failure> {
     let account = &caller.account;
     caller.sim.world().audit.renewals += 1;
+    promises::before_move(&mut caller.sim.world(), object, id);
     let timeout = account.now().wait_until(deadline);
     let answer = caller.ask(permit, id, move |world, id| world.set_timeout(id, timeout)).await;
     let tried = Some((object.generation(), account.now()));

@@ -3,7 +3,9 @@
 use lizard_crds::{Duration, Lifetime, SandboxStatus};
 use lizard_daemon::time::Moment;
 
-use super::{bound, cost, deadline, draft::Draft, lifetime::LifetimeState, time_limits::TOLERANCE};
+use super::{
+    bound, cost, deadline, draft::Draft, fork, fork_deadline, lifetime::LifetimeState, time_limits::TOLERANCE,
+};
 use crate::{
     admission::EffectiveSettings,
     kinds::sandbox::{Observed, Plan, desired::template_of},
@@ -54,9 +56,10 @@ pub fn bind(
     let lifetime_state = LifetimeState { start, ..asked };
     let lifetime = lifetime.min(settings.max_lifetime).min(credible_lifetime(settings, &lifetime_state, remote));
     let lifetime_state = LifetimeState { lifetime, ..lifetime_state };
-    let mut draft = Draft::new(observed, intent, &lifetime_state, remote, fields);
+    let mut draft = Draft::new(observed, intent, &lifetime_state, remote, fork::inherited(intent, fields));
     draft.fields.earlier_cost = cost::earlier(&draft.fields);
-    Plan { verdict: bound::run(&draft, intent, found).verdict, ..Plan::rest() }
+    let plan = fork_deadline::bind_as_starting(&draft, intent).unwrap_or_else(|| bound::run(&draft, intent, found));
+    Plan { verdict: plan.verdict, ..Plan::rest() }
 }
 
 /// An annotation can claim any lifetime. Beyond what the policies would grant now, only what Lizard's deadline bears out

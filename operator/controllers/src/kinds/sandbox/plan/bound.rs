@@ -8,7 +8,7 @@ use lizard_runtime::Attempt;
 use super::{
     boot, cleanup, deadline,
     draft::Draft,
-    ending,
+    ending, fork_deadline,
     lifetime::{LifetimeState, recorded_clock},
     power, replacement, restored_lifetime, results, secret_retry, sleep,
     step::Step,
@@ -81,7 +81,9 @@ fn plan_live(
         matches!(remote.sandbox.state, Power::Running | Power::Other(_)) && !lifetime_state.clock.is_paused();
     let renewal = if is_ticking { deadline::renewal(observed, lifetime_state, remote) } else { None };
     let is_due = renewal.is_some_and(|due| now >= due);
-    if is_due && !deadline::has_just_failed(observed, remote) {
+    if is_due
+        && (!deadline::has_just_failed(observed, remote) || fork_deadline::awaits_first_move(observed, intent, remote))
+    {
         return deadline::move_it(observed, lifetime_state, remote);
     }
 

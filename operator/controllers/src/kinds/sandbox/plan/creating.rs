@@ -4,14 +4,11 @@ use jiff::SignedDuration;
 use lizard_crds::{Reason, SandboxSpec};
 use lizard_daemon::time::seconds;
 
-use super::{cleanup, environment, next_intent, start, step::Step};
+use super::{cleanup, environment, fork, next_intent, start, step::Step};
 use crate::{
     kinds::{
         common::{PlanExt, Recovery, Retry},
-        sandbox::{
-            Action, Observed, Plan,
-            desired::{limits_are_confirmed, network_of},
-        },
+        sandbox::{Action, Observed, Plan, desired::limits_are_confirmed},
     },
     object::{Cause, State},
     ownership::sandbox::{Intent, spec_hash},
@@ -30,7 +27,8 @@ pub enum Creation<'a> {
 
 pub fn recover<'a>(observed: &'a Observed, intent: &Intent) -> Creation<'a> {
     let Some(spec) = wanted_spec(observed, intent) else { return Creation::Open(Box::new(cancel(observed, intent))) };
-    let found = observed.others.iter().find_map(|sighting| Some((sighting, sighting.live()?)));
+    let mut live = observed.others.iter().filter_map(|sighting| Some((sighting, sighting.live()?)));
+    let found = live.find(|(_, made)| !fork::is_too_late_to_bind(observed, intent, made));
     let retry = Retry::AfterSearch(LONGEST_PAUSE);
     let start_again = || start::attempt(observed, Some(intent));
     let plan = match observed.open_create(intent).find_or_create(found, retry, start_again, next_intent::vacant(intent))
@@ -78,7 +76,7 @@ fn unconfirmed(spec: &SandboxSpec, intent: &Intent, made: &RemoteSandbox) -> Opt
     if let Some(cause) = environment::unconfirmed(intent, &made.sandbox) {
         return Some(cause);
     }
-    if limits_are_confirmed(network_of(spec, &intent.detail.defaults), &made.sandbox) {
+    if limits_are_confirmed(spec.network.as_ref().or(intent.detail.network()), &made.sandbox) {
         return None;
     }
     let message = "Lizard did not confirm the network limits, so the sandbox is deleted rather than run without them. \

@@ -14,8 +14,8 @@ use crate::{
 /// `None` while the project's environments have yet to be read.
 pub fn choose(spec: &SandboxSpec, settings: &EffectiveSettings) -> Result<Option<Choice>, Obstacle> {
     let named = spec.project_environment.as_deref();
-    // As Lizard's own tools read it.
-    if named.is_some_and(|name| name.trim().eq_ignore_ascii_case("default")) {
+    // As Lizard's own tools read it. A fork has its source's variables, and names no environment.
+    if named.is_some_and(|name| name.trim().eq_ignore_ascii_case("default")) || spec.fork_of().is_some() {
         return Ok(Some(Choice::default()));
     }
     let choice = settings.isolation.as_ref().map(|isolation| isolation.choose(named));

@@ -29,6 +29,8 @@ mod draft;
 mod ending;
 mod environment;
 mod finished;
+mod fork;
+mod fork_deadline;
 mod guard;
 mod lifetime;
 mod named;

@@ -11,7 +11,7 @@ use jiff::SignedDuration;
 use lizard_crds::{Reason, RestartPolicy, SandboxStatus, names::phase};
 use lizard_daemon::time::{Moment, doubled, seconds};
 
-use super::{budget_claims, cleanup, cost, lifetime::LifetimeState, next_intent, outcome, start};
+use super::{budget_claims, cleanup, cost, fork, lifetime::LifetimeState, next_intent, outcome, start};
 use crate::{
     kinds::{
         common::PlanExt,
@@ -62,6 +62,8 @@ pub fn refusal(observed: &Observed, intent: &Intent) -> Option<Cause> {
     let rules = &observed.settings.rules;
     observed.object.replacement_asked_for(intent)?;
     let spec = observed.object.spec.as_ref().ok()?;
+    // What a fork inherits is not known before its source is Ready, and its start waits for that.
+    fork::source(observed).ok()?;
     let lifetime = lifetime_of(spec, &intent.detail.defaults, observed.settings);
     let request = SandboxRequest { lifetime, ..start::sandbox_request(observed, spec, intent) };
     rules.judge_sandbox(&request).err().or_else(|| budget_claims::successor_obstacle(observed, &request))

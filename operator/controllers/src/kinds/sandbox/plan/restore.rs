@@ -41,7 +41,7 @@ fn find(observed: &Observed, intent: &Intent) -> Plan {
     let Observed { object, settings, occasion, .. } = *observed;
     let found = observed.others.iter().find_map(|sighting| Some((sighting, sighting.live()?)));
     if intent.detail.cancelled
-        || found.is_some_and(|(_, remote)| !is_confined(observed, intent.detail.defaults.network.as_ref(), remote))
+        || found.is_some_and(|(_, remote)| !is_confined(observed, intent.detail.network(), remote))
     {
         // As an open create it is cleaned up like any other that must not be bound.
         return Plan::record(intent.taken_over_by(object).held());
@@ -175,6 +175,7 @@ pub fn rebuild(observed: &Observed, nonce: String) -> Intent {
         resume_asked: None,
         deadline_asked: None,
         environment: None,
+        fork: None,
         volume: object.volume_name().map(str::to_owned),
         successor: None,
         sandbox_id: None,

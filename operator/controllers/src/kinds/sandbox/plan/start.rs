@@ -5,7 +5,7 @@ use lizard_crds::{Lifetime, Reason, SandboxSpec, SandboxStatus, names::phase};
 use lizard_daemon::time::Moment;
 
 use super::{
-    cleanup, coverage, deadline, environment,
+    cleanup, coverage, deadline, environment, fork,
     lifetime::LifetimeState,
     next_intent, start_disks, start_store,
     step::{Step, report_pending},
@@ -69,7 +69,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
         size: disk.and_then(|disk| disk.size.as_ref()).or(spec.size.as_ref()).unwrap_or(&defaults.size).clone(),
         region: start_disks::region(observed, spec, defaults, volume_region),
         timeout: now.wait_until(deadline::target(&lifetime_state, settings, now)),
-        tags: spec.tags.clone().into_iter().chain(ownership.entries()).collect(),
+        tags: spec.tags.clone().into_iter().chain(ownership.clone().entries()).collect(),
         envs: Default::default(),
         environment: None,
         volume_id: volume_id.map(Into::into),
@@ -77,6 +77,7 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
         internet_access: allowed_hosts(network).map(|_| false),
         allowed_hosts: allowed_hosts(network).unwrap_or_default().to_vec(),
     });
+    fork::inherit(&intent, &mut new);
 
     let Some(sources) = observed.sources(spec) else {
         let read = Action::ReadSources { sources: Source::all_of(spec), create: Action::Create(new).call() };
@@ -107,7 +108,8 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     intent.detail.size = settings.rules.govern().then(|| new.size.clone());
     let claim = coverage::claim_start(observed, &lifetime_state, &mut intent, &mut new);
     let defaults_hash = intent.detail.defaults.hash(settings.account_name());
-    Ok(Plan::create(intent.held(), previous, Action::Create(new)).with_defaults(defaults_hash).claiming(claim))
+    let action = fork::action(observed, &intent, new, ownership);
+    Ok(Plan::create(intent.held(), previous, action).with_defaults(defaults_hash).claiming(claim))
 }
 
 /// What the policies are to judge, as far as that is known before its volume and its disk are there.
@@ -122,7 +124,7 @@ pub fn sandbox_request<'a>(
         observed.original.map(|status| (status.template.as_deref(), status.size.as_deref())).unwrap_or_default();
     let source = observed.disk().map_or(original, |disk| (disk.template.as_deref(), disk.size.as_deref()));
     let (template, size) = if spec.source.is_some() { source } else { (Some(own.0), Some(own.1)) };
-    SandboxRequest {
+    let request = SandboxRequest {
         namespace: observed.object.namespace(),
         template,
         size,
@@ -131,7 +133,8 @@ pub fn sandbox_request<'a>(
         lifetime: *lifetime,
         account: observed.settings.account_name(),
         environment: spec.project_environment.as_deref(),
-    }
+    };
+    fork::request(observed, request)
 }
 
 fn judge(observed: &Observed, request: &SandboxRequest) -> Result<(), Obstacle> {
@@ -156,7 +159,13 @@ fn hold_back(observed: &Observed, spec: &SandboxSpec, intent: &Intent) -> Result
         let cause = Cause::new(Reason::Paused, "No sandbox is started while paused is true");
         return Ok(Some(Plan::report(State::Paused, cause, SandboxStatus::default().in_phase(phase::PAUSED))));
     }
-    if spec.desktop.is_some() && allowed_hosts(network_of(spec, &intent.detail.defaults)).is_some() {
+    if let Some(source) = fork::source(observed)? {
+        if spec.desktop.is_some() && allowed_hosts(source.network.as_ref()).is_some() {
+            let message =
+                "Its source has network limits, and Lizard gives no desktop to such a sandbox: remove desktop";
+            return Err((State::Stalled, Cause::new(Reason::NotAllowed, message)));
+        }
+    } else if spec.desktop.is_some() && allowed_hosts(network_of(spec, &intent.detail.defaults)).is_some() {
         let message = "A SandboxPolicy's defaults limit its network, and Lizard gives no desktop to such a sandbox: \
                        write egress: Open";
         return Err((State::Stalled, Cause::new(Reason::NotAllowed, message)));
@@ -219,11 +228,13 @@ pub fn intent(observed: &Observed, spec: &SandboxSpec, earlier: Option<&Intent>)
             boot: boot_of(spec),
             deadline_asked: None,
             environment: None,
+            fork: None,
             cancelled: false,
             outcome: None,
         };
         Intent::new(object, settings, start, occasion.now)
     });
+    intent.detail.fork = fork::source(observed).ok().flatten().cloned().map(Box::new);
     intent.detail.lifetime = lifetime_of(spec, &intent.detail.defaults, settings);
     let keep = &mut intent.detail.defaults.keep_paused_for;
     *keep = Some(keep.unwrap_or(Lifetime::Unlimited).min(settings.rules.max_paused_for()))

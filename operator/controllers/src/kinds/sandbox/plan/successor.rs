@@ -20,10 +20,7 @@ use super::{
     power, replacement,
 };
 use crate::{
-    kinds::{
-        common::PlanExt,
-        sandbox::{Action, Plan},
-    },
+    kinds::{common::PlanExt, sandbox::Plan},
     object::{Cause, State},
     ownership::sandbox::Intent,
     remote::{RemoteSandbox, Sighting},
@@ -48,7 +45,7 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>, oth
     let replacing =
         Cause::new(Reason::Replacing, format!("Sandbox {} {why}. It is kept until another exists", bound.id));
     let showing = Plan::report(State::Progressing, replacing.clone(), draft.phased());
-    let create = next.attempt.as_ref().filter(|attempt| matches!(attempt.action, Action::Create(_)));
+    let create = next.attempt.as_ref().filter(|attempt| attempt.action.is_start());
     if let Some(create) = create
         && intent.detail.successor.is_none()
     {

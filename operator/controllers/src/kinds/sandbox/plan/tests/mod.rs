@@ -35,6 +35,8 @@ struct Case {
     snapshot: Option<Object<SandboxSnapshot>>,
     dependents: Vec<Dependent>,
     has_unmoved_port: bool,
+    /// The Sandbox that the spec names as its source.
+    original: Option<Object<Sandbox>>,
     /// What the pass has found out. A new second is a new pass.
     report: Option<(lizard::SandboxId, Report)>,
     secrets: BTreeMap<Purpose, SecretState>,
@@ -59,6 +61,7 @@ impl Case {
             snapshot: None,
             dependents: Vec::new(),
             has_unmoved_port: false,
+            original: None,
             report: None,
             started_desktop: None,
             secrets: BTreeMap::new(),
@@ -117,6 +120,7 @@ impl Case {
             volume: self.volume.as_ref(),
             snapshot,
             copy,
+            original: self.original.as_ref(),
             dependents: &self.dependents,
             has_unmoved_port: self.has_unmoved_port,
             ..Neighbours::default()
@@ -279,6 +283,7 @@ mod booting;
 mod budgeting;
 mod copying;
 mod ending;
+mod forking;
 mod governing;
 mod messages;
 mod owning;
