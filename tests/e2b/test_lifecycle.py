@@ -120,6 +120,17 @@ def test_templates_are_sandboxtemplates_and_snapshots():
     assert Sandbox.delete_snapshot(snapshot.snapshot_id) and not Sandbox.delete_snapshot(snapshot.snapshot_id)
 
 
+def test_each_fork_has_the_files_and_a_life_of_its_own():
+    with Sandbox.create(envs={"GREETING": "hello"}) as source:
+        source.commands.run("echo shared >file")
+        first, second = source.fork(count=2, timeout=900)
+    first.files.write("file", "own")
+    assert second.commands.run("cat file; echo $GREETING").stdout == "shared\nhello\n"
+    assert 800 < seconds_left(second) <= 901
+    with pytest.raises(SandboxNotFoundException):
+        source.fork()
+
+
 def test_a_volume_outlives_its_sandbox():
     volume = Volume.create("data")
     with Sandbox.create(volume_mounts={"/workspace": volume}) as sandbox:

@@ -60,6 +60,7 @@ const ROUTES: &[(&str, Operation, Handler)] = routes! {
     "DELETE sandboxes/{sandbox}" => Kill, sandboxes::kill;
     "POST sandboxes/{sandbox}/connect" => Resume, sandboxes::connect;
     "POST v2/sandboxes/{sandbox}/connect" => Resume, sandboxes::connect;
+    "POST sandboxes/{sandbox}/fork" => Fork, sandboxes::fork;
     "POST sandboxes/{sandbox}/timeout" => Timeout, sandboxes::set_timeout;
     "POST sandboxes/{sandbox}/pause" => Pause, sandboxes::pause;
     "PUT sandboxes/{sandbox}/paused-retention" => Timeout, sandboxes::set_paused_retention;
@@ -134,10 +135,6 @@ fn not_served(segments: &[&str]) -> E2bError {
         ["sandboxes", _, "network"] => E2bError::unsupported(
             "Lizard fixes a sandbox's network when it starts",
             "take a snapshot, and create a sandbox from that with the network that you want",
-        ),
-        ["sandboxes", _, "fork"] => E2bError::unsupported(
-            "The gateway has no forks in E2B's protocol",
-            "take a snapshot, and create a sandbox from it for each copy",
         ),
         ["templates" | "default-templates", ..] | ["v2" | "v3", "templates", ..] => E2bError::unsupported(
             "Lizard builds no custom images, so templates are neither built, listed nor tagged here",

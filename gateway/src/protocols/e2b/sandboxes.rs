@@ -1,6 +1,6 @@
 //! The routes of one sandbox's lifecycle, and how a sandbox is described.
 
-use std::time::Duration;
+use std::{num::NonZeroU32, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_client::sizes;
@@ -10,7 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    context::{Context, Reply, no_content, ok, read_json},
+    context::{Context, Reply, created, no_content, ok, read_json},
     error::E2bError,
     headers, tokens,
 };
@@ -18,7 +18,7 @@ use crate::{
     proxy::Upload,
     service::{
         guest::DEFAULT_USER,
-        sandboxes::{Choice, SandboxInfo, SandboxState, lifetime_of},
+        sandboxes::{Choice, NewForks, SandboxInfo, SandboxState, lifetime_of},
     },
 };
 
@@ -63,6 +63,13 @@ struct RetentionBody {
     paused_retention_seconds: Option<u32>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ForkBody {
+    count: Option<i64>,
+    timeout: Option<NonZeroU32>,
+}
+
 pub async fn get(context: Context, _: Upload) -> Reply {
     let sandbox = context.service.sandboxes.get(&context.call, &context.sandbox).await?;
     if state(&sandbox).is_none() {
@@ -91,6 +98,25 @@ pub async fn connect(context: Context, body: Upload) -> Reply {
     };
     let sandbox = context.service.sandboxes.reconnect(&context.call, &context.sandbox, timeout).await?;
     ok(connection_json(&context, &sandbox).await)
+}
+
+pub async fn fork(context: Context, body: Upload) -> Reply {
+    let input = async {
+        let ForkBody { count, timeout } = read_json(body).await?;
+        let timeout = timeout.map(|seconds| Duration::from_secs(seconds.get().into()));
+        Ok::<_, E2bError>(NewForks { count: count.unwrap_or(1), timeout })
+    };
+    let mut results = Vec::new();
+    for copy in context.service.sandboxes.fork(&context.call, &context.sandbox, input).await? {
+        results.push(match copy.map_err(E2bError::from) {
+            Ok(copy) => {
+                let sandbox = connection_json(&context, &copy).await;
+                json!({"sandbox": sandbox})
+            }
+            Err(error) => json!({"error": {"code": error.status, "message": error.message}}),
+        });
+    }
+    created(results.into())
 }
 
 pub async fn set_timeout(context: Context, body: Upload) -> Reply {

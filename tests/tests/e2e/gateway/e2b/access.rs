@@ -4,7 +4,7 @@ use super::super::access::{assert_nothing_happened, guarded, rule, shifted_token
 use super::*;
 
 /// Each route of the control plane, with a right that it needs.
-const CONTROL_PLANE: [(&str, &str, &str); 20] = [
+const CONTROL_PLANE: [(&str, &str, &str); 22] = [
     ("POST /sandboxes", "create", "sandboxes"),
     ("POST /v2/sandboxes", "create", "sandboxes"),
     ("GET /v2/sandboxes", "list", "sandboxes"),
@@ -13,6 +13,8 @@ const CONTROL_PLANE: [(&str, &str, &str); 20] = [
     ("POST /sandboxes/box/connect", "get", "sandboxes"),
     ("POST /v2/sandboxes/box/connect", "get", "sandboxes"),
     ("POST /sandboxes/box/timeout", "patch", "sandboxes"),
+    ("POST /sandboxes/box/fork", "create", "sandboxes"),
+    ("POST /sandboxes/box/fork", "create", "sandboxes/exec"),
     ("POST /sandboxes/box/pause", "patch", "sandboxes"),
     ("PUT /sandboxes/box/paused-retention", "patch", "sandboxes"),
     ("GET /sandboxes/box/metrics", "create", "sandboxes/exec"),
