@@ -533,12 +533,12 @@ spec:
                 - egress
                 type: object
                 x-kubernetes-validations:
-                - message: "egress: AllowList needs allowedHosts: list at least one, or write egress: None"
+                - message: "egress: AllowList needs allowedHosts: list at least one"
                   reason: FieldValueForbidden
                   rule: >-
                     self.egress != 'AllowList' || (has(self.allowedHosts) &&
                     size(self.allowedHosts) > 0)
-                - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
+                - message: "allowedHosts applies only to an allow list: write egress: AllowList"
                   reason: FieldValueForbidden
                   rule: self.egress == 'AllowList' || !has(self.allowedHosts)
               onExpiry:
@@ -837,7 +837,7 @@ spec:
                 - message: write exactly one of snapshotRef and sandboxRef
                   reason: FieldValueForbidden
                   rule: has(self.snapshotRef) != has(self.sandboxRef)
-                - message: "a snapshot has no memory: write sandboxRef in its place, or remove memory"
+                - message: "a snapshot has no memory: remove memory"
                   reason: FieldValueForbidden
                   rule: "!has(self.memory) || !self.memory || !has(self.snapshotRef)"
               tags:
@@ -1138,12 +1138,12 @@ spec:
                 - egress
                 type: object
                 x-kubernetes-validations:
-                - message: "egress: AllowList needs allowedHosts: list at least one, or write egress: None"
+                - message: "egress: AllowList needs allowedHosts: list at least one"
                   reason: FieldValueForbidden
                   rule: >-
                     self.egress != 'AllowList' || (has(self.allowedHosts) &&
                     size(self.allowedHosts) > 0)
-                - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
+                - message: "allowedHosts applies only to an allow list: write egress: AllowList"
                   reason: FieldValueForbidden
                   rule: self.egress == 'AllowList' || !has(self.allowedHosts)
               observedActiveUntil:
@@ -1414,75 +1414,75 @@ spec:
         type: object
         x-kubernetes-validations:
         - fieldPath: .spec.template
-          message: "template is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "template is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || (!has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template)"
         - fieldPath: .spec.size
-          message: "size is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "size is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || (!has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size)"
         - fieldPath: .spec.region
-          message: "region is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "region is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || (!has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region)"
         - fieldPath: .spec.env
-          message: "env is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "env is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.envFrom
-          message: "envFrom is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "envFrom is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.projectEnvironment
-          message: "projectEnvironment is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "projectEnvironment is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.tags
-          message: "tags is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "tags is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.volumeRef
-          message: "volumeRef is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "volumeRef is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.network
-          message: "network is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "network is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.source
-          message: "source is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "source is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.files
-          message: "files is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "files is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.setup
-          message: "setup is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "setup is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.command
-          message: "command is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "command is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.workingDir
-          message: "workingDir is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "workingDir is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.readinessProbe
-          message: "readinessProbe is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "readinessProbe is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.desktop
-          message: "desktop is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "desktop is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.outputs
-          message: "outputs is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "outputs is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.outputStore
-          message: "outputStore is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+          message: "outputStore is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
           reason: FieldValueForbidden
           rule: "(has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
         - fieldPath: .spec.outputs
@@ -1506,11 +1506,11 @@ spec:
           reason: FieldValueForbidden
           rule: "!has(self.spec.source) || !has(self.spec.source.memory) || !self.spec.source.memory || !(has(self.spec.region) || has(self.spec.network) || has(self.spec.projectEnvironment) || has(self.spec.volumeRef) || has(self.spec.env) && size(self.spec.env) > 0 || has(self.spec.envFrom) && size(self.spec.envFrom) > 0 || has(self.spec.tags) && size(self.spec.tags) > 0)"
         - fieldPath: .spec.desktop
-          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop"
+          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open"
           reason: FieldValueForbidden
           rule: "!has(self.spec.desktop) || !has(self.spec.network) || self.spec.network.egress == 'Open'"
         - fieldPath: .spec.workingDir
-          message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
+          message: "workingDir applies only to setup and command: remove workingDir"
           reason: FieldValueForbidden
           rule: "!has(self.spec.workingDir) || has(self.spec.setup) || has(self.spec.command)"
         - fieldPath: .spec.updatePolicy
@@ -1518,7 +1518,7 @@ spec:
           reason: FieldValueForbidden
           rule: "!has(self.spec.updatePolicy) || self.spec.updatePolicy != 'Rolling' || !has(self.spec.source) || !has(self.spec.source.memory) || !self.spec.source.memory"
         - fieldPath: .spec.volumeRef
-          message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate, or remove volumeRef"
+          message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate"
           reason: FieldValueForbidden
           rule: "!has(self.spec.volumeRef) || !has(self.spec.updatePolicy) || self.spec.updatePolicy != 'Rolling'"
         - fieldPath: .spec.idleTimeout
@@ -1530,7 +1530,7 @@ spec:
           reason: FieldValueForbidden
           rule: "!has(self.spec.source) || !has(self.spec.source.sandboxRef) || self.spec.source.sandboxRef.name != self.metadata.name"
         - fieldPath: .spec.accountRef
-          message: "accountRef never changes: delete this object and apply it anew, or apply another"
+          message: "accountRef never changes: delete this object and apply it anew"
           reason: FieldValueForbidden
           rule: "(has(self.spec.accountRef) ? has(oldSelf.spec.accountRef) && self.spec.accountRef == oldSelf.spec.accountRef : !has(oldSelf.spec.accountRef)) || !(true)"
     selectableFields:

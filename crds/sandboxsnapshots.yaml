@@ -230,7 +230,7 @@ spec:
         type: object
         x-kubernetes-validations:
         - fieldPath: .spec.sandboxRef
-          message: "sandboxRef is fixed once the snapshot exists: undo the edit, or apply another SandboxSnapshot"
+          message: "sandboxRef is fixed once the snapshot exists: apply another SandboxSnapshot"
           reason: FieldValueForbidden
           rule: "(has(self.spec.sandboxRef) ? has(oldSelf.spec.sandboxRef) && self.spec.sandboxRef == oldSelf.spec.sandboxRef : !has(oldSelf.spec.sandboxRef)) || !(has(oldSelf.status.snapshotID))"
     selectableFields:

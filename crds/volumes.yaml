@@ -257,13 +257,13 @@ spec:
         type: object
         x-kubernetes-validations:
         - fieldPath: .spec.sizeGB
-          message: "a volume can only grow: write at least its present size, or copy the data to a new, smaller Volume"
+          message: "a volume can only grow: write at least its present size"
           reason: FieldValueForbidden
           rule: >-
             self.spec.sizeGB >= oldSelf.spec.sizeGB || (oldSelf.status.observedGeneration
             >= 0 && (!has(oldSelf.status.sizeGB) || self.spec.sizeGB >= oldSelf.status.sizeGB))
         - fieldPath: .spec.region
-          message: "region is fixed once the volume exists: undo the edit, or copy the data to a new Volume"
+          message: "region is fixed once the volume exists: to move the data, copy it to a new Volume"
           reason: FieldValueForbidden
           rule: "(has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !(has(oldSelf.status.volumeID)) || (!has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region)"
         - fieldPath: .spec.existingName
@@ -271,7 +271,7 @@ spec:
           reason: FieldValueForbidden
           rule: "(has(self.spec.existingName) ? has(oldSelf.spec.existingName) && self.spec.existingName == oldSelf.spec.existingName : !has(oldSelf.spec.existingName)) || !(true)"
         - fieldPath: .spec.accountRef
-          message: "accountRef never changes: delete this object and apply it anew, or apply another"
+          message: "accountRef never changes: delete this object and apply it anew"
           reason: FieldValueForbidden
           rule: "(has(self.spec.accountRef) ? has(oldSelf.spec.accountRef) && self.spec.accountRef == oldSelf.spec.accountRef : !has(oldSelf.spec.accountRef)) || !(true)"
     selectableFields:

@@ -170,7 +170,7 @@ pub(crate) fn root_rules() -> Vec<Value> {
 
 /// The rule for a kind that has an `accountRef`.
 pub(crate) fn reference_rule() -> Value {
-    fixed_once("true", "accountRef", "never changes: delete this object and apply it anew, or apply another")
+    fixed_once("true", "accountRef", "never changes: delete this object and apply it anew")
 }
 
 /// Whether the key and the project work. It is written only when that changes.

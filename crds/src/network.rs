@@ -11,11 +11,11 @@ use crate::common::rule;
 #[schemars(extend("x-kubernetes-validations" = [
     rule(
         "self.egress != 'AllowList' || (has(self.allowedHosts) && size(self.allowedHosts) > 0)",
-        "egress: AllowList needs allowedHosts: list at least one, or write egress: None",
+        "egress: AllowList needs allowedHosts: list at least one",
     ),
     rule(
         "self.egress == 'AllowList' || !has(self.allowedHosts)",
-        "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts",
+        "allowedHosts applies only to an allow list: write egress: AllowList",
     ),
 ]))]
 pub struct Network {

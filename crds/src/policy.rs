@@ -74,7 +74,7 @@ pub(crate) fn root_rules() -> Vec<Value> {
         json!({
             "rule": format!("!({both}) || {default}{part} in {allowed}"),
             "fieldPath": format!(".spec.defaults.{field}"),
-            "message": format!("this default is not in allowed.{list}: add it there, or choose another"),
+            "message": format!("this default is not in allowed.{list}: add it there"),
         })
     });
     rules.into()

@@ -256,7 +256,7 @@ impl SandboxSpec {
 }
 
 pub(crate) fn root_rules() -> Vec<Value> {
-    let remedy = "is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate or Rolling, which \
+    let remedy = "is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which \
                   replace the sandbox and its disk";
     let started = "has(oldSelf.status.startTime)";
     let recreates = "has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject'";
@@ -301,12 +301,12 @@ pub(crate) fn combinations(path: &str) -> [Value; 10] {
         (
             "desktop",
             "!has(SPEC.network) || SPEC.network.egress == 'Open'",
-            "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop",
+            "Lizard gives no desktop to a sandbox with network limits: write egress: Open",
         ),
         (
             "workingDir",
             "has(SPEC.setup) || has(SPEC.command)",
-            "workingDir applies only to setup and command: write one of them, or remove workingDir",
+            "workingDir applies only to setup and command: remove workingDir",
         ),
         (
             "updatePolicy",
@@ -316,8 +316,7 @@ pub(crate) fn combinations(path: &str) -> [Value; 10] {
         (
             "volumeRef",
             "!has(SPEC.updatePolicy) || SPEC.updatePolicy != 'Rolling'",
-            "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate, or remove \
-             volumeRef",
+            "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate",
         ),
         (
             "idleTimeout",

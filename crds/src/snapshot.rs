@@ -39,7 +39,7 @@ pub struct SandboxSnapshotSpec {
 }
 
 pub(crate) fn root_rules() -> Vec<Value> {
-    let remedy = "is fixed once the snapshot exists: undo the edit, or apply another SandboxSnapshot";
+    let remedy = "is fixed once the snapshot exists: apply another SandboxSnapshot";
     vec![fixed_once("has(oldSelf.status.snapshotID)", "sandboxRef", remedy)]
 }
 

@@ -95,9 +95,9 @@ pub(crate) fn root_rules() -> Vec<Value> {
         "rule": "self.spec.sizeGB >= oldSelf.spec.sizeGB || (oldSelf.status.observedGeneration >= 0 \
                  && (!has(oldSelf.status.sizeGB) || self.spec.sizeGB >= oldSelf.status.sizeGB))",
         "fieldPath": ".spec.sizeGB",
-        "message": "a volume can only grow: write at least its present size, or copy the data to a new, smaller Volume",
+        "message": "a volume can only grow: write at least its present size",
     });
-    let remedy = "is fixed once the volume exists: undo the edit, or copy the data to a new Volume";
+    let remedy = "is fixed once the volume exists: to move the data, copy it to a new Volume";
     vec![
         never_shrinks,
         fixed_unless("has(oldSelf.status.volumeID)", &[&names_default("region")], "region", remedy),

@@ -13,7 +13,7 @@ use crate::{EnvValueFrom, Reference, common::rule};
     rule("has(self.snapshotRef) != has(self.sandboxRef)", "write exactly one of snapshotRef and sandboxRef"),
     rule(
         "!has(self.memory) || !self.memory || !has(self.snapshotRef)",
-        "a snapshot has no memory: write sandboxRef in its place, or remove memory",
+        "a snapshot has no memory: remove memory",
     ),
 ]))]
 pub struct Source {

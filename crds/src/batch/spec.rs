@@ -168,7 +168,7 @@ pub struct ItemsKey {
 }
 
 pub(crate) fn root_rules() -> Vec<Value> {
-    let remedy = "is fixed: undo the edit, or delete the SandboxBatch and apply it again";
+    let remedy = "is fixed: to change it, delete the SandboxBatch and apply it again";
     let fixed = ["template", "templateRef", "count", "items", "itemsFrom", "backoffLimit", "maxFailed"];
     let own = [
         (".metadata", "size(self.metadata.name) <= 63", "the name becomes a label: write one of at most 63 characters"),

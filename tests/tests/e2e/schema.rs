@@ -45,7 +45,7 @@ async fn a_sandbox_that_contradicts_itself_is_refused() -> Result<()> {
         ("{network: {allowedHosts: [example.com]}}", "spec.network.egress: Required value"),
         ("{network: {egress: Closed}}", "supported values: \"Open\", \"AllowList\", \"None\""),
         ("{network: {egress: AllowList}}", "list at least one, or write egress: None"),
-        ("{network: {egress: Open, allowedHosts: [example.com]}}", "write egress: AllowList, or remove allowedHosts"),
+        ("{network: {egress: Open, allowedHosts: [example.com]}}", "write egress: AllowList"),
         ("{network: {egress: AllowList, allowedHosts: ['https://example.com']}}", "with no scheme, port or path"),
     ];
     assert_refused(&f, SANDBOX, "bad", &cases).await
@@ -76,7 +76,7 @@ async fn work_that_could_not_be_done_as_written_is_refused() -> Result<()> {
         ("{source: {sandboxRef: {name: bad}}}", "cannot be a copy of itself"),
         ("{source: {snapshotRef: {name: s}}, size: large}", "a source decides the size"),
         ("{source: {snapshotRef: {name: s}}, template: base}", "a source decides the template"),
-        ("{desktop: {}, network: {egress: None}}", "write egress: Open, or remove desktop"),
+        ("{desktop: {}, network: {egress: None}}", "write egress: Open"),
         ("{keepPausedFor: 0s}", "(at least 1s), or unlimited"),
     ];
     assert_refused(&f, SANDBOX, "bad", &cases).await?;
@@ -121,7 +121,7 @@ async fn boot_fields_are_fixed_once_the_sandbox_has_started() -> Result<()> {
     f.ready(SANDBOX, "fixed").await?;
 
     let cases = [
-        ("{size: large}", "size is fixed once the sandbox has started: undo the edit, or set updatePolicy: Recreate"),
+        ("{size: large}", "size is fixed once the sandbox has started: to change it, set updatePolicy: Recreate"),
         ("{}", "size is fixed"),
         ("{size: small, template: base}", "template is fixed"),
         ("{size: small, region: eu-west-lim-a}", "region is fixed"),

@@ -810,12 +810,12 @@ spec:
                         - egress
                         type: object
                         x-kubernetes-validations:
-                        - message: "egress: AllowList needs allowedHosts: list at least one, or write egress: None"
+                        - message: "egress: AllowList needs allowedHosts: list at least one"
                           reason: FieldValueForbidden
                           rule: >-
                             self.egress != 'AllowList' || (has(self.allowedHosts) &&
                             size(self.allowedHosts) > 0)
-                        - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
+                        - message: "allowedHosts applies only to an allow list: write egress: AllowList"
                           reason: FieldValueForbidden
                           rule: self.egress == 'AllowList' || !has(self.allowedHosts)
                       onExpiry:
@@ -1070,8 +1070,13 @@ spec:
                           reason: FieldValueForbidden
                           rule: type(self) in [string] && (self.matches('^[0-9]*[A-Za-z]'))
                       source:
-                        description: A disk to start from in place of a template. It also decides the size.
+                        description: >-
+                          A disk to start from in place of a template, or a running Sandbox to fork. It
+                          also decides the size.
                         properties:
+                          memory:
+                            description: "If true, the Sandbox of `sandboxRef` is forked: copied with its memory and its processes, and with no snapshot. A fork has the variables, network limits and region of its source, which must have no Volume. It takes no `tags`."
+                            type: boolean
                           sandboxRef:
                             description: >-
                               Another Sandbox, whose disk is copied once it is Ready. The copy goes through
@@ -1109,6 +1114,9 @@ spec:
                         - message: write exactly one of snapshotRef and sandboxRef
                           reason: FieldValueForbidden
                           rule: has(self.snapshotRef) != has(self.sandboxRef)
+                        - message: "a snapshot has no memory: remove memory"
+                          reason: FieldValueForbidden
+                          rule: "!has(self.memory) || !self.memory || !has(self.snapshotRef)"
                       tags:
                         additionalProperties:
                           maxLength: 255
@@ -1149,10 +1157,11 @@ spec:
                             type(self) in [string] && (self != '' &&
                             self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
                       updatePolicy:
-                        description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh, finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has accepted the new one. Until then, undoing the edit brings it back."
+                        description: "`Reject`, the default, refuses an edit of a fixed field. With `Recreate`, such an edit starts the object afresh, finished or not, with a whole lifetime. The old sandbox is paused, and deleted with its disk once Lizard has accepted the new one. Until then, undoing the edit brings it back. With `Rolling`, the old sandbox serves until the new one is Ready, and serves on if the new one fails. That needs room for both, and no `volumeRef`."
                         enum:
                         - Reject
                         - Recreate
+                        - Rolling
                         type: string
                       volumeRef:
                         description: >-
@@ -1422,44 +1431,56 @@ spec:
           message: "a source decides the size: remove size"
           reason: FieldValueForbidden
           rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.size) || !has(self.spec.template.sandbox.source))"
+        - fieldPath: .spec.template.sandbox.source
+          message: "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.source) || !has(self.spec.template.sandbox.source.memory) || !self.spec.template.sandbox.source.memory || !(has(self.spec.template.sandbox.region) || has(self.spec.template.sandbox.network) || has(self.spec.template.sandbox.projectEnvironment) || has(self.spec.template.sandbox.volumeRef) || has(self.spec.template.sandbox.env) && size(self.spec.template.sandbox.env) > 0 || has(self.spec.template.sandbox.envFrom) && size(self.spec.template.sandbox.envFrom) > 0 || has(self.spec.template.sandbox.tags) && size(self.spec.template.sandbox.tags) > 0))"
         - fieldPath: .spec.template.sandbox.desktop
-          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop"
+          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open"
           reason: FieldValueForbidden
           rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.desktop) || !has(self.spec.template.sandbox.network) || self.spec.template.sandbox.network.egress == 'Open')"
         - fieldPath: .spec.template.sandbox.workingDir
-          message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
+          message: "workingDir applies only to setup and command: remove workingDir"
           reason: FieldValueForbidden
           rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.workingDir) || has(self.spec.template.sandbox.setup) || has(self.spec.template.sandbox.command))"
+        - fieldPath: .spec.template.sandbox.updatePolicy
+          message: "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.updatePolicy) || self.spec.template.sandbox.updatePolicy != 'Rolling' || !has(self.spec.template.sandbox.source) || !has(self.spec.template.sandbox.source.memory) || !self.spec.template.sandbox.source.memory)"
+        - fieldPath: .spec.template.sandbox.volumeRef
+          message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate"
+          reason: FieldValueForbidden
+          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.volumeRef) || !has(self.spec.template.sandbox.updatePolicy) || self.spec.template.sandbox.updatePolicy != 'Rolling')"
         - fieldPath: .spec.template.sandbox.idleTimeout
           message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
           reason: FieldValueForbidden
           rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.idleTimeout) || !has(self.spec.template.sandbox.onExpiry) || self.spec.template.sandbox.onExpiry != 'Delete' || self.spec.template.sandbox.idleTimeout == 'unlimited')"
         - fieldPath: .spec.template
-          message: "template is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          message: "template is fixed: to change it, delete the SandboxBatch and apply it again"
           reason: FieldValueForbidden
           rule: "(has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !(true)"
         - fieldPath: .spec.templateRef
-          message: "templateRef is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          message: "templateRef is fixed: to change it, delete the SandboxBatch and apply it again"
           reason: FieldValueForbidden
           rule: "(has(self.spec.templateRef) ? has(oldSelf.spec.templateRef) && self.spec.templateRef == oldSelf.spec.templateRef : !has(oldSelf.spec.templateRef)) || !(true)"
         - fieldPath: .spec.count
-          message: "count is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          message: "count is fixed: to change it, delete the SandboxBatch and apply it again"
           reason: FieldValueForbidden
           rule: "(has(self.spec.count) ? has(oldSelf.spec.count) && self.spec.count == oldSelf.spec.count : !has(oldSelf.spec.count)) || !(true)"
         - fieldPath: .spec.items
-          message: "items is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          message: "items is fixed: to change it, delete the SandboxBatch and apply it again"
           reason: FieldValueForbidden
           rule: "(has(self.spec.items) ? has(oldSelf.spec.items) && self.spec.items == oldSelf.spec.items : !has(oldSelf.spec.items)) || !(true)"
         - fieldPath: .spec.itemsFrom
-          message: "itemsFrom is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          message: "itemsFrom is fixed: to change it, delete the SandboxBatch and apply it again"
           reason: FieldValueForbidden
           rule: "(has(self.spec.itemsFrom) ? has(oldSelf.spec.itemsFrom) && self.spec.itemsFrom == oldSelf.spec.itemsFrom : !has(oldSelf.spec.itemsFrom)) || !(true)"
         - fieldPath: .spec.backoffLimit
-          message: "backoffLimit is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          message: "backoffLimit is fixed: to change it, delete the SandboxBatch and apply it again"
           reason: FieldValueForbidden
           rule: "(has(self.spec.backoffLimit) ? has(oldSelf.spec.backoffLimit) && self.spec.backoffLimit == oldSelf.spec.backoffLimit : !has(oldSelf.spec.backoffLimit)) || !(true)"
         - fieldPath: .spec.maxFailed
-          message: "maxFailed is fixed: undo the edit, or delete the SandboxBatch and apply it again"
+          message: "maxFailed is fixed: to change it, delete the SandboxBatch and apply it again"
           reason: FieldValueForbidden
           rule: "(has(self.spec.maxFailed) ? has(oldSelf.spec.maxFailed) && self.spec.maxFailed == oldSelf.spec.maxFailed : !has(oldSelf.spec.maxFailed)) || !(true)"
     selectableFields:

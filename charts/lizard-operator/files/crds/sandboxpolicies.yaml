@@ -365,12 +365,12 @@ spec:
                     - egress
                     type: object
                     x-kubernetes-validations:
-                    - message: "egress: AllowList needs allowedHosts: list at least one, or write egress: None"
+                    - message: "egress: AllowList needs allowedHosts: list at least one"
                       reason: FieldValueForbidden
                       rule: >-
                         self.egress != 'AllowList' || (has(self.allowedHosts) &&
                         size(self.allowedHosts) > 0)
-                    - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
+                    - message: "allowedHosts applies only to an allow list: write egress: AllowList"
                       reason: FieldValueForbidden
                       rule: self.egress == 'AllowList' || !has(self.allowedHosts)
                   outputStore:
@@ -658,23 +658,23 @@ spec:
         type: object
         x-kubernetes-validations:
         - fieldPath: .spec.defaults.template
-          message: "this default is not in allowed.templates: add it there, or choose another"
+          message: "this default is not in allowed.templates: add it there"
           reason: FieldValueForbidden
           rule: "!(has(self.spec.defaults) && has(self.spec.defaults.template) && has(self.spec.allowed) && has(self.spec.allowed.templates)) || self.spec.defaults.template in self.spec.allowed.templates"
         - fieldPath: .spec.defaults.size
-          message: "this default is not in allowed.sizes: add it there, or choose another"
+          message: "this default is not in allowed.sizes: add it there"
           reason: FieldValueForbidden
           rule: "!(has(self.spec.defaults) && has(self.spec.defaults.size) && has(self.spec.allowed) && has(self.spec.allowed.sizes)) || self.spec.defaults.size in self.spec.allowed.sizes"
         - fieldPath: .spec.defaults.region
-          message: "this default is not in allowed.regions: add it there, or choose another"
+          message: "this default is not in allowed.regions: add it there"
           reason: FieldValueForbidden
           rule: "!(has(self.spec.defaults) && has(self.spec.defaults.region) && has(self.spec.allowed) && has(self.spec.allowed.regions)) || self.spec.defaults.region in self.spec.allowed.regions"
         - fieldPath: .spec.defaults.network
-          message: "this default is not in allowed.egress: add it there, or choose another"
+          message: "this default is not in allowed.egress: add it there"
           reason: FieldValueForbidden
           rule: "!(has(self.spec.defaults) && has(self.spec.defaults.network) && has(self.spec.allowed) && has(self.spec.allowed.egress)) || self.spec.defaults.network.egress in self.spec.allowed.egress"
         - fieldPath: .spec.defaults.accountRef
-          message: "this default is not in allowed.accounts: add it there, or choose another"
+          message: "this default is not in allowed.accounts: add it there"
           reason: FieldValueForbidden
           rule: "!(has(self.spec.defaults) && has(self.spec.defaults.accountRef) && has(self.spec.allowed) && has(self.spec.allowed.accounts)) || self.spec.defaults.accountRef.name in self.spec.allowed.accounts"
     served: true

@@ -534,12 +534,12 @@ spec:
                     - egress
                     type: object
                     x-kubernetes-validations:
-                    - message: "egress: AllowList needs allowedHosts: list at least one, or write egress: None"
+                    - message: "egress: AllowList needs allowedHosts: list at least one"
                       reason: FieldValueForbidden
                       rule: >-
                         self.egress != 'AllowList' || (has(self.allowedHosts) &&
                         size(self.allowedHosts) > 0)
-                    - message: "allowedHosts applies only to an allow list: write egress: AllowList, or remove allowedHosts"
+                    - message: "allowedHosts applies only to an allow list: write egress: AllowList"
                       reason: FieldValueForbidden
                       rule: self.egress == 'AllowList' || !has(self.allowedHosts)
                   onExpiry:
@@ -838,7 +838,7 @@ spec:
                     - message: write exactly one of snapshotRef and sandboxRef
                       reason: FieldValueForbidden
                       rule: has(self.snapshotRef) != has(self.sandboxRef)
-                    - message: "a snapshot has no memory: write sandboxRef in its place, or remove memory"
+                    - message: "a snapshot has no memory: remove memory"
                       reason: FieldValueForbidden
                       rule: "!has(self.memory) || !self.memory || !has(self.snapshotRef)"
                   tags:
@@ -942,11 +942,11 @@ spec:
           reason: FieldValueForbidden
           rule: "!has(self.spec.sandbox.source) || !has(self.spec.sandbox.source.memory) || !self.spec.sandbox.source.memory || !(has(self.spec.sandbox.region) || has(self.spec.sandbox.network) || has(self.spec.sandbox.projectEnvironment) || has(self.spec.sandbox.volumeRef) || has(self.spec.sandbox.env) && size(self.spec.sandbox.env) > 0 || has(self.spec.sandbox.envFrom) && size(self.spec.sandbox.envFrom) > 0 || has(self.spec.sandbox.tags) && size(self.spec.sandbox.tags) > 0)"
         - fieldPath: .spec.sandbox.desktop
-          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open, or remove desktop"
+          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open"
           reason: FieldValueForbidden
           rule: "!has(self.spec.sandbox.desktop) || !has(self.spec.sandbox.network) || self.spec.sandbox.network.egress == 'Open'"
         - fieldPath: .spec.sandbox.workingDir
-          message: "workingDir applies only to setup and command: write one of them, or remove workingDir"
+          message: "workingDir applies only to setup and command: remove workingDir"
           reason: FieldValueForbidden
           rule: "!has(self.spec.sandbox.workingDir) || has(self.spec.sandbox.setup) || has(self.spec.sandbox.command)"
         - fieldPath: .spec.sandbox.updatePolicy
@@ -954,7 +954,7 @@ spec:
           reason: FieldValueForbidden
           rule: "!has(self.spec.sandbox.updatePolicy) || self.spec.sandbox.updatePolicy != 'Rolling' || !has(self.spec.sandbox.source) || !has(self.spec.sandbox.source.memory) || !self.spec.sandbox.source.memory"
         - fieldPath: .spec.sandbox.volumeRef
-          message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate, or remove volumeRef"
+          message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate"
           reason: FieldValueForbidden
           rule: "!has(self.spec.sandbox.volumeRef) || !has(self.spec.sandbox.updatePolicy) || self.spec.sandbox.updatePolicy != 'Rolling'"
         - fieldPath: .spec.sandbox.idleTimeout
