@@ -8,7 +8,7 @@ use lizard_daemon::time::{Moment, seconds};
 
 use super::lifetime::{ending, is_to_be_replaced, is_used_up, spec};
 use crate::{
-    scenario::{MOST_RUNNING, Policy},
+    scenario::Policy,
     state::{lizard::Machine, serving::Call},
     world::World,
 };
@@ -115,7 +115,7 @@ pub(super) fn is_free(world: &World, object: &Object<Sandbox>, machine: &Machine
 pub(super) fn has_room(world: &World) -> bool {
     // One whose resume keeps failing holds its room between the tries.
     let is_held = world.our_machines().any(|machine| machine.fails_to_resume() && machine.exists(world.now));
-    !world.scenario.policy.has_limit() || (world.running() < MOST_RUNNING && !is_held)
+    !world.scenario.policy.has_limit() || (world.running() < world.scenario.most_running() && !is_held)
 }
 
 /// For a sandbox that no call has reached for long.
