@@ -69,7 +69,7 @@ def problem_with(link: str, page: Path) -> str | None:
 
 def main() -> int:
     status = 0
-    for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]):
+    for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.md")]):
         for number, line in prose_lines(page):
             for link in LINK.findall(CODE_SPAN.sub("", line)):
                 if problem := problem_with(link, page):

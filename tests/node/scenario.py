@@ -211,7 +211,8 @@ class Scenario:
 
     def the_readme_s_job_runs_as_written(self) -> None:
         (self.folder / "hello.yaml").write_text(code_in("README.md", "yaml"))
-        printed = run("env", f"--chdir={self.folder}", "bash", "-eo", "pipefail", "-c", code_in("README.md", "sh"))
+        commands = code_in("README.md", "sh", "hello.yaml")
+        printed = run("env", f"--chdir={self.folder}", "bash", "-eo", "pipefail", "-c", commands)
         assert printed.endswith(f"\n{2**100}\n"), printed
         assert not self.lizard.running(), self.lizard.running()
 

@@ -34,10 +34,10 @@ def until[T](what: str, read: Callable[[], T], test: Callable[[T], object] = boo
     return seen
 
 
-def code_in(page: str, language: str) -> str:
-    """The first block of code in that language on a page of the manual."""
+def code_in(page: str, language: str, words: str = "") -> str:
+    """The first block of code in that language, and with those words, on a page of the manual."""
     blocks: list[str] = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    return blocks[0]
+    return next(block for block in blocks if words in block)
 
 
 class Namespace:
