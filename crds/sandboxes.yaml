@@ -574,8 +574,8 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: >-
-                        write s3://bucket or s3://bucket/prefix, with a prefix of letters, digits, '-',
-                        '_', '=', '.' and '/'
+                        write s3://bucket or s3://bucket/prefix, with a bucket's name of 3 to 63
+                        characters, and a prefix of letters, digits, '-', '_', '=', '.' and '/'
                       reason: FieldValueForbidden
                       rule: >-
                         self.matches('^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-_=a-zA-Z0-9][-._=a-zA-Z0-9]*)*/?$')
@@ -1204,8 +1204,8 @@ spec:
                     type: string
                     x-kubernetes-validations:
                     - message: >-
-                        write s3://bucket or s3://bucket/prefix, with a prefix of letters, digits, '-',
-                        '_', '=', '.' and '/'
+                        write s3://bucket or s3://bucket/prefix, with a bucket's name of 3 to 63
+                        characters, and a prefix of letters, digits, '-', '_', '=', '.' and '/'
                       reason: FieldValueForbidden
                       rule: >-
                         self.matches('^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-_=a-zA-Z0-9][-._=a-zA-Z0-9]*)*/?$')
@@ -1370,6 +1370,8 @@ spec:
                   observedGeneration:
                     description: The `metadata.generation` that the reason is about.
                     format: int64
+                    maximum: 9007199254740991.0
+                    minimum: 0.0
                     type: integer
                   outputSecretName:
                     description: "After a failure: the Secret whose key `output` has the last 64 KiB that the new sandbox's last step wrote."
@@ -1413,78 +1415,10 @@ spec:
         title: Sandbox
         type: object
         x-kubernetes-validations:
-        - fieldPath: .spec.template
-          message: "template is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
+        - fieldPath: .spec
+          messageExpression: "(((has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template) ? '' : 'spec.template is fixed once the sandbox has started. ') + (((has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size) ? '' : 'spec.size is fixed once the sandbox has started. ') + (((has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region) ? '' : 'spec.region is fixed once the sandbox has started. ') + ((has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) ? '' : 'spec.env is fixed once the sandbox has started. ') + ((has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) ? '' : 'spec.envFrom is fixed once the sandbox has started. ') + ((has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) ? '' : 'spec.projectEnvironment is fixed once the sandbox has started. ') + ((has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) ? '' : 'spec.tags is fixed once the sandbox has started. ') + ((has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) ? '' : 'spec.volumeRef is fixed once the sandbox has started. ') + ((has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) ? '' : 'spec.network is fixed once the sandbox has started. ') + ((has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) ? '' : 'spec.source is fixed once the sandbox has started. ') + ((has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) ? '' : 'spec.files is fixed once the sandbox has started. ') + ((has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) ? '' : 'spec.setup is fixed once the sandbox has started. ') + ((has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) ? '' : 'spec.command is fixed once the sandbox has started. ') + ((has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) ? '' : 'spec.workingDir is fixed once the sandbox has started. ') + ((has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) ? '' : 'spec.readinessProbe is fixed once the sandbox has started. ') + ((has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) ? '' : 'spec.desktop is fixed once the sandbox has started. ') + ((has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) ? '' : 'spec.outputs is fixed once the sandbox has started. ') + ((has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore)) ? '' : 'spec.outputStore is fixed once the sandbox has started. ') + 'To change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk'"
           reason: FieldValueForbidden
-          rule: "(has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || (!has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template)"
-        - fieldPath: .spec.size
-          message: "size is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || (!has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size)"
-        - fieldPath: .spec.region
-          message: "region is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || (!has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region)"
-        - fieldPath: .spec.env
-          message: "env is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.envFrom
-          message: "envFrom is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.projectEnvironment
-          message: "projectEnvironment is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.tags
-          message: "tags is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.volumeRef
-          message: "volumeRef is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.network
-          message: "network is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.source
-          message: "source is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.files
-          message: "files is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.setup
-          message: "setup is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.command
-          message: "command is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.workingDir
-          message: "workingDir is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.readinessProbe
-          message: "readinessProbe is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.desktop
-          message: "desktop is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.outputs
-          message: "outputs is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
-        - fieldPath: .spec.outputStore
-          message: "outputStore is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore)) || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject')"
+          rule: "self.spec == oldSelf.spec || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || ((has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template) && ((has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size) && ((has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region) && (has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) && (has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) && (has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) && (has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) && (has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) && (has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) && (has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) && (has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) && (has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) && (has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) && (has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) && (has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) && (has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) && (has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) && (has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore))"
         - fieldPath: .spec.outputs
           message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
           reason: FieldValueForbidden

@@ -53,7 +53,7 @@ pub struct OutputStore {
     /// `s3://bucket` or `s3://bucket/prefix`. Below it, each namespace has a folder of its own.
     #[schemars(length(max = 255), extend("x-kubernetes-validations" = [rule(
         "self.matches('^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-_=a-zA-Z0-9][-._=a-zA-Z0-9]*)*/?$')",
-        "write s3://bucket or s3://bucket/prefix, with a prefix of letters, digits, '-', '_', '=', '.' and '/'",
+        "write s3://bucket or s3://bucket/prefix, with a bucket's name of 3 to 63 characters, and a prefix of letters, digits, '-', '_', '=', '.' and '/'",
     )]))]
     pub url: String,
 

@@ -11,7 +11,7 @@ use crate::{
     AccountReference, Desktop, Duration, EnvFrom, EnvVar, File, Lifetime, Network, Output, OutputStore, ReadinessProbe,
     Reference, SandboxStatus, Source,
     common::{rule, ruled_string},
-    immutability::{fixed_unless, names_default},
+    immutability::{all_fixed_unless, names_default},
 };
 
 /// What to start. Every field is optional. `lifetime`, `onExpiry`, `idleTimeout`, `paused`, `keepPausedFor`,
@@ -256,23 +256,24 @@ impl SandboxSpec {
 }
 
 pub(crate) fn root_rules() -> Vec<Value> {
-    let remedy = "is fixed once the sandbox has started: to change it, set updatePolicy: Recreate or Rolling, which \
-                  replace the sandbox and its disk";
+    let message = [
+        "is fixed once the sandbox has started",
+        "To change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk",
+    ];
     let started = "has(oldSelf.status.startTime)";
     let recreates = "has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject'";
-    let defaulted = ["template", "size", "region"]
-        .map(|field| fixed_unless(started, &[recreates, &names_default(field)], field, remedy));
+    let defaulted = ["template", "size", "region"].map(|field| (field, Some(names_default(field))));
     let machine = ["env", "envFrom", "projectEnvironment", "tags", "volumeRef", "network", "source"];
     let work = ["files", "setup", "command", "workingDir", "readinessProbe", "desktop", "outputs", "outputStore"];
-    let others = machine.into_iter().chain(work).map(|field| fixed_unless(started, &[recreates], field, remedy));
+    let others = machine.into_iter().chain(work).map(|field| (field, None));
+    let fixed: Vec<_> = defaulted.into_iter().chain(others).collect();
     let own_copy = json!({
         "rule": "!has(self.spec.source) || !has(self.spec.source.sandboxRef) || self.spec.source.sandboxRef.name != self.metadata.name",
         "fieldPath": ".spec.source",
         "message": "a Sandbox cannot be a copy of itself: name another",
     });
-    defaulted
+    [all_fixed_unless(started, recreates, &fixed, message)]
         .into_iter()
-        .chain(others)
         .chain(combinations("spec"))
         .chain([own_copy, crate::account::reference_rule()])
         .collect()

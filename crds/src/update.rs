@@ -24,6 +24,7 @@ pub struct UpdateStatus {
     pub stalled: bool,
 
     /// The `metadata.generation` that the reason is about.
+    #[schemars(range(min = 0, max = 9_007_199_254_740_991_i64))]
     pub observed_generation: i64,
 
     /// Whether the old sandbox would be Ready but for the update.

@@ -44,7 +44,7 @@ async fn a_sandbox_that_contradicts_itself_is_refused() -> Result<()> {
         ("{volumeRef: {name: other/data}}", "write the name of an object in this namespace"),
         ("{network: {allowedHosts: [example.com]}}", "spec.network.egress: Required value"),
         ("{network: {egress: Closed}}", "supported values: \"Open\", \"AllowList\", \"None\""),
-        ("{network: {egress: AllowList}}", "list at least one, or write egress: None"),
+        ("{network: {egress: AllowList}}", "list at least one"),
         ("{network: {egress: Open, allowedHosts: [example.com]}}", "write egress: AllowList"),
         ("{network: {egress: AllowList, allowedHosts: ['https://example.com']}}", "with no scheme, port or path"),
     ];
@@ -121,7 +121,7 @@ async fn boot_fields_are_fixed_once_the_sandbox_has_started() -> Result<()> {
     f.ready(SANDBOX, "fixed").await?;
 
     let cases = [
-        ("{size: large}", "size is fixed once the sandbox has started: to change it, set updatePolicy: Recreate"),
+        ("{size: large}", "size is fixed once the sandbox has started. To change it, set updatePolicy: Recreate"),
         ("{}", "size is fixed"),
         ("{size: small, template: base}", "template is fixed"),
         ("{size: small, region: eu-west-lim-a}", "region is fixed"),

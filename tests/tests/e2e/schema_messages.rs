@@ -261,7 +261,9 @@ async fn complaints(f: &Fixture, kind: Kind, name: &str, spec: &str) -> Result<V
 
 /// The line that each rule at or below `schema` gives when it is broken.
 fn rules(path: &str, schema: &Value, lines: &mut Vec<String>) {
-    for rule in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
+    // The transcript shows what a rule says that composes its message.
+    let all = schema["x-kubernetes-validations"].as_array().into_iter().flatten();
+    for rule in all.filter(|rule| rule.get("messageExpression").is_none()) {
         let [field, message] = ["fieldPath", "message"].map(|key| rule[key].as_str().unwrap_or_default());
         lines.push(format!("{}: Forbidden: {message}", format!("{path}{field}").trim_start_matches('.')));
     }

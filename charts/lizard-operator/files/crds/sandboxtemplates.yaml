@@ -575,8 +575,8 @@ spec:
                         type: string
                         x-kubernetes-validations:
                         - message: >-
-                            write s3://bucket or s3://bucket/prefix, with a prefix of letters, digits, '-',
-                            '_', '=', '.' and '/'
+                            write s3://bucket or s3://bucket/prefix, with a bucket's name of 3 to 63
+                            characters, and a prefix of letters, digits, '-', '_', '=', '.' and '/'
                           reason: FieldValueForbidden
                           rule: >-
                             self.matches('^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-_=a-zA-Z0-9][-._=a-zA-Z0-9]*)*/?$')
