@@ -7,6 +7,8 @@ use lizard_client::{Client, Error, SandboxId};
 use crate::{Progress, Report, Upload, WorkFolder, WorkStep, call::flag, names::LONGEST_OUTPUT, scripts};
 
 const LONGEST_CALL: Duration = Duration::from_secs(15);
+/// Twice what the script waits, and less than proxies let a connection be silent.
+const LONGEST_WAIT: Duration = Duration::from_secs(40);
 
 /// One start's sandbox.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,6 +86,12 @@ impl Guest {
         }))
     }
 
+    /// Waits some 20 seconds for the work to end, and says whether it has.
+    pub async fn await_exit(&self, client: &Client) -> Answer<bool> {
+        let printed = self.run_within(LONGEST_WAIT, client, &scripts::AWAIT, &[]).await?;
+        Ok(printed.map(|printed| printed.trim_end() == "ended"))
+    }
+
     /// The last 64 KiB that a step has written.
     pub async fn output(&self, client: &Client, step: WorkStep) -> Answer<Vec<u8>> {
         let printed = self.run(client, &scripts::OUTPUT, &[&step.in_guest()]).await?;
@@ -101,8 +109,12 @@ impl Guest {
     }
 
     pub(crate) async fn run(&self, client: &Client, script: &str, arguments: &[&str]) -> Answer<String> {
+        self.run_within(LONGEST_CALL, client, script, arguments).await
+    }
+
+    async fn run_within(&self, limit: Duration, client: &Client, script: &str, arguments: &[&str]) -> Answer<String> {
         let argv = [&["/bin/sh", "-c", script, "lizard-operator", self.folder.path()], arguments].concat();
-        let output = client.exec(&self.id, &argv, LONGEST_CALL).await?;
+        let output = client.exec(&self.id, &argv, limit).await?;
         Ok(match output.exit_code {
             0 => Ok(output.stdout),
             -1 => Err(ScriptError::TimedOut),

@@ -18,6 +18,7 @@ macro_rules! scripts {
 
 scripts! {
     INSPECT = "steps/boot.sh", "steps/probe.sh", "steps/inspect.sh";
+    AWAIT = "steps/await.sh";
     BUSY = "steps/busy.sh";
     OUTPUT = "steps/output.sh";
     STEP_RUNNER = "log.sh", "steps/runner.sh";

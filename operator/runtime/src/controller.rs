@@ -42,6 +42,18 @@ pub trait Controller: Sized + 'static {
         false
     }
 
+    /// Whether the action waits for a workload that the user controls. Such an action is taken in [`Lane::Guests`], and
+    /// must be safe to abandon.
+    fn waits_for_guest(_action: &Self::Action) -> bool {
+        false
+    }
+
+    /// Whether the object's spec asks that its workload stop. That waits for no earlier call to a guest, as a deletion
+    /// does not.
+    fn is_to_stop(_object: &Self::Object) -> bool {
+        false
+    }
+
     /// Where the object's passes wait, unless it is being deleted.
     fn lane(&self, _object: &Self::Object) -> Lane {
         Lane::Rest

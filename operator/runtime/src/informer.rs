@@ -3,10 +3,11 @@
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
 
+use futures::FutureExt;
 use jiff::Timestamp;
 use kube::runtime::watcher::Event;
 use lizard_daemon::cluster::Scope;
-use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::{mpsc::UnboundedReceiver, oneshot};
 
 use crate::{
     admission::Admission,
@@ -38,6 +39,8 @@ pub struct Informer<C: Controller> {
     own_writes: RefCell<OwnWrites>,
     /// By UID, so that a new object of the same name inherits nothing.
     memories: RefCell<HashMap<String, MemoryOf<C>>>,
+    /// Each is dropped when its object changes.
+    awaited: RefCell<HashMap<Key, oneshot::Sender<()>>>,
 }
 
 /// What a pass starts from.
@@ -55,8 +58,8 @@ impl<C: Controller> Informer<C> {
         topics: Arc<Topics<TopicOf<C>>>,
     ) -> (Self, UnboundedReceiver<Key>) {
         let (queue, woken) = topics.open_queue();
-        let (listed, own_writes, memories) = Default::default();
-        (Self { cache: kind.cache.reader(), kind, scope, topics, queue, listed, own_writes, memories }, woken)
+        let (listed, own_writes, memories, awaited) = Default::default();
+        (Self { cache: kind.cache.reader(), kind, scope, topics, queue, listed, own_writes, memories, awaited }, woken)
     }
 
     /// Takes in an event of the watch.
@@ -81,8 +84,17 @@ impl<C: Controller> Informer<C> {
             self.kind.controller.changed(old, new);
             self.kind.admission.changed(old, new);
             // For one that has gone the pass finds nothing, which clears its timer.
-            self.topics.wake(self.queue, Key::of(object));
+            let key = Key::of(object);
+            self.awaited.borrow_mut().remove(&key);
+            self.topics.wake(self.queue, key);
         }
+    }
+
+    /// Ends when the watch next delivers a change to the object. Only one at a time may wait for each object.
+    pub fn next_change(&self, key: &Key) -> impl Future<Output = ()> + use<C> {
+        let (sender, changed) = oneshot::channel();
+        self.awaited.borrow_mut().insert(key.clone(), sender);
+        changed.map(drop)
     }
 
     /// The object as the last pass left it, if the cache has yet to show that.
@@ -105,6 +117,7 @@ impl<C: Controller> Informer<C> {
 
     /// Ends a pass. Says whether the object is still there.
     pub fn check_in(&self, object: &C::Object, memory: MemoryOf<C>) -> bool {
+        self.awaited.borrow_mut().remove(&Key::of(object));
         // The object may have gone during the pass, which has since subscribed it again.
         if self.cached(object).is_none_or(|current| current.uid() != object.uid()) {
             self.forget(object);

@@ -14,7 +14,12 @@ pub struct PassMetrics {
 impl PassMetrics {
     pub fn new(registry: &Registry) -> Self {
         Self {
-            passes: counters(registry, "lizard_reconciles_total", "Passes over an object.", &["kind", "result"]),
+            passes: counters(
+                registry,
+                "lizard_reconciles_total",
+                "Reconciles of objects, by how they ended.",
+                &["kind", "result"],
+            ),
             duration: timings(registry, "lizard_reconcile_duration_seconds", "How long a pass took.", &["kind"]),
         }
     }

@@ -9,6 +9,7 @@ use crate::{
     admission::{Admission, Denial, Reservation, ReservationOutcome},
     clock::Clock,
     controller::{Actor, CauseOf, Controller, PermitOf, PlanOf, TenancyOf, TopicOf},
+    lane::Lane,
     managed::{FinalizerAndIntent, Managed, Notice},
     memory::Memory,
     own_writes::CacheFreshness,
@@ -28,7 +29,7 @@ pub struct Environment<'a, C: Controller, A, S> {
     pub actor: &'a A,
     pub admission: &'a C::Admission,
     pub store: &'a S,
-    pub scheduler: &'a dyn Scheduler<TopicOf<C>>,
+    pub scheduler: &'a dyn Scheduler<C::Object, TopicOf<C>>,
     pub clock: &'a dyn Clock,
 }
 
@@ -164,6 +165,14 @@ impl<'a, C: Controller, A: Actor<C>, S: Store<C::Object>> Pass<'a, C, A, S> {
         if self.env.scheduler.is_stopping() {
             return Err(Interruption::Over);
         }
+        // What is urgent goes on where it is. Anything else waits for its turn among the guests.
+        if C::waits_for_guest(&attempt.action)
+            && !self.env.scheduler.move_to(Lane::Guests)
+            && !self.copy.object.is_deleting()
+            && self.env.controller.lane(&self.copy.object) == Lane::Guests
+        {
+            return Ok(ControlFlow::Break(PassOutcome::rest_until(Some(now))));
+        }
         let asking_since = self.copy.memory.asking_since(generation).unwrap_or(now);
         let admitted = self.env.admission.admit(tenancy, &self.copy.object, attempt, asking_since);
         if !matches!(admitted, Err(Denial::Queued { .. })) {
@@ -193,7 +202,7 @@ impl<'a, C: Controller, A: Actor<C>, S: Store<C::Object>> Pass<'a, C, A, S> {
         }
 
         reservation.set_outcome(ReservationOutcome::Used);
-        if let Err(failure) = self.act(&attempt.action, permit).await {
+        if let Err(failure) = self.act_unless_overtaken(&attempt.action, permit).await? {
             reservation.set_outcome(match failure {
                 Failure { may_have_happened: true, .. } => ReservationOutcome::Used,
                 Failure { retry_at: Some(_), .. } => ReservationOutcome::Held,
@@ -211,6 +220,25 @@ impl<'a, C: Controller, A: Actor<C>, S: Store<C::Object>> Pass<'a, C, A, S> {
     fn is_fresh_for(&self, attempt: &AttemptOf<C>) -> bool {
         let is_cache_current = |(freshness, due): (CacheFreshness, Timestamp)| freshness.covers(due, self.now());
         self.copy.is_fresh || self.freshness.zip(attempt.due).is_some_and(is_cache_current)
+    }
+
+    /// Abandons a call to a guest once the object has been deleted, or is to stop.
+    async fn act_unless_overtaken(
+        &mut self,
+        action: &C::Action,
+        permit: PermitOf<C>,
+    ) -> Result<Result<(), Failure<CauseOf<C>>>, Interruption> {
+        if !C::waits_for_guest(action) {
+            return Ok(self.act(action, permit).await);
+        }
+        let (planned, scheduler) = (self.copy.object.clone(), self.env.scheduler);
+        let is_overtaken = |current: &C::Object| {
+            (current.is_deleting() && !planned.is_deleting()) || (C::is_to_stop(current) && !C::is_to_stop(&planned))
+        };
+        match select(pin!(self.act(action, permit)), scheduler.until(&is_overtaken)).await {
+            Either::Left((acted, _)) => Ok(acted),
+            Either::Right(_) => Err(Interruption::Stale),
+        }
     }
 
     /// Takes the action, and says so in the status if it is a slow one and has not ended at once.

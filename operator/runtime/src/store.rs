@@ -1,8 +1,12 @@
 //! What a pass needs of the cluster, and of the process that it runs in.
 
+use futures::future::LocalBoxFuture;
 use lizard_daemon::cluster;
 
-use crate::managed::{FinalizerAndIntent, Managed, Notice};
+use crate::{
+    lane::Lane,
+    managed::{FinalizerAndIntent, Managed, Notice},
+};
 
 /// Why a pass cannot go on from the object that it has.
 #[derive(Debug)]
@@ -39,7 +43,7 @@ pub trait Store<O: Managed> {
 }
 
 /// Whoever gave an object its pass. `T` is the type of topics.
-pub trait Scheduler<T> {
+pub trait Scheduler<O, T> {
     /// Replaces what the object is woken for.
     fn subscribe(&self, topics: Vec<T>);
 
@@ -49,4 +53,10 @@ pub trait Scheduler<T> {
 
     /// Whether other objects may be waiting for this pass to end.
     fn is_busy(&self) -> bool;
+
+    /// Gives up the place of this pass for one in `lane`. Says no if that lane is full.
+    fn move_to(&self, lane: Lane) -> bool;
+
+    /// Ends once the cache shows that the object has gone, or passes a test.
+    fn until<'a>(&'a self, test: &'a dyn Fn(&O) -> bool) -> LocalBoxFuture<'a, ()>;
 }

@@ -1,11 +1,12 @@
 //! Runs the passes of one kind in one scope against the real cluster, and bounds how many run at once.
 
-use std::{rc::Rc, sync::Arc, time::Duration};
+use std::{cell::RefCell, rc::Rc, sync::Arc, time::Duration};
 
+use futures::{FutureExt, future::LocalBoxFuture};
 use jiff::Timestamp;
 use kube::Resource;
 use lizard_daemon::{leader::Leadership, time::Moment};
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tracing::Instrument;
 
@@ -16,7 +17,7 @@ use crate::{
     events::Events,
     informer::{Checkout, ControlledKind, Informer, MemoryOf},
     kube_store::{KubeStore, Stored},
-    lane::{Lane, LaneLimits, Lanes},
+    lane::{Lane, LaneLimits, Lanes, Place},
     managed::Managed,
     metrics::PassMetrics,
     pass::{Environment, Pass, PassOutcome},
@@ -26,6 +27,8 @@ use crate::{
 
 /// Timers run on the monotonic clock and plans on the wall clock, so no timer is trusted for longer.
 const LONGEST_REST: Duration = Duration::from_secs(3_600);
+/// How often an object that waits behind slow guests is asked whether time has made it urgent.
+const LANE_RECHECK: Duration = Duration::from_secs(1);
 
 /// What the passes of all kinds have in common. `T` is the type of topics.
 pub struct Process<T> {
@@ -53,17 +56,40 @@ pub struct Worker<C: Controller, A> {
 impl<C: Controller<Object: Stored>, A: Actor<C> + 'static> Worker<C, A> {
     /// Waits for a turn in the object's lane, and runs a pass. Says how long the object may rest, unless it has gone.
     pub async fn reconcile(self: Rc<Self>, key: Arc<Key>) -> Option<Duration> {
-        let (kind, queued) = (&self.informer.kind, self.informer.newest(&key)?);
-        let lane = if queued.is_deleting() { Lane::Rest } else { kind.controller.lane(&queued) };
-        // This and the pass are boxed, so that the thousands that wait for their turn are small.
-        let tenant = Box::pin(kind.admission.prepare(&queued)).await;
-        drop(queued);
-        let limits = self.lanes.limits(tenant, lane);
-        let _turn = limits.passes.acquire().await;
-        Box::pin(self.take_turn(key, limits.clone())).await
+        loop {
+            let queued = self.informer.newest(&key)?;
+            // These are boxed, so that the thousands that wait for their turn are small.
+            let account = Box::pin(self.informer.kind.admission.prepare(&queued)).await;
+            let limits = self.lanes.limits(&account, &key.namespace, self.lane(&queued));
+            drop(queued);
+            let place = tokio::select! {
+                biased;
+                place = limits.enter() => place,
+                () = self.leaves_lane(&key, limits.lane) => continue,
+            };
+            return Box::pin(self.take_turn(key, account, limits, place)).await;
+        }
     }
 
-    async fn take_turn(self: &Rc<Self>, key: Arc<Key>, limits: Rc<LaneLimits>) -> Option<Duration> {
+    fn lane(&self, object: &C::Object) -> Lane {
+        if object.is_deleting() { Lane::Rest } else { self.informer.kind.controller.lane(object) }
+    }
+
+    /// Ends once the object has gone, or belongs in another lane, as when it is deleted while it waits.
+    async fn leaves_lane(&self, key: &Key, lane: Lane) {
+        let patience = if lane == Lane::Guests { LANE_RECHECK } else { LONGEST_REST };
+        while self.informer.newest(key).is_some_and(|object| self.lane(&object) == lane) {
+            let _ = timeout(patience, self.informer.next_change(key)).await;
+        }
+    }
+
+    async fn take_turn(
+        self: &Rc<Self>,
+        key: Arc<Key>,
+        account: String,
+        limits: LaneLimits,
+        place: Place,
+    ) -> Option<Duration> {
         if self.process.stopping.is_cancelled() {
             return None;
         }
@@ -71,7 +97,7 @@ impl<C: Controller<Object: Stored>, A: Actor<C> + 'static> Worker<C, A> {
         let (object, mut memory) = (checkout.object.clone(), checkout.memory.clone());
         let kind = C::Object::kind(&());
         let span = tracing::error_span!("pass", %kind, namespace = object.namespace(), object = object.name());
-        let pass = Turn { worker: self.clone(), key, limits }.run(checkout);
+        let pass = Turn { worker: self.clone(), key, account, place: RefCell::new((limits, place)) }.run(checkout);
 
         let began = Instant::now();
         let Process { passes, longest_pass, metrics, .. } = &*self.process;
@@ -98,7 +124,8 @@ impl<C: Controller<Object: Stored>, A: Actor<C> + 'static> Worker<C, A> {
 struct Turn<C: Controller, A> {
     worker: Rc<Worker<C, A>>,
     key: Arc<Key>,
-    limits: Rc<LaneLimits>,
+    account: String,
+    place: RefCell<(LaneLimits, Place)>,
 }
 
 impl<C: Controller<Object: Stored>, A: Actor<C>> Turn<C, A> {
@@ -107,7 +134,8 @@ impl<C: Controller<Object: Stored>, A: Actor<C>> Turn<C, A> {
         let Process { kube, events, leadership, .. } = &**process;
         let ControlledKind { controller, admission, .. } = &*informer.kind;
         let on_write = |written: &C::Object, sent| informer.note_write(written, sent);
-        let store = KubeStore { kube, events, leadership, writes: &self.limits.writes, on_write: &on_write };
+        let limits = self.place.borrow().0.clone();
+        let store = KubeStore { kube, events, leadership, writes: limits.writes(), on_write: &on_write };
         let env = Environment {
             controller,
             actor: &**actor,
@@ -121,7 +149,7 @@ impl<C: Controller<Object: Stored>, A: Actor<C>> Turn<C, A> {
     }
 }
 
-impl<C: Controller, A> Scheduler<TopicOf<C>> for Turn<C, A> {
+impl<C: Controller, A> Scheduler<C::Object, TopicOf<C>> for Turn<C, A> {
     fn subscribe(&self, topics: Vec<TopicOf<C>>) {
         self.worker.informer.subscribe(self.key.clone(), topics);
     }
@@ -135,7 +163,27 @@ impl<C: Controller, A> Scheduler<TopicOf<C>> for Turn<C, A> {
     }
 
     fn is_busy(&self) -> bool {
-        self.limits.is_full()
+        self.place.borrow().0.is_full()
+    }
+
+    fn move_to(&self, lane: Lane) -> bool {
+        if self.place.borrow().0.lane == lane {
+            return true;
+        }
+        let limits = self.worker.lanes.limits(&self.account, &self.key.namespace, lane);
+        let Some(place) = limits.try_enter() else { return false };
+        self.place.replace((limits, place));
+        true
+    }
+
+    fn until<'a>(&'a self, test: &'a dyn Fn(&C::Object) -> bool) -> LocalBoxFuture<'a, ()> {
+        let informer = &self.worker.informer;
+        let wait = async move {
+            while informer.newest(&self.key).is_some_and(|object| !test(&object)) {
+                informer.next_change(&self.key).await;
+            }
+        };
+        wait.boxed_local()
     }
 }
 
@@ -145,13 +193,11 @@ async fn isolate<T: 'static>(
     longest: Duration,
     pass: impl Future<Output = T> + 'static,
 ) -> Result<T, &'static str> {
-    tracker.spawn_local(tokio::time::timeout(longest, pass)).await.map_err(|_| "panic")?.map_err(|_| "timeout")
+    tracker.spawn_local(timeout(longest, pass)).await.map_err(|_| "panic")?.map_err(|_| "timeout")
 }
 
 #[cfg(test)]
 mod tests {
-    use futures::FutureExt;
-
     use super::*;
 
     #[tokio::test(start_paused = true)]

@@ -198,6 +198,7 @@ impl<'a> Wiring<'a> {
             history: self.history.clone(),
             bindings: self.bindings.clone(),
             transfers: Transfers::new(leader.kube.clone(), self.stores.clone()),
+            exits: Default::default(),
             start_ledgers: self.start_ledgers.clone(),
         };
         manager.control(controller, actor, admission.clone(), writers.sandboxes, scopes);

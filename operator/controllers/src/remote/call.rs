@@ -15,8 +15,8 @@ pub enum Call {
     Resync,
     /// Reading, renewing, growing or publishing something that exists.
     Upkeep,
-    /// Taking a snapshot. It may last minutes, so no other call waits to see how it ends.
-    Snapshot,
+    /// Taking a snapshot, or waiting for a job. It may last minutes, so no other call waits to see how it ends.
+    Lengthy,
     /// Of the sandbox, volume or snapshot with this id.
     Delete(String),
     /// A create, a fork or a resume, which need the same room.
@@ -49,7 +49,7 @@ impl Call {
     pub(super) fn scopes(&self) -> Vec<Scope> {
         match self {
             Self::None => Vec::new(),
-            Self::Resync | Self::Upkeep | Self::Snapshot | Self::Delete(_) => vec![Scope::Account],
+            Self::Resync | Self::Upkeep | Self::Lengthy | Self::Delete(_) => vec![Scope::Account],
             Self::Start { size, region, .. } => {
                 vec![Scope::Account, Scope::Starts, Scope::Size(size.clone()), Scope::StartsIn(region.clone())]
             }

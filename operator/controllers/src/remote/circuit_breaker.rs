@@ -147,7 +147,7 @@ impl CircuitBreaker {
             self.fair_share.take(namespace, now)?;
         }
         let mut probes = Vec::new();
-        if call != Call::Snapshot {
+        if call != Call::Lengthy {
             for scope in call.scopes() {
                 if let Some(trouble) = self.troubles.get_mut(&scope) {
                     trouble.in_flight += 1;

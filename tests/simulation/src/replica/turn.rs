@@ -2,6 +2,7 @@
 
 use std::{cell::RefCell, fmt::Debug, rc::Rc, sync::Arc};
 
+use futures::future::LocalBoxFuture;
 use jiff::Timestamp;
 use lizard_controllers::{
     admission::Permit,
@@ -9,7 +10,9 @@ use lizard_controllers::{
     remote::CallPermit,
 };
 use lizard_daemon::cluster;
-use lizard_runtime::{Controller, FinalizerAndIntent, Informer, Interruption, Key, Notice, Scheduler, Store, TopicOf};
+use lizard_runtime::{
+    Controller, FinalizerAndIntent, Informer, Interruption, Key, Lane, Notice, Scheduler, Store, TopicOf,
+};
 
 use super::caller::{Caller, after_side_effect};
 use crate::{
@@ -129,7 +132,7 @@ impl<C: Controller<Object = Object<K>>, K: Audited> Store<Object<K>> for Turn<'_
     }
 }
 
-impl<C: Controller> Scheduler<TopicOf<C>> for Turn<'_, C> {
+impl<C: Controller> Scheduler<C::Object, TopicOf<C>> for Turn<'_, C> {
     fn subscribe(&self, topics: Vec<TopicOf<C>>) {
         self.shared.informer.subscribe(self.key.clone(), topics);
     }
@@ -146,6 +149,15 @@ impl<C: Controller> Scheduler<TopicOf<C>> for Turn<'_, C> {
 
     fn is_busy(&self) -> bool {
         self.shared.sim.world().chance(|weather| weather.full_lane)
+    }
+
+    fn move_to(&self, _: Lane) -> bool {
+        true
+    }
+
+    /// No simulated guest hangs. A call that is abandoned is one whose answer is lost, and those are simulated.
+    fn until<'a>(&'a self, _: &'a dyn Fn(&C::Object) -> bool) -> LocalBoxFuture<'a, ()> {
+        Box::pin(std::future::pending())
     }
 }
 

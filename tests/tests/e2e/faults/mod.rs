@@ -9,6 +9,7 @@ mod crowd;
 mod deletes;
 mod duplicate_ids;
 mod gitops;
+mod hung_guests;
 mod isolation;
 mod leaders;
 mod live;

@@ -1,6 +1,6 @@
 //! Takes the Sandbox planner's actions.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use kube::{Api, Resource};
 use lizard_client::{Class, NewSandbox, SandboxId};
@@ -9,11 +9,14 @@ use lizard_crds::{
     names::{EMPTY_ENVIRONMENT, tag},
 };
 use lizard_daemon::{cluster, time::Moment};
+use lizard_guest::{Progress, WorkStep};
 use lizard_runtime::{Actor, Events};
 use secrecy::ExposeSecret;
+use tokio::time::timeout;
 
 use super::{
-    Action, Job, NewFork, Notes, SandboxController, Transfers,
+    Action, ExitWatches, Job, NewFork, Notes, SandboxController, Transfers,
+    action::Manner,
     env::Sources,
     guest,
     pod::{self, PodState},
@@ -32,6 +35,9 @@ use crate::{
     store::StoreError,
 };
 
+/// How long a pause waits for a guest to say whether its job has ended.
+const BRIEF_LOOK: Duration = Duration::from_secs(3);
+
 /// Takes a Sandbox's actions, at Lizard and in the cluster.
 pub struct SandboxActor {
     pub kube: kube::Client,
@@ -39,6 +45,7 @@ pub struct SandboxActor {
     pub history: Arc<HistoryStore>,
     pub bindings: Arc<Bindings>,
     pub transfers: Transfers,
+    pub exits: ExitWatches,
     pub start_ledgers: Arc<StartLedgers>,
 }
 
@@ -113,14 +120,24 @@ impl Actor<SandboxController> for SandboxActor {
             }
             Action::Pause { id, request } | Action::Resume { id, request, .. } => {
                 let (account, permit) = permit.for_lizard()?;
+                self.exits.call_off(id);
                 power(&account, permit, id, *request).await
             }
-            Action::Inspect { guest, options } => {
+            Action::Inspect { guest, options, manner } => {
                 let (account, permit) = permit.for_lizard()?;
                 let inspected = Some((object.generation(), account.now()));
                 account.inventory().sandboxes.amend(&guest.id, |remote| remote.inspected = inspected);
-                notes.report =
-                    guest::inspect(guest, &account, permit, options).await?.map(|report| (guest.id.clone(), report));
+                let inspection = guest::inspect(guest, &account, permit, options);
+                let report = match manner {
+                    Manner::Briefly => timeout(BRIEF_LOOK, inspection).await.unwrap_or(Ok(None))?,
+                    Manner::Plainly | Manner::AwaitingExit => inspection.await?,
+                };
+                let progress = report.map(|report| report.progress);
+                let is_at_work = matches!(progress, Some(Progress::Running(_) | Progress::Ready(WorkStep::Command)));
+                if *manner == Manner::AwaitingExit && is_at_work {
+                    self.exits.watch(account, object.namespace(), guest);
+                }
+                notes.report = report.map(|report| (guest.id.clone(), report));
                 Ok(())
             }
             Action::Install { guest, options, work } => {
@@ -223,6 +240,7 @@ impl Actor<SandboxController> for SandboxActor {
                 Ok(())
             }
             Action::Delete(id) => {
+                self.exits.call_off(id);
                 let (account, permit) = permit.for_lizard()?;
                 account.delete_sandbox(permit, id).await
             }

@@ -54,6 +54,7 @@ pub enum Action {
     Inspect {
         guest: Guest,
         options: InspectOptions,
+        manner: Manner,
     },
     /// Upload the work, and inspect.
     Install {
@@ -109,6 +110,16 @@ pub enum Action {
     Delete(SandboxId),
     /// Delete the Sandbox object itself.
     DeleteObject,
+}
+
+/// How to inspect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Manner {
+    Plainly,
+    /// Give up soon, and report nothing then.
+    Briefly,
+    /// If the job still runs, have the object woken as soon as it exits.
+    AwaitingExit,
 }
 
 impl Action {

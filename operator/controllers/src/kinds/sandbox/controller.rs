@@ -155,9 +155,19 @@ impl Controller for SandboxController {
         matches!(action, Action::Delete(_))
     }
 
+    fn waits_for_guest(action: &Action) -> bool {
+        matches!(action, Action::Inspect { .. } | Action::Install { .. } | Action::CheckProcesses(_))
+    }
+
+    fn is_to_stop(object: &Object<Sandbox>) -> bool {
+        object.spec.as_ref().is_ok_and(|spec| spec.paused == Some(true))
+    }
+
     fn lane(&self, object: &Object<Sandbox>) -> Lane {
         let status = &object.status;
-        let is_due = object.is_edited() || status.expiration_time.is_some_and(|expiry| expiry <= self.clock.now());
+        let is_due = object.is_edited()
+            || Self::is_to_stop(object)
+            || status.expiration_time.is_some_and(|expiry| expiry <= self.clock.now());
         let is_at_work = status.sandbox_id.is_some()
             && status.pause_time.or(status.completion_time).is_none()
             && (object.spec.as_ref().is_ok_and(has_steps) || object.activity().can_sleep());

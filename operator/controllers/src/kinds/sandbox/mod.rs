@@ -8,6 +8,7 @@ mod cost_meter;
 mod dependents;
 pub mod desired;
 mod env;
+mod exit_watches;
 mod fork;
 mod guest;
 mod handovers;
@@ -31,6 +32,7 @@ pub use self::{
     cost_meter::CostLabels,
     dependents::{Dependent, snapshot_source},
     env::Sources,
+    exit_watches::ExitWatches,
     fork::{NewFork, index_terms},
     handovers::Handovers,
     metrics::SandboxMetrics,

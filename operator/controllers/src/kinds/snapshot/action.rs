@@ -26,7 +26,7 @@ pub enum Action {
 impl LizardAction for Action {
     fn call(&self) -> Call {
         match self {
-            Self::Create { .. } => Call::Snapshot,
+            Self::Create { .. } => Call::Lengthy,
             Self::Get(_) => Call::Upkeep,
             Self::Delete(id) => Call::Delete(id.to_string()),
             Self::Look => Call::None,

@@ -236,7 +236,7 @@ fn a_new_create_does_not_cut_short_a_wait_that_lizard_ordered() {
 #[test]
 fn a_snapshot_which_may_take_minutes_is_never_the_probe_that_others_wait_for() {
     let mut breaker = after(Class::RateLimited, 1);
-    assert!(breaker.hold(&Call::Snapshot, at(0)).is_some());
-    let _under_way = breaker.enter(Call::Snapshot, at(5)).unwrap();
+    assert!(breaker.hold(&Call::Lengthy, at(0)).is_some());
+    let _under_way = breaker.enter(Call::Lengthy, at(5)).unwrap();
     assert_eq!(breaker.hold(&delete("x"), at(5)), None);
 }

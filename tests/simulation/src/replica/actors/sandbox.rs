@@ -104,7 +104,7 @@ impl Turn<'_, SandboxController> {
             Action::Pause { id, request } | Action::Resume { id, request, .. } => {
                 power(caller, permit, object, &id, request).await
             }
-            Action::Inspect { guest, options } => {
+            Action::Inspect { guest, options, .. } => {
                 let inspected = Some((object.generation(), account.now()));
                 account.inventory().sandboxes.amend(&guest.id, |sandbox| sandbox.inspected = inspected);
                 self.inspect(caller, permit, notes, (guest, options), false).await

@@ -11,6 +11,7 @@ use crate::{
         common::PlanExt,
         sandbox::{
             Action, Observed, Plan,
+            action::Manner,
             desired::{describe_step, has_steps},
             env::Source,
             hints,
@@ -27,6 +28,8 @@ use crate::{
 /// probe only its count of restarts waits for a look.
 const SLOWEST_JOB_POLL: SignedDuration = seconds(10);
 const SLOWEST_SERVER_POLL: SignedDuration = seconds(30);
+/// Until a job is this old, the polls alone see its exit within half a second.
+const AWAITED_FROM: SignedDuration = seconds(4);
 /// A sandbox is deleted or paused at its expiry, so this long before is the last chance to see a result or keep any output.
 const LAST_LOOK: SignedDuration = seconds(3);
 /// As `docker run` has it, for a failure of what runs the command.
@@ -126,7 +129,9 @@ pub fn before_pause(draft: &Draft, intent: &Intent) -> Option<Plan> {
             let is_saved = plan.verdict.as_ref().is_some_and(|verdict| verdict.fields.output_secret_name.is_some());
             (is_saved || plan.attempt.is_some()).then_some(plan)
         }
-        None if steps.inspected_at().is_none_or(|at| Some(at) < expiry) => Some(steps.inspect()),
+        None if steps.inspected_at().is_none_or(|at| Some(at) < expiry) => {
+            Some(steps.inspect_so(if spec.paused == Some(true) { Manner::Briefly } else { Manner::Plainly }))
+        }
         _ => None,
     }
 }
@@ -173,7 +178,13 @@ impl Steps<'_> {
     }
 
     fn inspect(&self) -> Plan {
-        self.draft.look(self.starting(), Action::Inspect { guest: self.guest.clone(), options: self.inspect_options() })
+        let is_old = self.draft.observed.occasion.now >= self.draft.lifetime_state.booted().plus(AWAITED_FROM);
+        self.inspect_so(if is_old && self.spec.is_job() { Manner::AwaitingExit } else { Manner::Plainly })
+    }
+
+    fn inspect_so(&self, manner: Manner) -> Plan {
+        let (guest, options) = (self.guest.clone(), self.inspect_options());
+        self.draft.look(self.starting(), Action::Inspect { guest, options, manner })
     }
 
     /// What the guest has said in this pass.

@@ -12,6 +12,7 @@ use crate::{
         common::PlanExt,
         sandbox::{
             Action, Observed, Plan,
+            action::Manner,
             desired::{describe_step, has_steps},
             env::Source,
             hints,
@@ -236,7 +237,11 @@ impl NewSandbox<'_> {
         let Some(report) = self.report else {
             return match self.inspected_at().map(|at| self.next_look(at)).filter(|due| now < *due) {
                 Some(due) => self.delete_twins().until(due),
-                None => self.act(Action::Inspect { guest: guest.clone(), options: self.inspect_options() }),
+                None => self.act(Action::Inspect {
+                    guest: guest.clone(),
+                    options: self.inspect_options(),
+                    manner: Manner::Plainly,
+                }),
             };
         };
         let cause = match report.progress {

@@ -183,7 +183,7 @@ fn a_new_dependent_wakes_it_and_an_old_one_does_not() {
 fn it_can_be_woken_while_its_successor_only_waits() {
     let mut case = asleep(json!({"updatePolicy": "Recreate"}));
     case.set("volumeRef", json!({"name": "absent"})).expect(200, "Sleeping/Progressing/WaitingForVolume, rest");
-    case.is_called_until(225).expect(200, "Resume");
+    case.is_called_until(225).expect(200, "Sleeping/Progressing/WaitingForVolume Resume");
 }
 
 #[test]
