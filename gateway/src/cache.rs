@@ -5,7 +5,14 @@
 //! revoked right linger. It would give one caller's error to the others. And it panics in a waiter after 200 loaders
 //! have hung up.
 
-use std::{hash::Hash, time::Duration};
+use std::{
+    hash::Hash,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use tokio::{sync::watch, time::Instant};
 
@@ -16,14 +23,35 @@ pub struct Cache<K, V> {
     loads: moka::future::Cache<K, Load<V>>,
 }
 
+/// Why a value is loaded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Miss,
+    Renewal,
+}
+
 #[derive(Clone)]
 struct Load<V> {
     started: Instant,
     /// `None` until the load succeeds. The channel closes when the load ends, in whatever way.
     value: watch::Receiver<Option<V>>,
+    /// The share of its time to live after which use renews it. It is random, so that loads that came together part.
+    renewal_share: f32,
+    is_renewed: Arc<AtomicBool>,
 }
 
 impl<V> Load<V> {
+    fn new(started: Instant, value: watch::Receiver<Option<V>>) -> Self {
+        Self { started, value, renewal_share: 0.6 + 0.3 * fastrand::f32(), is_renewed: Arc::default() }
+    }
+
+    fn loaded(&self) -> Option<V>
+    where
+        V: Clone,
+    {
+        self.value.borrow().clone()
+    }
+
     fn has_failed(&self) -> bool {
         let has_ended = self.value.has_changed().is_err();
         has_ended && self.value.borrow().is_none()
@@ -44,7 +72,7 @@ impl<K: Eq + Hash + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cac
             Some(earlier) if is_usable(&earlier) => earlier,
             _ => {
                 let (sender, value) = watch::channel(None);
-                let ours = async { Load { started: Instant::now(), value } };
+                let ours = async { Load::new(Instant::now(), value) };
                 let entry = self.loads.entry(key).or_insert_with_if(ours, |earlier| !is_usable(earlier)).await;
                 if entry.is_fresh() {
                     let value = load.await?;
@@ -61,6 +89,28 @@ impl<K: Eq + Hash + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cac
         }
     }
 
+    /// Like [`Self::get_or_load`], but a value that is used late in its life is loaded again in the background, so that a
+    /// steady caller never waits. If that fails, the value runs out as it would have.
+    pub async fn get_or_renew<E, F>(&self, key: K, load: impl Fn(Occasion) -> F) -> Result<V, E>
+    where
+        F: Future<Output = Result<V, E>> + Send + 'static,
+    {
+        let earlier = self.loads.get(&key).await.filter(|earlier| earlier.started.elapsed() < self.time_to_live);
+        let Some((value, earlier)) = earlier.and_then(|earlier| Some((earlier.loaded()?, earlier))) else {
+            // Boxed, since it is large and seldom needed.
+            return Box::pin(self.get_or_load(key, load(Occasion::Miss))).await;
+        };
+        let is_due = earlier.started.elapsed() >= self.time_to_live.mul_f32(earlier.renewal_share);
+        if is_due && !earlier.is_renewed.swap(true, Ordering::Relaxed) {
+            let (loads, started, renewal) = (self.loads.clone(), Instant::now(), load(Occasion::Renewal));
+            tokio::spawn(async move {
+                let Some(value) = renewal.await.ok() else { return };
+                loads.insert(key, Load::new(started, watch::channel(Some(value)).1)).await;
+            });
+        }
+        Ok(value)
+    }
+
     /// Has the next caller load anew, even if a load is under way.
     pub async fn invalidate(&self, key: &K) {
         self.loads.invalidate(key).await;
@@ -71,6 +121,7 @@ impl<K: Eq + Hash + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cac
 mod tests {
     use std::future::ready;
 
+    use futures::FutureExt;
     use tokio::time::{advance, sleep, timeout};
 
     use super::*;
@@ -96,6 +147,21 @@ mod tests {
         for (wait, fresh, expected) in [(0, Err(0), Err(0)), (0, Ok(1), Ok(1)), (3, Ok(2), Ok(1)), (3, Ok(3), Ok(3))] {
             advance(wait * SECOND).await;
             assert_eq!(cache.get_or_load("key", ready(fresh)).await, expected);
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_steady_caller_waits_only_once_and_a_failed_renewal_prolongs_nothing() {
+        let (cache, began, tick) = (Cache::new(5 * SECOND), Instant::now(), SECOND / 10);
+        let quickly = |result: Loaded| async move { sleep(tick).map(|()| result).await };
+        for _ in 0..200 {
+            assert_eq!(cache.get_or_renew((), |_| quickly(Ok(1))).await, Ok(1));
+            sleep(tick).await;
+        }
+        assert_eq!(began.elapsed(), 201 * tick);
+        while cache.get_or_renew((), |_| ready(Err::<u8, _>("revoked"))).await.is_ok() {
+            assert!(began.elapsed() < 201 * tick + 5 * SECOND);
+            sleep(tick).await;
         }
     }
 

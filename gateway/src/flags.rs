@@ -1,6 +1,6 @@
 //! The flags of `lizard-operator gateway` and `lizard-operator sidecar`.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, num::NonZeroU32, path::PathBuf};
 
 use anyhow::ensure;
 use clap::{ArgAction, Args, builder::BoolishValueParser};
@@ -73,6 +73,19 @@ pub struct Gateway {
     #[arg(long, env = "LIZARD_OPERATOR_CREATE_WAIT", default_value = "50s", value_parser = Duration::parse_positive)]
     pub create_wait: Duration,
 
+    /// How many calls a second each pod or session may make to one replica, and a third of what a namespace may. Two
+    /// seconds' worth may come at once
+    #[arg(long, env = "LIZARD_OPERATOR_CALLS_PER_SECOND", default_value = "2000")]
+    pub calls_per_second: NonZeroU32,
+
+    /// The same for calls that read or change objects, such as a create or a kill. Twenty seconds' worth may come at once
+    #[arg(long, env = "LIZARD_OPERATOR_CLUSTER_CALLS_PER_SECOND", default_value = "100")]
+    pub cluster_calls_per_second: NonZeroU32,
+
+    /// How many threads serve calls [default: one for each core that it may use, up to 4]
+    #[arg(long, env = "LIZARD_OPERATOR_THREADS", value_parser = clap::value_parser!(u8).range(1..))]
+    pub threads: Option<u8>,
+
     /// Serve plain HTTP though --addr is not on loopback, as when a mesh encrypts the network
     #[arg(long, env = "LIZARD_OPERATOR_PLAIN_HTTP", value_parser = BoolishValueParser::new())]
     pub plain_http: bool,
@@ -82,6 +95,12 @@ pub struct Gateway {
 }
 
 impl Gateway {
+    /// Each thread takes memory of its own, which a node with many cores must not multiply.
+    pub fn threads(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.threads.map_or_else(|| cores().min(4), usize::from)
+    }
+
     /// Refuses to let tokens cross the network in the clear unasked.
     pub fn validate(&self) -> anyhow::Result<()> {
         let has_tls = self.serving.tls_cert.is_some();

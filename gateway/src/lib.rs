@@ -10,7 +10,7 @@
 //! `proxy` has the HTTP plumbing that the gateway and the sidecar share, and `run` wires the gateway up. `local` runs the
 //! same protocols and service inside `kubectl lizard`, with a person's own login.
 //!
-//! - The gateway keeps no state. What it knows of a sandbox it has read from the API server, at most a second before.
+//! - The gateway stores nothing. It keeps a copy of the Sandboxes by a watch, and uses it only while that is known to live.
 //! - Nothing of a caller's is passed on but listed fields, parameters and headers, and the bodies of guest calls.
 //! - No caller can make the gateway name a Secret. The only Secrets that it reads are the keys of LizardAccounts.
 

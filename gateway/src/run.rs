@@ -17,7 +17,7 @@ use crate::{
     protocols::Protocols,
     proxy::Server,
     router::{Router, Table},
-    service::{Config, Metrics, Service},
+    service::{Config, Limits, Metrics, Mirror, Service},
     upstream::Account,
 };
 
@@ -62,12 +62,16 @@ async fn start(flags: &flags::Gateway) -> anyhow::Result<(Arc<Service>, Server, 
     }
     let server = Server::bind(flags.addr, &flags.serving, NEEDS_HTTPS).await?;
     let listener = lizard_daemon::listener::bind(flags.http_addr, "--http-addr").await?;
+    let mirror = Mirror::start(&kube, &scopes).await;
     let mut routes = None;
     if let Some((address, domain)) = flags.router_addr.zip(flags.router_domain.clone()) {
         let listener = lizard_daemon::listener::bind(address, "--router-addr").await?;
         // A replica that was ready before it knew the routes would call their hosts unknown.
-        routes =
-            Some((domain, Table::watch(&kube, &scopes).await, Server::plain("the router", listener, &flags.serving)));
+        routes = Some((
+            domain,
+            Table::watch(&kube, &scopes, mirror.clone()).await,
+            Server::plain("the router", listener, &flags.serving),
+        ));
     }
 
     let serving = scopes.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
@@ -88,6 +92,8 @@ async fn start(flags: &flags::Gateway) -> anyhow::Result<(Arc<Service>, Server, 
         operator_timeout: flags.create_wait.signed().unsigned_abs(),
         tasks: server.tasks.clone(),
         metrics: metrics.clone(),
+        mirror: Some(mirror),
+        limits: Some(Arc::new(Limits::new(flags.calls_per_second, flags.cluster_calls_per_second))),
     });
     let service = Arc::new(service.with_router_domain(flags.router_domain.clone()));
     let router = routes.map(|(domain, table, server)| {

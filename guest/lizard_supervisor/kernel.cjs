@@ -33,6 +33,9 @@ async function valueOf({ value, unserializableValue, objectId }) {
 
 /** The inspector's console mode allows `await` at the top, and a second `const` of one name. */
 async function evaluate(code) {
+  if (language === "typescript" && !modules.stripTypeScriptTypes) {
+    throw new Error(`TypeScript needs Node.js 22.13 or later, and this sandbox has ${process.version}: send JavaScript`);
+  }
   const expression = language === "typescript" ? modules.stripTypeScriptTypes(code, { mode: "transform" }) : code;
   const options = { expression, replMode: true, awaitPromise: true, objectGroup: "run" };
   const { result, exceptionDetails } = await session.post("Runtime.evaluate", options);

@@ -14,13 +14,27 @@ use std::{io::Write, process::ExitCode};
 
 use clap::Parser;
 use lizard_daemon::logging;
+use tokio::runtime::Builder;
 
 use crate::flags::{Cli, Command};
 
-// The API server gives out long before one core does, and threads that hand work to each other cost CPU and memory.
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    let succeeded = match Cli::parse().command {
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let mut runtime = Builder::new_current_thread();
+    // For the rest, the API server gives out long before one core does, and threads cost CPU and memory.
+    if let Command::Gateway(flags) = &command
+        && flags.threads() > 1
+    {
+        runtime = Builder::new_multi_thread();
+        runtime.worker_threads(flags.threads());
+    }
+    let runtime = runtime.enable_all().build().inspect_err(|error| eprintln!("cannot start: {error}"));
+    if runtime.is_ok_and(|runtime| runtime.block_on(run(command))) { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+/// Says whether it has succeeded.
+async fn run(command: Command) -> bool {
+    match command {
         Command::Run(flags) => {
             logging::init(flags.log_format, flags.log_level);
             run::run(&flags).await.inspect_err(|error| tracing::error!("{error:#}")).is_ok()
@@ -39,6 +53,5 @@ async fn main() -> ExitCode {
             let yaml: String = lizard_crds::definitions().iter().map(lizard_crds::to_yaml).collect();
             std::io::stdout().write_all(yaml.as_bytes()).is_ok()
         }
-    };
-    if succeeded { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    }
 }

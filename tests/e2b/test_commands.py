@@ -25,6 +25,7 @@ def test_a_command_has_its_user_folder_and_variables(sandbox):
     assert sandbox.commands.run(script).stdout == "user /home/user a 'b' $c \n"
     result = sandbox.commands.run(script, user="root", cwd="/tmp", envs={"OWN": "é|\n", "FROM_CREATE": "x"})
     assert result.stdout == "root /tmp x é|\n\n"
+    assert sandbox.commands.run("echo $E2B_SANDBOX $E2B_SANDBOX_ID").stdout == f"true {sandbox.sandbox_id}\n"
     assert "LIZARD" not in sandbox.commands.run("env").stdout
 
 

@@ -106,6 +106,10 @@ def test_a_name_or_an_idempotency_key_gives_the_same_sandbox_again():
     for options in ({"metadata": {"k8s-name": "Ada@example.com"}}, {"idempotency_key": "once"}):
         assert Sandbox.create(**options).sandbox_id == Sandbox.create(**options).sandbox_id
     assert len(listed(metadata={"k8s-name": "Ada@example.com"})) == 1
+    # A name would keep it from ending with its pod.
+    assert Sandbox.create(idempotency_key="once").get_info().metadata == {}
+    with pytest.raises(SandboxException, match="not made with these limits on its network"):
+        Sandbox.create(metadata={"k8s-name": "Ada@example.com"}, allow_internet_access=False)
 
 
 def test_templates_are_sandboxtemplates_and_snapshots():

@@ -217,16 +217,18 @@ impl Cluster {
     }
 
     fn write_credentials(&self) -> Result<()> {
-        let serving = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
-        fs::write(self.file("tls.crt"), serving.cert.pem())?;
-        fs::write(self.file("tls.key"), serving.signing_key.serialize_pem())?;
+        // rcgen's default, P-384, would cost the API server and its clients ten times as much for each connection.
+        let new_key = || KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256);
+        let (key, serving) = (new_key()?, rcgen::CertificateParams::new(["127.0.0.1".to_owned()])?);
+        fs::write(self.file("tls.crt"), serving.self_signed(&key)?.pem())?;
+        fs::write(self.file("tls.key"), key.serialize_pem())?;
 
-        let signing = KeyPair::generate()?;
+        let signing = new_key()?;
         fs::write(self.file("tokens.key"), signing.serialize_pem())?;
         fs::write(self.file("tokens.pub"), signing.public_key_pem())?;
 
         // It vouches for itself, which spares an authority.
-        let (key, mut person) = (KeyPair::generate()?, rcgen::CertificateParams::default());
+        let (key, mut person) = (new_key()?, rcgen::CertificateParams::default());
         person.distinguished_name.push(rcgen::DnType::CommonName, USER);
         fs::write(self.file("person.crt"), person.self_signed(&key)?.pem())?;
         fs::write(self.file("person.key"), key.serialize_pem())?;

@@ -16,7 +16,7 @@ use super::{
     error::Error,
     review, session,
 };
-use crate::cache::Cache;
+use crate::cache::{Cache, Occasion};
 
 const AUDIENCE: &str = "lizard-gateway";
 /// Anyone who can connect can cause a TokenReview, so they queue here and not at the API server.
@@ -35,7 +35,7 @@ pub struct Authenticator {
     kube: kube::Client,
     scopes: Vec<Scope>,
     callers: Cache<TokenHash, Arc<Caller>>,
-    review_permits: Semaphore,
+    review_permits: Arc<Semaphore>,
     /// If set, nobody else is let in, and the API server is asked about no token.
     only_caller: Option<Arc<Caller>>,
 }
@@ -43,7 +43,7 @@ pub struct Authenticator {
 impl Authenticator {
     pub fn new(kube: kube::Client, scopes: Vec<Scope>) -> Self {
         let callers = Cache::new(review::TIME_TO_LIVE);
-        Self { kube, scopes, callers, review_permits: Semaphore::new(MOST_TOKEN_REVIEWS), only_caller: None }
+        Self { kube, scopes, callers, review_permits: Semaphore::new(MOST_TOKEN_REVIEWS).into(), only_caller: None }
     }
 
     pub fn admit_only(&mut self, caller: Caller) {
@@ -68,7 +68,15 @@ impl Authenticator {
                     return Err(unauthenticated("That is not a token"));
                 }
                 let hash = Sha256::digest(token).into();
-                self.callers.get_or_load(hash, self.review_token(token, hash)).await
+                let review = |occasion| {
+                    let (kube, token, permits) = (self.kube.clone(), token.to_owned(), self.review_permits.clone());
+                    async move {
+                        // A token that has been found valid does not queue behind those of strangers.
+                        let _permit = if occasion == Occasion::Miss { Some(permits.acquire().await) } else { None };
+                        review_token(&kube, token, hash).await
+                    }
+                };
+                self.callers.get_or_renew(hash, review).await
             }
         }
     }
@@ -91,33 +99,24 @@ impl Authenticator {
             token_hash: Sha256::digest(token).into(),
         }))
     }
+}
 
-    async fn review_token(&self, token: &str, token_hash: TokenHash) -> Result<Arc<Caller>, Error> {
-        let spec = TokenReviewSpec { token: Some(token.to_owned()), audiences: Some(vec![AUDIENCE.to_owned()]) };
-        let _permit = self.review_permits.acquire().await;
-        let review = review::submit(&self.kube, &TokenReview { spec, ..Default::default() }).await?;
-        let status = review.status.unwrap_or_default();
-        // An authenticator that knows nothing of audiences says yes, and names none.
-        let is_for_us = status.audiences.iter().flatten().any(|audience| audience == AUDIENCE);
-        let (Some(user), Some(true), true) = (status.user, status.authenticated, is_for_us) else {
-            let why = "The token has expired, is for another audience or cluster, or its pod has been deleted";
-            return Err(unauthenticated(why));
-        };
+async fn review_token(kube: &kube::Client, token: String, token_hash: TokenHash) -> Result<Arc<Caller>, Error> {
+    let spec = TokenReviewSpec { token: Some(token), audiences: Some(vec![AUDIENCE.to_owned()]) };
+    let review = review::submit(kube, &TokenReview { spec, ..Default::default() }).await?;
+    let status = review.status.unwrap_or_default();
+    // An authenticator that knows nothing of audiences says yes, and names none.
+    let is_for_us = status.audiences.iter().flatten().any(|audience| audience == AUDIENCE);
+    let (Some(user), Some(true), true) = (status.user, status.authenticated, is_for_us) else {
+        let why = "The token has expired, is for another audience or cluster, or its pod has been deleted";
+        return Err(unauthenticated(why));
+    };
 
-        let username = user.username.clone().unwrap_or_default();
-        let account = username.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
-        let (namespace, _) = account.ok_or_else(|| unauthenticated("The token is not a ServiceAccount's"))?;
-        let namespace = namespace.to_owned();
-        Ok(Arc::new(Caller {
-            username,
-            namespace,
-            pod: bound_pod(&user),
-            session: None,
-            login: None,
-            user,
-            token_hash,
-        }))
-    }
+    let username = user.username.clone().unwrap_or_default();
+    let account = username.strip_prefix("system:serviceaccount:").and_then(|rest| rest.split_once(':'));
+    let (namespace, _) = account.ok_or_else(|| unauthenticated("The token is not a ServiceAccount's"))?;
+    let namespace = namespace.to_owned();
+    Ok(Arc::new(Caller { username, namespace, pod: bound_pod(&user), session: None, login: None, user, token_hash }))
 }
 
 fn bound_pod(user: &UserInfo) -> Option<OwnerReference> {

@@ -1,6 +1,6 @@
 //! Asks RBAC whether a [`Caller`] has a [`Permission`].
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use k8s_openapi::api::{
     authentication::v1::UserInfo,
@@ -50,7 +50,7 @@ impl Authorizer {
         Self { kube, scopes, granted: Cache::new(review::TIME_TO_LIVE) }
     }
 
-    pub async fn authorize(&self, caller: &Caller, permission: Permission) -> Result<(), Error> {
+    pub async fn authorize(&self, caller: &Arc<Caller>, permission: Permission) -> Result<(), Error> {
         if caller.login.is_some() {
             // Each request that follows is made as the caller, and the API server refuses those that it may not make.
             return Ok(());
@@ -65,33 +65,34 @@ impl Authorizer {
             let message = format!("This gateway does not serve the namespace {namespace}: add it to --namespaces");
             return Err(Error::Forbidden(message));
         }
-        self.granted.get_or_load((caller.token_hash, permission.clone()), self.review(caller, permission)).await
+        let ask = |_| ask(self.kube.clone(), caller.clone(), permission.clone());
+        self.granted.get_or_renew((caller.token_hash, permission.clone()), ask).await
     }
+}
 
-    async fn review(&self, caller: &Caller, permission: Permission) -> Result<(), Error> {
-        let Permission { verb, resource, name } = permission;
-        let subresource = (verb == Verb::Exec).then_some("exec");
-        let UserInfo { username: user, uid, groups, extra } = caller.user.clone();
-        let resource_attributes = Some(ResourceAttributes {
-            group: Some(GROUP.to_owned()),
-            version: Some(VERSION.to_owned()),
-            namespace: Some(caller.namespace.clone()),
-            verb: Some(verb.to_string()),
-            resource: Some(resource.to_string()),
-            subresource: subresource.map(str::to_owned),
-            name,
-            ..Default::default()
-        });
-        let spec = SubjectAccessReviewSpec { user, uid, groups, extra, resource_attributes, ..Default::default() };
-        let review = review::submit(&self.kube, &SubjectAccessReview { spec, ..Default::default() }).await?;
-        if review.status.is_some_and(|status| status.allowed) {
-            return Ok(());
-        }
-        let Caller { username, namespace, .. } = caller;
-        let path = subresource.map_or_else(|| resource.to_string(), |subresource| format!("{resource}/{subresource}"));
-        Err(Error::Forbidden(format!(
-            "{username} may not {verb} {path} in the namespace {namespace}: give it that right, as a RoleBinding to the \
-             ClusterRole lizard-agent does"
-        )))
+async fn ask(kube: kube::Client, caller: Arc<Caller>, permission: Permission) -> Result<(), Error> {
+    let Permission { verb, resource, name } = permission;
+    let subresource = (verb == Verb::Exec).then_some("exec");
+    let UserInfo { username: user, uid, groups, extra } = caller.user.clone();
+    let resource_attributes = Some(ResourceAttributes {
+        group: Some(GROUP.to_owned()),
+        version: Some(VERSION.to_owned()),
+        namespace: Some(caller.namespace.clone()),
+        verb: Some(verb.to_string()),
+        resource: Some(resource.to_string()),
+        subresource: subresource.map(str::to_owned),
+        name,
+        ..Default::default()
+    });
+    let spec = SubjectAccessReviewSpec { user, uid, groups, extra, resource_attributes, ..Default::default() };
+    let review = review::submit(&kube, &SubjectAccessReview { spec, ..Default::default() }).await?;
+    if review.status.is_some_and(|status| status.allowed) {
+        return Ok(());
     }
+    let Caller { username, namespace, .. } = &*caller;
+    let path = subresource.map_or_else(|| resource.to_string(), |subresource| format!("{resource}/{subresource}"));
+    Err(Error::Forbidden(format!(
+        "{username} may not {verb} {path} in the namespace {namespace}: give it that right, as a RoleBinding to the \
+             ClusterRole lizard-agent does"
+    )))
 }

@@ -78,6 +78,8 @@ impl Local {
             operator_timeout,
             tasks: tasks.clone(),
             metrics: Arc::default(),
+            mirror: None,
+            limits: None,
         });
         let login = Login { proxy_id: proxy_id.clone(), projects, sessions: sessions.clone() };
         let service = Arc::new(service.only_for(Caller::person(username, namespace.clone(), key.expose(), login)));

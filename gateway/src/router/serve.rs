@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use axum::response::{IntoResponse, Response};
 use http::{Request, StatusCode, header, request::Parts, uri::Authority};
-use kube::ResourceExt;
 use lizard_crds::{Sandbox, route::RouterDomain};
 use tokio::time::{Instant, timeout};
 use tokio_util::task::TaskTracker;
@@ -66,8 +65,7 @@ impl Router {
 
         let unavailable = |error| Page::unavailable(error, has_token);
         let sandbox = self.wake(&route, is_browser).await.map_err(unavailable)?.ok_or_else(Page::waking)?;
-        let (namespace, uid) = (sandbox.namespace().unwrap_or_default(), sandbox.uid().unwrap_or_default());
-        let keep_awake = self.service.waker.keep_awake(&namespace, &sandbox.name_any(), &uid);
+        let keep_awake = self.service.waker.keep_awake(&sandbox);
         let server = self.service.traffic.server(&sandbox, &route.port).await.map_err(unavailable)?;
         if route.revoked.is_cancelled() {
             return Err(Page::unauthorized());

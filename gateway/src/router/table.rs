@@ -5,26 +5,21 @@ use std::{
     sync::Arc,
 };
 
-use k8s_openapi::NamespaceResourceScope;
 use kube::{Resource, ResourceExt, api::ObjectMeta, core::DeserializeGuard, runtime::watcher::Event};
-use lizard_crds::{
-    ExposedPort, RouteAccess, Sandbox, SandboxSpec,
-    names::{ACTIVE_UNTIL_ANNOTATION, PUBLIC_HOSTS_ANNOTATION},
-    route,
-};
+use lizard_crds::{ExposedPort, RouteAccess, Sandbox, route};
 use lizard_daemon::{cluster::Scope, health::Health, watch::watch};
 use parking_lot::Mutex;
-use serde::de::DeserializeOwned;
 use tokio_util::sync::CancellationToken;
+
+use crate::service::Mirror;
 
 /// A namespace and a name.
 type Key = (String, String);
 
-#[derive(Default)]
 pub struct Table {
     /// By the label of their host.
     routes: Mutex<HashMap<String, Arc<Route>>>,
-    sandboxes: Mutex<HashMap<Key, Arc<Sandbox>>>,
+    sandboxes: Arc<Mirror<Sandbox>>,
 }
 
 pub struct Route {
@@ -38,11 +33,10 @@ pub struct Route {
 
 impl Table {
     /// Returns once each scope has been listed, or has been forbidden to be.
-    pub async fn watch(kube: &kube::Client, scopes: &[Scope]) -> Arc<Self> {
-        let (table, health) = (Arc::new(Self::default()), Arc::new(Health::default()));
+    pub async fn watch(kube: &kube::Client, scopes: &[Scope], sandboxes: Arc<Mirror<Sandbox>>) -> Arc<Self> {
+        let (table, health) = (Arc::new(Self { routes: Mutex::default(), sandboxes }), Arc::new(Health::default()));
         for scope in scopes {
-            table.follow(kube, scope, &health, Self::set_port);
-            table.follow(kube, scope, &health, Self::set_sandbox);
+            table.follow(kube, scope, &health);
         }
         health.settled().await;
         table
@@ -52,18 +46,16 @@ impl Table {
         self.routes.lock().get(label).cloned()
     }
 
-    /// The Sandbox that a route leads to. Of its spec, it has only `paused`.
+    /// The Sandbox that a route leads to.
     pub fn sandbox(&self, route: &Route) -> Option<Arc<Sandbox>> {
-        let key = (route.port.namespace()?, route.port.spec.sandbox_ref.name.clone());
-        self.sandboxes.lock().get(&key).cloned()
+        self.sandboxes.last_heard(route.port.metadata.namespace.as_ref()?, &route.port.spec.sandbox_ref.name)
     }
 
     /// Those of every namespace, but for any that is being deleted.
     pub fn sandboxes_named(&self, name: &str) -> Vec<Arc<Sandbox>> {
-        let sandboxes = self.sandboxes.lock();
-        let named =
-            sandboxes.iter().filter(|(key, sandbox)| key.1 == name && sandbox.metadata.deletion_timestamp.is_none());
-        named.map(|(_, sandbox)| sandbox.clone()).collect()
+        let mut named = self.sandboxes.last_heard_named(name);
+        named.retain(|sandbox| sandbox.metadata.deletion_timestamp.is_none());
+        named
     }
 
     pub fn count_routes(&self, sandbox: &Sandbox) -> usize {
@@ -73,42 +65,34 @@ impl Table {
         self.routes.lock().values().filter(|route| leads_there(&route.port)).count()
     }
 
-    /// Calls `set` with each change. An object that has gone, or cannot be read, is `None`.
-    fn follow<K>(
-        self: &Arc<Self>,
-        kube: &kube::Client,
-        scope: &Scope,
-        health: &Arc<Health>,
-        set: fn(&Self, Key, Option<K>),
-    ) where
-        K: Resource<DynamicType = (), Scope = NamespaceResourceScope>,
-        K: Clone + std::fmt::Debug + DeserializeOwned + Send + 'static,
-    {
+    fn follow(self: &Arc<Self>, kube: &kube::Client, scope: &Scope, health: &Arc<Health>) {
         let table = self.clone();
-        let key_of = |object: &DeserializeGuard<K>| (object.namespace().unwrap_or_default(), object.name_any());
+        let key_of =
+            |object: &DeserializeGuard<ExposedPort>| (object.namespace().unwrap_or_default(), object.name_any());
         let (mut known, mut unlisted) = (HashSet::new(), HashSet::new());
-        let handle = move |event: Event<DeserializeGuard<K>>| match event {
+        let handle = move |event: Event<DeserializeGuard<ExposedPort>>| match event {
             Event::Init => unlisted.clone_from(&known),
             Event::Apply(object) | Event::InitApply(object) => {
                 let key = key_of(&object);
                 unlisted.remove(&key);
                 known.insert(key.clone());
-                set(&table, key, object.0.ok());
+                table.set_port(key, object.0.ok());
             }
             Event::Delete(object) => {
                 known.remove(&key_of(&object));
-                set(&table, key_of(&object), None);
+                table.set_port(key_of(&object), None);
             }
             Event::InitDone => {
                 for key in std::mem::take(&mut unlisted) {
                     known.remove(&key);
-                    set(&table, key, None);
+                    table.set_port(key, None);
                 }
             }
         };
-        tokio::spawn(watch(scope.api(kube), health.probe(&K::plural(&()), scope), handle));
+        tokio::spawn(watch(scope.api(kube), health.probe(&ExposedPort::plural(&()), scope), handle));
     }
 
+    /// `port` is `None` if it has gone, or cannot be read.
     fn set_port(&self, (namespace, name): Key, port: Option<ExposedPort>) {
         let (label, mut routes) = (route::label(&namespace, &name), self.routes.lock());
         let mut new = port.and_then(Route::of);
@@ -120,17 +104,6 @@ impl Table {
             (None, _) => {}
         }
         routes.extend(new.map(|route| (label, Arc::new(route))));
-    }
-
-    fn set_sandbox(&self, key: Key, sandbox: Option<Sandbox>) {
-        let mut sandboxes = self.sandboxes.lock();
-        match sandbox {
-            Some(Sandbox { metadata, spec, status }) => {
-                let spec = SandboxSpec { paused: spec.paused, ..SandboxSpec::default() };
-                sandboxes.insert(key, Arc::new(Sandbox { metadata: without_bulk(metadata), spec, status }))
-            }
-            None => sandboxes.remove(&key),
-        };
     }
 }
 
@@ -150,9 +123,13 @@ impl Route {
     }
 }
 
-fn without_bulk(mut metadata: ObjectMeta) -> ObjectMeta {
-    let is_needed =
-        |(key, _): &(String, String)| [ACTIVE_UNTIL_ANNOTATION, PUBLIC_HOSTS_ANNOTATION].contains(&key.as_str());
-    let annotations = metadata.annotations.take().map(|all| all.into_iter().filter(is_needed).collect());
-    ObjectMeta { annotations, labels: None, managed_fields: None, owner_references: None, finalizers: None, ..metadata }
+fn without_bulk(metadata: ObjectMeta) -> ObjectMeta {
+    ObjectMeta {
+        annotations: None,
+        labels: None,
+        managed_fields: None,
+        owner_references: None,
+        finalizers: None,
+        ..metadata
+    }
 }

@@ -1,6 +1,12 @@
 //! One call by an authenticated caller: its rights, and the objects that they let it find.
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use futures::{Stream, TryStreamExt, future::Either, stream};
 use kube::{Resource, ResourceExt};
@@ -9,10 +15,14 @@ use tokio_util::task::TaskTracker;
 use super::{
     audit::AuditEntry,
     error::Error,
+    limits::Limits,
     objects::{Kind, Objects, is_plain_name, not_a_plain_name, not_found},
     wake::Waker,
 };
 use crate::auth::{Authorizer, Caller, Permission, Verb, session};
+
+/// Of a list, so many rows take as long as a call does.
+const ROWS_PER_CALL: usize = 5;
 
 pub struct Call {
     pub(super) caller: Arc<Caller>,
@@ -20,6 +30,8 @@ pub struct Call {
     pub(super) audit: Arc<AuditEntry>,
     pub(super) waker: Arc<Waker>,
     authorizer: Arc<Authorizer>,
+    limits: Option<Arc<Limits>>,
+    is_charged_for_the_cluster: AtomicBool,
 }
 
 impl Call {
@@ -27,10 +39,11 @@ impl Call {
         caller: Arc<Caller>,
         objects: Objects,
         authorizer: Arc<Authorizer>,
+        limits: Option<Arc<Limits>>,
         waker: Arc<Waker>,
         audit: Arc<AuditEntry>,
     ) -> Self {
-        Self { caller, objects, audit, waker, authorizer }
+        Self { caller, objects, audit, waker, authorizer, limits, is_charged_for_the_cluster: AtomicBool::new(false) }
     }
 
     /// The caller's namespace, which is the only one that it reaches.
@@ -78,6 +91,35 @@ impl Call {
         }))
     }
 
+    /// Counts this call as so many against the caller's limit.
+    pub(super) async fn charge(&self, calls: usize) -> Result<(), Error> {
+        let Some(limits) = &self.limits else { return Ok(()) };
+        limits.calls.charge(&self.caller, calls).await
+    }
+
+    /// A call counts once however many requests it makes, so that none is refused half way.
+    pub(super) async fn charge_for_the_cluster(&self) -> Result<(), Error> {
+        match &self.limits {
+            Some(limits) if !self.is_charged_for_the_cluster.swap(true, Ordering::Relaxed) => {
+                limits.cluster_calls.charge(&self.caller, 1).await
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Every object of a kind, in the order of their names. The caller checks the right.
+    pub(super) async fn list<K: Kind>(&self) -> Result<Vec<Arc<K>>, Error> {
+        if let Some(Ok(all)) = self.objects.mirror().map(|mirror| mirror.list(self.namespace())) {
+            return Ok(all);
+        }
+        self.charge_for_the_cluster().await?;
+        Ok(self.objects.list().await?.into_iter().map(Arc::new).collect())
+    }
+
+    pub(super) async fn charge_for_rows(&self, rows: usize) -> Result<(), Error> {
+        self.charge(rows / ROWS_PER_CALL).await
+    }
+
     pub(super) async fn authorize<K: Resource<DynamicType = ()>>(
         &self,
         verb: Verb,
@@ -95,10 +137,12 @@ impl Call {
         }
         self.audit.set_object(K::NOUN, name_or_id);
         self.authorize::<K>(verb, Some(name_or_id)).await?;
-        let mut object = match self.objects.get::<K>(name_or_id).await? {
-            Some(object) => object,
-            None => self.find_by_lizard_id(verb, name_or_id).await?,
-        };
+        let mut object = self.read::<K>(name_or_id).await?.ok_or_else(|| not_found::<K>(name_or_id))?;
+        let name = object.name_any();
+        if name != name_or_id {
+            self.audit.set_object(K::NOUN, &name);
+            self.authorize::<K>(verb, Some(&name)).await?;
+        }
         if let Some(session) = &self.caller.session
             && object.meta().uid.as_ref() != Some(&session.spec.sandbox_ref.uid)
         {
@@ -112,12 +156,20 @@ impl Call {
         if object.is_deleting() { Err(object.gone()) } else { Ok(object) }
     }
 
-    async fn find_by_lizard_id<K: Kind>(&self, verb: Verb, id: &str) -> Result<K, Error> {
-        let all = self.objects.list::<K>().await?;
-        let object = all.into_iter().find(|object| object.lizard_id() == Some(id)).ok_or_else(|| not_found::<K>(id))?;
-        let name = object.name_any();
-        self.audit.set_object(K::NOUN, &name);
-        self.authorize::<K>(verb, Some(&name)).await?;
-        Ok(object)
+    /// The object is fresh from the API server. The mirror only says which name to ask for, if any.
+    async fn read<K: Kind>(&self, name_or_id: &str) -> Result<Option<K>, Error> {
+        let has_the_id = |object: &K| object.lizard_id() == Some(name_or_id);
+        if let Some(mirror) = self.objects.mirror::<K>()
+            && let Ok(found) = mirror.find(self.namespace(), name_or_id).await
+        {
+            let Some(name) = found.map(|object| object.name_any()) else { return Ok(None) };
+            self.charge_for_the_cluster().await?;
+            return Ok(self.objects.get(&name).await?.filter(|object| name == name_or_id || has_the_id(object)));
+        }
+        self.charge_for_the_cluster().await?;
+        match self.objects.get(name_or_id).await? {
+            Some(object) => Ok(Some(object)),
+            None => Ok(self.objects.list().await?.into_iter().find(has_the_id)),
+        }
     }
 }

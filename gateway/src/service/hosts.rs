@@ -21,7 +21,7 @@ use super::{
     call::Call,
     conditions::{error_after_waiting, final_error},
     error::Error,
-    objects::{Kind, not_found, watch_until},
+    objects::{Kind, Reader, not_found},
     policies::Policies,
     sandboxes::SandboxInfo,
 };
@@ -33,14 +33,14 @@ const LONGEST_NAME: usize = 57;
 pub struct Hosts {
     /// `None` if there is no router.
     pub(super) domain: Option<RouterDomain>,
-    kube: kube::Client,
+    reader: Reader,
     accounts: Arc<Accounts>,
     operator_timeout: Duration,
 }
 
 impl Hosts {
-    pub(super) fn new(kube: kube::Client, accounts: Arc<Accounts>, operator_timeout: Duration) -> Self {
-        Self { domain: None, kube, accounts, operator_timeout }
+    pub(super) fn new(reader: Reader, accounts: Arc<Accounts>, operator_timeout: Duration) -> Self {
+        Self { domain: None, reader, accounts, operator_timeout }
     }
 
     /// What follows the label of this sandbox's hosts, with the port if there is one. `None` if it has no hosts.
@@ -95,7 +95,7 @@ impl Hosts {
 
     /// Makes that ExposedPort, which ends with its Sandbox, and waits until it has its route.
     pub async fn expose(&self, sandbox: &Sandbox, port: u16) -> Result<(), Error> {
-        let api = Api::<ExposedPort>::namespaced(self.kube.clone(), &sandbox.namespace().unwrap_or_default());
+        let api = Api::<ExposedPort>::namespaced(self.reader.kube.clone(), &sandbox.namespace().unwrap_or_default());
         let name = Self::port_name(sandbox, port);
         let access = if Self::asks_to_be_public(sandbox) { RouteAccess::Public } else { RouteAccess::Token };
         let object = ExposedPort {
@@ -118,7 +118,7 @@ impl Hosts {
         };
         let has_route = |port: &ExposedPort| port.status.as_ref().is_some_and(|status| status.route_url.is_some());
         let is_settled = |port: &ExposedPort| has_route(port) || final_error(port).is_some();
-        let object = watch_until(api.clone(), object, Instant::now() + self.operator_timeout, is_settled).await;
+        let object = self.reader.watch_until(object, Instant::now() + self.operator_timeout, is_settled).await;
         let object = object.ok_or_else(|| not_found::<ExposedPort>(&name))?;
         if has_route(&object) {
             return Ok(());

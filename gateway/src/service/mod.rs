@@ -14,6 +14,7 @@ mod error;
 pub mod excerpts;
 pub mod guest;
 mod hosts;
+mod limits;
 mod metrics;
 mod objects;
 mod operation;
@@ -31,22 +32,29 @@ mod wording;
 
 use std::{sync::Arc, time::Duration};
 
-use lizard_crds::route::RouterDomain;
+use lizard_crds::{Sandbox, route::RouterDomain};
 use lizard_daemon::cluster::Scope;
 use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use self::{
-    accounts::Accounts, audit::AuditEntry, objects::Objects, ports::Ports, projects::Projects, sandboxes::Sandboxes,
-    snapshots::Snapshots, volumes::Volumes,
+    accounts::Accounts,
+    audit::AuditEntry,
+    objects::{Objects, Reader},
+    ports::Ports,
+    projects::Projects,
+    sandboxes::Sandboxes,
+    snapshots::Snapshots,
+    volumes::Volumes,
 };
 pub use self::{
     audit::Outcome,
     call::Call,
     error::{Error, LizardDetails, SizeProblem},
     hosts::Hosts,
+    limits::Limits,
     metrics::Metrics,
-    objects::{is_plain_name, not_a_plain_name},
+    objects::{Mirror, is_plain_name, not_a_plain_name},
     operation::Operation,
     templates::Template,
     traffic::Traffic,
@@ -69,6 +77,9 @@ pub struct Config {
     /// Takes the work that outlives a call, such as its cleanup, so that a shutdown can wait for it.
     pub tasks: TaskTracker,
     pub metrics: Arc<Metrics>,
+    /// Neither of these two is needed on a person's own machine.
+    pub mirror: Option<Arc<Mirror<Sandbox>>>,
+    pub limits: Option<Arc<Limits>>,
 }
 
 pub struct Service {
@@ -82,7 +93,8 @@ pub struct Service {
     pub hosts: Hosts,
     authenticator: Authenticator,
     authorizer: Arc<Authorizer>,
-    kube: kube::Client,
+    limits: Option<Arc<Limits>>,
+    reader: Reader,
     operator_timeout: Duration,
     tasks: TaskTracker,
     metrics: Arc<Metrics>,
@@ -90,12 +102,14 @@ pub struct Service {
 
 impl Service {
     pub fn new(config: Config) -> Self {
-        let Config { kube, scopes, own_account, accounts_namespace, operator_timeout, tasks, metrics } = config;
+        let Config { kube, scopes, own_account, accounts_namespace, operator_timeout, tasks, metrics, mirror, limits } =
+            config;
+        let reader = Reader { kube: kube.clone(), sandboxes: mirror };
         let accounts = Arc::new(Accounts::new(own_account, kube.clone(), accounts_namespace));
-        let waker = Arc::new(Waker::new(kube.clone(), metrics.clone()));
+        let waker = Arc::new(Waker::new(reader.clone(), metrics.clone()));
         Self {
-            traffic: Traffic::new(kube.clone(), accounts.clone(), waker.clone(), operator_timeout),
-            hosts: Hosts::new(kube.clone(), accounts.clone(), operator_timeout),
+            traffic: Traffic::new(reader.clone(), accounts.clone(), waker.clone(), operator_timeout),
+            hosts: Hosts::new(reader.clone(), accounts.clone(), operator_timeout),
             sandboxes: Sandboxes::new(accounts.clone()),
             ports: Ports::new(accounts.clone()),
             volumes: Volumes::new(accounts.clone()),
@@ -103,8 +117,9 @@ impl Service {
             projects: Projects::new(accounts),
             waker,
             authenticator: Authenticator::new(kube.clone(), scopes.clone()),
-            authorizer: Arc::new(Authorizer::new(kube.clone(), scopes)),
-            kube,
+            authorizer: Arc::new(Authorizer::new(kube, scopes)),
+            limits,
+            reader,
             operator_timeout,
             tasks,
             metrics,
@@ -161,7 +176,11 @@ impl Service {
         credential: Credential<'_>,
         audit: &Arc<AuditEntry>,
     ) -> Result<Call, Error> {
-        let caller = self.authenticator.authenticate(credential).await?;
+        let caller = self.authenticator.authenticate(credential).await;
+        if let (Err(_), Some(limits)) = (&caller, &self.limits) {
+            limits.pace_failed_login().await;
+        }
+        let caller = caller?;
         audit.set_caller(&caller);
         if let Some(session) = &caller.session
             && !operation.is_open_to_sessions()
@@ -169,7 +188,13 @@ impl Service {
             return Err(session::out_of_reach(session).into());
         }
         let deadline = Instant::now() + self.operator_timeout;
-        let objects = Objects::new(self.kube.clone(), caller.clone(), audit.clone(), deadline, self.tasks.clone());
-        Ok(Call::new(caller, objects, self.authorizer.clone(), self.waker.clone(), audit.clone()))
+        let objects = Objects::new(self.reader.clone(), caller.clone(), audit.clone(), deadline, self.tasks.clone());
+        let call =
+            Call::new(caller, objects, self.authorizer.clone(), self.limits.clone(), self.waker.clone(), audit.clone());
+        call.charge(1).await?;
+        if operation.always_needs_the_cluster() {
+            call.charge_for_the_cluster().await?;
+        }
+        Ok(call)
     }
 }

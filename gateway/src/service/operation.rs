@@ -39,6 +39,11 @@ impl Operation {
         if let Self::Guest(name) = self { name } else { self.into() }
     }
 
+    /// The others need the API server only at times, or only for an object that exists.
+    pub(super) fn always_needs_the_cluster(self) -> bool {
+        !matches!(self, Self::Guest(_) | Self::Get | Self::List | Self::Mcp | Self::Unlisted)
+    }
+
     pub(super) fn is_open_to_sessions(self) -> bool {
         matches!(self, Self::Guest(_) | Self::Expose | Self::SupplyEnv | Self::Unlisted)
     }

@@ -22,7 +22,7 @@ use super::{
     accounts::Accounts,
     conditions,
     error::Error,
-    objects::{Kind, is_plain_name, not_found, watch_until},
+    objects::{Kind, Reader, is_plain_name, not_found},
     sandboxes::SandboxState,
     wake::Waker,
 };
@@ -35,7 +35,7 @@ const TIME_TO_LIVE: Duration = Duration::from_secs(3600);
 type Wait = Shared<BoxFuture<'static, Result<Arc<Sandbox>, Error>>>;
 
 pub struct Traffic {
-    kube: kube::Client,
+    reader: Reader,
     accounts: Arc<Accounts>,
     waker: Arc<Waker>,
     operator_timeout: Duration,
@@ -53,13 +53,8 @@ struct Publication {
 }
 
 impl Traffic {
-    pub(super) fn new(
-        kube: kube::Client,
-        accounts: Arc<Accounts>,
-        waker: Arc<Waker>,
-        operator_timeout: Duration,
-    ) -> Self {
-        Self { kube, accounts, waker, operator_timeout, waits: Arc::default(), servers: Cache::new(TIME_TO_LIVE) }
+    pub(super) fn new(reader: Reader, accounts: Arc<Accounts>, waker: Arc<Waker>, operator_timeout: Duration) -> Self {
+        Self { reader, accounts, waker, operator_timeout, waits: Arc::default(), servers: Cache::new(TIME_TO_LIVE) }
     }
 
     /// Whether its server is ready for requests.
@@ -93,10 +88,10 @@ impl Traffic {
     }
 
     fn begin_wait(&self, key: (String, String)) -> Wait {
-        let (api, waker, waits) = (Api::namespaced(self.kube.clone(), &key.0), self.waker.clone(), self.waits.clone());
+        let (reader, waker, waits) = (self.reader.clone(), self.waker.clone(), self.waits.clone());
         let deadline = Instant::now() + self.operator_timeout;
         let task = tokio::spawn(async move {
-            let result = until_serving(api, &waker, &key.1, deadline).await;
+            let result = until_serving(&reader, &waker, &key, deadline).await;
             waits.lock().remove(&key);
             result.map(Arc::new)
         });
@@ -139,8 +134,10 @@ impl Traffic {
 
     /// Whether `port`, or another ExposedPort that names the same, is not being deleted.
     async fn is_wanted(&self, port: &ExposedPort) -> Result<bool, cluster::Error> {
-        let api =
-            Api::<DeserializeGuard<ExposedPort>>::namespaced(self.kube.clone(), &port.namespace().unwrap_or_default());
+        let api = Api::<DeserializeGuard<ExposedPort>>::namespaced(
+            self.reader.kube.clone(),
+            &port.namespace().unwrap_or_default(),
+        );
         let wants = |other: DeserializeGuard<ExposedPort>| {
             other.0.is_ok_and(|other| {
                 other.spec.sandbox_ref == port.spec.sandbox_ref
@@ -153,21 +150,26 @@ impl Traffic {
     }
 }
 
-async fn until_serving(api: Api<Sandbox>, waker: &Waker, name: &str, deadline: Instant) -> Result<Sandbox, Error> {
+async fn until_serving(
+    reader: &Reader,
+    waker: &Waker,
+    (namespace, name): &(String, String),
+    deadline: Instant,
+) -> Result<Sandbox, Error> {
     use SandboxState::*;
 
     let is_on_its_way = |sandbox: &Sandbox| {
         matches!(SandboxState::of(sandbox), Starting | Resuming | Running) && !Traffic::is_serving(sandbox)
     };
-    let mut sandbox = cluster::request(api.get_opt(name)).await?.ok_or_else(|| not_found::<Sandbox>(name))?;
+    let mut sandbox =
+        cluster::request(reader.api(namespace).get_opt(name)).await?.ok_or_else(|| not_found::<Sandbox>(name))?;
     loop {
         sandbox = waker.wake(sandbox, deadline).await?;
         if !is_on_its_way(&sandbox) || Instant::now() >= deadline {
             break;
         }
-        let keep_awake =
-            waker.keep_awake(&sandbox.namespace().unwrap_or_default(), name, &sandbox.uid().unwrap_or_default());
-        let arrival = watch_until(api.clone(), sandbox, deadline, |seen| !is_on_its_way(seen));
+        let keep_awake = waker.keep_awake(&sandbox);
+        let arrival = reader.watch_until(sandbox, deadline, |seen| !is_on_its_way(seen));
         sandbox = keep_awake.until(arrival).await.ok_or_else(|| not_found::<Sandbox>(name))?;
     }
     match (SandboxState::of(&sandbox), sandbox.current_condition(PAUSED)) {

@@ -1,6 +1,6 @@
 //! Volumes. Callers know one by the name of its object, which no pod owns: it is there to outlive them.
 
-use std::sync::Arc;
+use std::{borrow::Borrow, sync::Arc};
 
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -77,19 +77,19 @@ impl Volumes {
         call.authorize::<Volume>(Verb::Create, None).await?;
         let new = input.await?;
         let volume = provision(call, new).await?;
-        Ok(self.describe(call, &volume, &call.objects.list().await?))
+        Ok(self.describe(call, &volume, &call.list().await?))
     }
 
     pub async fn list(&self, call: &Call) -> Result<Vec<VolumeInfo>, Error> {
         call.authorize::<Volume>(Verb::List, None).await?;
-        let (volumes, sandboxes) = tokio::try_join!(call.objects.list::<Volume>(), call.objects.list())?;
+        let (volumes, sandboxes) = tokio::try_join!(call.objects.list::<Volume>(), call.list())?;
         let live = volumes.iter().filter(|volume| !volume.is_deleting());
         Ok(live.map(|volume| self.describe(call, volume, &sandboxes)).collect())
     }
 
     pub async fn get(&self, call: &Call, name_or_id: &str) -> Result<VolumeInfo, Error> {
         let volume = call.find(Verb::Get, name_or_id).await?;
-        Ok(self.describe(call, &volume, &call.objects.list().await?))
+        Ok(self.describe(call, &volume, &call.list().await?))
     }
 
     /// The limits of the account that a new volume would be in, within the namespace's own.
@@ -115,7 +115,7 @@ impl Volumes {
         let volume: Volume = call.find(Verb::Patch, name_or_id).await?;
         let size_gb = size_gb.await?;
         let volume = grow(&call.objects, &volume, size_gb).await?;
-        Ok(self.describe(call, &volume, &call.objects.list().await?))
+        Ok(self.describe(call, &volume, &call.list().await?))
     }
 
     pub async fn delete(&self, call: &Call, name_or_id: &str) -> Result<(), Error> {
@@ -126,7 +126,7 @@ impl Volumes {
         call.objects.delete_and_wait(volume).await
     }
 
-    fn describe(&self, call: &Call, volume: &Volume, sandboxes: &[Sandbox]) -> VolumeInfo {
+    fn describe(&self, call: &Call, volume: &Volume, sandboxes: &[Arc<Sandbox>]) -> VolumeInfo {
         let status = volume.status.clone().unwrap_or_default();
         let attached_to = attached_sandbox(volume, sandboxes).map(ResourceExt::name_any);
         let state = match (volume.condition(FINISHED), volume.lizard_id(), &attached_to) {
@@ -148,7 +148,7 @@ impl Volumes {
 }
 
 pub(super) async fn ensure_detached(objects: &Objects, volume: &Volume) -> Result<(), Error> {
-    match attached_sandbox(volume, &objects.list().await?) {
+    match attached_sandbox(volume, &objects.list::<Sandbox>().await?) {
         Some(sandbox) => Err(Error::Conflict(format!(
             "Volume {} is already attached to the sandbox {}: kill that first",
             volume.name_any(),
@@ -159,10 +159,11 @@ pub(super) async fn ensure_detached(objects: &Objects, volume: &Volume) -> Resul
 }
 
 /// The Sandbox that has the volume, or is about to. The Volume's own status learns of a change a moment later.
-fn attached_sandbox<'a>(volume: &Volume, sandboxes: &'a [Sandbox]) -> Option<&'a Sandbox> {
+fn attached_sandbox<'a>(volume: &Volume, sandboxes: &'a [impl Borrow<Sandbox>]) -> Option<&'a Sandbox> {
     let name = volume.name_any();
     sandboxes
         .iter()
+        .map(Borrow::borrow)
         .filter(|sandbox| sandbox.spec.volume_ref.as_ref().is_some_and(|reference| reference.name == name))
         .filter(|sandbox| !sandbox.is_deleting() && sandbox.condition(FINISHED).is_none())
         .filter(|sandbox| sandbox.lizard_id().is_some())

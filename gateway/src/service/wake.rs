@@ -8,7 +8,7 @@ use std::{
 
 use futures::{Stream, StreamExt};
 use jiff::Timestamp;
-use kube::{Api, ResourceExt};
+use kube::ResourceExt;
 use lizard_crds::{
     HasStatus, Reason, Sandbox,
     names::{ACTIVE_UNTIL_ANNOTATION, condition::PAUSED},
@@ -23,7 +23,7 @@ use super::{
     conditions,
     error::Error,
     metrics::Metrics,
-    objects::{Kind, merge, not_found, watch_until},
+    objects::{Kind, Reader, merge, not_found},
 };
 
 /// Most calls end sooner than this, and so need no watch. With the age of a cached Sandbox it is within
@@ -37,7 +37,7 @@ const LONGEST_WATCH: Duration = Duration::from_secs(3600);
 type Holds = Arc<Mutex<HashMap<String, Weak<Renewal>>>>;
 
 pub struct Waker {
-    kube: kube::Client,
+    reader: Reader,
     metrics: Arc<Metrics>,
     holds: Holds,
 }
@@ -56,8 +56,8 @@ struct Renewal {
 }
 
 impl Waker {
-    pub(super) fn new(kube: kube::Client, metrics: Arc<Metrics>) -> Self {
-        Self { kube, metrics, holds: Holds::default() }
+    pub(super) fn new(reader: Reader, metrics: Arc<Metrics>) -> Self {
+        Self { reader, metrics, holds: Holds::default() }
     }
 
     /// The Sandbox once it does not sleep, and will not in the next moment. It may still be starting, paused or over.
@@ -65,7 +65,7 @@ impl Waker {
     /// `sandbox` has to be fresh from the API server or a watch. The caller checks the right to wake it.
     pub async fn wake(&self, sandbox: Sandbox, deadline: Instant) -> Result<Sandbox, Error> {
         let (was_asleep, began) = (sandbox.activity().is_asleep(), Instant::now());
-        let result = wake(self.api(&sandbox.namespace().unwrap_or_default()), sandbox, deadline).await;
+        let result = wake(&self.reader, sandbox, deadline).await;
         if was_asleep {
             self.metrics.record_wake(result.is_ok(), began.elapsed());
         }
@@ -73,28 +73,26 @@ impl Waker {
     }
 
     /// For a call into a Sandbox that [`Self::wake`] returned at most a second ago.
-    pub fn keep_awake(&self, namespace: &str, name: &str, uid: &str) -> KeepAwake {
+    pub fn keep_awake(&self, sandbox: &Sandbox) -> KeepAwake {
+        let uid = sandbox.uid().unwrap_or_default();
         let mut holds = self.holds.lock();
-        if let Some(renewal) = holds.get(uid).and_then(Weak::upgrade) {
+        if let Some(renewal) = holds.get(&uid).and_then(Weak::upgrade) {
             return KeepAwake { _renewal: renewal };
         }
-        let (kube, namespace, name, uid) = (self.kube.clone(), namespace.to_owned(), name.to_owned(), uid.to_owned());
+        let (reader, namespace, name) =
+            (self.reader.clone(), sandbox.namespace().unwrap_or_default(), sandbox.name_any());
         let renewing = {
             let uid = uid.clone();
             async move {
                 sleep(SHORT_CALL).await;
                 // Boxed, so that a short call allocates little.
-                Box::pin(renew_for_ever(Api::namespaced(kube, &namespace), &name, &uid)).await;
+                Box::pin(renew_for_ever(&reader, &namespace, &name, &uid)).await;
             }
         };
         let task = AbortOnDropHandle::new(tokio::spawn(renewing));
         let renewal = Arc::new(Renewal { uid: uid.clone(), holds: self.holds.clone(), _task: task });
         holds.insert(uid, Arc::downgrade(&renewal));
         KeepAwake { _renewal: renewal }
-    }
-
-    fn api(&self, namespace: &str) -> Api<Sandbox> {
-        Api::namespaced(self.kube.clone(), namespace)
     }
 }
 
@@ -123,7 +121,7 @@ impl Drop for Renewal {
     }
 }
 
-async fn wake(api: Api<Sandbox>, mut sandbox: Sandbox, deadline: Instant) -> Result<Sandbox, Error> {
+async fn wake(reader: &Reader, mut sandbox: Sandbox, deadline: Instant) -> Result<Sandbox, Error> {
     let name = sandbox.name_any();
     loop {
         let (activity, now) = (sandbox.activity(), Timestamp::now());
@@ -134,7 +132,7 @@ async fn wake(api: Api<Sandbox>, mut sandbox: Sandbox, deadline: Instant) -> Res
             return Err(conditions::error_after_waiting(&sandbox));
         }
         if let Some(until) = activity.renewal(now) {
-            sandbox = write_active_until(&api, &sandbox, until).await?;
+            sandbox = write_active_until(reader, &sandbox, until).await?;
             continue;
         }
         if let Some(error) = refusal(&sandbox) {
@@ -142,8 +140,7 @@ async fn wake(api: Api<Sandbox>, mut sandbox: Sandbox, deadline: Instant) -> Res
         }
         let until = activity.renewal_time().map_or(deadline, |time| deadline.min(instant_of(time)));
         let has_news = |seen: &Sandbox| seen.activity() != activity || !can_wake(seen) || refusal(seen).is_some();
-        sandbox =
-            watch_until(api.clone(), sandbox, until, has_news).await.ok_or_else(|| not_found::<Sandbox>(&name))?;
+        sandbox = reader.watch_until(sandbox, until, has_news).await.ok_or_else(|| not_found::<Sandbox>(&name))?;
     }
 }
 
@@ -168,29 +165,33 @@ fn refusal(sandbox: &Sandbox) -> Option<Error> {
     }
 }
 
-async fn write_active_until(api: &Api<Sandbox>, sandbox: &Sandbox, until: Timestamp) -> Result<Sandbox, Error> {
-    merge(api, sandbox, json!({}), json!({"annotations": {ACTIVE_UNTIL_ANNOTATION: until}})).await
+async fn write_active_until(reader: &Reader, sandbox: &Sandbox, until: Timestamp) -> Result<Sandbox, Error> {
+    let api = reader.api(&sandbox.namespace().unwrap_or_default());
+    merge(&api, sandbox, json!({}), json!({"annotations": {ACTIVE_UNTIL_ANNOTATION: until}})).await
 }
 
-async fn renew_for_ever(api: Api<Sandbox>, name: &str, uid: &str) {
-    while let Err(error) = renew(&api, name, uid).await {
+async fn renew_for_ever(reader: &Reader, namespace: &str, name: &str, uid: &str) {
+    while let Err(error) = renew(reader, namespace, name, uid).await {
         tracing::warn!(?error, name, "cannot keep a sandbox awake, and will try again");
         sleep(RETRY_PAUSE).await;
     }
 }
 
 /// Ends when the Sandbox has gone. It also follows one without an idle timeout, since an edit may give it one.
-async fn renew(api: &Api<Sandbox>, name: &str, uid: &str) -> Result<(), Error> {
-    let mut current = cluster::request(api.get_opt(name)).await?;
+async fn renew(reader: &Reader, namespace: &str, name: &str, uid: &str) -> Result<(), Error> {
+    let mut current = match reader.mirror::<Sandbox>().and_then(|mirror| mirror.peek(namespace, name)) {
+        Some(sandbox) if sandbox.metadata.uid.as_deref() == Some(uid) => Some(Sandbox::clone(&sandbox)),
+        _ => cluster::request(reader.api(namespace).get_opt(name)).await?,
+    };
     while let Some(sandbox) = current.filter(|sandbox| sandbox.metadata.uid.as_deref() == Some(uid)) {
         let activity = sandbox.activity();
         // A sleep at the end of a lifetime cuts the calls that are open, and they must not undo it.
         let due = if activity.is_asleep() { None } else { activity.renewal_time() };
         current = match due.and(activity.renewal(Timestamp::now())) {
-            Some(until) => Some(write_active_until(api, &sandbox, until).await?),
+            Some(until) => Some(write_active_until(reader, &sandbox, until).await?),
             None => {
                 let until = due.map_or_else(|| Instant::now() + LONGEST_WATCH, instant_of);
-                watch_until(api.clone(), sandbox, until, |seen| seen.activity() != activity).await
+                reader.watch_until(sandbox, until, |seen| seen.activity() != activity).await
             }
         };
     }

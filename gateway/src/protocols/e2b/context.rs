@@ -1,6 +1,6 @@
 //! What a handler is given besides the body, and what it gives back.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use axum::{
     Json,
@@ -53,6 +53,13 @@ impl Context {
     pub fn user(&self) -> Result<String, E2bError> {
         let user = self.parameter("username").or(headers::guest_user(&self.head.headers)?);
         Ok(user.filter(|user| !user.is_empty()).unwrap_or_else(|| DEFAULT_USER.to_owned()))
+    }
+
+    /// What code finds in its environment at E2B, and goes by to tell that it is in a sandbox.
+    pub fn usual_variables(&self) -> BTreeMap<String, String> {
+        [("E2B_SANDBOX", "true"), ("E2B_SANDBOX_ID", &self.sandbox)]
+            .map(|(name, value)| (name.into(), value.into()))
+            .into()
     }
 
     /// Every value of a parameter of the query, decoded.

@@ -112,9 +112,6 @@ async fn new_sandbox(context: &Context, body: CreateBody) -> Result<(NewSandbox,
 
     let mut metadata = Metadata::parse(body.metadata.unwrap_or_default())?;
     metadata.keep_paused_for = metadata.keep_paused_for.or(retention(body.paused_retention_seconds)?);
-    if let Some(key) = headers::text(&context.head.headers, headers::IDEMPOTENCY_KEY) {
-        metadata.name.get_or_insert_with(|| format!("idempotency-key:{key}"));
-    }
     if body.timeout == Some(0) {
         return Err(E2bError::new(400, "timeout is out of range: write at least 1 second"));
     }
@@ -137,6 +134,7 @@ async fn new_sandbox(context: &Context, body: CreateBody) -> Result<(NewSandbox,
         lifetime,
         on_expiry: (resumes || body.auto_pause == Some(true)).then_some(OnExpiry::Pause),
         metadata,
+        idempotency_key: headers::text(&context.head.headers, headers::IDEMPOTENCY_KEY).map(str::to_owned),
         env: body.env_vars.unwrap_or_default(),
         volume: volume(body.volume_mounts.unwrap_or_default())?,
         network: network(body.allow_internet_access, network_body)?,

@@ -39,7 +39,8 @@ pub async fn run_code(context: Context, body: Upload) -> Reply {
     if id.is_some() && language.is_some() {
         return Err(E2bError::new(400, "A context has its own language: send context_id or language, not both"));
     }
-    let request = Request::RunCode { id, language, code, variables: env_vars.unwrap_or_default() };
+    let variables = context.usual_variables().into_iter().chain(env_vars.unwrap_or_default()).collect();
+    let request = Request::RunCode { id, language, code, variables };
     let events = guest.send(DEFAULT_USER, request).await?.into_stream();
     // The SDKs read a stream that simply ends as a success, so a failure is a last line or a broken connection.
     let lines = stream::unfold(Some(events), |events| async {

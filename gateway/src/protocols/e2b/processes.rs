@@ -117,7 +117,7 @@ pub async fn start(context: Context, body: Upload) -> Reply {
             folder: process.cwd,
             tag,
         },
-        extra_variables: BTreeMap::new(),
+        extra_variables: context.usual_variables(),
         terminal: pty.map(TerminalSize::from),
         // SDKs from before this field had an input for every command.
         has_input: stdin.unwrap_or(true),

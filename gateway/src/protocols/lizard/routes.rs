@@ -219,6 +219,8 @@ mod tests {
             operator_timeout: Duration::ZERO,
             tasks: Default::default(),
             metrics: metrics.clone(),
+            mirror: None,
+            limits: None,
         });
         let (method, uri) = request.split_once(' ').unwrap();
         let request = Request::builder().method(method).uri(uri).header("x-api-key", "a.b.c");

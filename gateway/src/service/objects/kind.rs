@@ -4,7 +4,7 @@ use std::fmt::Debug;
 
 use jiff::Timestamp;
 use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::OwnerReference};
-use kube::{Resource, ResourceExt};
+use kube::{Resource, ResourceExt, api::ObjectMeta};
 use lizard_crds::{ExposedPort, HasStatus, Reason, Sandbox, SandboxSnapshot, Volume};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -28,6 +28,11 @@ pub trait Kind:
     const IF_MISSING: &'static str = "";
 
     fn lizard_id(&self) -> Option<&str>;
+
+    /// Drops what may be large, and what the gateway never reads, from an object that it is to keep.
+    fn drop_bulk(&mut self) {
+        drop_records_of_edits(self.meta_mut());
+    }
 
     /// Whether callers have to regard it as gone.
     fn is_deleting(&self) -> bool {
@@ -55,12 +60,26 @@ pub fn not_found<K: Kind>(name_or_id: &str) -> Error {
     Error::NotFound(format!("There is no {} {name_or_id} in this namespace{}", K::NOUN, K::IF_MISSING))
 }
 
+fn drop_records_of_edits(metadata: &mut ObjectMeta) {
+    metadata.managed_fields = None;
+    if let Some(annotations) = &mut metadata.annotations {
+        annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    }
+}
+
 impl Kind for Sandbox {
     const NOUN: &'static str = "sandbox";
     const IF_MISSING: &'static str = ". If there was one, it has expired or was deleted. Create another";
 
     fn lizard_id(&self) -> Option<&str> {
         self.status.as_ref()?.sandbox_id.as_deref()
+    }
+
+    fn drop_bulk(&mut self) {
+        drop_records_of_edits(&mut self.metadata);
+        for file in &mut self.spec.files {
+            file.content = None;
+        }
     }
 
     fn gone(&self) -> Error {

@@ -28,6 +28,11 @@ pub fn random_name(prefix: &str) -> String {
     format!("{prefix}-{suffix}")
 }
 
+/// A name like those of [`random_name`], which is the same for the same `parts`.
+pub fn derived_name(prefix: &str, parts: &[&str]) -> String {
+    format!("{prefix}-{}", digest(parts, RANDOM_LENGTH))
+}
+
 /// Whether [`random_name`] could have made `name`.
 pub fn is_random_name(prefix: &str, name: &str) -> bool {
     let suffix = name.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('-'));

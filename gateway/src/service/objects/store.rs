@@ -1,25 +1,25 @@
 //! One call's requests to the API server. They are made with the gateway's own rights, so the caller's come first.
 
-use std::{pin::pin, sync::Arc};
+use std::sync::Arc;
 
-use futures::StreamExt;
 use k8s_openapi::{NamespaceResourceScope, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
     Api, Resource, ResourceExt,
     api::{ObjectMeta, Patch, PatchParams, PostParams},
     core::DeserializeGuard,
-    runtime::{WatchStreamExt, watcher::watch_object},
 };
 use lizard_crds::names::{CREATED_BY_ANNOTATION, PROXY_LABEL};
 use lizard_daemon::cluster;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::{
     delete_guard::DeleteGuard,
     kind::{Kind, not_found},
+    mirror::Mirror,
+    reader::Reader,
 };
 use crate::{
     auth::{Caller, Login},
@@ -30,7 +30,7 @@ const FIELD_MANAGER: &str = "lizard-gateway";
 
 #[derive(Clone)]
 pub struct Objects {
-    kube: kube::Client,
+    reader: Reader,
     caller: Arc<Caller>,
     audit: Arc<AuditEntry>,
     deadline: Instant,
@@ -39,13 +39,13 @@ pub struct Objects {
 
 impl Objects {
     pub fn new(
-        kube: kube::Client,
+        reader: Reader,
         caller: Arc<Caller>,
         audit: Arc<AuditEntry>,
         deadline: Instant,
         tasks: TaskTracker,
     ) -> Self {
-        Self { kube, caller, audit, deadline, tasks }
+        Self { reader, caller, audit, deadline, tasks }
     }
 
     /// When the call stops waiting for the operator, however many things it has waited for.
@@ -62,7 +62,11 @@ impl Objects {
     }
 
     pub fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {
-        Api::namespaced(self.kube.clone(), &self.caller.namespace)
+        Api::namespaced(self.reader.kube.clone(), &self.caller.namespace)
+    }
+
+    pub fn mirror<K: Kind>(&self) -> Option<&Mirror<K>> {
+        self.reader.mirror()
     }
 
     /// The metadata of an object that is made for the caller.
@@ -178,27 +182,8 @@ impl Objects {
 
     /// Like [`Self::wait_until`], but it also follows an object that is being deleted. `None` once that has gone.
     pub async fn watch<K: Kind>(&self, object: K, test: impl Fn(&K) -> bool) -> Option<K> {
-        watch_until(self.api(), object, self.deadline, test).await
+        self.reader.watch_until(object, self.deadline, test).await
     }
-}
-
-/// The object once it passes a test, or as it was last seen at the deadline. `None` once it has gone.
-pub async fn watch_until<K: Kind>(
-    api: Api<K>,
-    mut object: K,
-    deadline: Instant,
-    test: impl Fn(&K) -> bool,
-) -> Option<K> {
-    // The watch sends nothing until it is polled, and then begins with a list, so it never goes back in time.
-    let mut changes = pin!(watch_object(api, &object.name_any()).default_backoff());
-    while !test(&object) {
-        match timeout_at(deadline, changes.next()).await {
-            Ok(Some(Ok(seen))) => object = seen.filter(|seen| seen.uid() == object.uid())?,
-            Ok(Some(Err(error))) => tracing::warn!(error = cluster::describe(&error), "a watch failed"),
-            Ok(None) | Err(_) => break,
-        }
-    }
-    Some(object)
 }
 
 /// Merges `spec` and `metadata` into those of this very object, and not of a later one with its name.

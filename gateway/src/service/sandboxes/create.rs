@@ -1,7 +1,7 @@
 //! Starting a sandbox, or finding the one that has the name which the caller asks for.
 
 use kube::ResourceExt;
-use lizard_crds::{Sandbox, names::REQUESTED_NAME_ANNOTATION};
+use lizard_crds::{Egress, Network, Sandbox, names::REQUESTED_NAME_ANNOTATION};
 use lizard_daemon::cluster;
 use tokio::time::Instant;
 
@@ -11,12 +11,12 @@ use super::{
     wait::error_after_waiting,
 };
 use crate::{
-    auth::Verb,
+    auth::{Caller, Verb},
     service::{
         call::Call,
         conditions::final_error,
         error::Error,
-        objects::{Kind, object_name_for, random_name},
+        objects::{Kind, derived_name, object_name_for, random_name},
         ownership::creator,
     },
 };
@@ -51,24 +51,34 @@ pub async fn until_usable(call: &Call, sandbox: Sandbox) -> Result<Sandbox, Erro
     Ok(sandbox)
 }
 
-/// The Sandbox that callers know as `requested`, and whether this call made it. One that sleeps is not woken.
+/// The name of the object, if asking again is to give the same one.
+pub fn fixed_name(call: &Call, new: &NewSandbox) -> Option<String> {
+    if let Some(requested) = &new.metadata.name {
+        return Some(object_name_for(requested));
+    }
+    // The sandbox ends with its pod or its proxy, so no other may be given it.
+    let Caller { pod, login, username, .. } = &*call.caller;
+    let owner = pod.as_ref().map(|pod| &pod.uid).or(login.as_ref().map(|login| &login.proxy_id)).unwrap_or(username);
+    Some(derived_name("sb", &[owner, new.idempotency_key.as_ref()?]))
+}
+
+/// The Sandbox with a name from [`fixed_name`], and whether this call made it. One that sleeps is not woken.
 ///
 /// Other callers may be waiting for the same object, so a hang-up does not take it back. Its lifetime or its idle
 /// timeout bounds it.
-pub async fn get_or_start(call: &Call, requested: &str, new: &NewSandbox) -> Result<(Sandbox, bool), Error> {
-    let name = object_name_for(requested);
-    call.audit.set_object(Sandbox::NOUN, &name);
-    call.authorize::<Sandbox>(Verb::Get, Some(&name)).await?;
+pub async fn get_or_start(call: &Call, name: &str, new: &NewSandbox) -> Result<(Sandbox, bool), Error> {
+    call.audit.set_object(Sandbox::NOUN, name);
+    call.authorize::<Sandbox>(Verb::Get, Some(name)).await?;
     let mut made = None;
     while Instant::now() < call.objects.deadline() {
-        let sandbox = match call.objects.get::<Sandbox>(&name).await? {
+        let sandbox = match call.objects.get::<Sandbox>(name).await? {
             Some(sandbox) if SandboxState::of(&sandbox) == SandboxState::Deleted => {
                 clear_away(call, sandbox).await?;
                 continue;
             }
             Some(sandbox) => sandbox,
             None => {
-                let Some(sandbox) = create_named(call, requested, &name, new).await? else { continue };
+                let Some(sandbox) = create_named(call, name, new).await? else { continue };
                 made = sandbox.uid();
                 sandbox
             }
@@ -79,6 +89,7 @@ pub async fn get_or_start(call: &Call, requested: &str, new: &NewSandbox) -> Res
         };
         let has_ended = SandboxState::of(&sandbox) == SandboxState::Deleted;
         if is_usable(&sandbox) {
+            ensure_as_confined(&sandbox, new)?;
             return Ok((sandbox, is_new));
         }
         if sandbox.is_deleting() || (has_ended && !is_new) {
@@ -86,7 +97,7 @@ pub async fn get_or_start(call: &Call, requested: &str, new: &NewSandbox) -> Res
         }
         // One that never started would hand its mistake, or its place in a queue, to every later caller.
         let has_started = sandbox.status.as_ref().is_some_and(|status| status.start_time.is_some());
-        let is_discarded = !has_started && is_named(&sandbox);
+        let is_discarded = !has_started && (is_named(&sandbox) || new.metadata.name.is_none());
         if is_discarded && !discard(call, &sandbox).await? {
             continue;
         }
@@ -98,12 +109,29 @@ pub async fn get_or_start(call: &Call, requested: &str, new: &NewSandbox) -> Res
     Err(Error::TimedOut(format!("Sandbox {name} is still being deleted or replaced: try again")))
 }
 
+/// Whatever else a create asks of a sandbox that exists is left aside, but code must never be taken for confined when it is not.
+fn ensure_as_confined(sandbox: &Sandbox, new: &NewSandbox) -> Result<(), Error> {
+    let Some(asked) = new.network.as_ref().filter(|asked| asked.egress != Egress::Open) else { return Ok(()) };
+    let is_within = |has: &Network| {
+        has.egress != Egress::Open && has.allowed_hosts.iter().all(|host| asked.allowed_hosts.contains(host))
+    };
+    if sandbox.spec.network.as_ref().is_some_and(is_within) {
+        return Ok(());
+    }
+    Err(Error::Conflict(format!(
+        "Sandbox {} exists, and was not made with these limits on its network: choose another name",
+        sandbox.name_any()
+    )))
+}
+
 /// `None` if another caller was first.
-async fn create_named(call: &Call, requested: &str, name: &str, new: &NewSandbox) -> Result<Option<Sandbox>, Error> {
+async fn create_named(call: &Call, name: &str, new: &NewSandbox) -> Result<Option<Sandbox>, Error> {
     // The Secret of an earlier Sandbox with this name may still be there.
     let secret_name = random_name(&format!("{name}-env"));
     let mut object = new_sandbox::build(call, new, name, &secret_name).await?;
-    object.annotations_mut().insert(REQUESTED_NAME_ANNOTATION.to_owned(), requested.to_owned());
+    if let Some(requested) = &new.metadata.name {
+        object.annotations_mut().insert(REQUESTED_NAME_ANNOTATION.to_owned(), requested.clone());
+    }
     let (objects, env) = (call.objects.clone(), new.env.clone());
     // In a task of its own, so that a hang-up leaves no Sandbox that waits for its Secret.
     let creating = call.tasks().spawn(async move {

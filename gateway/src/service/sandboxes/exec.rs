@@ -4,12 +4,11 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use kube::ResourceExt;
 use lizard_client::SandboxId;
 use lizard_crds::Sandbox;
 use lizard_daemon::time::Moment;
 
-use super::wait::find_running;
+use super::{state::SandboxState, wait::find_running};
 use crate::{
     auth::Verb,
     cache::Cache,
@@ -23,7 +22,7 @@ use crate::{
     upstream::Account,
 };
 
-/// How long a Sandbox that runs is believed to. Without this, every call would wait for the API server.
+/// How long a Sandbox that the API server has said runs is believed to, while the mirror cannot confirm it.
 const TIME_TO_LIVE: Duration = Duration::from_secs(1);
 
 /// Where a running sandbox is at Lizard. Both fields come from its status, and never from the caller.
@@ -51,10 +50,14 @@ impl Connection<'_> {
         let Self { connector, call, name_or_id, .. } = self;
         connector.invalidate(call, name_or_id).await;
         match connector.find(call, name_or_id).await {
-            Ok(sandbox) if sandbox.id.as_ref() == Some(&self.id) => sandbox.overdue.clone().unwrap_or(error),
+            Ok(sandbox) if sandbox.lizard_id() == Some(self.id.as_str()) => {
+                // Lizard ends a sandbox whose lifetime is over, even before the operator says so.
+                if sandbox.describe_ending(Timestamp::now()).is_some() { sandbox.gone() } else { error }
+            }
             Ok(_) => Error::Unavailable(format!(
                 "Sandbox {name_or_id} has just been replaced, and nothing was done: try again"
             )),
+            Err(Error::Throttled { .. }) => error,
             Err(better_reason) => better_reason,
         }
     }
@@ -62,7 +65,7 @@ impl Connection<'_> {
 
 pub struct Connector {
     accounts: Arc<Accounts>,
-    running: Cache<CacheKey, Arc<RunningSandbox>>,
+    running: Cache<CacheKey, Arc<Sandbox>>,
 }
 
 /// All that decides which Sandbox a call finds. Callers share a cached one only if this is the same.
@@ -81,17 +84,6 @@ impl CacheKey {
     }
 }
 
-struct RunningSandbox {
-    name: String,
-    uid: String,
-    can_sleep: bool,
-    id: Option<SandboxId>,
-    account: Option<String>,
-    started_at: Option<Timestamp>,
-    /// Set if its lifetime is over, and the operator has yet to say so. Lizard ends it all the same.
-    overdue: Option<Error>,
-}
-
 impl Connector {
     pub(super) fn new(accounts: Arc<Accounts>) -> Self {
         Self { accounts, running: Cache::new(TIME_TO_LIVE) }
@@ -99,16 +91,17 @@ impl Connector {
 
     pub(super) async fn connect<'a>(&'a self, call: &'a Call, name_or_id: &'a str) -> Result<Connection<'a>, Error> {
         let sandbox = self.find(call, name_or_id).await?;
-        let Some(id) = sandbox.id.clone().filter(|id| is_plain_name(id)) else {
+        let (Some(status), Some(id)) = (&sandbox.status, sandbox.lizard_id().filter(|id| is_plain_name(id))) else {
             return Err(Error::upstream(format!("Sandbox {name_or_id} has no usable id at Lizard")));
         };
-        let keep_awake = call.waker.keep_awake(call.namespace(), &sandbox.name, &sandbox.uid);
-        let account = self.accounts.connect(sandbox.account.as_deref(), call.namespace()).await?;
-        if let Some(started_at) = sandbox.started_at {
+        let (id, can_sleep) = (SandboxId::from(id), sandbox.activity().can_sleep());
+        let keep_awake = call.waker.keep_awake(&sandbox);
+        let account = self.accounts.connect(status.account.as_deref(), call.namespace()).await?;
+        if let Some(started_at) = status.start_time {
             let age = started_at.wait_until(Timestamp::now());
             account.wait_until_visible(&id, age, call.objects.deadline()).await;
         }
-        Ok(Connection { account, id, keep_awake, can_sleep: sandbox.can_sleep, connector: self, call, name_or_id })
+        Ok(Connection { account, id, keep_awake, can_sleep, connector: self, call, name_or_id })
     }
 
     /// Has the next call read the object again.
@@ -117,31 +110,30 @@ impl Connector {
     }
 
     /// A cached sandbox may have been another caller's to find, so the rights are checked outside the cache too.
-    async fn find(&self, call: &Call, name_or_id: &str) -> Result<Arc<RunningSandbox>, Error> {
+    async fn find(&self, call: &Call, name_or_id: &str) -> Result<Arc<Sandbox>, Error> {
         call.authorize::<Sandbox>(Verb::Exec, Some(name_or_id)).await?;
-        let load = async {
-            // Boxed, since it is large and seldom needed.
-            let sandbox = Box::pin(find_running(call, Verb::Exec, name_or_id)).await?;
-            let (name, uid) = (sandbox.name_any(), sandbox.uid().unwrap_or_default());
-            let can_sleep = sandbox.activity().can_sleep();
-            let overdue = sandbox.describe_ending(Timestamp::now()).map(|_| sandbox.gone());
-            let status = sandbox.status.unwrap_or_default();
-            let id = status.sandbox_id.map(SandboxId::from);
-            Ok::<_, Error>(Arc::new(RunningSandbox {
-                name,
-                uid,
-                can_sleep,
-                id,
-                account: status.account,
-                started_at: status.start_time,
-                overdue,
-            }))
+        let mirrored = call.objects.mirror().and_then(|mirror| mirror.peek(call.namespace(), name_or_id));
+        let sandbox = match mirrored {
+            Some(sandbox) if takes_call_at_once(&sandbox, call) => sandbox,
+            _ => {
+                let load = async { find_running(call, Verb::Exec, name_or_id).await.map(Arc::new) };
+                // Boxed, since it is large and seldom needed.
+                Box::pin(self.running.get_or_load(CacheKey::new(call, name_or_id), load)).await?
+            }
         };
-        let sandbox = self.running.get_or_load(CacheKey::new(call, name_or_id), load).await?;
-        if sandbox.name != name_or_id {
-            call.audit.set_object(Sandbox::NOUN, &sandbox.name);
-            call.authorize::<Sandbox>(Verb::Exec, Some(&sandbox.name)).await?;
+        if let Some(name) = sandbox.metadata.name.as_deref().filter(|name| *name != name_or_id) {
+            call.audit.set_object(Sandbox::NOUN, name);
+            call.authorize::<Sandbox>(Verb::Exec, Some(name)).await?;
         }
         Ok(sandbox)
     }
+}
+
+/// Any other call has to wait, to wake the sandbox or to be refused, and goes by what the API server says.
+fn takes_call_at_once(sandbox: &Sandbox, call: &Call) -> bool {
+    let session_uid = call.caller.session.as_ref().map(|session| &session.spec.sandbox_ref.uid);
+    SandboxState::of(sandbox) == SandboxState::Running
+        && sandbox.metadata.deletion_timestamp.is_none()
+        && sandbox.activity().admits_calls(Timestamp::now())
+        && session_uid.is_none_or(|uid| sandbox.metadata.uid.as_ref() == Some(uid))
 }

@@ -41,18 +41,20 @@ impl Sandboxes {
     ) -> Result<SandboxInfo, E> {
         call.authorize::<Sandbox>(Verb::Create, None).await?;
         let new = input.await?;
-        let Some(name) = &new.metadata.name else {
+        let Some(name) = create::fixed_name(call, &new) else {
             let sandbox = create::start(call, new).await?;
             return Ok(self.describe(call, &with_finite_lifetime(call, sandbox).await?));
         };
-        let (sandbox, is_new) = create::get_or_start(call, name, &new).await?;
+        let (sandbox, is_new) = create::get_or_start(call, &name, &new).await?;
         let sandbox = with_finite_lifetime(call, sandbox).await?;
         if is_new {
             // An earlier one with this name may be in the cache.
             self.connector.invalidate(call, &sandbox.name_any()).await;
         }
         let mut info = self.describe(call, &sandbox);
-        info.metadata.insert(metadata::CREATED.to_owned(), is_new.to_string());
+        if new.metadata.name.is_some() {
+            info.metadata.insert(metadata::CREATED.to_owned(), is_new.to_string());
+        }
         Ok(info)
     }
 
@@ -72,7 +74,8 @@ impl Sandboxes {
     /// Every sandbox of the namespace that has not ended.
     pub async fn list(&self, call: &Call) -> Result<Vec<SandboxInfo>, Error> {
         call.authorize::<Sandbox>(Verb::List, None).await?;
-        let sandboxes = call.objects.list::<Sandbox>().await?;
+        let sandboxes = call.list::<Sandbox>().await?;
+        call.charge_for_rows(sandboxes.len()).await?;
         let live = sandboxes.iter().filter(|sandbox| SandboxState::of(sandbox) != SandboxState::Deleted);
         Ok(live.map(|sandbox| self.describe(call, sandbox)).collect())
     }

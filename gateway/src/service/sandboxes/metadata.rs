@@ -20,6 +20,7 @@ pub const CREATED: &str = "k8s-created";
 const SLEEPING: &str = "k8s-sleeping";
 
 const LONGEST_NAME: usize = 1024;
+const LONGEST_VALUE: usize = 255;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Metadata {
@@ -57,6 +58,11 @@ impl Metadata {
                     return Err(invalid(&format!(
                         "keys that start with k8s- are the operator's. Write {NAME}, {IDLE_TIMEOUT}, {KEEP_PAUSED_FOR} or \
                          {LABEL_PREFIX}KEY, or choose another"
+                    )));
+                }
+                _ if value.chars().count() > LONGEST_VALUE => {
+                    return Err(invalid(&format!(
+                        "write at most {LONGEST_VALUE} characters, which is all that Lizard takes"
                     )));
                 }
                 _ => drop(metadata.tags.insert(key, value)),

@@ -47,6 +47,8 @@ pub struct NewSandbox {
     /// With an idle timeout, the client's default is left out.
     pub lifetime: Option<Choice<Lifetime>>,
     pub metadata: Metadata,
+    /// A caller that repeats it gets the same sandbox again. A name in `metadata` goes before it.
+    pub idempotency_key: Option<String>,
     pub env: BTreeMap<String, String>,
     /// The name or id of a volume to attach.
     pub volume: Option<String>,
@@ -164,6 +166,14 @@ async fn choose_region_and_lifetime(
     let can_sleep = spec.sleeps_after(policies.default_idle_timeout()).is_some();
     match new.lifetime {
         Some(Choice::Chosen(lifetime)) => spec.lifetime = Some(lifetime),
+        Some(Choice::ClientDefault(lifetime))
+            if new.metadata.idle_timeout == Some(Lifetime::Unlimited) && spec.lifetime.is_none() =>
+        {
+            return Err(Error::Invalid(format!(
+                "With k8s-idle-timeout unlimited it never sleeps, and so would be deleted after the SDK's default timeout of \
+                 {lifetime}: write a duration there, such as 10m"
+            )));
+        }
         Some(Choice::ClientDefault(lifetime)) if !can_sleep => spec.lifetime = spec.lifetime.or(Some(lifetime)),
         _ => {}
     }

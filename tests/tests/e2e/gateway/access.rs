@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD as BASE64;
 use ring::rand::SystemRandom;
-use ring::signature::{ECDSA_P384_SHA384_FIXED_SIGNING, EcdsaKeyPair};
+use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 
 use super::*;
 
@@ -73,7 +73,7 @@ pub(super) fn shifted_token(g: &GatewayFixture, seconds: i64) -> Result<String> 
     }
     let (signed, random) = (format!("{header}.{}", BASE64.encode(claims.to_string())), SystemRandom::new());
     let key =
-        EcdsaKeyPair::from_pkcs8(&ECDSA_P384_SHA384_FIXED_SIGNING, &g.cluster.token_key()?.serialize_der(), &random);
+        EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, &g.cluster.token_key()?.serialize_der(), &random);
     let signature = key.ok().and_then(|key| key.sign(&random, signed.as_bytes()).ok()).context("cannot sign")?;
     Ok(format!("{signed}.{}", BASE64.encode(signature)))
 }

@@ -15,6 +15,7 @@ mod refusals;
 mod secrecy;
 mod serving;
 mod sessions;
+mod sharing;
 mod sidecar;
 mod sleeping;
 mod storage;

@@ -128,7 +128,7 @@ spec:
     );
     g.kubectl.apply(&narrow).await?;
     let burst = async || {
-        let replies = try_join_all((0..40).map(|_| g.door.request("GET /api/sandboxes").send())).await?;
+        let replies = try_join_all((0..40).map(|_| g.door.request("GET /api/projects/any/volumes").send())).await?;
         let failed = replies.into_iter().filter(|reply| reply.status() != 200);
         Ok(failed
             .map(|reply| (reply.status().as_u16(), reply.headers().get("retry-after").cloned()))
