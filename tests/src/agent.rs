@@ -14,7 +14,7 @@ use crate::{Kind, Namespace, Object};
 pub const POD: Kind = Kind { group: "", version: "v1", name: "Pod", plural: "pods" };
 const SERVICE_ACCOUNT: Kind = Kind { group: "", version: "v1", name: "ServiceAccount", plural: "serviceaccounts" };
 const RBAC: &str = "rbac.authorization.k8s.io";
-const ROLE: Kind = Kind { group: RBAC, version: "v1", name: "Role", plural: "roles" };
+pub(crate) const ROLE: Kind = Kind { group: RBAC, version: "v1", name: "Role", plural: "roles" };
 const ROLE_BINDING: Kind = Kind { group: RBAC, version: "v1", name: "RoleBinding", plural: "rolebindings" };
 
 pub struct Agent {

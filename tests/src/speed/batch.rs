@@ -10,7 +10,7 @@ use super::observer::Observer;
 use super::trial::operator;
 use super::{BatchSizes, Options, Round, usage};
 use crate::poll::DEADLINE;
-use crate::{BATCH, CONFIG_MAP, Fixture, Store};
+use crate::{BATCH, CONFIG_MAP, Fixture, SANDBOX, Store};
 
 const WHOSE: &str = "operator";
 const GLANCE: Duration = Duration::from_millis(250);
@@ -57,7 +57,7 @@ async fn measure(options: &Options, count: usize, longest: Duration) -> Result<F
     let f = Fixture::on(options.cluster().await?, &format!("bench-{}", crate::random_word(8))).await?;
     let store = Store::start(f.directory()).await?;
     let operator = operator(&f, None).flag("--output-endpoints", &store.endpoint).start().await?.process();
-    let observer = Observer::start(&f).await?;
+    let observer = Observer::start(&f, SANDBOX).await?;
     let command = ["sleep".to_owned(), job_time.as_secs().to_string()];
     let template = json!({"sandbox": {"template": "base", "command": command, "outputStore": store.share(&f).await?}});
     let spec = json!({"template": template, "itemsFrom": {"configMapKeyRefs": upload(&f, count).await?}, "parallelism": places});

@@ -1,9 +1,14 @@
 //! A burst of sandboxes, from the first apply until all are Ready, and then until all have gone.
 
 use anyhow::{Context, Result};
+use lizard_emulator::control::{Fault, Operation};
+use serde_json::json;
+use tokio::time::Instant;
 
+use super::observer::Seen;
 use super::trial::{Contender, Trial, names};
 use super::{Options, Round, in_turn, usage};
+use crate::BATCH;
 
 const CURVE_POINTS: usize = 50;
 
@@ -51,5 +56,19 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
         round.note(whose, "deletes a second", count / trial.delete_all(&names).await?);
         round.note(whose, "API server's CPU for each delete, ms", (usage::cpu_ms(&api_server)? - server_cpu) / count);
     }
+    let trial = Trial::begin(cluster, Contender::Operator, None).await?;
+    round.note("operator", "starts a second in a batch", count / start_batch(&trial, names.len()).await?);
     Ok(())
+}
+
+/// The seconds until each item has its sandbox. No job runs, since the emulator would take the cores for that.
+async fn start_batch(trial: &Trial, count: usize) -> Result<f64> {
+    trial.f.lizard.inject(Fault::hold().on(Operation::Exec)).await?;
+    let template = json!({"sandbox": {"template": "base", "command": ["true"]}});
+    let began = Instant::now();
+    trial.f.apply(BATCH, "burst", json!({"template": template, "count": count, "parallelism": count})).await?;
+    let bound = |seen: &Seen| seen.statuses.values().filter(|status| status.sandbox_id.is_some()).count();
+    trial.observer.count_to("items with a sandbox", count, bound).await?;
+    let seconds = began.elapsed().as_secs_f64();
+    trial.ensure_creates(count).await.map(|()| seconds)
 }

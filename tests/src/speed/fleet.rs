@@ -9,9 +9,10 @@ use reqwest::Method;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
-use super::requests::sandboxes;
+use super::requests::requests;
 use super::trial::{Contender, Trial, names, operator};
 use super::{Options, Round, in_turn, usage};
+use crate::SANDBOX;
 use crate::process::{Process, Signal};
 
 /// How many of the operator's intervals the look at the settled fleet lasts. At full length that outlasts the 90 s after
@@ -74,7 +75,7 @@ async fn list(trial: &Trial) -> Result<f64> {
 
     let (f, began, mut params) = (&trial.f, Instant::now(), ListParams::default().limit(500));
     loop {
-        let page: Page = f.client.request(sandboxes(f).list(&params)?).await?;
+        let page: Page = f.client.request(requests(f, SANDBOX).list(&params)?).await?;
         params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
         if params.continue_token.is_none() {
             break;

@@ -1,22 +1,33 @@
-//! The floor: only the calls that no operator can avoid. It watches nothing, remembers in memory, and survives nothing.
+//! The floor, which is the API server's real limit: only the calls that no operator can avoid, on a kind that has no
+//! schema. It watches nothing, remembers in memory, and survives nothing.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use kube::Client;
-use kube::api::{Patch, PatchParams};
+use kube::api::{DynamicObject, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::core::Request;
+use kube::{Api, Client};
 use lizard_client::NewSandbox;
 use lizard_crds::names::FINALIZER;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
-use super::requests::{AT_ONCE, sandboxes};
-use crate::Fixture;
+use super::requests::{AT_ONCE, requests};
+use crate::agent::ROLE;
+use crate::poll::Probe;
+use crate::{Fixture, Kind};
+
+pub const BARE: Kind = Kind { group: "bench.example.com", version: "v1", name: "Bare", plural: "bares" };
+const DEFINITION: Kind = Kind {
+    group: "apiextensions.k8s.io",
+    version: "v1",
+    name: "CustomResourceDefinition",
+    plural: "customresourcedefinitions",
+};
 
 pub struct Floor {
     /// As the operator's ServiceAccount, so that the API server does the same work for both.
@@ -34,9 +45,14 @@ impl Floor {
         let kubeconfig = Kubeconfig::read_from(&f.identity.kubeconfig)?;
         let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await?;
         config.proxy_url = None;
+        let (kube, sandboxes): (Client, _) = (config.try_into()?, requests(f, BARE));
+        define(f).await?;
+        let list =
+            async || Ok(Probe::when(kube.request_text(sandboxes.list(&Default::default())?).await, Result::is_ok));
+        f.poll("the bare kind and its role to take effect", list).await??;
         Ok(Self {
-            kube: config.try_into()?,
-            sandboxes: sandboxes(f),
+            kube,
+            sandboxes,
             writes: Semaphore::new(AT_ONCE),
             lizard: lizard_client::Client::new(f.lizard.url.parse()?, f.lizard.key.parse()?, Default::default())?,
             new: NewSandbox {
@@ -88,4 +104,23 @@ impl Floor {
         self.kube.request_text(request?).await?;
         Ok(())
     }
+}
+
+async fn define(f: &Fixture) -> Result<()> {
+    let Kind { group, version, name: kind, plural } = BARE;
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let name = format!("{plural}.{group}");
+    let definition = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": DEFINITION.name, "metadata": {"name": name},
+        "spec": {
+        "group": group,
+        "names": {"kind": kind, "plural": plural},
+        "scope": "Namespaced",
+        "versions": [{"name": version, "served": true, "storage": true, "schema": schema, "subresources": {"status": {}}}],
+    }});
+    let definitions = Api::<DynamicObject>::all_with(f.client.clone(), &DEFINITION.resource());
+    definitions.patch(&name, &PatchParams::apply("bench"), &Patch::Apply(definition)).await?;
+    f.apply_object(ROLE, plural, json!({"rules": [{"apiGroups": [group], "resources": ["*"], "verbs": ["*"]}]}))
+        .await?;
+    let user = format!("--user={}", f.identity.username());
+    f.kubectl.run(["create", "rolebinding", plural, "--role", plural, &user]).await.map(drop)
 }

@@ -28,20 +28,14 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
     let (g, upstream) = (GatewayFixture::on(trial.f, &[]).await?, Upstream::start(options.stream_bytes).await?);
     g.gateway.kill();
     let command = g.gateway_command().env("LIZARD_API_URL", format!("http://{}", upstream.address));
+    // As many threads as nginx has. All callers have one token, and so would meet one caller's limit.
+    let command = command.flags(&[("--threads", "1"), ("--calls-per-second", "1000000")]);
     let door = Door::to(&g, command.spawn()?, &g.agent.token).await?;
     let gateway: SocketAddr = door.url.trim_start_matches("http://").parse()?;
     round.note("gateway", "memory when idle, MiB", usage::resident_mib(&door.process)?);
 
-    let head = |method: &str, path: String, length: u64| {
-        format!(
-            "{method} /api/sandboxes/{path} HTTP/1.1\r\nhost: localhost\r\nx-api-key: {}\r\n\
-             content-type: application/json\r\ncontent-length: {length}\r\n\r\n",
-            door.key
-        )
-    };
-    let exec = |name| head("POST", format!("{name}/exec"), EXEC.len() as u64) + EXEC;
-    let read = |name, file| head("GET", format!("{name}/files?path={file}"), 0);
-    let callers: Vec<_> = names.iter().map(|name| [exec(name), read(name, "small-file")]).collect();
+    let read = |name, file| head(&door.key, &format!("GET /api/sandboxes/{name}/files?path={file}"), 0);
+    let callers: Vec<_> = names.iter().map(|name| [exec(&door.key, name), read(name, "small-file")]).collect();
 
     // Streams come first, while no memory lies free from the small calls that could hide a growth.
     let mut connection = Connection::to(gateway).await?;
@@ -49,7 +43,7 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
     let streams = async {
         let received = connection.call(&read(&names[0], LARGE_FILE), 0).await?;
         ensure!(received == options.stream_bytes, "{received} bytes came of {}", options.stream_bytes);
-        connection.call(&head("POST", format!("{}/files", names[0]), received), received).await
+        connection.call(&head(&door.key, &format!("POST /api/sandboxes/{}/files", names[0]), received), received).await
     };
     let (before, mut most) = (usage::resident_mib(&door.process)?, 0.0);
     tokio::select! { streamed = streams => streamed?, Err(error) = sample(&door.process, &mut most) => return Err(error) };
@@ -71,6 +65,17 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
     Ok(())
 }
 
+pub(super) fn head(key: &str, route: &str, length: u64) -> String {
+    format!(
+        "{route} HTTP/1.1\r\nhost: localhost\r\nx-api-key: {key}\r\ncontent-type: application/json\r\n\
+         content-length: {length}\r\n\r\n"
+    )
+}
+
+pub(super) fn exec(key: &str, sandbox: &str) -> String {
+    head(key, &format!("POST /api/sandboxes/{sandbox}/exec"), EXEC.len() as u64) + EXEC
+}
+
 async fn sample(process: &Process, most: &mut f64) -> Result<Infallible> {
     loop {
         *most = most.max(usage::resident_mib(process)?);
@@ -79,7 +84,12 @@ async fn sample(process: &Process, most: &mut f64) -> Result<Infallible> {
 }
 
 /// The milliseconds that each call took. Each caller makes at least one, and sends its messages in turn.
-async fn load(address: SocketAddr, callers: &[[String; 2]], pace: Duration, span: Duration) -> Result<Vec<f64>> {
+pub(super) async fn load(
+    address: SocketAddr,
+    callers: &[[String; 2]],
+    pace: Duration,
+    span: Duration,
+) -> Result<Vec<f64>> {
     let began = Instant::now();
     let callers = callers.iter().enumerate().map(async |(index, messages)| {
         let (mut times, mut open) = (Vec::new(), None);

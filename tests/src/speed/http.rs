@@ -25,10 +25,15 @@ impl Connection {
 
     /// Sends `message` and so many bytes more, and gives the length of the reply, which has to be a success.
     pub async fn call(&mut self, message: &str, filler: u64) -> Result<u64> {
-        self.send(message, filler).await?;
-        let (status, length) = self.receive().await?;
+        let (status, length) = self.exchange(message, filler).await?;
         ensure!(status.starts_with("HTTP/1.1 200"), "a call was answered {status}");
         Ok(length)
+    }
+
+    /// The same for any reply, with its first line.
+    pub async fn exchange(&mut self, message: &str, filler: u64) -> Result<(String, u64)> {
+        self.send(message, filler).await?;
+        self.receive().await
     }
 
     async fn send(&mut self, message: &str, filler: u64) -> Result<()> {

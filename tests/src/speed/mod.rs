@@ -13,9 +13,11 @@ mod burst;
 mod commands;
 mod expiry;
 mod fleet;
+mod flood;
 mod floor;
 mod gateway;
 mod http;
+mod jobs;
 mod observer;
 mod outputs;
 mod plot;
@@ -51,6 +53,8 @@ impl Round {
             Scenario::Batch => batch::run(&mut round, options).await,
             Scenario::LargeBatch => batch::run_large(&mut round, options).await,
             Scenario::Gateway => gateway::run(&mut round, number, options).await,
+            Scenario::Jobs => jobs::run(&mut round, options).await,
+            Scenario::Flood => flood::run(&mut round, options).await,
             Scenario::Commands => commands::run(&mut round, number, options).await,
         }?;
         Ok(round)

@@ -8,17 +8,18 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures::StreamExt;
+use kube::ResourceExt;
+use kube::api::DynamicObject;
 use kube::runtime::WatchStreamExt;
 use kube::runtime::watcher::{Event, watcher};
-use kube::{Api, ResourceExt};
+use lizard_crds::SandboxStatus;
 use lizard_crds::names::condition;
-use lizard_crds::{Sandbox, SandboxStatus};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
-use crate::Namespace;
 use crate::poll::Probe;
+use crate::{Kind, Namespace};
 
 /// A wait has its deadline for each so many objects, so that a large fleet only has to make progress.
 const STEP: usize = 500;
@@ -35,7 +36,7 @@ pub struct Seen {
 }
 
 impl Seen {
-    fn take(&mut self, event: Event<Sandbox>) {
+    fn take(&mut self, event: Event<DynamicObject>) {
         let was_empty = self.statuses.is_empty();
         match event {
             Event::Apply(sandbox) => {
@@ -55,8 +56,9 @@ impl Seen {
         }
     }
 
-    fn read(&mut self, sandbox: Sandbox) -> (String, SandboxStatus) {
-        let (name, status) = (sandbox.name_any(), sandbox.status.unwrap_or_default());
+    fn read(&mut self, mut sandbox: DynamicObject) -> (String, SandboxStatus) {
+        let (name, status) = (sandbox.name_any(), sandbox.data["status"].take());
+        let status: SandboxStatus = serde_json::from_value(status).unwrap_or_default();
         if status.summary.holding(condition::READY).is_some() {
             self.ready_at.entry(name.clone()).or_insert_with(Instant::now);
         }
@@ -71,9 +73,9 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub async fn start(namespace: &Namespace) -> Result<Self> {
+    pub async fn start(namespace: &Namespace, kind: Kind) -> Result<Self> {
         let (seen, mut watch) = (Arc::new(Mutex::new(Seen::default())), JoinSet::new());
-        let events = watcher(Api::namespaced(namespace.client.clone(), &namespace.name), Default::default());
+        let events = watcher(namespace.api(kind), Default::default());
         let noted = seen.clone();
         watch.spawn(async move {
             let mut events = pin!(events.default_backoff());

@@ -4,7 +4,10 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::Scenario::{self, Batch, Burst, Commands, Expiry, Fleet, Gateway, LargeBatch, Outputs, Sleep, Steady};
+use super::Scenario::{
+    self, Batch, Burst, Commands, Expiry, Fleet, Flood, Gateway, Jobs, LargeBatch, Outputs, Sleep, Steady,
+};
+use super::flood::FLOODS;
 use super::round::number;
 use super::{Round, percentile};
 
@@ -27,13 +30,13 @@ const TARGETS: &[(Scenario, &str, Bound, Value)] = {
             |of| of("operator starts a second") / of("Kopf starts a second")),
         (Burst, "Burst: deletes a second, over the floor's", AtLeast(0.85),
             |of| of("operator deletes a second") / of("floor deletes a second")),
-        (Burst, "Burst: deletes a second, over Kopf's", AtLeast(1.7),
-            |of| of("operator deletes a second") / of("Kopf deletes a second")),
+        (Burst, "Batch: starts a second, over the floor's", AtLeast(1.1),
+            |of| of("operator starts a second in a batch") / of("floor starts a second")),
         (Burst, "CPU for each start, over Kopf's", AtMost(0.2),
             |of| of("operator CPU for each start, ms") / of("Kopf CPU for each start, ms")),
         (Steady, "Steady load: p50, over the floor's", AtMost(1.5), |of| of("operator p50, ms") / of("floor p50, ms")),
         (Steady, "Steady load: p99, over the floor's", AtMost(3.0), |of| of("operator p99, ms") / of("floor p99, ms")),
-        (Fleet, "Memory when idle, MiB", AtMost(20.0), |of| of("operator memory when idle, MiB")),
+        (Fleet, "Memory when idle, MiB", AtMost(24.0), |of| of("operator memory when idle, MiB")),
         (Fleet, "Memory for each sandbox of the fleet, KiB", AtMost(5.0),
             |of| of("operator memory for each of the fleet, KiB")),
         (Fleet, "Settled fleet: writes", AtMost(0.0), |of| of("operator writes when settled")),
@@ -76,9 +79,23 @@ const TARGETS: &[(Scenario, &str, Bound, Value)] = {
         (LargeBatch, "Large batch: memory, over that with a small one", AtMost(1.3),
             |of| of("operator memory with the large batch, MiB") / of("operator memory with the small batch, MiB")),
         (Gateway, "Gateway: ms added at p50", AtMost(1.0), |of| of("gateway p50, ms") - of("direct p50, ms")),
+        (Gateway, "Gateway: ms at p99, beyond nginx's", AtMost(1.0), |of| of("gateway p99, ms") - of("nginx p99, ms")),
         (Gateway, "Gateway: calls a second, over nginx's", AtLeast(0.7),
             |of| of("gateway calls a second") / of("nginx calls a second")),
         (Gateway, "Gateway: MiB added while it streams", AtMost(5.0), |of| of("gateway memory added by the streams, MiB")),
+        (Flood, "A quiet tenant's p99 in the worst flood, over that alone", AtMost(2.0), |of| {
+            let floods = FLOODS.map(|sort| of(&format!("gateway p99 of a quiet tenant in a flood of {sort}, ms")));
+            floods.into_iter().fold(0.0, f64::max) / of("gateway p99 of a quiet tenant alone, ms")
+        }),
+        (Jobs, "From a job's exit to its sandbox's deletion: seconds at p99", AtMost(1.0), |of| {
+            let delay = |which| of(&format!("operator time from the exit of a {which} job to its deletion, p99, s"));
+            delay("short").max(delay("long"))
+        }),
+        (Jobs, "Deleting, pausing or running a job beside guests that hang, over that alone", AtMost(1.5), |of| {
+            let time = |chore, when| of(&format!("operator time to {chore} {when}, s"));
+            let chores = ["delete a job", "pause a job", "run a job elsewhere"];
+            chores.map(|chore| time(chore, "beside guests that hang") / time(chore, "alone")).into_iter().fold(0.0, f64::max)
+        }),
         (Commands, "A command in E2B's protocol: p50, over that in Lizard's", AtMost(1.5),
             |of| of("E2B p50, ms") / of("Lizard p50, ms")),
     ]

@@ -30,6 +30,10 @@ pub enum Scenario {
     LargeBatch,
     /// Small calls and large streams through the gateway
     Gateway,
+    /// Time the end of jobs, and what guests that hang cost the others
+    Jobs,
+    /// Time a quiet tenant's calls while another floods the gateway
+    Flood,
     /// A short command in Lizard's protocol, and in E2B's
     Commands,
 }

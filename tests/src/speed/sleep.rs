@@ -24,7 +24,9 @@ pub async fn run(round: &mut Round, options: &Options) -> Result<()> {
     let interval = options.duration / 2;
     let Trial { observer, process, f, .. } =
         Trial::begin(options.cluster().await?, Contender::Operator, Some(interval)).await?;
-    let (operator, g) = (process.context("there is no operator")?, GatewayFixture::on(f, &[]).await?);
+    // One caller stands for all the backends that would make such a fleet.
+    let g = GatewayFixture::on(f, &[("--cluster-calls-per-second", "10000")]).await?;
+    let operator = process.context("there is no operator")?;
     // Ten thousand guests do not fit on one machine, so the look for processes is answered for them.
     let nothing_runs = Fault::reply(200, json!({"stdout": "", "stderr": "", "exitCode": 0}));
     g.lizard.inject(nothing_runs.on(Operation::Exec)).await?;

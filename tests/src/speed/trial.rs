@@ -6,20 +6,18 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use futures::TryStreamExt;
 use futures::stream::FuturesUnordered;
-use kube::Resource;
 use kube::api::{Patch, PatchParams};
-use lizard_crds::Sandbox;
 use lizard_emulator::control::Operation;
 use serde_json::json;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep};
 
-use super::floor::Floor;
+use super::floor::{BARE, Floor};
 use super::observer::Observer;
-use super::requests::{AT_ONCE, sandboxes};
+use super::requests::{AT_ONCE, requests};
 use crate::poll::Probe;
 use crate::process::Process;
-use crate::{Cluster, Fixture, OperatorCommand, programs};
+use crate::{Cluster, Fixture, Kind, OperatorCommand, SANDBOX, programs};
 
 /// How long the emulator takes over a create.
 pub const CREATE_TIME: Duration = Duration::from_millis(300);
@@ -47,6 +45,7 @@ pub struct Trial {
     pub process: Option<Arc<Process>>,
     pub floor: Option<Floor>,
     pub f: Fixture,
+    kind: Kind,
     requests: Semaphore,
 }
 
@@ -60,7 +59,15 @@ impl Trial {
             Contender::Kopf => (Some(Arc::new(kopf(&f)?)), None),
             Contender::Floor => (None, Some(Floor::new(&f).await?)),
         };
-        let trial = Self { observer: Observer::start(&f).await?, process, floor, f, requests: Semaphore::new(AT_ONCE) };
+        let kind = if floor.is_some() { BARE } else { SANDBOX };
+        let trial = Self {
+            observer: Observer::start(&f, kind).await?,
+            process,
+            floor,
+            f,
+            kind,
+            requests: Semaphore::new(AT_ONCE),
+        };
         let first = names("first", 1);
         trial.start_all(&first).await?;
         trial.delete_all(&first).await?;
@@ -80,12 +87,15 @@ impl Trial {
     pub async fn apply(&self, name: &str, lifetime: &str) -> Result<()> {
         let _turn = self.requests.acquire().await?;
         let manifest = Patch::Apply(json!({
-            "apiVersion": Sandbox::api_version(&()),
-            "kind": Sandbox::kind(&()),
+            "apiVersion": self.kind.resource().api_version,
+            "kind": self.kind.name,
             "metadata": {"name": name},
             "spec": {"template": "base", "lifetime": lifetime},
         }));
-        self.f.client.request_text(sandboxes(&self.f).patch(name, &PatchParams::apply("bench"), &manifest)?).await?;
+        self.f
+            .client
+            .request_text(requests(&self.f, self.kind).patch(name, &PatchParams::apply("bench"), &manifest)?)
+            .await?;
         Ok(())
     }
 
@@ -103,7 +113,7 @@ impl Trial {
         let began = Instant::now();
         let delete = async |name: &String| {
             let turn = self.requests.acquire().await?;
-            self.f.client.request_text(sandboxes(&self.f).delete(name, &Default::default())?).await?;
+            self.f.client.request_text(requests(&self.f, self.kind).delete(name, &Default::default())?).await?;
             drop(turn);
             match &self.floor {
                 Some(floor) => floor.stop(name).await,

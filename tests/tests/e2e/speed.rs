@@ -38,6 +38,8 @@ async fn every_scenario_runs_and_every_target_without_a_peer_gets_a_figure() -> 
         Scenario::Outputs,
         Scenario::Gateway,
         Scenario::Commands,
+        Scenario::Jobs,
+        Scenario::Flood,
     ];
     let rounds = try_join_all(scenarios.map(|scenario| Round::run(scenario, 0, &options))).await?;
 
