@@ -14,6 +14,9 @@ pub async fn sandboxes(
     flags: &Logs,
     cleanup: &Cleanup,
 ) -> Result<Vec<String>> {
+    if let Some((index, total)) = flags.index.zip(batch.checkpoint().map(|checkpoint| checkpoint.total)) {
+        ensure!(index < total, "{} has {total} items: give an index below that", batch.title());
+    }
     let is_stored = |index| batch.checkpoint().is_some_and(|seen| seen.store.is_some() && seen.done.contains(index));
     if let Some(index) = flags.index.filter(|index| is_stored(*index)) {
         return print_stored(cluster, batch, index, flags, cleanup).await.map(|()| Vec::new());

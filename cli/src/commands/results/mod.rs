@@ -5,7 +5,10 @@
 mod folders;
 mod rows;
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, Result, ensure};
 use futures::{StreamExt, stream};
@@ -14,6 +17,7 @@ use lizard_crds::{
     batch::{Checkpoint, HandedItem, ItemAttempt, ItemResult},
     handover::HandedFile,
     names::OUTPUT_KEY,
+    outputs::file_name,
 };
 
 use self::{
@@ -62,8 +66,10 @@ pub async fn results(cluster: &Cluster, flags: &Results, cleanup: &Cleanup) -> R
     }
     let template = checkpoint.template.as_ref().or(batch.spec.template.as_ref());
     let outputs = template.iter().flat_map(|template| &template.sandbox.outputs).map(|output| output.name.clone());
-    let mut writer = Writer::begin(flags.output, outputs.collect()).await?;
-    let reader = Reader { cluster, cleanup, flags, checkpoint: &checkpoint, downloader: Downloader::default() };
+    let outputs: Vec<_> = outputs.collect();
+    let mut writer = Writer::begin(flags.output, outputs.clone()).await?;
+    let reader =
+        Reader { cluster, cleanup, flags, checkpoint: &checkpoint, outputs, downloader: Downloader::default() };
 
     let (mut folders, mut code) = (flags.dir.clone().map(Folders::new), 0);
     let indexes: Vec<_> = checkpoint.done.iter().collect();
@@ -116,6 +122,8 @@ struct Reader<'a> {
     cleanup: &'a Cleanup,
     flags: &'a Results,
     checkpoint: &'a Checkpoint,
+    /// The names of those that the template declares.
+    outputs: Vec<String>,
     downloader: Downloader,
 }
 
@@ -125,6 +133,18 @@ impl Reader<'_> {
         let mut row = Row::new(item.index, !self.checkpoint.failed.contains(item.index), item.result.as_ref());
         let fetched = self.fill(&mut row, item, folder).await;
         (row, fetched)
+    }
+
+    /// A score that an earlier run left in the folder must not pass for one of this run.
+    fn remove_stale(&self, folder: &Path, files: &[HandedFile]) -> Result<()> {
+        let possible = self.outputs.iter().flat_map(|name| [false, true].map(|is_archive| file_name(name, is_archive)));
+        for name in possible.chain([OUTPUT_KEY.to_owned()]) {
+            let path = folder.join(&name);
+            if path.is_file() && !files.iter().any(|file| file.saved.file_name() == name) {
+                std::fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+            }
+        }
+        Ok(())
     }
 
     async fn fill(&self, row: &mut Row, item: &Item, folder: Option<PathBuf>) -> Result<()> {
@@ -140,6 +160,9 @@ impl Reader<'_> {
             Files::Of(sandbox) => &results::of(self.cluster, sandbox, self.cleanup).await?,
             Files::Linked(files) => files,
         };
+        if let Some(folder) = &folder {
+            self.remove_stale(folder, files)?;
+        }
         for file in files {
             if let Some(folder) = &folder {
                 self.downloader.save(file, folder).await?;

@@ -51,6 +51,11 @@ fn json_lines(text: &str) -> Result<Vec<Row>, InvalidItems> {
     let lines = (1..).zip(text.lines().map(|json| json.trim_start_matches('\u{feff}').trim()));
     for (line, json) in lines.filter(|(_, json)| !json.is_empty()) {
         let fields: Map<String, Value> = serde_json::from_str(json).map_err(|error| {
+            let at_fault = json.get(error.column().saturating_sub(1)..).unwrap_or_default();
+            // Python writes these unless it is told not to.
+            if at_fault.starts_with("NaN") || at_fault.starts_with("Infinity") {
+                return InvalidItems::at(line, "JSON has no NaN and no Infinity: write null");
+            }
             let cause =
                 format!("it is not a JSON object from column {} on: write a whole one on each line", error.column());
             InvalidItems::at(line, cause)

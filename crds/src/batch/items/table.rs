@@ -9,8 +9,8 @@ const DELIMITERS: [u8; 4] = *b",;\t|";
 /// A line that no file has. The reader takes a quote that is never closed to run to the end, and then this is missing.
 const END: &str = "\0";
 
-/// A record, and the line that it begins on.
-type Record = (usize, StringRecord);
+/// The line that a record begins on, the record, and the text from there on.
+type Record<'a> = (usize, StringRecord, &'a str);
 
 /// `text` has only LF for line ends.
 pub fn parse(text: &str) -> Result<Vec<Row>, InvalidItems> {
@@ -19,7 +19,7 @@ pub fn parse(text: &str) -> Result<Vec<Row>, InvalidItems> {
         return rows(&format!("{}\n{END}", &text["sep=,".len()..]), *delimiter);
     }
     let text = format!("{text}\n{END}");
-    let width = |delimiter| records(&text, delimiter).next().map_or(0, |(_, header)| header.len());
+    let width = |delimiter| records(&text, delimiter).next().map_or(0, |(_, header, _)| header.len());
     let mut candidates: Vec<_> = DELIMITERS.into_iter().filter(|delimiter| width(*delimiter) > 1).collect();
     candidates.sort_by_key(|delimiter| std::cmp::Reverse(width(*delimiter)));
     let Some(&widest) = candidates.first() else { return one_column(&text) };
@@ -40,7 +40,7 @@ pub fn parse(text: &str) -> Result<Vec<Row>, InvalidItems> {
 /// A title above a table looks like the header of a single column.
 fn one_column(text: &str) -> Result<Vec<Row>, InvalidItems> {
     for delimiter in DELIMITERS {
-        let widths: Vec<_> = records(text, delimiter).map(|(_, record)| record.len()).collect();
+        let widths: Vec<_> = records(text, delimiter).map(|(_, record, _)| record.len()).collect();
         if let [.., before, last, _end] = widths[..]
             && last > 1
             && last == before
@@ -52,7 +52,7 @@ fn one_column(text: &str) -> Result<Vec<Row>, InvalidItems> {
 }
 
 /// Those that are not blank.
-fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
+fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record<'_>> {
     let reader =
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
     // With rows of any length, text cannot fail to be read.
@@ -61,20 +61,24 @@ fn records(text: &str, delimiter: u8) -> impl Iterator<Item = Record> {
         // A position is from before the empty lines that the reader has skipped.
         let (line, byte) = record.position().map_or((1, 0), |position| (position.line(), position.byte()));
         let skipped = text.as_bytes().iter().skip(byte as usize).take_while(|byte| **byte == b'\n').count();
-        (line as usize + skipped, record)
+        (line as usize + skipped, record, text.get(byte as usize + skipped..).unwrap_or_default())
     })
 }
 
 fn rows(text: &str, delimiter: u8) -> Result<Vec<Row>, InvalidItems> {
     let mut columns: Option<(usize, Vec<String>)> = None;
     let (mut rows, mut is_spaced) = (Vec::new(), false);
-    for (line, mut record) in records(text, delimiter) {
+    for (line, mut record, written) in records(text, delimiter) {
         match record.iter().next_back() {
             Some(END) => break,
             Some(last) if last.ends_with(END) => {
                 return Err(InvalidItems::at(line, "a quote is never closed: close it"));
             }
             _ => {}
+        }
+        if !is_quoted_well(&record, written) {
+            let cause = "a quote is not closed, or text follows a closing one: put the whole value in quotes, and double those inside it";
+            return Err(InvalidItems::at(line, cause));
         }
         let Some((header_line, names)) = &columns else {
             is_spaced = record.len() > 1 && record.iter().skip(1).all(|name| name.starts_with(' '));
@@ -109,6 +113,17 @@ fn rows(text: &str, delimiter: u8) -> Result<Vec<Row>, InvalidItems> {
         push(&mut rows, line, name, format!("{{{}}}", members.join(",")))?;
     }
     Ok(rows)
+}
+
+/// The reader drops stray quotes without a word, and with them may join two rows into one.
+fn is_quoted_well(record: &StringRecord, mut written: &str) -> bool {
+    record.iter().all(|value| {
+        let expected =
+            if written.starts_with('"') { format!("\"{}\"", value.replace('"', "\"\"")) } else { value.to_owned() };
+        let Some(rest) = written.strip_prefix(&expected) else { return false };
+        written = rest.get(1..).unwrap_or_default();
+        true
+    })
 }
 
 /// For a file that was typed with a space after each delimiter, as its header shows.

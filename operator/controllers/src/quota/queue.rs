@@ -321,10 +321,14 @@ impl QuotaQueue {
             None => Ok(total),
             // No figure that moves, or else every start would be a write to every waiter.
             Some((resource, (limit, policy))) if Resource::STARTS.contains(resource) => {
-                let message = format!(
+                let mut message = format!(
                     "SandboxPolicy {policy:?} has limits.{resource}: {limit}, and what has started or waited longer leaves \
                      no room. It starts by itself when its turn has come"
                 );
+                // The message is not written again when the other limit takes over.
+                if let (Resource::StartsPerMinute, Some((daily, _))) = (resource, rules.limit(Resource::StartsPerDay)) {
+                    message += &format!(", which is a day away once limits.startsPerDay: {daily} is used up");
+                }
                 Err(Wait::For(Cause::new(Reason::Queued, message)))
             }
             Some((resource, (limit, policy))) => {

@@ -171,3 +171,21 @@ async fn a_sandbox_that_is_applied_during_a_batch_gets_the_next_place() -> Resul
     f.remove(SANDBOX, "first").await?;
     assert_creates_stay_at(&f, 3).await
 }
+
+#[tokio::test]
+async fn items_that_are_forks_get_their_variables_in_the_command() -> Result<()> {
+    let f = Fixture::start().await?;
+    f.apply(SANDBOX, "warm", json!({"template": "base", "setup": ["echo warm >/state"]})).await?;
+    f.ready(SANDBOX, "warm").await?;
+    let source = json!({"sandboxRef": {"name": "warm"}, "memory": true});
+    let sandbox = json!({"source": source, "command": shell("echo $(cat /state) $LIZARD_ITEM_NAME")});
+    f.apply(BATCH, "rollouts", json!({"template": {"sandbox": sandbox}, "items": [{}, {"name": "a=$b"}]})).await?;
+    succeeded(&f, "rollouts", "0-1").await?;
+    let output = format!("{}-output", tries(&f, 1).await?[0].name());
+    assert_eq!(f.secret_value(&output, "output").await?, "warm a=$b\n");
+
+    let items = json!([{"env": [{"name": "A", "value": "b"}]}]);
+    f.apply(BATCH, "refused", json!({"template": {"sandbox": sandbox}, "items": items})).await?;
+    assert_mentions(f.stalled(BATCH, "refused", Reason::InvalidSpec).await?.message(), &["takes no variables"]);
+    Ok(())
+}

@@ -29,6 +29,9 @@ async fn evaluate(g: &GatewayFixture, flags: &str) -> Result<()> {
     assert_mentions(&person.fails(&command).await?, &["exists already"]);
     assert_mentions(&person.fails("batch swe --count 2 -- true").await?, &["choose another name"]);
 
+    let stale = person.home.join("out/broken/score.tar.gz");
+    fs::create_dir_all(person.home.join("out/broken"))?;
+    fs::write(&stale, "from an earlier run")?;
     let all = rows(&person.ok("results swe -o jsonl --dir out").await?)?;
     let brief =
         |row: &Value| json!([row["name"], row["phase"], row["exitCode"], row["attempts"], row["outputs"]["score"]]);
@@ -39,6 +42,7 @@ async fn evaluate(g: &GatewayFixture, flags: &str) -> Result<()> {
     ]);
     assert_eq!(json!(all.iter().map(brief).collect::<Vec<_>>()), expected);
     assert!(all.iter().all(|row| row["seconds"].is_u64() && row["costUSD"].is_number()), "{all:?}");
+    assert!(!stale.exists());
     let read = |path: &str| fs::read_to_string(person.home.join("out").join(path));
     assert_eq!(
         [read("=1+$(id)/output")?, read("%2E.%2Fa;\"b\"/item")?],
@@ -51,6 +55,7 @@ async fn evaluate(g: &GatewayFixture, flags: &str) -> Result<()> {
     );
     assert_mentions(&person.ok("results swe").await?, &["broken", "exited with 1"]);
     assert_eq!(person.ok("logs swe --index 2").await?, "log 2\n");
+    assert_mentions(&person.fails("logs swe --index 3").await?, &["has 3 items"]);
     assert_mentions(&person.ok("status swe").await?, &["SandboxBatch swe", "2 of 3 succeeded", "failed: 2"]);
     assert_mentions(&person.ok("status").await?, &["BATCH", "swe"]);
 

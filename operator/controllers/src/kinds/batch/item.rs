@@ -34,10 +34,16 @@ fn spec_of(template: &SandboxSpec, item: &BatchItem, attempt: &ItemAttempt) -> S
         ("LIZARD_ITEM_NAME", attempt.name.clone()),
         ("LIZARD_ITEM_ATTEMPT", attempt.attempt.to_string()),
     ];
-    let own = own.map(|(name, value)| EnvVar { name: name.to_owned(), value: Some(value), value_from: None });
-    for variable in item.env.iter().cloned().chain(own) {
-        spec.env.retain(|earlier| earlier.name != variable.name);
-        spec.env.push(variable);
+    if spec.fork_of().is_some() {
+        // A fork has the variables of its source, and Lizard takes no others for it.
+        let assignments = own.map(|(name, value)| format!("{name}={value}"));
+        spec.command.splice(..0, ["env".to_owned()].into_iter().chain(assignments));
+    } else {
+        let own = own.map(|(name, value)| EnvVar { name: name.to_owned(), value: Some(value), value_from: None });
+        for variable in item.env.iter().cloned().chain(own) {
+            spec.env.retain(|earlier| earlier.name != variable.name);
+            spec.env.push(variable);
+        }
     }
     for file in &item.files {
         spec.files.retain(|earlier| earlier.path != file.path);
@@ -93,6 +99,13 @@ pub fn check(spec: &SandboxBatchSpec, template: &SandboxSpec) -> Result<(), Caus
     if !template.is_job() {
         let message =
             "An item is a job: give the template a command, and neither a readinessProbe nor restartPolicy: Always";
+        return Err(Cause::new(Reason::InvalidSpec, message));
+    }
+    if template.fork_of().is_some()
+        && (!template.setup.is_empty() || spec.items.iter().any(|item| !item.env.is_empty()))
+    {
+        let message =
+            "A fork takes no variables, so only its command can learn of its item: remove setup, and the env of items";
         return Err(Cause::new(Reason::InvalidSpec, message));
     }
     let row = of_row(&Row { line: 0, name: None, json: String::new() });
