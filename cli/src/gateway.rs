@@ -103,6 +103,7 @@ impl Gateway {
             sandbox,
             token,
             is_out_of_reach: Rc::default(),
+            was_let_in: Rc::default(),
         })
     }
 }
@@ -115,6 +116,7 @@ pub struct Session {
     sandbox: String,
     token: HeaderValue,
     is_out_of_reach: Rc<Cell<bool>>,
+    was_let_in: Rc<Cell<bool>>,
 }
 
 impl Session {
@@ -150,9 +152,19 @@ impl Session {
         })?;
         let status = reply.status();
         if status.is_success() || status == StatusCode::SWITCHING_PROTOCOLS {
+            self.was_let_in.set(true);
             return Ok(reply);
         }
-        let body = serde_json::from_slice(&whole(reply.into_body()).await.unwrap_or_default()).unwrap_or_default();
+        if matches!(status.as_u16(), 402 | 403) && !self.was_let_in.get() {
+            self.note_out_of_reach();
+        }
+        let body: Value =
+            serde_json::from_slice(&whole(reply.into_body()).await.unwrap_or_default()).unwrap_or_default();
+        // The gateway has waited for room to wake the sandbox, so this 429 is no failure to ride out.
+        if body["code"] == "SANDBOX_LIMIT_REACHED" {
+            self.note_out_of_reach();
+            bail!(explain(status, &body));
+        }
         Err(Refused { status: status.as_u16(), message: explain(status, &body) }.into())
     }
 

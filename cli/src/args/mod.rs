@@ -78,7 +78,7 @@ pub enum Command {
     ///
     /// Write the sandbox's side as NAME:PATH. A relative PATH starts at /root. If the destination is a folder that
     /// exists, or ends with a slash, the copy goes inside it. To copy what is in a folder, in a way that can be
-    /// repeated, write the source as FOLDER/.
+    /// repeated, write the source with a slash and a dot, as in app/. for the folder app
     Cp { source: String, destination: String },
     /// Print the output of a sandbox's setup and command, or of a batch's items
     Logs(Logs),

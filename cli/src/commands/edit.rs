@@ -17,7 +17,7 @@ use lizard_crds::{
 };
 use serde_json::{Value, json};
 
-use super::readiness::{ensure_unfinished, ensure_will_run};
+use super::readiness::{ensure_can_serve, ensure_unfinished, ensure_will_run};
 use crate::{
     args::Target,
     cluster::{Cluster, status_of},
@@ -54,9 +54,9 @@ async fn settle(
     let is_resume = undo["paused"] == true && edited.spec.paused.is_none();
     let way_back = if is_resume { format!(" `{}` takes it back.", edited.hint("pause", "")) } else { String::new() };
     let sandbox =
-        cluster.until(edited, goal, |sandbox| Ok(is_done(sandbox) || sandbox.ensure_can_be_ready().is_err())).await;
+        cluster.until(edited, goal, |sandbox| Ok(is_done(sandbox) || ensure_can_serve(sandbox).is_err())).await;
     let sandbox = sandbox.map_err(|error| if_timed_out(error, &format!("{IN_FORCE}{way_back}")))?;
-    match sandbox.ensure_can_be_ready() {
+    match ensure_can_serve(&sandbox) {
         Err(refusal) if !is_done(&sandbox) && sandbox.current_condition(FINISHED).is_none() => {
             Err(match patch(cluster, &sandbox, json!({"spec": undo})).await {
                 Ok(_) => anyhow!("{refusal}\nThe edit was taken back."),
@@ -88,7 +88,7 @@ pub async fn extend(cluster: &Cluster, target: &Target, more: Duration) -> Resul
             let is_for_later = in_force.is_none()
                 || ((sandbox.spec.paused == Some(true) || sandbox.activity().is_asleep())
                     && sandbox.current_condition(PAUSED).is_some());
-            in_force >= Some(lifetime) || (is_for_later && sandbox.ensure_can_be_ready().is_ok())
+            in_force >= Some(lifetime) || (is_for_later && ensure_can_serve(sandbox).is_ok())
         };
         let undo = json!({"lifetime": before.spec.lifetime});
         let sandbox = settle(cluster, edited, "to be extended", undo, is_granted).await?;
@@ -152,7 +152,11 @@ pub async fn resume(cluster: &Cluster, target: &Target) -> Result<()> {
         return report(target, &wake(cluster, before).await?, "woken").await;
     }
     let edited = patch(cluster, &before, json!({"spec": {"paused": null}})).await?;
-    let is_settled = |sandbox: &Sandbox| has_run(sandbox) || sandbox.current_condition(PAUSED).is_some();
+    let serves = |sandbox: &Sandbox| {
+        sandbox.phase() == Some(phase::RUNNING) && sandbox.status.as_ref().is_some_and(|status| status.is_serving())
+    };
+    let is_settled =
+        |sandbox: &Sandbox| has_run(sandbox) || serves(sandbox) || sandbox.current_condition(PAUSED).is_some();
     let sandbox = settle(cluster, edited, "to resume", json!({"paused": before.spec.paused}), is_settled).await?;
     if let Some(out_of_time) = sandbox.current_condition(PAUSED) {
         return Err(sandbox.condition_error(out_of_time));

@@ -42,12 +42,21 @@ pub fn ensure_unfinished(sandbox: &Sandbox) -> Result<()> {
     Ok(())
 }
 
+/// An error if it has stalled or finished, but for a rolling update that has failed: the old sandbox goes on after that.
+pub fn ensure_can_serve(sandbox: &Sandbox) -> Result<()> {
+    if sandbox.reason() == Some(Reason::UpdateFailed) { Ok(()) } else { sandbox.ensure_can_be_ready() }
+}
+
 /// An error if it will not run until a person acts.
 pub fn ensure_will_run(sandbox: &Sandbox) -> Result<()> {
     ensure_unfinished(sandbox)?;
-    sandbox.ensure_can_be_ready()?;
+    ensure_can_serve(sandbox)?;
     match sandbox.current_condition(PAUSED) {
         Some(paused) if paused.known_reason() != Some(Reason::Idle) => Err(sandbox.condition_error(paused)),
+        // A failed update hides the condition.
+        None if sandbox.spec.paused == Some(true) && sandbox.reason() == Some(Reason::UpdateFailed) => {
+            bail!("{} is paused\n`{}` resumes it.", sandbox.title(), sandbox.hint("resume", ""))
+        }
         _ => Ok(()),
     }
 }

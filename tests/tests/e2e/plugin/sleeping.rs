@@ -31,3 +31,35 @@ async fn run_from_copies_a_template() -> Result<()> {
     assert_mentions(&person.fails("run --from absent").await?, &["there is no SandboxTemplate absent"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_wake_that_a_limit_refuses_ends_exec_with_the_reason() -> Result<()> {
+    let g = GatewayFixture::on(Fixture::start().await?, &[("--create-wait", "2s")]).await?;
+    let person = Person::join(&g).await?;
+    person.ok("run dev --idle-timeout 2s").await?;
+    g.phase(SANDBOX, "dev", "Sleeping").await?;
+    person.ok("run other").await?;
+    // The first leaves no room now, and the second never.
+    for limit in [1, 0] {
+        provide(&g, POLICY, "few", json!({"limits": {"running": limit}})).await?;
+        let complaint = person.fails("exec dev -- true").await?;
+        assert_mentions(&complaint, &[&format!("limits.running: {limit}")]);
+        assert!(!complaint.contains("cannot remove"), "{complaint}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_old_sandbox_of_a_failed_update_can_be_exposed_paused_and_resumed() -> Result<()> {
+    let (g, person) = start().await?;
+    let spec = |step: &str| json!({"template": "base", "updatePolicy": "Rolling", "setup": [step]});
+    provide(&g, SANDBOX, "site", spec("true")).await?;
+    g.apply(SANDBOX, "site", spec("false")).await?;
+    g.stalled(SANDBOX, "site", Reason::UpdateFailed).await?;
+    person.ok("expose site 80").await?;
+    person.ok("pause site").await?;
+    assert_mentions(&person.fails("expose site 81").await?, &["resume site"]);
+    assert_mentions(&person.ok("resume site").await?, &["site resumed"]);
+    assert_eq!(g.get(SANDBOX, "site").await?.phase(), "Running");
+    Ok(())
+}
