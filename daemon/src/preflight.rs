@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, anyhow, bail, ensure};
+use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::{
     api::{
         authorization::v1::{ResourceAttributes, SelfSubjectAccessReview, SelfSubjectAccessReviewSpec},
@@ -37,6 +38,8 @@ const INSTALL_CRDS: &str = "Helm and the chart of this version, or without Helm 
 const NO_KEY: &str = "no Lizard API key: set LIZARD_API_KEY or LIZARD_API_KEY_FILE, and LIZARD_PROJECT_ID";
 /// The API server publishes a schema a moment after its CRD is applied, and Helm applies both at once.
 const SCHEMA_TIMEOUT: Duration = Duration::from_secs(5);
+/// Each more is another connection, whose handshake costs both ends more than a review does.
+const REVIEWS_AT_ONCE: usize = 4;
 
 pub async fn api_server(kube: &kube::Client) -> anyhow::Result<String> {
     let version = cluster::request(kube.apiserver_version()).await;
@@ -106,7 +109,8 @@ impl Roles {
         };
         // In the order of the role, which has the most telling rights first.
         let reviews = rights(self, role, &scope)?.into_iter().map(|right| lacks(kube, right));
-        let lacking: Vec<_> = futures::future::try_join_all(reviews).await?.into_iter().flatten().collect();
+        let verdicts: Vec<_> = stream::iter(reviews).buffered(REVIEWS_AT_ONCE).try_collect().await?;
+        let lacking: Vec<_> = verdicts.into_iter().flatten().collect();
         if lacking.is_empty() {
             return Ok(());
         }

@@ -89,7 +89,7 @@ impl Authority {
     fn create(now: Timestamp, signs_from: Timestamp) -> Result<Self, rcgen::Error> {
         let name = format!("lizard-gateway-ca-{:08x}", fastrand::u32(..));
         let expires = now.plus(CA_LIFETIME).whole();
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         let certificate = authority_params(&name, now, expires).self_signed(&key)?.pem();
         Ok(Self { name, created: now, signs_from, expires, certificate, key: key.serialize_pem() })
     }
@@ -104,7 +104,7 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         // Python insists on it since 3.13.
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Serving {
             issuer: self.name.clone(),
             hosts: hosts.to_vec(),
@@ -134,6 +134,11 @@ fn named_params(common_name: &str, created: Timestamp, expires: Timestamp) -> Ce
 
 fn halfway(from: Timestamp, to: Timestamp) -> Timestamp {
     from.plus(to.duration_since(from) / 2)
+}
+
+/// With rcgen's default, P-384, each handshake would cost the gateway ten times as much.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 #[cfg(test)]
