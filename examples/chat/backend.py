@@ -1,18 +1,25 @@
 """A chat backend with a workspace for each user, which sleeps between visits and keeps its files.
 
-It holds no state and no key, so any replica can serve any user. A message is Python, as a model's tool call would be.
+It holds no state and no key, so any replica can serve any user, one message at a time.
+A message is Python, as a model's tool call would be.
 Put it behind your own login: it believes the user that the path names.
 """
 
 import json
 import os
+import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
+from weakref import WeakValueDictionary
 
 from lizard import CodeSandbox, LimitExceededError, LizardError
 
 IDLE_TIMEOUT = os.environ.get("IDLE_TIMEOUT", "10m")
 LONGEST_MESSAGE = 100_000
+
+# The SDK's run_code fails if two calls start a workspace's Python at once, so a user's messages take turns.
+turns: WeakValueDictionary[str, threading.Semaphore] = WeakValueDictionary()
+turns_lock = threading.Lock()
 
 
 def answer(user: str, message: str) -> dict[str, str]:
@@ -20,7 +27,10 @@ def answer(user: str, message: str) -> dict[str, str]:
     box = CodeSandbox.create(
         "workspace", project_id="any", metadata={"k8s-name": f"chat-{user}", "k8s-idle-timeout": IDLE_TIMEOUT}
     )
-    execution = box.run_code(message)
+    with turns_lock:
+        turn = turns.setdefault(user, threading.Semaphore())
+    with turn:
+        execution = box.run_code(message)
     return {"output": execution.stdout, "error": execution.error.message if execution.error else ""}
 
 

@@ -155,7 +155,7 @@ fn leave_running(demo: Fixture, operator: Operator, person: &Person, router_port
     println!("    kubectl apply -f examples/work/job.yaml && kubectl get lizard");
     println!("    kubectl lizard run --rm    # a terminal in a new sandbox");
     println!("    kubectl apply -k examples/work/preview && kubectl lizard url preview --open");
-    println!("\n    It has no node, so no pod runs. To act as an agent all the same, see docs/guides/agents.md.");
+    println!("\n    It has no node, so no pod runs. To go on, see docs/tutorials/README.md.");
     println!("\n    Operator log: {}", operator.log_path().display());
     println!("    Metrics:      {}/metrics", operator.url);
     println!("    Router:       http://*.localhost:{router_port}");

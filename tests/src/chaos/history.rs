@@ -13,7 +13,7 @@ use lizard_crds::names::phase;
 use lizard_emulator::control::Call;
 use tokio::time::sleep;
 
-use crate::{Emulator, Kind, Namespace, Object, SANDBOX, State};
+use crate::{EXPOSED_PORT, Emulator, Kind, Namespace, Object, SANDBOX, State};
 
 const REWATCH_PAUSE: Duration = Duration::from_millis(100);
 
@@ -65,7 +65,9 @@ impl History {
     pub fn see(&mut self, object: &Object) -> &mut Trace {
         let trace = self.0.entry(object.name().to_owned()).or_default();
         object.text("/kind").clone_into(&mut trace.kind);
-        trace.ids.extend(Some(object.id().to_owned()).filter(|id| !id.is_empty()));
+        // A port names the sandbox that it is open on, which is no binding.
+        let binds = object["kind"] != EXPOSED_PORT.name;
+        trace.ids.extend(Some(object.id().to_owned()).filter(|id| binds && !id.is_empty()));
         trace.was_noticed |= object.has_finalizer() || !object.phase().is_empty();
         trace.was_held |= object.has_finalizer();
         trace.has_expired |= object.phase() == phase::EXPIRED;

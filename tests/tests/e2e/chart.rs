@@ -234,6 +234,7 @@ async fn user_roles_grant_what_their_names_say_and_no_status() -> Result<()> {
 async fn the_smoke_test_says_why_its_sandbox_did_not_start_and_still_deletes_it() -> Result<()> {
     let f = Fixture::without_operator().await?;
     let smoke_test = f.command("smoke-test").flag("--namespace", &f.name);
+    let smoke_test = smoke_test.env("KUBECONFIG", f.add_identity().await?.kubeconfig);
     assert_mentions(&smoke_test.clone().fail().await?, &["cannot create a Sandbox", &f.name, "forbidden"]);
 
     let smoke_test = smoke_test.env("KUBECONFIG", f.cluster.kubeconfig());

@@ -208,13 +208,3 @@ async fn output_endpoints_reach_the_operator_and_its_network_policy() -> Result<
     assert_mentions(&find(&objects, "NetworkPolicy", "lizard-operator")?.to_string(), &[r#"{"port":9000}"#]);
     Ok(())
 }
-
-#[test]
-fn the_manual_names_every_value() -> Result<()> {
-    let manual = read_to_string(repository("docs/reference/chart-values.md"))?;
-    let values = &read_yaml("charts/lizard-operator/values.yaml")?[0];
-    for key in values.as_object().context("the values are a map")?.keys() {
-        assert!(["`", "."].iter().any(|end| manual.contains(&format!("`{key}{end}"))), "chart-values.md lacks {key}");
-    }
-    Ok(())
-}

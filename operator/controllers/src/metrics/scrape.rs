@@ -76,7 +76,8 @@ impl Scraper {
     fn count_objects(&self, registry: &Registry) {
         let stalled =
             gauges(registry, "lizard_stalled", "Objects that need a person.", &["kind", "namespace", "reason"]);
-        let by_phase = |name| gauges(registry, name, "Objects by phase.", &["namespace", "phase"]);
+        let by_phase =
+            |name| gauges(registry, name, "How many objects of this kind are in each phase.", &["namespace", "phase"]);
         let deletions = [
             count(&self.sandboxes, &by_phase("lizard_sandboxes"), &stalled),
             count(&self.volumes, &by_phase("lizard_volumes"), &stalled),

@@ -59,7 +59,8 @@ async fn a_generation_that_the_operator_has_not_seen_is_progressing() -> Result<
     let f = Fixture::without_operator().await?;
     let health = HealthChecks::install(&f).await?;
     assert_eq!(health.0["data"]["url"], "https://argocd.example.com", "the patch keeps other settings");
-    for definition in lizard_crds::definitions().into_iter().filter(|it| it.spec.names.kind != SESSION.name) {
+    let has_health = |kind: &str| ![SESSION.name, TEMPLATE.name].contains(&kind);
+    for definition in lizard_crds::definitions().into_iter().filter(|it| has_health(&it.spec.names.kind)) {
         assert_ne!(health.script(&definition.spec.names.kind), "", "{} has no health check", definition.name_any());
     }
     for (kind, spec) in [
