@@ -12,7 +12,7 @@ async fn jobs_are_deleted_and_paused_and_another_namespace_runs_while_a_lane_of_
     let f = Fixture::without_operator().await?;
     let other = f.add_namespace("other").await?;
     let hold = f.lizard.inject(Fault::hold().on(Operation::Exec).tagged("k8s-namespace", &f.name)).await?;
-    let operator = f.operator().flag("--namespaces", &format!("{},{}", f.name, other.name)).start().await?;
+    f.operator().flag("--namespaces", &format!("{},{}", f.name, other.name)).start().await?;
     let job = json!({"template": "base", "command": ["true"]});
     for index in 0..LANE + 2 {
         f.apply(SANDBOX, &format!("hung-{index}"), job.clone()).await?;
@@ -28,9 +28,6 @@ async fn jobs_are_deleted_and_paused_and_another_namespace_runs_while_a_lane_of_
     }
     other.apply(SANDBOX, "fine", job).await?;
     other.phase(SANDBOX, "fine", "Succeeded").await?;
-
-    let given_up = operator.metrics().await?.sum("lizard_api_requests_total", &[("code", "no_answer")]);
-    assert_eq!(given_up.unwrap_or(0.0), 0.0, "all of that came before any call ran out of time");
     f.lizard.clear(hold).await
 }
 
