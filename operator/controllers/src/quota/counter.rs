@@ -53,14 +53,19 @@ impl UsageCounter {
         let mut news = Vec::new();
         let mut overruled = Vec::new();
         if !stale.is_empty() {
-            let cached = (self.sandboxes.all(), self.volumes.all(), self.snapshots.all());
-            let mut objects = Objects::by_namespace(&cached.0, &cached.1, &cached.2);
             let inventory: Vec<_> = accounts.iter().map(|account| (&account.name, account.inventory())).collect();
             let inventories: Vec<_> =
                 inventory.iter().map(|(account, inventory)| AccountInventory { account, inventory }).collect();
             let remote_usage = RemoteUsage::new(&self.settings, &inventories, now);
             for (namespace, entry) in stale {
-                let objects = objects.remove(namespace.as_str()).unwrap_or_default();
+                let sandboxes = self.sandboxes.in_namespace(namespace);
+                let (volumes, snapshots) =
+                    (self.volumes.in_namespace(namespace), self.snapshots.in_namespace(namespace));
+                let objects = Objects {
+                    sandboxes: sandboxes.iter().map(Arc::as_ref).collect(),
+                    volumes: volumes.iter().map(Arc::as_ref).collect(),
+                    snapshots: snapshots.iter().map(Arc::as_ref).collect(),
+                };
                 if entry.quota.count(&remote_usage, namespace, &objects) {
                     overruled.push(namespace.clone());
                 }

@@ -85,7 +85,8 @@ impl NamespaceQuota {
 
     /// Counts the usage anew. Says whether the rules have changed with that in a way that objects have to hear of.
     pub fn count(&mut self, remote_usage: &RemoteUsage, namespace: &str, objects: &Objects) -> bool {
-        let counted = remote_usage.count(namespace, objects, self.queue.reservations(), &self.owned);
+        let paid_until = self.meter.as_ref().map(|meter| meter.spend.until);
+        let counted = remote_usage.count(namespace, objects, self.queue.reservations(), &self.owned, paid_until);
         if let Some(starts) = &mut self.queue.starts {
             starts.advance(remote_usage.now);
         }

@@ -312,6 +312,30 @@ fn a_deletion_counts_though_another_account_of_the_project_has_an_older_list() {
 }
 
 #[test]
+fn a_job_that_finished_since_the_ledger_was_written_is_paid_for_once() {
+    let settings = testing::settings();
+    let inventory = Inventory::new(settings.create_window);
+    let inventories = [AccountInventory { account: "default", inventory: &inventory }];
+    let mut job = testing::object::<Sandbox>("job", json!({}));
+    job.status.sandbox_id = Some("sb".into());
+    job.status.price_per_hour = Some("3600".into());
+    (job.status.start_time, job.status.completion_time) = (Some(at(10)), Some(at(40)));
+    let objects = Objects { sandboxes: vec![&job], ..Objects::default() };
+
+    for (ledger_until, usd) in [(0, 30.0), (25, 15.0), (40, 0.0), (50, 0.0)] {
+        let mut quota = NamespaceQuota::default();
+        quota.set_rules(rules(&[json!({"budget": {"usd": "100"}})]));
+        quota.open(Spend::nothing(at(ledger_until)));
+        // The last two counts come after the meter has forgotten the sandbox.
+        for second in [60, 70, 4_000, 4_010] {
+            quota.count(&RemoteUsage::new(&settings, &inventories, at(second)), "team", &objects);
+            let spent = quota.summary().spend.unwrap().month;
+            assert!((spent - usd).abs() < 1e-9, "{spent} at {second}, from a ledger until {ledger_until}");
+        }
+    }
+}
+
+#[test]
 fn the_meter_is_exact_through_restarts_and_the_end_of_a_month() {
     let midnight: Timestamp = "2027-02-01T00:00:00Z".parse().unwrap();
     for seed in 0..200 {

@@ -3,10 +3,7 @@
 //! A thing counts if anyone says that it may exist: an object, an inventory or a reservation. So an orphan counts, as
 //! does a retained volume, and a create that got no answer counts until its window has ended.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    ops::Deref,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 use lizard_client as lizard;
@@ -35,26 +32,6 @@ pub struct Objects<'a> {
     pub sandboxes: Vec<&'a Object<Sandbox>>,
     pub volumes: Vec<&'a Object<Volume>>,
     pub snapshots: Vec<&'a Object<SandboxSnapshot>>,
-}
-
-impl<'a> Objects<'a> {
-    pub fn by_namespace(
-        sandboxes: impl IntoIterator<Item = &'a (impl Deref<Target = Object<Sandbox>> + 'a)>,
-        volumes: impl IntoIterator<Item = &'a (impl Deref<Target = Object<Volume>> + 'a)>,
-        snapshots: impl IntoIterator<Item = &'a (impl Deref<Target = Object<SandboxSnapshot>> + 'a)>,
-    ) -> HashMap<&'a str, Self> {
-        let mut all = HashMap::<&str, Self>::new();
-        for sandbox in sandboxes {
-            all.entry(sandbox.namespace()).or_default().sandboxes.push(sandbox);
-        }
-        for volume in volumes {
-            all.entry(volume.namespace()).or_default().volumes.push(volume);
-        }
-        for snapshot in snapshots {
-            all.entry(snapshot.namespace()).or_default().snapshots.push(snapshot);
-        }
-        all
-    }
 }
 
 /// The inventories, sorted by namespace once for all the counts of a round.
@@ -122,8 +99,15 @@ impl<'a> RemoteUsage<'a> {
         remote_usage
     }
 
-    /// Counts one namespace. `owned` is from the namespace's last count.
-    pub fn count(&self, namespace: &str, objects: &Objects, reserved: &[Claim], owned: &Owned) -> UsageCount {
+    /// Counts one namespace. `owned` is from the namespace's last count. Without a budget, there is no `paid_until`.
+    pub fn count(
+        &self,
+        namespace: &str,
+        objects: &Objects,
+        reserved: &[Claim],
+        owned: &Owned,
+        paid_until: Option<Timestamp>,
+    ) -> UsageCount {
         let mut counted = UsageCount::default();
         for AccountInventory { account, inventory } in self.inventories {
             let searched = inventory.sandbox_search(self.now, self.now).at;
@@ -137,18 +121,22 @@ impl<'a> RemoteUsage<'a> {
             counted.usage.listed.extend(listed.map(|(resource, _)| ((*account).to_owned(), resource)));
         }
 
+        let sandboxes: Vec<_> =
+            objects.sandboxes.iter().copied().filter(|object| !self.is_history(object, paid_until)).collect();
         let tagged = self.tagged.get(namespace).into_iter().flatten().copied();
         let mut bindings: Bindings = tagged.chain(owned.keys().map(String::as_str)).map(|id| (id, None)).collect();
-        bindings.extend(
-            objects.sandboxes.iter().filter_map(|object| Some((object.status.sandbox_id.as_deref()?, Some(*object)))),
-        );
+        bindings
+            .extend(sandboxes.iter().filter_map(|object| Some((object.status.sandbox_id.as_deref()?, Some(*object)))));
         for (id, object) in &bindings {
-            self.count_sandbox(&mut counted, id, *object, owned);
+            let found = self.count_sandbox(&mut counted, id, *object, owned);
+            if let (Some(found), Some(_)) = (found, paid_until) {
+                counted.bills.count_sandbox(found, self.settings, self.now);
+            }
         }
         self.count_disks(&mut counted, namespace, objects);
 
         // After a change of leader, only the intents know what is under way.
-        let sandboxes = objects.sandboxes.iter().flat_map(|object| object.open_claims(self.settings));
+        let sandboxes = sandboxes.iter().flat_map(|object| object.open_claims(self.settings));
         let volumes = objects.volumes.iter().filter_map(|object| object.open_claim(self.settings));
         let snapshots = objects.snapshots.iter().filter_map(|object| object.open_claim(self.settings));
         for (claim, bound) in sandboxes.chain(volumes.chain(snapshots).map(|claim| (claim, None))) {
@@ -159,18 +147,33 @@ impl<'a> RemoteUsage<'a> {
         counted
     }
 
+    /// Whether it has finished, been cleaned up and been paid for. Such objects pile up, and have nothing to add.
+    fn is_history(&self, object: &Object<Sandbox>, paid_until: Option<Timestamp>) -> bool {
+        let has_ended = |id| self.trace(id).is_none_or(|trace| trace.ended_at.is_some());
+        object.status.completion_time.is_some_and(|end| paid_until.is_none_or(|paid| end < paid))
+            && !object.has_finalizer()
+            && object.status.sandbox_id.as_deref().is_none_or(has_ended)
+    }
+
     /// Accounts may share a project, and then the one that has deleted or asked knows more than the one that only lists.
     fn trace(&self, id: &str) -> Option<Trace<'a, RemoteSandbox>> {
         let traces = self.inventories.iter().filter_map(|inventory| inventory.inventory.sandboxes.trace(id));
         traces.max_by_key(|trace| (trace.ended_at.is_some(), trace.dropped_at.is_some(), trace.heard_at))
     }
 
-    fn count_sandbox(&self, counted: &mut UsageCount, id: &str, object: Option<&Object<Sandbox>>, owned: &Owned) {
+    /// Counts the room that it takes, and says what its bill depends on.
+    fn count_sandbox<'b>(
+        &'b self,
+        counted: &mut UsageCount,
+        id: &'b str,
+        object: Option<&'b Object<Sandbox>>,
+        owned: &Owned,
+    ) -> Option<Found<'b>> {
         let trace = self.trace(id);
         let status = object.map(|object| &object.status);
         let record = trace.map(|trace| &trace.item.sandbox);
         if trace.is_none() && object.is_none() {
-            return;
+            return None;
         }
         let has_answered = trace.is_some_and(|trace| trace.heard_at.is_some());
         let remembered = if has_answered { None } else { owned.get(id).copied().flatten() };
@@ -193,7 +196,7 @@ impl<'a> RemoteUsage<'a> {
 
         let size = size.unwrap_or_default();
         let is_paused = is_in(&[Power::Paused, Power::Resuming]);
-        counted.bills.count_sandbox(Found { id, trace, object, size, ended_at, is_paused }, self.settings, self.now);
+        Some(Found { id, trace, object, size, ended_at, is_paused })
     }
 
     fn count_disks(&self, counted: &mut UsageCount, namespace: &str, objects: &Objects) {
