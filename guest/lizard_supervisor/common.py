@@ -6,10 +6,13 @@ import errno
 import functools
 import os
 import pwd
+import queue
 import threading
 from typing import Any, Callable
 
 Json = dict[str, Any]
+
+MOST_IDLE_THREADS = 8
 
 KINDS = {
     errno.ENOENT: "not_found",
@@ -76,5 +79,23 @@ def resolve(path: str, user: str) -> str:
     return "/" + os.path.normpath(os.path.join(home, path)).lstrip("/")
 
 
+# The inbox of each thread that has nothing to do.
+idle_threads: list[queue.SimpleQueue[Callable[[], object]]] = []
+
+
 def in_background(function: Callable[..., object], *arguments: object) -> None:
-    threading.Thread(target=function, args=arguments, daemon=True).start()
+    """Never queues behind other work. A few threads are kept, since starting one is much of a short command's time."""
+    try:
+        inbox = idle_threads.pop()
+    except IndexError:
+        inbox = queue.SimpleQueue()
+        threading.Thread(target=work_through, args=[inbox], daemon=True).start()
+    inbox.put(functools.partial(function, *arguments))
+
+
+def work_through(inbox: queue.SimpleQueue[Callable[[], object]]) -> None:
+    while True:
+        inbox.get()()
+        if len(idle_threads) >= MOST_IDLE_THREADS:
+            return
+        idle_threads.append(inbox)

@@ -13,7 +13,7 @@ import stat
 import subprocess
 import sys
 
-LAUNCH = "import sys; sys.path.insert(0, '.'); from lizard_supervisor.server import serve; serve()"
+LAUNCH = "import sys; sys.path.insert(0, '.'); from lizard_supervisor.server import serve; serve(int(sys.argv[1]))"
 
 
 def install(folder: str, files: dict[str, str]) -> None:
@@ -44,7 +44,7 @@ def install(folder: str, files: dict[str, str]) -> None:
     with open("/proc/self/environ", "rb") as environ:
         variables = dict(entry.split(b"=", 1) for entry in environ.read().split(b"\0") if b"=" in entry)
     supervisor = subprocess.Popen(
-        [sys.executable, "-I", "-S", "-B", "-X", "utf8", "-c", LAUNCH],
+        [sys.executable, "-I", "-S", "-B", "-X", "utf8", "-c", LAUNCH, str(lock)],
         env=variables,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,

@@ -70,6 +70,8 @@ class Process:
                     stdout=ends[1],
                     stderr=ends[2],
                     start_new_session=True,
+                    # None of ours can be inherited, and looking for them takes time.
+                    close_fds=False,
                 )
             except Exception:
                 self.close_input()

@@ -53,15 +53,18 @@ replies: dict[str, Reply] = {}
 replies_lock = threading.Lock()
 
 
-def serve() -> None:
+def serve(lock: int) -> None:
+    os.set_inheritable(lock, False)
     # call.sh looks for this name, and a user's `pkill python3` misses it.
-    with open("/proc/self/comm", "w") as name:
-        name.write("lizard-super")
+    name = f"lizard-{os.urandom(4).hex()}"
+    with open("/proc/self/comm", "w") as comm, open(f"named.{name}", "w"):
+        comm.write(name)
     for pipe in ("calls", *SPARE_PIPES):
         os.mkfifo(pipe, 0o600)
+    for pipe in SPARE_PIPES:
+        in_background(answer, pipe)
     calls = os.open("calls", os.O_RDWR)
-    with open("/proc/sys/kernel/random/boot_id") as boot, open(f"running.{boot.read().strip()}", "w") as running:
-        print(os.getpid(), file=running)
+    os.symlink(f"/proc/{os.getpid()}", "process")
     print("ready", flush=True)
     for output in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), output)
@@ -105,6 +108,7 @@ def answer(pipe_name: str) -> None:
         os.remove(pipe_name)
         if pipe_name in SPARE_PIPES:
             os.mkfifo(pipe_name, 0o600)
+            in_background(answer, pipe_name)
             os.remove(f"{pipe_name}.claim")
 
 

@@ -4,15 +4,14 @@
 lz_dir=$1 lz_pipe=$2 lz_request=$LIZARD_REQUEST
 PATH=/usr/bin:/bin:$PATH
 
-# The folder outlasts a pause, after which another process may have the supervisor's id. A zombie has no memory.
+# The folder outlasts a pause, after which another process may have the supervisor's id, though not its random name.
+# A zombie has no descriptors.
 lz_is_running() {
   # shellcheck disable=SC3067 # dash, busybox and bash all have -O.
-  [ -O "$lz_dir" ] && cd "$lz_dir" && read -r lz_boot </proc/sys/kernel/random/boot_id &&
-    read -r lz_pid <"running.$lz_boot" && read -r lz_name <"/proc/$lz_pid/comm" && [ "$lz_name" = lizard-super ] &&
-    read -r lz_memory _ <"/proc/$lz_pid/statm" && [ "$lz_memory" != 0 ]
+  [ -O "$lz_dir" ] && cd "$lz_dir" && read -r lz_name <process/comm && [ -e "named.$lz_name" ] && [ -L process/fd/0 ]
 }
 
-# The supervisor keeps a few pipes ready. Each is for whoever makes its claim.
+# The supervisor listens on a few pipes, and has to be told of any other. Each is for whoever makes its claim.
 lz_claim_pipe() {
   for lz_spare in spare.?; do
     true >"$lz_spare.claim" && lz_pipe=$lz_spare && return
@@ -25,9 +24,9 @@ if ! lz_is_running 2>/dev/null; then
   exit
 fi
 set -C
-lz_claim_pipe 2>/dev/null || mkfifo "$lz_pipe" || exit
+lz_claim_pipe 2>/dev/null || { mkfifo "$lz_pipe" && echo "$lz_pipe" 1<>calls; } || exit
 set +C
-echo "$lz_pipe" 1<>calls && printf %s "$lz_request" >"$lz_pipe" || exit
+printf %s "$lz_request" >"$lz_pipe" || exit
 # `read` takes one byte at a time, so the supervisor says when much more is to come.
 while IFS= read -r lz_line; do
   [ "$lz_line" != bulk ] || exec cat
