@@ -115,7 +115,7 @@ async fn run_chaos(options: &chaos::Options) -> Result<()> {
 
 async fn run_speed(flags: &Speed) -> Result<()> {
     let scenarios = if flags.only.is_empty() { Scenario::value_variants() } else { &flags.only };
-    let has_fleet = scenarios.contains(&Scenario::Fleet);
+    let has_fleet = scenarios.contains(&Scenario::Fleet) || scenarios.contains(&Scenario::Tenants);
     ensure!(!has_fleet || flags.burst < flags.fleet, "a fleet grows from a burst: make --fleet more than --burst");
     if cfg!(debug_assertions) {
         eprintln!("These are debug builds, whose times mean little: use `./dev bench --release speed`");

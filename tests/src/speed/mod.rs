@@ -21,11 +21,13 @@ mod jobs;
 mod observer;
 mod outputs;
 mod plot;
+mod queue;
 mod report;
 mod requests;
 mod round;
 mod sleep;
 mod steady;
+mod tenants;
 mod trial;
 mod usage;
 
@@ -47,6 +49,8 @@ impl Round {
             Scenario::Burst => burst::run(&mut round, number, options).await,
             Scenario::Steady => steady::run(&mut round, number, options).await,
             Scenario::Fleet => fleet::run(&mut round, number, options).await,
+            Scenario::Tenants => tenants::run(&mut round, options).await,
+            Scenario::Queue => queue::run(&mut round, options).await,
             Scenario::Expiry => expiry::run(&mut round, number, options).await,
             Scenario::Sleep => sleep::run(&mut round, options).await,
             Scenario::Outputs => outputs::run(&mut round, options).await,

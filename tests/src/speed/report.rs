@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use super::Scenario::{
-    self, Batch, Burst, Commands, Expiry, Fleet, Flood, Gateway, Jobs, LargeBatch, Outputs, Sleep, Steady,
+    self, Batch, Burst, Commands, Expiry, Fleet, Flood, Gateway, Jobs, LargeBatch, Outputs, Queue, Sleep, Steady,
+    Tenants,
 };
 use super::flood::FLOODS;
 use super::round::number;
@@ -57,6 +58,12 @@ const TARGETS: &[(Scenario, &str, Bound, Value)] = {
         }),
         (Fleet, "From burst to fleet: growth of the memory for each", AtMost(1.2),
             |of| of("operator memory for each of the fleet, KiB") / of("operator memory for each of the first burst, KiB")),
+        (Tenants, "From a small fleet of tenants to a large one: growth of the CPU for each", AtMost(1.2), |of| {
+            let cpu = |which| of(&format!("operator CPU for each of the {which} fleet of tenants, ms"));
+            cpu("large") / cpu("small")
+        }),
+        (Queue, "From a short queue to a long one: growth of the CPU for each", AtMost(1.2),
+            |of| of("operator CPU for each of the long queue, ms") / of("operator CPU for each of the short queue, ms")),
         (Expiry, "Expiry: seconds to the last delete, beyond 1.5 times those of bare deletes", AtMost(1.0), |of| {
             of("operator time from the expiry to the last delete, s")
                 - 1.5 * of("floor time from the expiry to the last delete, s")

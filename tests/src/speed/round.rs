@@ -18,6 +18,10 @@ pub enum Scenario {
     Steady,
     /// Grow to a fleet, leave it alone, restart, and fail over
     Fleet,
+    /// Grow a fleet with policies, budgets, accounts, volumes, ports and jobs
+    Tenants,
+    /// Drain a short and a long queue behind a limit
+    Queue,
     /// Let a burst expire in one second, while another starts
     Expiry,
     /// Wake sandboxes, and leave a fleet asleep but for a hundredth

@@ -31,6 +31,8 @@ async fn every_scenario_runs_and_every_target_without_a_peer_gets_a_figure() -> 
         Scenario::Burst,
         Scenario::Steady,
         Scenario::Fleet,
+        Scenario::Tenants,
+        Scenario::Queue,
         Scenario::Expiry,
         Scenario::Sleep,
         Scenario::Batch,
