@@ -203,9 +203,13 @@ impl Emulator {
     }
 
     pub async fn configure(&self, edit: impl FnOnce(&mut Settings)) -> Result<()> {
-        let mut settings = self.get(routes::SETTINGS).await?;
+        let mut settings: Settings = self.get(routes::SETTINGS).await?;
+        let before = json!(settings);
         edit(&mut settings);
-        send(self.request(Method::PATCH, routes::SETTINGS).json(&settings)).await.map(drop)
+        // Only what has changed is sent, since an operator may add an environment meanwhile.
+        let mut changes: serde_json::Map<_, _> = serde_json::from_value(json!(settings))?;
+        changes.retain(|name, value| before[name] != *value);
+        send(self.request(Method::PATCH, routes::SETTINGS).json(&changes)).await.map(drop)
     }
 
     /// Has Lizard behave in this way until [`Emulator::end_quirk`].

@@ -16,8 +16,18 @@ async fn govern(namespace: &Namespace, spec: Value) -> Result<Object> {
 
 /// Lets the operator keep ledgers. Gives its namespace, and the name of the fixture's ledger there.
 pub async fn grant_ledger(f: &Fixture) -> Result<(Namespace, String)> {
+    wait_out_midnight().await?;
     f.identity.grant(Role::Ledger, Some(&f.identity.namespace)).await?;
     Ok((f.home().await?, format!("lizard-spend-{}", f.name)))
+}
+
+/// A budget starts anew at midnight, which must not come in the middle of a test, or of Lizard's lateness.
+async fn wait_out_midnight() -> Result<()> {
+    let left = 86_400 - u64::try_from(Timestamp::now().as_second())? % 86_400;
+    if left < 200 {
+        tokio::time::sleep(std::time::Duration::from_secs(left + 1)).await;
+    }
+    Ok(())
 }
 
 /// Waits until the policy `team` shows this much of a resource in use.
