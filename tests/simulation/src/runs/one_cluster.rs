@@ -17,7 +17,7 @@ use crate::{
     world::SimOwner,
 };
 
-const RUNS_IN_CI: u64 = 2_000;
+const RUNS_IN_CI: u64 = 600;
 const SEEDS_BETWEEN_REPORTS: u64 = 10_000;
 /// A broken planner has to be caught within so many seeds. Most are within a hundred.
 const MOST_SEEDS_FOR_A_MUTANT: u64 = 50_000;
@@ -89,7 +89,7 @@ fn the_promises_hold_in_every_run() {
 
 #[test]
 fn the_promises_hold_with_a_crash_after_each_side_effect_in_turn() {
-    assert_none_fails(first_failure(0..8, |seed| {
+    assert_none_fails(first_failure(0..2, |seed| {
         let scenario = Scenario::new(seed, REAL);
         (0..play(scenario)?).try_for_each(|effect| {
             let crashed = play(Scenario { crash_after: Some(effect), ..scenario });

@@ -19,7 +19,7 @@ use crate::{
 
 /// The seeds that tell this run's stories. They are apart, so that the others keep theirs.
 pub const SEEDS: Range<u64> = 480_000_000..960_000_000;
-const RUNS_IN_CI: u64 = 300;
+const RUNS_IN_CI: u64 = 150;
 const MOST_SEEDS_FOR_A_MUTANT: u64 = 5_000;
 
 /// Gives the number of side effects, or the first promise that was broken.

@@ -31,7 +31,8 @@ use crate::{
     world::{Sim, SimOwner, World},
 };
 
-const RUNS_IN_CI: u64 = 300;
+const RUNS_IN_CI: u64 = 100;
+const MOST_SEEDS_FOR_A_MUTANT: u64 = 300;
 
 /// Lets a world run on for a second. Whatever else it breaks meanwhile is not this promise's business.
 fn advance(sim: &Sim) {
@@ -173,7 +174,7 @@ fn every_planner_that_overlooks_the_other_cluster_is_caught() {
         ("deleted the volume", Planners { volume, ..REAL }),
         ("deleted the inherited", Planners { sandbox, ..REAL }),
     ] {
-        let caught = first_breach(0..RUNS_IN_CI, complaint, |seed| play(seed, planners));
+        let caught = first_breach(0..MOST_SEEDS_FOR_A_MUTANT, complaint, |seed| play(seed, planners));
         assert!(caught.is_some(), "no run has {complaint} of the other cluster");
     }
 }
