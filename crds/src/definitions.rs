@@ -62,7 +62,12 @@ fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> Custom
     if root_rules.iter().any(|rule| rule["fieldPath"] == ".metadata") {
         root["properties"]["metadata"] = json!({"type": "object"});
     }
-    root["x-kubernetes-validations"] = root_rules.into();
+    for rule in root_rules {
+        match moved_to_spec(&rule) {
+            Some(rule) => add_rule(&mut root["properties"]["spec"], rule),
+            None => add_rule(root, rule),
+        }
+    }
     tidy(root);
     if has_conditions {
         let status = &mut root["properties"]["status"];
@@ -76,6 +81,30 @@ fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> Custom
         root["required"] = Value::Null;
     }
     serde_json::from_value(definition).expect("only valid parts were added")
+}
+
+/// The same rule as one of `spec`, if it is about a field of `spec` and reads nothing else.
+///
+/// Every write runs every rule, a write of the status too. At the root, each `self.spec` has the API server copy the
+/// spec's schema. The rules of `spec` share one copy. A rule about the whole spec stays, since the spec's default would
+/// have to pass it.
+fn moved_to_spec(rule: &Value) -> Option<Value> {
+    let (text, field) = (rule["rule"].as_str()?, rule["fieldPath"].as_str()?.strip_prefix(".spec.")?);
+    let reads_only_spec = |object| text.matches(object).count() == text.matches(&format!("{object}spec")).count();
+    if !reads_only_spec("self.") || !reads_only_spec("oldSelf.") {
+        return None;
+    }
+    let mut moved = rule.clone();
+    moved["rule"] = text.replace("self.spec", "self").replace("oldSelf.spec", "oldSelf").into();
+    moved["fieldPath"] = format!(".{field}").into();
+    Some(moved)
+}
+
+fn add_rule(schema: &mut Value, rule: Value) {
+    match &mut schema["x-kubernetes-validations"] {
+        Value::Array(rules) => rules.push(rule),
+        none => *none = json!([rule]),
+    }
 }
 
 fn tidy(schema: &mut Value) {
@@ -144,6 +173,14 @@ mod tests {
                 assert!(schema.get(key).is_some(), "{path} has no {key}");
             }
         }
+    }
+
+    #[test]
+    fn only_the_rules_of_a_sandbox_that_need_the_root_are_there() {
+        let (_, root) = schemas().into_iter().find(|(path, _)| path == "Sandbox").unwrap();
+        let rules = root["x-kubernetes-validations"].as_array().unwrap();
+        // The one reads the status, and the other the name.
+        assert_eq!(Vec::from_iter(rules.iter().map(|rule| &rule["fieldPath"])), [".spec", ".spec.source"]);
     }
 
     #[test]

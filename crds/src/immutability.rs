@@ -43,7 +43,7 @@ pub(crate) fn all_fixed_unless(
     let (tests, complaints): (Vec<_>, String) =
         allowed.map(|(field, test)| (test.clone(), format!("({test} ? '' : 'spec.{field} {complaint}. ') + "))).unzip();
     json!({
-        "rule": format!("self.spec == oldSelf.spec || !({started}) || ({exception}) || {}", tests.join(" && ")),
+        "rule": format!("!({started}) || self.spec == oldSelf.spec || ({exception}) || {}", tests.join(" && ")),
         "fieldPath": ".spec",
         "messageExpression": format!("{complaints}'{remedy}'"),
     })
