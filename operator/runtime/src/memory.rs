@@ -6,8 +6,9 @@ use std::{
 };
 
 use jiff::Timestamp;
+use kube::{Resource, ResourceExt};
 
-use crate::{backoff::Backoff, clock::Clock, managed::Managed};
+use crate::{backoff::Backoff, clock::Clock};
 
 /// The sort of action that failed, if it was one, and the generation that it was for.
 type Subject<A> = (Option<Discriminant<A>>, i64);
@@ -29,7 +30,7 @@ impl<O, A> Default for Memory<O, A> {
     }
 }
 
-impl<O: Managed, A> Memory<O, A> {
+impl<O: Resource, A> Memory<O, A> {
     pub fn is_blank(&self) -> bool {
         self.latest.is_none() && self.backoff.is_none() && self.asking_since.is_none()
     }
@@ -43,7 +44,7 @@ impl<O: Managed, A> Memory<O, A> {
     }
 
     fn is_superseded(&self, cached: &O) -> bool {
-        self.superseded.iter().any(|version| version == cached.resource_version())
+        cached.meta().resource_version.as_ref().is_some_and(|version| self.superseded.contains(version))
     }
 
     pub(crate) fn forget_versions_unless_newer_than(&mut self, cached: &O) {
@@ -54,8 +55,9 @@ impl<O: Managed, A> Memory<O, A> {
 
     /// A pass that had `older` has read or written `newer`.
     pub(crate) fn note_version(&mut self, older: &O, newer: &Arc<O>) {
-        if newer.resource_version() != older.resource_version() {
-            self.superseded.push(older.resource_version().to_owned());
+        // The write that takes the last finalizer makes no new version.
+        if newer.resource_version() != older.resource_version() || newer.finalizers() != older.finalizers() {
+            self.superseded.extend(older.resource_version());
         }
         if !self.superseded.is_empty() {
             self.latest = Some(newer.clone());
@@ -87,5 +89,25 @@ impl<O: Managed, A> Memory<O, A> {
         let backoff = self.backoff.as_ref()?;
         let is_waiting = backoff.subject == (Some(discriminant(action)), generation) && now < backoff.until;
         is_waiting.then_some(backoff.until)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::ConfigMap;
+
+    use super::*;
+
+    #[test]
+    fn an_object_that_was_let_go_is_not_cleaned_up_again_from_the_cache() {
+        let mut released = ConfigMap::default();
+        released.metadata.resource_version = Some("7".to_owned());
+        let mut cached = released.clone();
+        cached.finalizers_mut().push("ours".to_owned());
+
+        let mut memory = Memory::<ConfigMap, ()>::default();
+        memory.note_version(&cached, &Arc::new(released.clone()));
+        memory.forget_versions_unless_newer_than(&cached);
+        assert_eq!(*memory.newest(Arc::new(cached)), released);
     }
 }

@@ -109,6 +109,10 @@ impl<'a, C: Controller, A: Actor<C>, S: Store<C::Object>> Pass<'a, C, A, S> {
     }
 
     async fn plan_once(&mut self) -> Progress {
+        // It has gone, though the cache may have yet to say so.
+        if self.copy.object.is_deleting() && self.copy.object.finalizers().is_empty() {
+            return Err(Interruption::Over);
+        }
         self.subscribe(None);
         let tenancy = self.env.admission.tenancy(&self.copy.object);
         let plan = self.env.controller.plan(&tenancy, &self.copy.object, &self.notes, self.began);
@@ -143,9 +147,6 @@ impl<'a, C: Controller, A: Actor<C>, S: Store<C::Object>> Pass<'a, C, A, S> {
         }
         if let Some(note) = &note {
             self.copy.tell(&C::Object::notice(note));
-        }
-        if self.copy.object.is_deleting() && self.copy.object.finalizers().is_empty() {
-            return Err(Interruption::Over);
         }
         Ok(ControlFlow::Continue(()))
     }

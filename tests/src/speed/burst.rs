@@ -52,9 +52,11 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
             round.note(whose, "memory after the burst, MiB", usage::resident_mib(process)?);
         }
 
-        let server_cpu = usage::cpu_ms(&api_server)?;
+        let patches = || anyhow::Ok(trial.f.writes()?.iter().filter(|write| write.verb == "patch").count());
+        let (patches_before, server_cpu) = (patches()?, usage::cpu_ms(&api_server)?);
         round.note(whose, "deletes a second", count / trial.delete_all(&names).await?);
         round.note(whose, "API server's CPU for each delete, ms", (usage::cpu_ms(&api_server)? - server_cpu) / count);
+        round.note(whose, "patches for each delete", (patches()? - patches_before) as f64 / count);
     }
     let trial = Trial::begin(cluster, Contender::Operator, None).await?;
     round.note("operator", "starts a second in a batch", count / start_batch(&trial, names.len()).await?);
