@@ -91,7 +91,7 @@ impl<O: Stored> Store<O> for KubeStore<'_, O> {
 
     fn publish_event(&self, object: &O, notice: &Notice) {
         // The Events of a cluster-scoped object would go to the namespace `default`, where we may have no rights.
-        if !object.namespace().is_empty() {
+        if !object.namespace().is_empty() && (notice.is_warning || object.has_routine_events()) {
             self.events.publish(object.object_ref(&()), notice);
         }
     }

@@ -50,6 +50,11 @@ pub trait Managed: Resource<DynamicType = ()> + Clone + Debug + 'static {
     /// What to tell people when the status comes to say `verdict`. `None` if that is no news.
     fn news(&self, verdict: &Self::Verdict) -> Option<Notice>;
 
+    /// Whether what is no warning gets an Event, and not only a line in the log.
+    fn has_routine_events(&self) -> bool {
+        true
+    }
+
     fn notice(cause: &Self::Cause) -> Notice;
 
     /// `None` leaves the status as it is.

@@ -1,7 +1,7 @@
 //! How the runtime reads and reports on our objects.
 
 use jiff::Timestamp;
-use lizard_crds::names::{FINALIZER, INTENT_ANNOTATION};
+use lizard_crds::names::{BATCH_LABEL, FINALIZER, INTENT_ANNOTATION};
 use lizard_daemon::cluster;
 use lizard_runtime::{FinalizerAndIntent, Managed, Notice};
 
@@ -42,6 +42,11 @@ impl<K: Kind> Managed for Object<K> {
         }
         let is_stuck = matches!(verdict.state, State::Stalled | State::Failed);
         Some(if is_stuck { verdict.cause.warning() } else { verdict.cause.notice() })
+    }
+
+    /// Those of a batch's items would be a quarter of its requests, and would pile up long after the items have gone.
+    fn has_routine_events(&self) -> bool {
+        !self.meta.labels.as_ref().is_some_and(|labels| labels.contains_key(BATCH_LABEL))
     }
 
     fn notice(cause: &Cause) -> Notice {

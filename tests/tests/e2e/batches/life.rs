@@ -38,6 +38,14 @@ async fn each_item_gets_its_own_text_its_tries_and_a_result() -> Result<()> {
         &f.kubectl.run(["get", "lbatch", "--field-selector", "status.phase=Failed"]).await?,
         &["ItemsFailed"],
     );
+    // Routine Events are sent in order, so any of an item would have come before this one.
+    f.apply(SANDBOX, "plain", json!({})).await?;
+    f.event(SANDBOX, "plain", Reason::Running).await?;
+    for sandbox in &sandboxes {
+        let events = f.events(SANDBOX, sandbox.name()).await?;
+        assert!(events.iter().all(|event| event["type"] == "Warning"), "{events:?}");
+    }
+    f.remove(SANDBOX, "plain").await?;
 
     // The first ones come before the operator has read the project's environments, and a slow machine may delay others.
     let mut first_writes = Vec::new();
