@@ -48,7 +48,9 @@ pub fn on_sandbox_write(world: &mut World, old: &Object<Sandbox>, new: &Object<S
     // A budget may cover no later deadline.
     let is_certain = !matches!(world.scenario.policy, Policy::TightBudget { .. });
     let is_doomed = machine.forked_for.is_some() && is_long && machine.record.deadline <= first_deadline;
-    world.audit.require(!(becomes_ready && is_doomed && is_certain), || {
+    // If Lizard refuses a later one, the status has to show the end that stands.
+    let is_told = new.status.expiration_time.is_some_and(|end| Some(end) <= machine.record.deadline);
+    world.audit.require(!(becomes_ready && is_doomed && is_certain && !is_told), || {
         format!("3: {} is Ready, and Lizard would end it before its time", new.name())
     });
 }
