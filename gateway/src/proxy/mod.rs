@@ -17,4 +17,4 @@ pub use port_server::{PortServer, asks_for_websocket};
 pub use reloadable::Reloadable;
 pub use server::Server;
 pub use stream::{WEBSOCKET_HEADERS, copy_headers, download, tunnel};
-pub use upload::{LARGEST_BODY, SendError, Upload};
+pub use upload::{LARGEST_BODY, SMALL_BODY, SendError, Upload};

@@ -20,6 +20,8 @@ use super::api_error::ApiError;
 
 /// Lizard's own limit.
 pub const LARGEST_BODY: u64 = 150 << 20;
+/// A body of up to this size is read whole, and goes on in one packet with its head. Streaming it would take two.
+pub const SMALL_BODY: u64 = 16 << 10;
 /// For how long the rest of an unwanted body is read and thrown away.
 const LINGER: Duration = Duration::from_secs(5);
 
@@ -101,7 +103,9 @@ impl Upload {
         if let Some(length) = self.announced_length() {
             request = request.header(header::CONTENT_LENGTH, length);
         }
-        if self.body.is_some() {
+        if self.announced_length().is_some_and(|length| length <= SMALL_BODY) {
+            request = request.body(self.collect(SMALL_BODY).await.map_err(SendError::Caller)?);
+        } else if self.body.is_some() {
             let chunks = self.into_stream().map_ok(Frame::data);
             let noted = callers_fault.clone();
             let chunks = chunks.map_err(move |error: ApiError| noted.get_or_init(|| error).message.clone());

@@ -51,7 +51,7 @@ impl Limits {
     /// Holds back the answer to a failed login, while there are many.
     pub async fn pace_failed_login(&self) {
         if self.failed_logins.check().is_err() {
-            sleep(FAILED_LOGIN_DELAY).await;
+            sleep_about(FAILED_LOGIN_DELAY).await;
         }
     }
 }
@@ -79,7 +79,7 @@ impl Limit {
             let limiter = limiters.get_with_by_ref(key, async { Arc::new(RateLimiter::direct(quota)) }).await;
             if let Ok(Err(refusal)) = limiter.check_n(calls) {
                 let retry_after_seconds = refusal.wait_time_from(limiter.clock().now()).as_secs() + 1;
-                sleep(REFUSAL_DELAY).await;
+                sleep_about(REFUSAL_DELAY).await;
                 let Self { what, flag, .. } = self;
                 let message = format!(
                     "This {whose} is past its {rate} {what} a second, which the gateway's {flag} sets: call less often"
@@ -89,4 +89,9 @@ impl Limit {
         }
         Ok(())
     }
+}
+
+/// With equal delays, the calls of a flood would all come back at once, and others would wait behind them.
+async fn sleep_about(delay: Duration) {
+    sleep(delay.mul_f32(0.5 + fastrand::f32())).await;
 }

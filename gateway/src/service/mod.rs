@@ -22,6 +22,7 @@ mod ownership;
 mod policies;
 pub mod ports;
 pub mod projects;
+mod rows;
 pub mod sandboxes;
 pub mod snapshots;
 mod templates;
@@ -56,6 +57,7 @@ pub use self::{
     metrics::Metrics,
     objects::{Mirror, is_plain_name, not_a_plain_name},
     operation::Operation,
+    rows::map_in_turns,
     templates::Template,
     traffic::Traffic,
     wake::{KeepAwake, Waker},

@@ -30,16 +30,29 @@ pub async fn run(round: &mut Round, options: &Options) -> Result<()> {
     let (g, upstream) = (GatewayFixture::on(trial.f, &[]).await?, Upstream::start(0).await?);
     g.gateway.kill();
     g.gateway_identity.grant(Role::Gateway, Some(&quiet.name)).await?;
-    let command = g.gateway_command().env("LIZARD_API_URL", format!("http://{}", upstream.address));
-    let command = command.flag("--namespaces", &format!("{},{}", g.name, quiet.name));
-    let door = Door::to(&g, command.spawn()?, &g.agent.token).await?;
-    let gateway: SocketAddr = door.url.trim_start_matches("http://").parse()?;
+    let start = async |namespaces: &str| {
+        let command = g.gateway_command().env("LIZARD_API_URL", format!("http://{}", upstream.address));
+        let door = Door::to(&g, command.flag("--namespaces", namespaces).spawn()?, &g.agent.token).await?;
+        anyhow::Ok((door.url.trim_start_matches("http://").parse::<SocketAddr>()?, door))
+    };
+    let (gateway, door) = start(&format!("{},{}", g.name, quiet.name)).await?;
+    // Nobody floods this one. What a flood costs its caller is the price of sharing the machine.
+    let (unshared, _door) = start(&quiet.name).await?;
 
     let call = exec(&Agent::create(&quiet).await?.token, "quiet");
     let (callers, span) = ([[call.clone(), call]], options.duration / 6);
-    let p99 = async || anyhow::Ok(percentile(&mut load(gateway, &callers, PACE, span).await?, 0.99));
-    load(gateway, &callers, PACE, span / 4).await?;
-    round.note("gateway", "p99 of a quiet tenant alone, ms", p99().await?);
+    let p99s = async |span| {
+        let in_between = async {
+            sleep(PACE / 2).await;
+            load(unshared, &callers, PACE, span).await
+        };
+        let (mut shared, mut unshared) = tokio::try_join!(load(gateway, &callers, PACE, span), in_between)?;
+        anyhow::Ok([("gateway", percentile(&mut shared, 0.99)), ("unshared", percentile(&mut unshared, 0.99))])
+    };
+    p99s(span / 4).await?;
+    for (whose, p99) in p99s(span).await? {
+        round.note(whose, "p99 of a quiet tenant alone, ms", p99);
+    }
     for sort in FLOODS {
         let message = || match sort {
             "calls" => exec(&door.key, &names[fastrand::usize(..names.len())]),
@@ -51,10 +64,12 @@ pub async fn run(round: &mut Round, options: &Options) -> Result<()> {
         let floods = try_join_all((0..options.callers.div_ceil(3)).map(|_| flood(gateway, &message)));
         let measure = async {
             sleep(span / 4).await;
-            p99().await
+            p99s(span).await
         };
-        let p99 = tokio::select! { p99 = measure => p99?, Err(error) = floods => return Err(error) };
-        round.note("gateway", &format!("p99 of a quiet tenant in a flood of {sort}, ms"), p99);
+        let p99s = tokio::select! { p99s = measure => p99s?, Err(error) = floods => return Err(error) };
+        for (whose, p99) in p99s {
+            round.note(whose, &format!("p99 of a quiet tenant in a flood of {sort}, ms"), p99);
+        }
     }
     Ok(())
 }

@@ -94,6 +94,10 @@ const TARGETS: &[(Scenario, &str, Bound, Value)] = {
             let floods = FLOODS.map(|sort| of(&format!("gateway p99 of a quiet tenant in a flood of {sort}, ms")));
             floods.into_iter().fold(0.0, f64::max) / of("gateway p99 of a quiet tenant alone, ms")
         }),
+        (Flood, "The same, over that at a gateway of its own on the same machine", AtMost(2.0), |of| {
+            let p99 = |whose, sort| of(&format!("{whose} p99 of a quiet tenant in a flood of {sort}, ms"));
+            FLOODS.map(|sort| p99("gateway", sort) / p99("unshared", sort)).into_iter().fold(0.0, f64::max)
+        }),
         (Jobs, "From a job's exit to its sandbox's deletion: seconds at p99", AtMost(1.0), |of| {
             let delay = |which| of(&format!("operator time from the exit of a {which} job to its deletion, p99, s"));
             delay("short").max(delay("long"))

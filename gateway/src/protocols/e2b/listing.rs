@@ -13,7 +13,10 @@ use super::{
     headers::NEXT_TOKEN,
     sandboxes::{details_json, started_at, state, template_id},
 };
-use crate::{proxy::Upload, service::sandboxes::SandboxInfo};
+use crate::{
+    proxy::Upload,
+    service::{map_in_turns, sandboxes::SandboxInfo},
+};
 
 const DEFAULT_PAGE_SIZE: usize = 100;
 
@@ -21,7 +24,7 @@ const DEFAULT_PAGE_SIZE: usize = 100;
 pub type Place = (Timestamp, String);
 
 pub async fn list(context: Context, _: Upload) -> Reply {
-    let sandboxes = context.service.sandboxes.list(&context.call).await?;
+    let mut sandboxes = context.service.sandboxes.list(&context.call).await?;
     let metadata = metadata_filter(&context.parameter("metadata").unwrap_or_default());
     let states = context.parameters("state").join(",");
     let states: Vec<_> = states.split(',').filter(|state| !state.is_empty()).collect();
@@ -32,14 +35,14 @@ pub async fn list(context: Context, _: Upload) -> Reply {
     let earliest = earliest.map_err(|_| invalid("startedAfter", "a time such as 2030-01-01T12:00:00Z"))?;
     let template = context.parameter("template");
 
-    let is_wanted = |sandbox: &&SandboxInfo| {
+    sandboxes.retain(|sandbox| {
         state(sandbox).is_some_and(|state| states.is_empty() || states.contains(&state))
             && metadata.iter().all(|(key, value)| sandbox.metadata.get(key) == Some(value))
             && earliest.is_none_or(|earliest| started_at(sandbox) >= earliest)
             && template.as_ref().is_none_or(|template| template == template_id(sandbox))
-    };
-    let item = |sandbox: &SandboxInfo| ((started_at(sandbox), sandbox.name.clone()), details_json(&context, sandbox));
-    page(&context, sandboxes.iter().filter(is_wanted).map(item).collect())
+    });
+    let item = |sandbox: SandboxInfo| ((started_at(&sandbox), sandbox.name.clone()), details_json(&context, &sandbox));
+    page(&context, map_in_turns(sandboxes, item).await)
 }
 
 /// The page that the query asks for, newest first unless it says otherwise. A page's token is the place of its last item,

@@ -1,4 +1,4 @@
-//! Calls that act inside a sandbox. Their bodies are streamed both ways, and only a command is ever read.
+//! Calls that act inside a sandbox. Large bodies are streamed both ways, and only a command is ever parsed.
 
 use std::{io, sync::Arc};
 
@@ -14,7 +14,7 @@ use super::{
     request::{Request, SandboxPath, SandboxQuery, query},
 };
 use crate::{
-    proxy::{self, ApiError, Upload, WEBSOCKET_HEADERS, copy_headers},
+    proxy::{self, ApiError, SMALL_BODY, SendError, Upload, WEBSOCKET_HEADERS, copy_headers},
     service::{Call, Service, sandboxes::Connection},
     upstream::PreparedRequest,
 };
@@ -57,7 +57,12 @@ pub async fn relay(service: Arc<Service>, call: Call, request: Request<SandboxPa
         // A session's calls come through the API server's proxy, which rewrites the links in HTML.
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/octet-stream"));
     }
-    let chunks = if route.path == "exec" && is_events {
+    let is_streamed_command = route.path == "exec" && is_events;
+    if !is_streamed_command && reply.content_length().is_some_and(|length| length <= SMALL_BODY) {
+        let whole = reply.bytes().await.map_err(|error| SendError::Peer(error).into_api_error("Lizard"))?;
+        return Ok((status, headers, Body::from(whole)).into_response());
+    }
+    let chunks = if is_streamed_command {
         headers.remove(header::CONTENT_LENGTH);
         exit_event::ensure(proxy::download(reply), key).map(Ok).left_stream()
     } else {

@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
+use axum::response::IntoResponse;
+use http::header;
 use lizard_crds::{Egress, Lifetime, Network};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
@@ -14,7 +16,7 @@ use super::{
 use crate::{
     proxy::ApiError,
     service::{
-        Call, Error, Service,
+        Call, Error, Service, map_in_turns,
         sandboxes::{Choice, Metadata, NewForks, NewSandbox, SandboxInfo, SandboxState, SuppliedEnv, lifetime_of},
     },
 };
@@ -92,7 +94,8 @@ pub async fn fork(service: Arc<Service>, call: Call, request: Request<SandboxPat
 }
 
 pub async fn list(service: Arc<Service>, call: Call, _: Request) -> Reply {
-    ok(service.sandboxes.list(&call).await?.into_iter().map(to_json).collect())
+    let rows = map_in_turns(service.sandboxes.list(&call).await?, |sandbox| to_json(sandbox).to_string()).await;
+    Ok(([(header::CONTENT_TYPE, "application/json")], format!("[{}]", rows.join(","))).into_response())
 }
 
 pub async fn get(service: Arc<Service>, call: Call, request: Request<SandboxPath>) -> Reply {

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     auth::Verb,
-    service::{accounts::Accounts, call::Call, error::Error},
+    service::{accounts::Accounts, call::Call, error::Error, map_in_turns},
 };
 
 pub struct Sandboxes {
@@ -74,10 +74,10 @@ impl Sandboxes {
     /// Every sandbox of the namespace that has not ended.
     pub async fn list(&self, call: &Call) -> Result<Vec<SandboxInfo>, Error> {
         call.authorize::<Sandbox>(Verb::List, None).await?;
-        let sandboxes = call.list::<Sandbox>().await?;
+        let mut sandboxes = call.list::<Sandbox>().await?;
         call.charge_for_rows(sandboxes.len()).await?;
-        let live = sandboxes.iter().filter(|sandbox| SandboxState::of(sandbox) != SandboxState::Deleted);
-        Ok(live.map(|sandbox| self.describe(call, sandbox)).collect())
+        sandboxes.retain(|sandbox| SandboxState::of(sandbox) != SandboxState::Deleted);
+        Ok(map_in_turns(sandboxes, |sandbox| self.describe(call, &sandbox)).await)
     }
 
     /// Waits if the sandbox is starting.

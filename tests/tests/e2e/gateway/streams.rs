@@ -65,20 +65,21 @@ async fn flood(socket: &mut TcpStream, most: usize, chunk: &[u8]) -> Result<usiz
 }
 
 #[tokio::test]
-async fn bodies_pass_in_both_directions_before_they_are_whole() -> Result<()> {
+async fn large_bodies_pass_in_both_directions_before_they_are_whole() -> Result<()> {
     let wire = Wire::start(&[]).await?;
+    let rest = "x".repeat(19_995);
     for door in wire.doors().await? {
-        let mut caller = send_head(&door, "POST /api/sandboxes/box/files", "content-length: 10\r\n").await?;
+        let mut caller = send_head(&door, "POST /api/sandboxes/box/files", "content-length: 20005\r\n").await?;
         caller.write_all(b"first").await?;
         let mut lizard = wire.accept().await?;
         await_text(&mut lizard, "first").await?;
-        caller.write_all(b"later").await?;
+        caller.write_all(format!("{rest}later").as_bytes()).await?;
         await_text(&mut lizard, "later").await?;
 
-        lizard.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 9\r\n\r\nearly").await?;
+        lizard.write_all(b"HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: 20000\r\n\r\nearly").await?;
         await_text(&mut caller, "early").await?;
-        lizard.write_all(b"last").await?;
-        assert_eq!(read_all(&mut caller).await?, "last");
+        lizard.write_all(rest.as_bytes()).await?;
+        assert_eq!(read_all(&mut caller).await?, rest);
     }
     Ok(())
 }
@@ -139,6 +140,11 @@ async fn a_caller_that_stops_sending_or_reading_frees_its_call_to_lizard() -> Re
     let wire = Wire::start(&[("--stall-timeout", "2s")]).await?;
     let mut caller = send_head(&wire.g.door, "POST /api/sandboxes/box/files", "content-length: 10\r\n").await?;
     caller.write_all(b"half").await?;
+    assert_mentions(&read_all(&mut caller).await?, &["HTTP/1.1 408"]);
+    assert!(futures::poll!(std::pin::pin!(wire.lizard.accept())).is_pending(), "half a small body went to Lizard");
+
+    let mut caller = send_head(&wire.g.door, "POST /api/sandboxes/box/files", "content-length: 20000\r\n").await?;
+    caller.write_all(b"half").await?;
     assert_eq!(read_all(&mut wire.accept().await?).await?, "half");
     assert_mentions(&read_all(&mut caller).await?, &["HTTP/1.1 408", r#"{"error":""#]);
 
@@ -170,16 +176,18 @@ async fn a_stream_that_breaks_never_looks_like_success() -> Result<()> {
             assert_mentions(&printed, &["-1 so far", "broke off"]);
         }
 
-        let cut_short = async {
-            let reply = b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n4\r\nhalf\r\n";
-            anyhow::Ok(wire.accept().await?.write_all(reply).await?)
-        };
-        let read = async {
-            door.request("GET /api/sandboxes/box/files?path=/a").send().await?.error_for_status()?.text().await
-        };
-        let (file, sent) = tokio::join!(read, cut_short);
-        sent?;
-        assert!(file.is_err(), "half a file passed for a whole one: {file:?}");
+        for cut in ["transfer-encoding: chunked\r\n\r\n4\r\nhalf\r\n", "content-length: 8\r\n\r\nhalf"] {
+            let cut_short = async {
+                let reply = format!("HTTP/1.1 200 OK\r\n{cut}");
+                anyhow::Ok(wire.accept().await?.write_all(reply.as_bytes()).await?)
+            };
+            let read = async {
+                door.request("GET /api/sandboxes/box/files?path=/a").send().await?.error_for_status()?.text().await
+            };
+            let (file, sent) = tokio::join!(read, cut_short);
+            sent?;
+            assert!(file.is_err(), "half a file passed for a whole one: {file:?}");
+        }
     }
     Ok(())
 }
