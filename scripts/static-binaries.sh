@@ -18,7 +18,7 @@ install -D -m 644 "$roots" "$folder/ca-certificates.crt"
 
 # With an explicit target, RUSTFLAGS spare the procedural macros, which cannot be static.
 target=$(rustc --print host-tuple)
-export RUSTFLAGS="-C target-feature=+crt-static" PATH=$PATH:$folder/bin
+export RUSTFLAGS="${RUSTFLAGS:-} -C target-feature=+crt-static" PATH=$PATH:$folder/bin
 target_dir=${CARGO_TARGET_DIR:-target}
 
 # Cargo takes a Git source never to change, and files our crates under the same names whatever their source. So a build

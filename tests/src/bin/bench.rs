@@ -70,7 +70,7 @@ struct Speed {
     #[arg(long, default_value_t = 120)]
     large_batch_seconds: u64,
     /// The parallelism of each batch
-    #[arg(long, default_value_t = 30, value_parser = RangedU64ValueParser::<usize>::new().range(1..=5_000))]
+    #[arg(long, default_value_t = 24, value_parser = RangedU64ValueParser::<usize>::new().range(1..=5_000))]
     places: usize,
     /// Seconds for which each item of a batch sleeps
     #[arg(long, default_value_t = 3, value_parser = value_parser!(u64).range(..=600))]

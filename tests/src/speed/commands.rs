@@ -1,15 +1,19 @@
 //! One short command after another, through the gateway and the emulator, in Lizard's protocol and in E2B's.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use lizard_emulator::control::Operation;
 use serde_json::json;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::{Options, Round, in_turn, percentile};
 use crate::{Fixture, GatewayFixture};
 
 /// What E2B's SDKs send for `echo hello`. Both protocols run just this, as the same user.
 const ARGV: [&str; 4] = ["/bin/bash", "-l", "-c", "echo hello"];
+/// Before each command, so that what the last one left to clean up counts against neither protocol.
+const PAUSE: Duration = Duration::from_millis(3);
 
 pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<()> {
     let f = Fixture::on(options.cluster().await?, &format!("commands-{}", crate::random_word(8))).await?;
@@ -42,6 +46,7 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
     let began = Instant::now();
     while times[0].1.is_empty() || began.elapsed() < options.duration / 10 {
         for (protocol, times) in &mut times {
+            sleep(PAUSE).await;
             times.push(milliseconds(protocol).await?);
         }
     }
