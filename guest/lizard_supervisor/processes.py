@@ -197,11 +197,15 @@ def find(request: Json, reply: Reply) -> Process:
     raise Failure("not_found", f"process with {field} {value} not found")
 
 
-def start(request: Json, reply: Reply) -> None:
+def launch(request: Json, reply: Reply) -> Process:
     process = Process(request, reply)
     running[process.pid] = process
     reply.send({"type": "started", "pid": process.pid})
-    process.supervise()
+    return process
+
+
+def start(request: Json, reply: Reply) -> None:
+    launch(request, reply).supervise()
 
 
 def attach(request: Json, reply: Reply) -> None:

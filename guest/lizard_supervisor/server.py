@@ -17,6 +17,8 @@ from .reply import Reply
 EXPIRY_INTERVAL_SECONDS = 15
 # How late a command may be killed at its timeout.
 TICK_SECONDS = 0.1
+# The shell exits when its pipe closes. That and our own cleanup would take the cores while the last line is on its way.
+LINGER_SECONDS = 0.001
 SPARE_PIPES = [f"spare.{number}" for number in range(8)]
 
 # A reply ends when its operation returns.
@@ -86,7 +88,7 @@ def serve(lock: int) -> None:
 def answer(pipe_name: str) -> None:
     """The request comes through the pipe, and the reply then goes back through it."""
     try:
-        with open(pipe_name, "rb") as request:
+        with open(pipe_name, "rb", buffering=0) as request:
             call = json.load(request)
         name = call["name"]
         with replies_lock:
@@ -96,13 +98,17 @@ def answer(pipe_name: str) -> None:
             reply = replies.get(name)
         if reply and "leave" in call:
             reply.abandon()
+        elif reply and is_new and call.get("request", {}).get("operation") == "start":
+            start_at_once(call["request"], reply)
         elif reply and is_new:
-            in_background(perform, call, reply)
+            in_background(conclude, reply, perform, call, reply)
         with open(pipe_name, "wb") as pipe:
             if reply:
                 reply.serve(pipe, call.get("offset", 0))
             else:
                 pipe.write(b"lost\n")
+            pipe.flush()
+            time.sleep(LINGER_SECONDS)
     finally:
         # Its reader may still have it open, so the next call gets a new one.
         os.remove(pipe_name)
@@ -112,10 +118,23 @@ def answer(pipe_name: str) -> None:
             os.remove(f"{pipe_name}.claim")
 
 
-def perform(call: Json, reply: Reply) -> None:
+def start_at_once(request: Json, reply: Reply) -> None:
+    """On this thread, since another would have to wake first, and then compete with this one for the interpreter."""
     try:
-        request = call.get("request") or take_upload(call["upload"])
-        OPERATIONS[request["operation"]](request, reply)
+        in_background(conclude, reply, processes.launch(request, reply).supervise)
+    except Exception as error:
+        reply.send(failed(error), is_last=True)
+
+
+def perform(call: Json, reply: Reply) -> None:
+    request = call.get("request") or take_upload(call["upload"])
+    OPERATIONS[request["operation"]](request, reply)
+
+
+def conclude(reply: Reply, work: Callable[..., None], *arguments: object) -> None:
+    """Ends the reply when the work is done, or has failed."""
+    try:
+        work(*arguments)
     except Exception as error:
         reply.send(failed(error))
     finally:
