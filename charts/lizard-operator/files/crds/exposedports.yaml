@@ -108,6 +108,19 @@ spec:
             - port
             - sandboxRef
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .sandboxRef
+              message: "sandboxRef cannot be edited: delete this ExposedPort and apply it again"
+              reason: FieldValueForbidden
+              rule: "(has(self.sandboxRef) ? has(oldSelf.sandboxRef) && self.sandboxRef == oldSelf.sandboxRef : !has(oldSelf.sandboxRef)) || !(true)"
+            - fieldPath: .port
+              message: "port cannot be edited: delete this ExposedPort and apply it again"
+              reason: FieldValueForbidden
+              rule: "(has(self.port) ? has(oldSelf.port) && self.port == oldSelf.port : !has(oldSelf.port)) || !(true)"
+            - fieldPath: .secretName
+              message: "secretName cannot be edited: delete this ExposedPort and apply it again"
+              reason: FieldValueForbidden
+              rule: "(has(self.secretName) ? has(oldSelf.secretName) && self.secretName == oldSelf.secretName : !has(oldSelf.secretName)) || !(true)"
           status:
             default:
               observedGeneration: -1
@@ -263,19 +276,6 @@ spec:
         - spec
         title: ExposedPort
         type: object
-        x-kubernetes-validations:
-        - fieldPath: .spec.sandboxRef
-          message: "sandboxRef cannot be edited: delete this ExposedPort and apply it again"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.sandboxRef) ? has(oldSelf.spec.sandboxRef) && self.spec.sandboxRef == oldSelf.spec.sandboxRef : !has(oldSelf.spec.sandboxRef)) || !(true)"
-        - fieldPath: .spec.port
-          message: "port cannot be edited: delete this ExposedPort and apply it again"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.port) ? has(oldSelf.spec.port) && self.spec.port == oldSelf.spec.port : !has(oldSelf.spec.port)) || !(true)"
-        - fieldPath: .spec.secretName
-          message: "secretName cannot be edited: delete this ExposedPort and apply it again"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.secretName) ? has(oldSelf.spec.secretName) && self.spec.secretName == oldSelf.spec.secretName : !has(oldSelf.spec.secretName)) || !(true)"
     served: true
     storage: true
     subresources:

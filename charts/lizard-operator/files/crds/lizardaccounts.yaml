@@ -158,6 +158,15 @@ spec:
             - projectID
             - secretRef
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .projectID
+              message: "projectID never changes, since what the account holds would be left behind: apply another LizardAccount"
+              reason: FieldValueForbidden
+              rule: "(has(self.projectID) ? has(oldSelf.projectID) && self.projectID == oldSelf.projectID : !has(oldSelf.projectID)) || !(true)"
+            - fieldPath: .apiURL
+              message: "apiURL never changes, since what the account holds would be left behind: apply another LizardAccount"
+              reason: FieldValueForbidden
+              rule: "(has(self.apiURL) ? has(oldSelf.apiURL) && self.apiURL == oldSelf.apiURL : !has(oldSelf.apiURL)) || !(true)"
           status:
             default:
               observedGeneration: -1
@@ -278,14 +287,6 @@ spec:
           message: "the name default stands for the operator's own account: choose another"
           reason: FieldValueForbidden
           rule: self.metadata.name != 'default'
-        - fieldPath: .spec.projectID
-          message: "projectID never changes, since what the account holds would be left behind: apply another LizardAccount"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.projectID) ? has(oldSelf.spec.projectID) && self.spec.projectID == oldSelf.spec.projectID : !has(oldSelf.spec.projectID)) || !(true)"
-        - fieldPath: .spec.apiURL
-          message: "apiURL never changes, since what the account holds would be left behind: apply another LizardAccount"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.apiURL) ? has(oldSelf.spec.apiURL) && self.spec.apiURL == oldSelf.spec.apiURL : !has(oldSelf.spec.apiURL)) || !(true)"
     served: true
     storage: true
     subresources:

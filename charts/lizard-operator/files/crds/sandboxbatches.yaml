@@ -1223,6 +1223,83 @@ spec:
                     type(self) in [string] && (self != '' &&
                     self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .template.sandbox
+              message: "an item is a job: write a command, and neither a readinessProbe nor restartPolicy: Always"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (has(self.template.sandbox.command) && size(self.template.sandbox.command) > 0 && !has(self.template.sandbox.readinessProbe) && (!has(self.template.sandbox.restartPolicy) || self.template.sandbox.restartPolicy == 'Never'))"
+            - fieldPath: .template.sandbox
+              message: "the batch decides when an item runs and goes: remove paused, onExpiry, idleTimeout, updatePolicy and ttlAfterFinished"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.paused) && !has(self.template.sandbox.onExpiry) && !has(self.template.sandbox.idleTimeout) && !has(self.template.sandbox.updatePolicy) && !has(self.template.sandbox.ttlAfterFinished))"
+            - fieldPath: .template.sandbox.outputs
+              message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.outputs) || size(self.template.sandbox.outputs) == 0 || (has(self.template.sandbox.command) && size(self.template.sandbox.command) > 0 && !has(self.template.sandbox.readinessProbe) && (!has(self.template.sandbox.restartPolicy) || self.template.sandbox.restartPolicy != 'Always')))"
+            - fieldPath: .template.sandbox.outputStore
+              message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.outputStore) || has(self.template.sandbox.command) && size(self.template.sandbox.command) > 0 && !has(self.template.sandbox.readinessProbe) && (!has(self.template.sandbox.restartPolicy) || self.template.sandbox.restartPolicy != 'Always'))"
+            - fieldPath: .template.sandbox.template
+              message: "a source decides the template: remove template"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.template) || !has(self.template.sandbox.source))"
+            - fieldPath: .template.sandbox.size
+              message: "a source decides the size: remove size"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.size) || !has(self.template.sandbox.source))"
+            - fieldPath: .template.sandbox.source
+              message: "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.source) || !has(self.template.sandbox.source.memory) || !self.template.sandbox.source.memory || !(has(self.template.sandbox.region) || has(self.template.sandbox.network) || has(self.template.sandbox.projectEnvironment) || has(self.template.sandbox.volumeRef) || has(self.template.sandbox.env) && size(self.template.sandbox.env) > 0 || has(self.template.sandbox.envFrom) && size(self.template.sandbox.envFrom) > 0 || has(self.template.sandbox.tags) && size(self.template.sandbox.tags) > 0))"
+            - fieldPath: .template.sandbox.desktop
+              message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.desktop) || !has(self.template.sandbox.network) || self.template.sandbox.network.egress == 'Open')"
+            - fieldPath: .template.sandbox.workingDir
+              message: "workingDir applies only to setup and command: remove workingDir"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.workingDir) || has(self.template.sandbox.setup) || has(self.template.sandbox.command))"
+            - fieldPath: .template.sandbox.updatePolicy
+              message: "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.updatePolicy) || self.template.sandbox.updatePolicy != 'Rolling' || !has(self.template.sandbox.source) || !has(self.template.sandbox.source.memory) || !self.template.sandbox.source.memory)"
+            - fieldPath: .template.sandbox.volumeRef
+              message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.volumeRef) || !has(self.template.sandbox.updatePolicy) || self.template.sandbox.updatePolicy != 'Rolling')"
+            - fieldPath: .template.sandbox.idleTimeout
+              message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || (!has(self.template.sandbox.idleTimeout) || !has(self.template.sandbox.onExpiry) || self.template.sandbox.onExpiry != 'Delete' || self.template.sandbox.idleTimeout == 'unlimited')"
+            - fieldPath: .template
+              message: "template is fixed: to change it, delete the SandboxBatch and apply it again"
+              reason: FieldValueForbidden
+              rule: "(has(self.template) ? has(oldSelf.template) && self.template == oldSelf.template : !has(oldSelf.template)) || !(true)"
+            - fieldPath: .templateRef
+              message: "templateRef is fixed: to change it, delete the SandboxBatch and apply it again"
+              reason: FieldValueForbidden
+              rule: "(has(self.templateRef) ? has(oldSelf.templateRef) && self.templateRef == oldSelf.templateRef : !has(oldSelf.templateRef)) || !(true)"
+            - fieldPath: .count
+              message: "count is fixed: to change it, delete the SandboxBatch and apply it again"
+              reason: FieldValueForbidden
+              rule: "(has(self.count) ? has(oldSelf.count) && self.count == oldSelf.count : !has(oldSelf.count)) || !(true)"
+            - fieldPath: .items
+              message: "items is fixed: to change it, delete the SandboxBatch and apply it again"
+              reason: FieldValueForbidden
+              rule: "(has(self.items) ? has(oldSelf.items) && self.items == oldSelf.items : !has(oldSelf.items)) || !(true)"
+            - fieldPath: .itemsFrom
+              message: "itemsFrom is fixed: to change it, delete the SandboxBatch and apply it again"
+              reason: FieldValueForbidden
+              rule: "(has(self.itemsFrom) ? has(oldSelf.itemsFrom) && self.itemsFrom == oldSelf.itemsFrom : !has(oldSelf.itemsFrom)) || !(true)"
+            - fieldPath: .backoffLimit
+              message: "backoffLimit is fixed: to change it, delete the SandboxBatch and apply it again"
+              reason: FieldValueForbidden
+              rule: "(has(self.backoffLimit) ? has(oldSelf.backoffLimit) && self.backoffLimit == oldSelf.backoffLimit : !has(oldSelf.backoffLimit)) || !(true)"
+            - fieldPath: .maxFailed
+              message: "maxFailed is fixed: to change it, delete the SandboxBatch and apply it again"
+              reason: FieldValueForbidden
+              rule: "(has(self.maxFailed) ? has(oldSelf.maxFailed) && self.maxFailed == oldSelf.maxFailed : !has(oldSelf.maxFailed)) || !(true)"
           status:
             default:
               observedGeneration: -1
@@ -1407,82 +1484,6 @@ spec:
           message: write exactly one of count, items and itemsFrom
           reason: FieldValueForbidden
           rule: "[has(self.spec.count), has(self.spec.items), has(self.spec.itemsFrom)].exists_one(given, given)"
-        - fieldPath: .spec.template.sandbox
-          message: "an item is a job: write a command, and neither a readinessProbe nor restartPolicy: Always"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (has(self.spec.template.sandbox.command) && size(self.spec.template.sandbox.command) > 0 && !has(self.spec.template.sandbox.readinessProbe) && (!has(self.spec.template.sandbox.restartPolicy) || self.spec.template.sandbox.restartPolicy == 'Never'))"
-        - fieldPath: .spec.template.sandbox
-          message: "the batch decides when an item runs and goes: remove paused, onExpiry, idleTimeout, updatePolicy and ttlAfterFinished"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.paused) && !has(self.spec.template.sandbox.onExpiry) && !has(self.spec.template.sandbox.idleTimeout) && !has(self.spec.template.sandbox.updatePolicy) && !has(self.spec.template.sandbox.ttlAfterFinished))"
-        - fieldPath: .spec.template.sandbox.outputs
-          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.outputs) || size(self.spec.template.sandbox.outputs) == 0 || (has(self.spec.template.sandbox.command) && size(self.spec.template.sandbox.command) > 0 && !has(self.spec.template.sandbox.readinessProbe) && (!has(self.spec.template.sandbox.restartPolicy) || self.spec.template.sandbox.restartPolicy != 'Always')))"
-        - fieldPath: .spec.template.sandbox.outputStore
-          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.outputStore) || has(self.spec.template.sandbox.command) && size(self.spec.template.sandbox.command) > 0 && !has(self.spec.template.sandbox.readinessProbe) && (!has(self.spec.template.sandbox.restartPolicy) || self.spec.template.sandbox.restartPolicy != 'Always'))"
-        - fieldPath: .spec.template.sandbox.template
-          message: "a source decides the template: remove template"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.template) || !has(self.spec.template.sandbox.source))"
-        - fieldPath: .spec.template.sandbox.size
-          message: "a source decides the size: remove size"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.size) || !has(self.spec.template.sandbox.source))"
-        - fieldPath: .spec.template.sandbox.source
-          message: "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.source) || !has(self.spec.template.sandbox.source.memory) || !self.spec.template.sandbox.source.memory || !(has(self.spec.template.sandbox.region) || has(self.spec.template.sandbox.network) || has(self.spec.template.sandbox.projectEnvironment) || has(self.spec.template.sandbox.volumeRef) || has(self.spec.template.sandbox.env) && size(self.spec.template.sandbox.env) > 0 || has(self.spec.template.sandbox.envFrom) && size(self.spec.template.sandbox.envFrom) > 0 || has(self.spec.template.sandbox.tags) && size(self.spec.template.sandbox.tags) > 0))"
-        - fieldPath: .spec.template.sandbox.desktop
-          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.desktop) || !has(self.spec.template.sandbox.network) || self.spec.template.sandbox.network.egress == 'Open')"
-        - fieldPath: .spec.template.sandbox.workingDir
-          message: "workingDir applies only to setup and command: remove workingDir"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.workingDir) || has(self.spec.template.sandbox.setup) || has(self.spec.template.sandbox.command))"
-        - fieldPath: .spec.template.sandbox.updatePolicy
-          message: "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.updatePolicy) || self.spec.template.sandbox.updatePolicy != 'Rolling' || !has(self.spec.template.sandbox.source) || !has(self.spec.template.sandbox.source.memory) || !self.spec.template.sandbox.source.memory)"
-        - fieldPath: .spec.template.sandbox.volumeRef
-          message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.volumeRef) || !has(self.spec.template.sandbox.updatePolicy) || self.spec.template.sandbox.updatePolicy != 'Rolling')"
-        - fieldPath: .spec.template.sandbox.idleTimeout
-          message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || (!has(self.spec.template.sandbox.idleTimeout) || !has(self.spec.template.sandbox.onExpiry) || self.spec.template.sandbox.onExpiry != 'Delete' || self.spec.template.sandbox.idleTimeout == 'unlimited')"
-        - fieldPath: .spec.template
-          message: "template is fixed: to change it, delete the SandboxBatch and apply it again"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !(true)"
-        - fieldPath: .spec.templateRef
-          message: "templateRef is fixed: to change it, delete the SandboxBatch and apply it again"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.templateRef) ? has(oldSelf.spec.templateRef) && self.spec.templateRef == oldSelf.spec.templateRef : !has(oldSelf.spec.templateRef)) || !(true)"
-        - fieldPath: .spec.count
-          message: "count is fixed: to change it, delete the SandboxBatch and apply it again"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.count) ? has(oldSelf.spec.count) && self.spec.count == oldSelf.spec.count : !has(oldSelf.spec.count)) || !(true)"
-        - fieldPath: .spec.items
-          message: "items is fixed: to change it, delete the SandboxBatch and apply it again"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.items) ? has(oldSelf.spec.items) && self.spec.items == oldSelf.spec.items : !has(oldSelf.spec.items)) || !(true)"
-        - fieldPath: .spec.itemsFrom
-          message: "itemsFrom is fixed: to change it, delete the SandboxBatch and apply it again"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.itemsFrom) ? has(oldSelf.spec.itemsFrom) && self.spec.itemsFrom == oldSelf.spec.itemsFrom : !has(oldSelf.spec.itemsFrom)) || !(true)"
-        - fieldPath: .spec.backoffLimit
-          message: "backoffLimit is fixed: to change it, delete the SandboxBatch and apply it again"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.backoffLimit) ? has(oldSelf.spec.backoffLimit) && self.spec.backoffLimit == oldSelf.spec.backoffLimit : !has(oldSelf.spec.backoffLimit)) || !(true)"
-        - fieldPath: .spec.maxFailed
-          message: "maxFailed is fixed: to change it, delete the SandboxBatch and apply it again"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.maxFailed) ? has(oldSelf.spec.maxFailed) && self.spec.maxFailed == oldSelf.spec.maxFailed : !has(oldSelf.spec.maxFailed)) || !(true)"
     selectableFields:
     - jsonPath: .status.phase
     served: true

@@ -912,6 +912,51 @@ spec:
                   reason: FieldValueForbidden
                   rule: self.startsWith('/')
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .outputs
+              message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+              reason: FieldValueForbidden
+              rule: "!has(self.outputs) || size(self.outputs) == 0 || (has(self.command) && size(self.command) > 0 && !has(self.readinessProbe) && (!has(self.restartPolicy) || self.restartPolicy != 'Always'))"
+            - fieldPath: .outputStore
+              message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+              reason: FieldValueForbidden
+              rule: "!has(self.outputStore) || has(self.command) && size(self.command) > 0 && !has(self.readinessProbe) && (!has(self.restartPolicy) || self.restartPolicy != 'Always')"
+            - fieldPath: .template
+              message: "a source decides the template: remove template"
+              reason: FieldValueForbidden
+              rule: "!has(self.template) || !has(self.source)"
+            - fieldPath: .size
+              message: "a source decides the size: remove size"
+              reason: FieldValueForbidden
+              rule: "!has(self.size) || !has(self.source)"
+            - fieldPath: .source
+              message: "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk"
+              reason: FieldValueForbidden
+              rule: "!has(self.source) || !has(self.source.memory) || !self.source.memory || !(has(self.region) || has(self.network) || has(self.projectEnvironment) || has(self.volumeRef) || has(self.env) && size(self.env) > 0 || has(self.envFrom) && size(self.envFrom) > 0 || has(self.tags) && size(self.tags) > 0)"
+            - fieldPath: .desktop
+              message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open"
+              reason: FieldValueForbidden
+              rule: "!has(self.desktop) || !has(self.network) || self.network.egress == 'Open'"
+            - fieldPath: .workingDir
+              message: "workingDir applies only to setup and command: remove workingDir"
+              reason: FieldValueForbidden
+              rule: "!has(self.workingDir) || has(self.setup) || has(self.command)"
+            - fieldPath: .updatePolicy
+              message: "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate"
+              reason: FieldValueForbidden
+              rule: "!has(self.updatePolicy) || self.updatePolicy != 'Rolling' || !has(self.source) || !has(self.source.memory) || !self.source.memory"
+            - fieldPath: .volumeRef
+              message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate"
+              reason: FieldValueForbidden
+              rule: "!has(self.volumeRef) || !has(self.updatePolicy) || self.updatePolicy != 'Rolling'"
+            - fieldPath: .idleTimeout
+              message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
+              reason: FieldValueForbidden
+              rule: "!has(self.idleTimeout) || !has(self.onExpiry) || self.onExpiry != 'Delete' || self.idleTimeout == 'unlimited'"
+            - fieldPath: .accountRef
+              message: "accountRef never changes: delete this object and apply it anew"
+              reason: FieldValueForbidden
+              rule: "(has(self.accountRef) ? has(oldSelf.accountRef) && self.accountRef == oldSelf.accountRef : !has(oldSelf.accountRef)) || !(true)"
           status:
             default:
               observedGeneration: -1
@@ -1418,55 +1463,11 @@ spec:
         - fieldPath: .spec
           messageExpression: "(((has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template) ? '' : 'spec.template is fixed once the sandbox has started. ') + (((has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size) ? '' : 'spec.size is fixed once the sandbox has started. ') + (((has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region) ? '' : 'spec.region is fixed once the sandbox has started. ') + ((has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) ? '' : 'spec.env is fixed once the sandbox has started. ') + ((has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) ? '' : 'spec.envFrom is fixed once the sandbox has started. ') + ((has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) ? '' : 'spec.projectEnvironment is fixed once the sandbox has started. ') + ((has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) ? '' : 'spec.tags is fixed once the sandbox has started. ') + ((has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) ? '' : 'spec.volumeRef is fixed once the sandbox has started. ') + ((has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) ? '' : 'spec.network is fixed once the sandbox has started. ') + ((has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) ? '' : 'spec.source is fixed once the sandbox has started. ') + ((has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) ? '' : 'spec.files is fixed once the sandbox has started. ') + ((has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) ? '' : 'spec.setup is fixed once the sandbox has started. ') + ((has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) ? '' : 'spec.command is fixed once the sandbox has started. ') + ((has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) ? '' : 'spec.workingDir is fixed once the sandbox has started. ') + ((has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) ? '' : 'spec.readinessProbe is fixed once the sandbox has started. ') + ((has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) ? '' : 'spec.desktop is fixed once the sandbox has started. ') + ((has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) ? '' : 'spec.outputs is fixed once the sandbox has started. ') + ((has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore)) ? '' : 'spec.outputStore is fixed once the sandbox has started. ') + 'To change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk'"
           reason: FieldValueForbidden
-          rule: "self.spec == oldSelf.spec || !(has(oldSelf.status.startTime)) || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || ((has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template) && ((has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size) && ((has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region) && (has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) && (has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) && (has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) && (has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) && (has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) && (has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) && (has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) && (has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) && (has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) && (has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) && (has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) && (has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) && (has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) && (has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) && (has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore))"
-        - fieldPath: .spec.outputs
-          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.outputs) || size(self.spec.outputs) == 0 || (has(self.spec.command) && size(self.spec.command) > 0 && !has(self.spec.readinessProbe) && (!has(self.spec.restartPolicy) || self.spec.restartPolicy != 'Always'))"
-        - fieldPath: .spec.outputStore
-          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.outputStore) || has(self.spec.command) && size(self.spec.command) > 0 && !has(self.spec.readinessProbe) && (!has(self.spec.restartPolicy) || self.spec.restartPolicy != 'Always')"
-        - fieldPath: .spec.template
-          message: "a source decides the template: remove template"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.template) || !has(self.spec.source)"
-        - fieldPath: .spec.size
-          message: "a source decides the size: remove size"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.size) || !has(self.spec.source)"
-        - fieldPath: .spec.source
-          message: "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.source) || !has(self.spec.source.memory) || !self.spec.source.memory || !(has(self.spec.region) || has(self.spec.network) || has(self.spec.projectEnvironment) || has(self.spec.volumeRef) || has(self.spec.env) && size(self.spec.env) > 0 || has(self.spec.envFrom) && size(self.spec.envFrom) > 0 || has(self.spec.tags) && size(self.spec.tags) > 0)"
-        - fieldPath: .spec.desktop
-          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.desktop) || !has(self.spec.network) || self.spec.network.egress == 'Open'"
-        - fieldPath: .spec.workingDir
-          message: "workingDir applies only to setup and command: remove workingDir"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.workingDir) || has(self.spec.setup) || has(self.spec.command)"
-        - fieldPath: .spec.updatePolicy
-          message: "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.updatePolicy) || self.spec.updatePolicy != 'Rolling' || !has(self.spec.source) || !has(self.spec.source.memory) || !self.spec.source.memory"
-        - fieldPath: .spec.volumeRef
-          message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.volumeRef) || !has(self.spec.updatePolicy) || self.spec.updatePolicy != 'Rolling'"
-        - fieldPath: .spec.idleTimeout
-          message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.idleTimeout) || !has(self.spec.onExpiry) || self.spec.onExpiry != 'Delete' || self.spec.idleTimeout == 'unlimited'"
+          rule: "!(has(oldSelf.status.startTime)) || self.spec == oldSelf.spec || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || ((has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template) && ((has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size) && ((has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region) && (has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) && (has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) && (has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) && (has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) && (has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) && (has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) && (has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) && (has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) && (has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) && (has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) && (has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) && (has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) && (has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) && (has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) && (has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore))"
         - fieldPath: .spec.source
           message: "a Sandbox cannot be a copy of itself: name another"
           reason: FieldValueForbidden
           rule: "!has(self.spec.source) || !has(self.spec.source.sandboxRef) || self.spec.source.sandboxRef.name != self.metadata.name"
-        - fieldPath: .spec.accountRef
-          message: "accountRef never changes: delete this object and apply it anew"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.accountRef) ? has(oldSelf.spec.accountRef) && self.spec.accountRef == oldSelf.spec.accountRef : !has(oldSelf.spec.accountRef)) || !(true)"
     selectableFields:
     - jsonPath: .status.account
     - jsonPath: .status.phase

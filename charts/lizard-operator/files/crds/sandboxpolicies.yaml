@@ -482,6 +482,27 @@ spec:
                     type: integer
                 type: object
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .defaults.template
+              message: "this default is not in allowed.templates: add it there"
+              reason: FieldValueForbidden
+              rule: "!(has(self.defaults) && has(self.defaults.template) && has(self.allowed) && has(self.allowed.templates)) || self.defaults.template in self.allowed.templates"
+            - fieldPath: .defaults.size
+              message: "this default is not in allowed.sizes: add it there"
+              reason: FieldValueForbidden
+              rule: "!(has(self.defaults) && has(self.defaults.size) && has(self.allowed) && has(self.allowed.sizes)) || self.defaults.size in self.allowed.sizes"
+            - fieldPath: .defaults.region
+              message: "this default is not in allowed.regions: add it there"
+              reason: FieldValueForbidden
+              rule: "!(has(self.defaults) && has(self.defaults.region) && has(self.allowed) && has(self.allowed.regions)) || self.defaults.region in self.allowed.regions"
+            - fieldPath: .defaults.network
+              message: "this default is not in allowed.egress: add it there"
+              reason: FieldValueForbidden
+              rule: "!(has(self.defaults) && has(self.defaults.network) && has(self.allowed) && has(self.allowed.egress)) || self.defaults.network.egress in self.allowed.egress"
+            - fieldPath: .defaults.accountRef
+              message: "this default is not in allowed.accounts: add it there"
+              reason: FieldValueForbidden
+              rule: "!(has(self.defaults) && has(self.defaults.accountRef) && has(self.allowed) && has(self.allowed.accounts)) || self.defaults.accountRef.name in self.allowed.accounts"
           status:
             default:
               observedGeneration: -1
@@ -656,27 +677,6 @@ spec:
             x-kubernetes-map-type: atomic
         title: SandboxPolicy
         type: object
-        x-kubernetes-validations:
-        - fieldPath: .spec.defaults.template
-          message: "this default is not in allowed.templates: add it there"
-          reason: FieldValueForbidden
-          rule: "!(has(self.spec.defaults) && has(self.spec.defaults.template) && has(self.spec.allowed) && has(self.spec.allowed.templates)) || self.spec.defaults.template in self.spec.allowed.templates"
-        - fieldPath: .spec.defaults.size
-          message: "this default is not in allowed.sizes: add it there"
-          reason: FieldValueForbidden
-          rule: "!(has(self.spec.defaults) && has(self.spec.defaults.size) && has(self.spec.allowed) && has(self.spec.allowed.sizes)) || self.spec.defaults.size in self.spec.allowed.sizes"
-        - fieldPath: .spec.defaults.region
-          message: "this default is not in allowed.regions: add it there"
-          reason: FieldValueForbidden
-          rule: "!(has(self.spec.defaults) && has(self.spec.defaults.region) && has(self.spec.allowed) && has(self.spec.allowed.regions)) || self.spec.defaults.region in self.spec.allowed.regions"
-        - fieldPath: .spec.defaults.network
-          message: "this default is not in allowed.egress: add it there"
-          reason: FieldValueForbidden
-          rule: "!(has(self.spec.defaults) && has(self.spec.defaults.network) && has(self.spec.allowed) && has(self.spec.allowed.egress)) || self.spec.defaults.network.egress in self.spec.allowed.egress"
-        - fieldPath: .spec.defaults.accountRef
-          message: "this default is not in allowed.accounts: add it there"
-          reason: FieldValueForbidden
-          rule: "!(has(self.spec.defaults) && has(self.spec.defaults.accountRef) && has(self.spec.allowed) && has(self.spec.allowed.accounts)) || self.spec.defaults.accountRef.name in self.spec.allowed.accounts"
     served: true
     storage: true
     subresources:

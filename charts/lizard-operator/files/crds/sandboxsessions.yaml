@@ -103,6 +103,35 @@ spec:
             - sandboxRef
             - tokenSHA256
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .sandboxRef
+              message: "sandboxRef cannot be edited: create another SandboxSession"
+              reason: FieldValueForbidden
+              rule: "(has(self.sandboxRef) ? has(oldSelf.sandboxRef) && self.sandboxRef == oldSelf.sandboxRef : !has(oldSelf.sandboxRef)) || !(true)"
+            - fieldPath: .tokenSHA256
+              message: "tokenSHA256 cannot be edited: create another SandboxSession"
+              reason: FieldValueForbidden
+              rule: "(has(self.tokenSHA256) ? has(oldSelf.tokenSHA256) && self.tokenSHA256 == oldSelf.tokenSHA256 : !has(oldSelf.tokenSHA256)) || !(true)"
+            - fieldPath: .lifetime
+              message: "lifetime cannot be edited: create another SandboxSession"
+              reason: FieldValueForbidden
+              rule: "(has(self.lifetime) ? has(oldSelf.lifetime) && self.lifetime == oldSelf.lifetime : !has(oldSelf.lifetime)) || !(true)"
+            - fieldPath: .outputKey
+              message: "outputKey cannot be edited: create another SandboxSession"
+              reason: FieldValueForbidden
+              rule: "(has(self.outputKey) ? has(oldSelf.outputKey) && self.outputKey == oldSelf.outputKey : !has(oldSelf.outputKey)) || !(true)"
+            - fieldPath: .allOutputs
+              message: "allOutputs cannot be edited: create another SandboxSession"
+              reason: FieldValueForbidden
+              rule: "(has(self.allOutputs) ? has(oldSelf.allOutputs) && self.allOutputs == oldSelf.allOutputs : !has(oldSelf.allOutputs)) || !(true)"
+            - fieldPath: .batchItems
+              message: "batchItems cannot be edited: create another SandboxSession"
+              reason: FieldValueForbidden
+              rule: "(has(self.batchItems) ? has(oldSelf.batchItems) && self.batchItems == oldSelf.batchItems : !has(oldSelf.batchItems)) || !(true)"
+            - fieldPath: .allOutputs
+              message: "outputs are handed over only encrypted: write outputKey too"
+              reason: FieldValueForbidden
+              rule: "!(has(self.allOutputs) || has(self.batchItems)) || has(self.outputKey)"
           status:
             description: The operator's answer to `outputKey`. It is written once.
             properties:
@@ -121,35 +150,6 @@ spec:
         - spec
         title: SandboxSession
         type: object
-        x-kubernetes-validations:
-        - fieldPath: .spec.sandboxRef
-          message: "sandboxRef cannot be edited: create another SandboxSession"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.sandboxRef) ? has(oldSelf.spec.sandboxRef) && self.spec.sandboxRef == oldSelf.spec.sandboxRef : !has(oldSelf.spec.sandboxRef)) || !(true)"
-        - fieldPath: .spec.tokenSHA256
-          message: "tokenSHA256 cannot be edited: create another SandboxSession"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.tokenSHA256) ? has(oldSelf.spec.tokenSHA256) && self.spec.tokenSHA256 == oldSelf.spec.tokenSHA256 : !has(oldSelf.spec.tokenSHA256)) || !(true)"
-        - fieldPath: .spec.lifetime
-          message: "lifetime cannot be edited: create another SandboxSession"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.lifetime) ? has(oldSelf.spec.lifetime) && self.spec.lifetime == oldSelf.spec.lifetime : !has(oldSelf.spec.lifetime)) || !(true)"
-        - fieldPath: .spec.outputKey
-          message: "outputKey cannot be edited: create another SandboxSession"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.outputKey) ? has(oldSelf.spec.outputKey) && self.spec.outputKey == oldSelf.spec.outputKey : !has(oldSelf.spec.outputKey)) || !(true)"
-        - fieldPath: .spec.allOutputs
-          message: "allOutputs cannot be edited: create another SandboxSession"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.allOutputs) ? has(oldSelf.spec.allOutputs) && self.spec.allOutputs == oldSelf.spec.allOutputs : !has(oldSelf.spec.allOutputs)) || !(true)"
-        - fieldPath: .spec.batchItems
-          message: "batchItems cannot be edited: create another SandboxSession"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.batchItems) ? has(oldSelf.spec.batchItems) && self.spec.batchItems == oldSelf.spec.batchItems : !has(oldSelf.spec.batchItems)) || !(true)"
-        - fieldPath: .spec.allOutputs
-          message: "outputs are handed over only encrypted: write outputKey too"
-          reason: FieldValueForbidden
-          rule: "!(has(self.spec.allOutputs) || has(self.spec.batchItems)) || has(self.spec.outputKey)"
     served: true
     storage: true
     subresources:

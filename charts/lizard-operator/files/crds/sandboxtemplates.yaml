@@ -916,50 +916,50 @@ spec:
             required:
             - sandbox
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .sandbox.outputs
+              message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+              reason: FieldValueForbidden
+              rule: "!has(self.sandbox.outputs) || size(self.sandbox.outputs) == 0 || (has(self.sandbox.command) && size(self.sandbox.command) > 0 && !has(self.sandbox.readinessProbe) && (!has(self.sandbox.restartPolicy) || self.sandbox.restartPolicy != 'Always'))"
+            - fieldPath: .sandbox.outputStore
+              message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
+              reason: FieldValueForbidden
+              rule: "!has(self.sandbox.outputStore) || has(self.sandbox.command) && size(self.sandbox.command) > 0 && !has(self.sandbox.readinessProbe) && (!has(self.sandbox.restartPolicy) || self.sandbox.restartPolicy != 'Always')"
+            - fieldPath: .sandbox.template
+              message: "a source decides the template: remove template"
+              reason: FieldValueForbidden
+              rule: "!has(self.sandbox.template) || !has(self.sandbox.source)"
+            - fieldPath: .sandbox.size
+              message: "a source decides the size: remove size"
+              reason: FieldValueForbidden
+              rule: "!has(self.sandbox.size) || !has(self.sandbox.source)"
+            - fieldPath: .sandbox.source
+              message: "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk"
+              reason: FieldValueForbidden
+              rule: "!has(self.sandbox.source) || !has(self.sandbox.source.memory) || !self.sandbox.source.memory || !(has(self.sandbox.region) || has(self.sandbox.network) || has(self.sandbox.projectEnvironment) || has(self.sandbox.volumeRef) || has(self.sandbox.env) && size(self.sandbox.env) > 0 || has(self.sandbox.envFrom) && size(self.sandbox.envFrom) > 0 || has(self.sandbox.tags) && size(self.sandbox.tags) > 0)"
+            - fieldPath: .sandbox.desktop
+              message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open"
+              reason: FieldValueForbidden
+              rule: "!has(self.sandbox.desktop) || !has(self.sandbox.network) || self.sandbox.network.egress == 'Open'"
+            - fieldPath: .sandbox.workingDir
+              message: "workingDir applies only to setup and command: remove workingDir"
+              reason: FieldValueForbidden
+              rule: "!has(self.sandbox.workingDir) || has(self.sandbox.setup) || has(self.sandbox.command)"
+            - fieldPath: .sandbox.updatePolicy
+              message: "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate"
+              reason: FieldValueForbidden
+              rule: "!has(self.sandbox.updatePolicy) || self.sandbox.updatePolicy != 'Rolling' || !has(self.sandbox.source) || !has(self.sandbox.source.memory) || !self.sandbox.source.memory"
+            - fieldPath: .sandbox.volumeRef
+              message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate"
+              reason: FieldValueForbidden
+              rule: "!has(self.sandbox.volumeRef) || !has(self.sandbox.updatePolicy) || self.sandbox.updatePolicy != 'Rolling'"
+            - fieldPath: .sandbox.idleTimeout
+              message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
+              reason: FieldValueForbidden
+              rule: "!has(self.sandbox.idleTimeout) || !has(self.sandbox.onExpiry) || self.sandbox.onExpiry != 'Delete' || self.sandbox.idleTimeout == 'unlimited'"
         required:
         - spec
         title: SandboxTemplate
         type: object
-        x-kubernetes-validations:
-        - fieldPath: .spec.sandbox.outputs
-          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.sandbox.outputs) || size(self.spec.sandbox.outputs) == 0 || (has(self.spec.sandbox.command) && size(self.spec.sandbox.command) > 0 && !has(self.spec.sandbox.readinessProbe) && (!has(self.spec.sandbox.restartPolicy) || self.spec.sandbox.restartPolicy != 'Always'))"
-        - fieldPath: .spec.sandbox.outputStore
-          message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.sandbox.outputStore) || has(self.spec.sandbox.command) && size(self.spec.sandbox.command) > 0 && !has(self.spec.sandbox.readinessProbe) && (!has(self.spec.sandbox.restartPolicy) || self.spec.sandbox.restartPolicy != 'Always')"
-        - fieldPath: .spec.sandbox.template
-          message: "a source decides the template: remove template"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.sandbox.template) || !has(self.spec.sandbox.source)"
-        - fieldPath: .spec.sandbox.size
-          message: "a source decides the size: remove size"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.sandbox.size) || !has(self.spec.sandbox.source)"
-        - fieldPath: .spec.sandbox.source
-          message: "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.sandbox.source) || !has(self.spec.sandbox.source.memory) || !self.spec.sandbox.source.memory || !(has(self.spec.sandbox.region) || has(self.spec.sandbox.network) || has(self.spec.sandbox.projectEnvironment) || has(self.spec.sandbox.volumeRef) || has(self.spec.sandbox.env) && size(self.spec.sandbox.env) > 0 || has(self.spec.sandbox.envFrom) && size(self.spec.sandbox.envFrom) > 0 || has(self.spec.sandbox.tags) && size(self.spec.sandbox.tags) > 0)"
-        - fieldPath: .spec.sandbox.desktop
-          message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.sandbox.desktop) || !has(self.spec.sandbox.network) || self.spec.sandbox.network.egress == 'Open'"
-        - fieldPath: .spec.sandbox.workingDir
-          message: "workingDir applies only to setup and command: remove workingDir"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.sandbox.workingDir) || has(self.spec.sandbox.setup) || has(self.spec.sandbox.command)"
-        - fieldPath: .spec.sandbox.updatePolicy
-          message: "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.sandbox.updatePolicy) || self.spec.sandbox.updatePolicy != 'Rolling' || !has(self.spec.sandbox.source) || !has(self.spec.sandbox.source.memory) || !self.spec.sandbox.source.memory"
-        - fieldPath: .spec.sandbox.volumeRef
-          message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.sandbox.volumeRef) || !has(self.spec.sandbox.updatePolicy) || self.spec.sandbox.updatePolicy != 'Rolling'"
-        - fieldPath: .spec.sandbox.idleTimeout
-          message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.sandbox.idleTimeout) || !has(self.spec.sandbox.onExpiry) || self.spec.sandbox.onExpiry != 'Delete' || self.spec.sandbox.idleTimeout == 'unlimited'"
     served: true
     storage: true

@@ -106,6 +106,15 @@ spec:
                 minimum: 1.0
                 type: integer
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .existingName
+              message: "existingName never changes: apply another Volume"
+              reason: FieldValueForbidden
+              rule: "(has(self.existingName) ? has(oldSelf.existingName) && self.existingName == oldSelf.existingName : !has(oldSelf.existingName)) || !(true)"
+            - fieldPath: .accountRef
+              message: "accountRef never changes: delete this object and apply it anew"
+              reason: FieldValueForbidden
+              rule: "(has(self.accountRef) ? has(oldSelf.accountRef) && self.accountRef == oldSelf.accountRef : !has(oldSelf.accountRef)) || !(true)"
           status:
             default:
               observedGeneration: -1
@@ -266,14 +275,6 @@ spec:
           message: "region is fixed once the volume exists: to move the data, copy it to a new Volume"
           reason: FieldValueForbidden
           rule: "(has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !(has(oldSelf.status.volumeID)) || (!has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region)"
-        - fieldPath: .spec.existingName
-          message: "existingName never changes: apply another Volume"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.existingName) ? has(oldSelf.spec.existingName) && self.spec.existingName == oldSelf.spec.existingName : !has(oldSelf.spec.existingName)) || !(true)"
-        - fieldPath: .spec.accountRef
-          message: "accountRef never changes: delete this object and apply it anew"
-          reason: FieldValueForbidden
-          rule: "(has(self.spec.accountRef) ? has(oldSelf.spec.accountRef) && self.spec.accountRef == oldSelf.spec.accountRef : !has(oldSelf.spec.accountRef)) || !(true)"
     selectableFields:
     - jsonPath: .status.account
     served: true
