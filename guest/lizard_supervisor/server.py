@@ -90,19 +90,9 @@ def answer(pipe_name: str) -> None:
     try:
         with open(pipe_name, "rb", buffering=0) as request:
             call = json.load(request)
-        name = call["name"]
-        with replies_lock:
-            is_new = name not in replies and ("request" in call or "upload" in call or "leave" in call)
-            if is_new:
-                replies[name] = Reply(name)
-            reply = replies.get(name)
-        if reply and "leave" in call:
-            reply.abandon()
-        elif reply and is_new and call.get("request", {}).get("operation") == "start":
-            start_at_once(call["request"], reply)
-        elif reply and is_new:
-            in_background(conclude, reply, perform, call, reply)
+        # Opened before any work, so that the shell sees the pipe end if that work kills this process.
         with open(pipe_name, "wb") as pipe:
+            reply = take_up(call)
             if reply:
                 reply.serve(pipe, call.get("offset", 0))
             else:
@@ -116,6 +106,23 @@ def answer(pipe_name: str) -> None:
             os.mkfifo(pipe_name, 0o600)
             in_background(answer, pipe_name)
             os.remove(f"{pipe_name}.claim")
+
+
+def take_up(call: Json) -> Reply | None:
+    """Finds the reply that a call is about, and begins its request if that is new."""
+    name = call["name"]
+    with replies_lock:
+        is_new = name not in replies and ("request" in call or "upload" in call or "leave" in call)
+        if is_new:
+            replies[name] = Reply(name)
+        reply = replies.get(name)
+    if reply and "leave" in call:
+        reply.abandon()
+    elif reply and is_new and call.get("request", {}).get("operation") == "start":
+        start_at_once(call["request"], reply)
+    elif reply and is_new:
+        in_background(conclude, reply, perform, call, reply)
+    return reply
 
 
 def start_at_once(request: Json, reply: Reply) -> None:
