@@ -280,7 +280,8 @@ pub enum OnExceeded {
     Delete,
 }
 
-/// What the operator last counted. It is written at most once a second.
+/// What the operator last counted. It is written at most once a second. In a fleet of thousands it can lag by up to ten
+/// seconds, while less than half of each limit and budget is used.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SandboxPolicyStatus {
     /// What the whole namespace has.

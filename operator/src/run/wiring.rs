@@ -280,6 +280,7 @@ impl<'a> Wiring<'a> {
             volumes: self.volumes.clone(),
             snapshots: self.snapshots.clone(),
             topics: self.reporting.topics.clone(),
+            next_round: jiff::Timestamp::MIN,
         };
         manager.add(counter.run(endpoints.health.clone()));
         let ledgers =

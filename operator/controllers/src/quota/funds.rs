@@ -141,6 +141,10 @@ impl Funds {
         [today, this_month]
     }
 
+    pub fn leaves_half_of(&self, budget: &Budget) -> bool {
+        self.sum().under(budget).iter().all(|usd| *usd <= amount_of(budget) / 2.0)
+    }
+
     /// The latest deadline that every budget covers, from the claim's earliest to the one that it asks for.
     pub fn cover(&self, budgets: &Budgets, claim: &Claim, charge: Charge) -> Result<Timestamp, Cause> {
         let others = self.sum().minus(self.share_of(claim.subject.thing()));

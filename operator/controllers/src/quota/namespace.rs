@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use lizard_crds::{Budget, OnExceeded, Period};
 use lizard_runtime::ReservationOutcome;
+use strum::IntoEnumIterator;
 
 use super::{
     Amounts, Claim, Funds, Meter, Objects, Owned, QueuePosition, QuotaQueue, RemoteUsage, Resource, Rules, Spend, Wait,
@@ -61,6 +62,15 @@ impl NamespaceQuota {
         let knows_spend = !self.has_budget() || self.meter.is_some() || self.trouble.is_some();
         knows_spend
             && (!self.rules.limits_starts() || self.queue.starts.is_some() || self.queue.start_trouble.is_some())
+    }
+
+    /// Whether nobody waits, and half of each limit and each budget is free, so that all of its usage would fit in again.
+    pub fn has_plenty(&self) -> bool {
+        let Self { rules, queue, .. } = self;
+        let has_room = |resource| rules.limit(resource).is_none_or(|(limit, _)| queue.used()[resource] <= limit / 2);
+        let has_money =
+            |(_, budget): &(String, Budget)| rules.funds.as_ref().is_some_and(|funds| funds.leaves_half_of(budget));
+        Resource::iter().all(has_room) && rules.budgets().iter().all(has_money) && !queue.has_waiters()
     }
 
     pub fn set_rules(&mut self, mut rules: Rules) {

@@ -108,6 +108,10 @@ impl QuotaQueue {
         self.queue.values().filter(|waiter| matches!(waiter, Waiter::Queued(..))).count()
     }
 
+    pub fn has_waiters(&self) -> bool {
+        self.queue.values().any(|waiter| matches!(waiter, Waiter::Queued(..) | Waiter::Held(..)))
+    }
+
     pub fn reservations(&self) -> &[Claim] {
         &self.reservations
     }

@@ -43,7 +43,10 @@ pub struct Quotas {
 #[derive(Default)]
 pub(super) struct Entry {
     pub(super) quota: NamespaceQuota,
+    /// It has to be counted at once.
     pub(super) is_stale: bool,
+    /// It has changed, and the count can wait for the counter's next round of all namespaces.
+    pub(super) has_changed: bool,
     /// When to count again, should nothing happen before.
     pub(super) due: Option<Timestamp>,
     shown: Option<(UsageSummary, Timestamp)>,
@@ -66,7 +69,7 @@ impl Reservation for QuotaReservation {
 
 impl Drop for QuotaReservation {
     fn drop(&mut self) {
-        self.quotas.amend(&self.namespace, |quota| {
+        self.quotas.amend_usage(&self.namespace, |quota| {
             quota.settle(&self.position, &self.claim, self.outcome);
             if self.outcome != ReservationOutcome::Used && quota.queue.starts.is_some() {
                 self.quotas.store_starts.notify_one();
@@ -111,11 +114,29 @@ impl Quotas {
         }
     }
 
+    /// The same for the comings and goings of sandboxes. Until they are counted, what has ended still takes its room and
+    /// its money, and that is no matter while there is plenty of both.
+    fn amend_usage(&self, namespace: &str, change: impl FnOnce(&mut NamespaceQuota) -> bool) {
+        if let Some(entry) = self.namespaces.lock().get_mut(namespace)
+            && change(&mut entry.quota)
+        {
+            let flag = if entry.quota.has_plenty() { &mut entry.has_changed } else { &mut entry.is_stale };
+            if !std::mem::replace(flag, true) {
+                self.count_again.notify_one();
+            }
+        }
+    }
+
     pub fn map<T>(&self, read: impl Fn(&str, &NamespaceQuota) -> Option<T>) -> Vec<T> {
         self.namespaces.lock().iter().filter_map(|(namespace, entry)| read(namespace, &entry.quota)).collect()
     }
 
-    /// Has a namespace's usage counted again, since something in it may have changed.
+    /// Has a namespace's usage counted again in time, since something in it may have changed.
+    pub fn mark_changed(&self, namespace: &str) {
+        self.amend_usage(namespace, |_| true);
+    }
+
+    /// Has it counted at once, since a later count might not find what has happened.
     pub fn mark_stale(&self, namespace: &str) {
         self.amend(namespace, |_| true);
     }
@@ -141,7 +162,7 @@ impl Quotas {
         call: Call,
     ) -> Result<QuotaReservation, Wait> {
         let mut outcome = Ok(());
-        self.amend(namespace, |quota| {
+        self.amend_usage(namespace, |quota| {
             outcome = quota.reserve(position.clone(), claim, call);
             true
         });
@@ -157,7 +178,7 @@ impl Quotas {
     }
 
     pub fn leave(&self, namespace: &str, position: impl FnOnce() -> QueuePosition) {
-        self.amend(namespace, |quota| quota.queue.leave(&position()));
+        self.amend_usage(namespace, |quota| quota.queue.leave(&position()));
     }
 
     /// Keeps a Sandbox's position until its next pass, which must follow.
@@ -217,7 +238,7 @@ impl Entry {
     pub(super) fn show(&mut self, now: Timestamp) -> bool {
         let summary = self.quota.summary();
         let rules = self.quota.rules();
-        self.is_stale = false;
+        (self.is_stale, self.has_changed) = (false, false);
         let next_turn = self.quota.meter.as_ref().map(|meter| meter.next_turn(rules.budgets()));
         self.due = next_turn.into_iter().chain(self.quota.queue.starts.as_ref().and_then(StartLog::next_expiry)).min();
         match self.shown.as_ref().map(|(shown, at)| (shown, at.plus(STATUS_SPACING))) {

@@ -177,6 +177,7 @@ impl Replica {
             volumes,
             snapshots,
             topics: topics.clone(),
+            next_round: Timestamp::MIN,
         };
         sim.spawn_in(&process, keep_counting(sim.clone(), counter));
         Self { process, sandboxes, topics }
@@ -248,7 +249,7 @@ fn quotas(sim: &Sim) -> Arc<Quotas> {
 }
 
 /// As `UsageCounter::run`. It also writes the ledger, at once.
-async fn keep_counting(sim: Sim, counter: UsageCounter) {
+async fn keep_counting(sim: Sim, mut counter: UsageCounter) {
     loop {
         let due = counter.count(sim.now());
         for spend in counter.quotas.map(|_, quota| Some(quota.meter.as_ref()?.for_ledger())) {

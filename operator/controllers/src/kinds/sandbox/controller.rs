@@ -188,8 +188,13 @@ impl Controller for SandboxController {
         if let (None, Some(object)) = (old, new) {
             self.quotas.expect(object);
         }
-        if let Some(object) = new.or(old) {
-            self.quotas.mark_stale(object.namespace());
+        match (old, new) {
+            // A resume hides when the pause began, and nothing else may know of a sandbox that an object no longer names.
+            (Some(old), _) if new.is_none_or(|new| has_paused_or_let_go(old, new)) => {
+                self.quotas.mark_stale(old.namespace())
+            }
+            (_, Some(new)) => self.quotas.mark_changed(new.namespace()),
+            (_, None) => {}
         }
         if let Some((object, batch)) = new.or(old).and_then(|object| Some((object, object.batch_name()?)))
             && old.map(Object::progress_as_item) != new.map(Object::progress_as_item)
@@ -208,6 +213,11 @@ impl Controller for SandboxController {
             }
         }
     }
+}
+
+fn has_paused_or_let_go(old: &Object<Sandbox>, new: &Object<Sandbox>) -> bool {
+    let (before, now) = (&old.status, &new.status);
+    before.pause_time != now.pause_time || (before.sandbox_id.is_some() && before.sandbox_id != now.sandbox_id)
 }
 
 #[cfg(test)]

@@ -67,7 +67,7 @@ impl Controller for SnapshotController {
 
     fn changed(&self, old: Option<&Object<SandboxSnapshot>>, new: Option<&Object<SandboxSnapshot>>) {
         if let Some(object) = new.or(old) {
-            self.quotas.mark_stale(object.namespace());
+            self.quotas.mark_changed(object.namespace());
             self.topics.announce(&Topic::Snapshot(Key::new(object.namespace(), object.name())));
             if let Some(sandbox) = object.sandbox_name() {
                 self.topics.announce(&Topic::DependentsOfSandbox(Key::new(object.namespace(), sandbox)));

@@ -83,7 +83,7 @@ impl Controller for VolumeController {
 
     fn changed(&self, old: Option<&Object<Volume>>, new: Option<&Object<Volume>>) {
         if let Some(object) = new.or(old) {
-            self.quotas.mark_stale(object.namespace());
+            self.quotas.mark_changed(object.namespace());
             self.topics.announce(&Topic::Volume(Key::new(object.namespace(), object.name())));
         }
         if let (Some(gone), None) = (old, new)
