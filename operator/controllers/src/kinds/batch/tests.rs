@@ -187,6 +187,15 @@ fn items_start_in_order_and_keep_their_place_through_their_tries() {
 }
 
 #[test]
+fn a_wide_batch_makes_its_sandboxes_no_faster_than_they_are_taken_up() {
+    let mut case = Case::new(json!({"count": 300, "parallelism": 300}));
+    let made = [(); 5].map(|()| case.pass_after(0).split_whitespace().count());
+    assert_eq!(made, [64, 64, 64, 64, 0]);
+    case.show("7.1", State::Progressing, Reason::Queued);
+    assert_eq!([case.pass_after(0), case.pass_after(0)], ["+256.1", ""]);
+}
+
+#[test]
 fn with_a_store_the_tries_of_an_item_go_once_its_result_is_stored_and_recorded() {
     let sandbox = json!({"command": ["run"], "outputStore": {"url": "s3://bucket", "secretRef": {"name": "s3"}}});
     let mut case =

@@ -31,6 +31,10 @@ const REFUSAL_PAUSE: SignedDuration = SignedDuration::from_mins(5);
 const BYTES_PER_SECOND: usize = 8 << 10;
 /// How many results one action stores. So many do not wait for the next checkpoint, since their Sandboxes stay meanwhile.
 const MOST_STORED_AT_ONCE: usize = 256;
+/// Twice as many as a namespace starts at once. More would wait until their intents had run out, which costs each two writes.
+const MOST_UNSEEN: usize = 256;
+/// A pass for each of their starts would cost the square of `parallelism`.
+const UNSEEN_RECHECK: SignedDuration = SignedDuration::from_millis(200);
 
 pub fn plan(observed: &Observed, spec: &SandboxBatchSpec, record: &Record) -> Plan {
     let (object, checkpoint) = (observed.object, &*record.checkpoint);
@@ -98,6 +102,7 @@ impl Running<'_> {
         // The status waits for the next checkpoint, and so costs no write for each item.
         let otherwise = || if has_results { Plan::rest() } else { self.report() };
         let plan = self.fill_places().unwrap_or_else(otherwise).until(window.next_retry);
+        let plan = plan.until((window.starts.len() > self.room()).then(|| now.plus(UNSEEN_RECHECK)));
         let refusals = window.unsettled.iter().filter_map(|sandbox| ask_again_at(sandbox));
         plan.until(refusals.filter(|time| *time > now).min()).until(has_results.then(|| self.next_checkpoint()))
     }
@@ -146,8 +151,11 @@ impl Running<'_> {
         if self.observed.notes.has_adjusted {
             return None;
         }
-        let mut make = Vec::new();
+        let (mut make, most) = (Vec::new(), self.room().min(MOST_AT_ONCE));
         for &(index, attempt) in &self.window.starts {
+            if make.len() == most {
+                break;
+            }
             let Checkpoint { run, round, .. } = &*self.record.checkpoint;
             let attempt = ItemAttempt { run: run.clone(), round: *round, index, attempt, name: index.to_string() };
             if self.observed.memory.made.contains_key(&attempt.sandbox_name(self.observed.object.name())) {
@@ -160,11 +168,14 @@ impl Running<'_> {
                 }
                 Err(_) => break,
             }
-            if make.len() == MOST_AT_ONCE {
-                break;
-            }
         }
         adjust(self.observed, make, self.unwanted(), self.on_failure())
+    }
+
+    /// How many Sandboxes may be made before more of the earlier ones have a status.
+    fn room(&self) -> usize {
+        let unseen = self.window.unsettled.iter().filter(|sandbox| sandbox.status.phase.is_none()).count();
+        MOST_UNSEEN.saturating_sub(unseen + self.observed.memory.made.len())
     }
 
     fn new_item(&self, item: &BatchItem, attempt: ItemAttempt) -> NewItem {
