@@ -1,7 +1,7 @@
 //! Follows the watch of one kind in one scope. It fills the cache, wakes what has changed, and keeps what each pass
 //! leaves for the next. It does no I/O.
 
-use std::{cell::RefCell, collections::HashMap, rc::Rc, sync::Arc};
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc, sync::Arc};
 
 use futures::FutureExt;
 use jiff::Timestamp;
@@ -38,9 +38,9 @@ pub struct Informer<C: Controller> {
     listed: RefCell<Vec<Arc<C::Object>>>,
     own_writes: RefCell<OwnWrites>,
     /// By UID, so that a new object of the same name inherits nothing.
-    memories: RefCell<HashMap<String, MemoryOf<C>>>,
-    /// Each is dropped when its object changes.
-    awaited: RefCell<HashMap<Key, oneshot::Sender<()>>>,
+    memories: RefCell<BTreeMap<String, MemoryOf<C>>>,
+    /// Each is dropped when its object changes. These two are trees, since a hash table would keep the size of a burst.
+    awaited: RefCell<BTreeMap<Key, oneshot::Sender<()>>>,
 }
 
 /// What a pass starts from.

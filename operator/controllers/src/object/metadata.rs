@@ -23,8 +23,9 @@ pub(super) struct Metadata {
     deletion_timestamp: Option<Time>,
     labels: Option<BTreeMap<String, String>>,
     annotations: Option<BTreeMap<String, String>>,
-    finalizers: Option<Vec<String>>,
-    owner_references: Option<Vec<OwnerReference>>,
+    /// Slices, since a vector that is read from JSON has room for four.
+    finalizers: Option<Box<[String]>>,
+    owner_references: Option<Box<[OwnerReference]>>,
     managed_fields: Option<Vec<Manager>>,
 }
 
@@ -63,8 +64,8 @@ impl From<Metadata> for ObjectMeta {
             deletion_timestamp: kept.deletion_timestamp,
             labels: kept.labels,
             annotations: kept.annotations,
-            finalizers: kept.finalizers,
-            owner_references: kept.owner_references,
+            finalizers: kept.finalizers.map(Vec::from),
+            owner_references: kept.owner_references.map(Vec::from),
             managed_fields: Some(managers.map(entry).collect()),
             ..Default::default()
         }

@@ -1,6 +1,6 @@
 //! The metrics that follow from the changes of Sandboxes: starts, ends and cost.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use lizard_crds::{Sandbox, names::condition};
@@ -21,11 +21,11 @@ pub struct SandboxMetrics {
     start_duration: Histogram,
     wake_duration: Histogram,
     /// When each Sandbox that sleeps was first seen to be asked to wake.
-    waking_since: Mutex<HashMap<String, Instant>>,
+    waking_since: Mutex<BTreeMap<String, Instant>>,
     pub finished: IntCounterVec,
     pub cost: CounterVec,
     /// When each Sandbox that has not started was created, more exactly than its whole-second timestamp says.
-    waiting_since: Mutex<HashMap<String, Timestamp>>,
+    waiting_since: Mutex<BTreeMap<String, Timestamp>>,
     meter: Mutex<CostMeter>,
 }
 
