@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Context as _;
+use futures::future::LocalBoxFuture;
 use lizard_daemon::{
     cluster::{self, Scope},
     metrics::{Observable, endpoints},
@@ -28,7 +29,13 @@ const ROLES: preflight::Roles =
 const NEEDS_HTTPS: &str = "The gateway serves only HTTPS. Write https:// in its URL, and trust the ca.crt of the \
     ConfigMap lizard-gateway-ca: mount that in the pod, and name it in the sidecar's LIZARD_OPERATOR_GATEWAY_CA";
 
-pub async fn run(flags: &flags::Gateway) -> anyhow::Result<()> {
+/// Boxed, so that it is compiled in this crate, for speed, and not in its caller's, for size.
+#[inline(never)]
+pub fn run(flags: &flags::Gateway) -> LocalBoxFuture<'_, anyhow::Result<()>> {
+    Box::pin(serve(flags))
+}
+
+async fn serve(flags: &flags::Gateway) -> anyhow::Result<()> {
     let mut signals = Signals::catch().context("cannot catch signals")?;
     let mut router_signals = Signals::catch().context("cannot catch signals")?;
     let (service, server, router) = tokio::select! {

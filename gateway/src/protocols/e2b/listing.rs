@@ -41,13 +41,13 @@ pub async fn list(context: Context, _: Upload) -> Reply {
             && earliest.is_none_or(|earliest| started_at(sandbox) >= earliest)
             && template.as_ref().is_none_or(|template| template == template_id(sandbox))
     });
-    let item = |sandbox: SandboxInfo| ((started_at(&sandbox), sandbox.name.clone()), details_json(&context, &sandbox));
-    page(&context, map_in_turns(sandboxes, item).await)
+    let item = |sandbox: SandboxInfo| ((started_at(&sandbox), sandbox.name.clone()), sandbox);
+    page(&context, sandboxes.into_iter().map(item).collect(), |sandbox| details_json(&context, &sandbox)).await
 }
 
 /// The page that the query asks for, newest first unless it says otherwise. A page's token is the place of its last item,
 /// so no item is skipped or repeated when others come and go in between.
-pub fn page(context: &Context, mut items: Vec<(Place, Value)>) -> Reply {
+pub async fn page<T>(context: &Context, mut items: Vec<(Place, T)>, render: impl Fn(T) -> Value) -> Reply {
     let size = match context.parameter("limit").map(|limit| limit.parse::<usize>()) {
         None => DEFAULT_PAGE_SIZE,
         Some(Ok(size @ 1..)) => size,
@@ -68,7 +68,8 @@ pub fn page(context: &Context, mut items: Vec<(Place, Value)>) -> Reply {
     }
 
     let last_place = if items.len() > size { serde_json::to_vec(&items[size - 1].0).ok() } else { None };
-    let mut response = Json(items.into_iter().take(size).map(|item| item.1).collect::<Value>()).into_response();
+    items.truncate(size);
+    let mut response = Json(map_in_turns(items, |(_, item)| render(item)).await).into_response();
     if let Some(Ok(token)) = last_place.map(|place| HeaderValue::try_from(BASE64_URL_SAFE_NO_PAD.encode(place))) {
         response.headers_mut().insert(NEXT_TOKEN, token);
     }

@@ -53,7 +53,8 @@ pub async fn list(context: Context, _: Upload) -> Reply {
     };
     let item =
         |snapshot: &SnapshotInfo| ((snapshot.created_at.unwrap_or_default(), snapshot.name.clone()), to_json(snapshot));
-    listing::page(&context, snapshots.iter().filter(is_wanted).map(item).collect())
+    let items = snapshots.iter().filter(is_wanted).map(item).collect();
+    listing::page(&context, items, std::convert::identity).await
 }
 
 pub async fn delete(context: Context, _: Upload) -> Reply {
