@@ -912,51 +912,6 @@ spec:
                   reason: FieldValueForbidden
                   rule: self.startsWith('/')
             type: object
-            x-kubernetes-validations:
-            - fieldPath: .outputs
-              message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
-              reason: FieldValueForbidden
-              rule: "!has(self.outputs) || size(self.outputs) == 0 || (has(self.command) && size(self.command) > 0 && !has(self.readinessProbe) && (!has(self.restartPolicy) || self.restartPolicy != 'Always'))"
-            - fieldPath: .outputStore
-              message: "only a job has results to save: write a command, with no readinessProbe and no restartPolicy: Always"
-              reason: FieldValueForbidden
-              rule: "!has(self.outputStore) || has(self.command) && size(self.command) > 0 && !has(self.readinessProbe) && (!has(self.restartPolicy) || self.restartPolicy != 'Always')"
-            - fieldPath: .template
-              message: "a source decides the template: remove template"
-              reason: FieldValueForbidden
-              rule: "!has(self.template) || !has(self.source)"
-            - fieldPath: .size
-              message: "a source decides the size: remove size"
-              reason: FieldValueForbidden
-              rule: "!has(self.size) || !has(self.source)"
-            - fieldPath: .source
-              message: "a fork has the variables, network and region of its source, and takes no tags and no volume: remove env, envFrom, projectEnvironment, network, region, tags and volumeRef, or remove memory to copy only the disk"
-              reason: FieldValueForbidden
-              rule: "!has(self.source) || !has(self.source.memory) || !self.source.memory || !(has(self.region) || has(self.network) || has(self.projectEnvironment) || has(self.volumeRef) || has(self.env) && size(self.env) > 0 || has(self.envFrom) && size(self.envFrom) > 0 || has(self.tags) && size(self.tags) > 0)"
-            - fieldPath: .desktop
-              message: "Lizard gives no desktop to a sandbox with network limits: write egress: Open"
-              reason: FieldValueForbidden
-              rule: "!has(self.desktop) || !has(self.network) || self.network.egress == 'Open'"
-            - fieldPath: .workingDir
-              message: "workingDir applies only to setup and command: remove workingDir"
-              reason: FieldValueForbidden
-              rule: "!has(self.workingDir) || has(self.setup) || has(self.command)"
-            - fieldPath: .updatePolicy
-              message: "a fork lives only briefly until it is bound, so it cannot start beside another: write Recreate"
-              reason: FieldValueForbidden
-              rule: "!has(self.updatePolicy) || self.updatePolicy != 'Rolling' || !has(self.source) || !has(self.source.memory) || !self.source.memory"
-            - fieldPath: .volumeRef
-              message: "Rolling runs two sandboxes at once, and only one can have a Volume: write updatePolicy: Recreate"
-              reason: FieldValueForbidden
-              rule: "!has(self.volumeRef) || !has(self.updatePolicy) || self.updatePolicy != 'Rolling'"
-            - fieldPath: .idleTimeout
-              message: "with an idle timeout, a lifetime ends in sleep: remove onExpiry, and write keepPausedFor to have it deleted"
-              reason: FieldValueForbidden
-              rule: "!has(self.idleTimeout) || !has(self.onExpiry) || self.onExpiry != 'Delete' || self.idleTimeout == 'unlimited'"
-            - fieldPath: .accountRef
-              message: "accountRef never changes: delete this object and apply it anew"
-              reason: FieldValueForbidden
-              rule: "(has(self.accountRef) ? has(oldSelf.accountRef) && self.accountRef == oldSelf.accountRef : !has(oldSelf.accountRef)) || !(true)"
           status:
             default:
               observedGeneration: -1
@@ -1048,28 +1003,10 @@ spec:
                 description: The `idleTimeout` in force. Absent if it has never had one.
                 maxLength: 64
                 x-kubernetes-int-or-string: true
-                x-kubernetes-validations:
-                - message: >-
-                    write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
-                    14d (at least 1s), or unlimited
-                  reason: FieldValueForbidden
-                  rule: >-
-                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
-                    self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
-                    self.matches('[1-9]')))
               keepPausedFor:
                 description: The `keepPausedFor` in force. Absent when that is `unlimited`.
                 maxLength: 64
                 x-kubernetes-int-or-string: true
-                x-kubernetes-validations:
-                - message: >-
-                    write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
-                    14d (at least 1s), or unlimited
-                  reason: FieldValueForbidden
-                  rule: >-
-                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
-                    self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
-                    self.matches('[1-9]')))
               lastError:
                 description: >-
                   Lizard's answer, for as long as the conditions are about a call that it turned
@@ -1113,15 +1050,6 @@ spec:
                   or has been refused.
                 maxLength: 64
                 x-kubernetes-int-or-string: true
-                x-kubernetes-validations:
-                - message: >-
-                    write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
-                    14d (at least 1s), or unlimited
-                  reason: FieldValueForbidden
-                  rule: >-
-                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
-                    self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
-                    self.matches('[1-9]')))
               log:
                 description: The whole log of `setup` and `command`, if it was saved to a store.
                 properties:
@@ -1161,14 +1089,6 @@ spec:
                     items:
                       maxLength: 253
                       type: string
-                      x-kubernetes-validations:
-                      - message: >-
-                          write a host name, *.suffix, or an IPv4 address or range, with no scheme, port
-                          or path
-                        reason: FieldValueForbidden
-                        rule: >-
-                          self.matches('^([*][.])?[A-Za-z0-9_][A-Za-z0-9_.-]*$') ||
-                          self.matches('^[0-9.]+/[0-9]{1,2}$')
                     maxItems: 50
                     type: array
                     x-kubernetes-list-type: set
@@ -1182,15 +1102,6 @@ spec:
                 required:
                 - egress
                 type: object
-                x-kubernetes-validations:
-                - message: "egress: AllowList needs allowedHosts: list at least one"
-                  reason: FieldValueForbidden
-                  rule: >-
-                    self.egress != 'AllowList' || (has(self.allowedHosts) &&
-                    size(self.allowedHosts) > 0)
-                - message: "allowedHosts applies only to an allow list: write egress: AllowList"
-                  reason: FieldValueForbidden
-                  rule: self.egress == 'AllowList' || !has(self.allowedHosts)
               observedActiveUntil:
                 description: >-
                   What the annotation `sandbox.lizard.build/active-until` said when it was put to
@@ -1235,11 +1146,6 @@ spec:
                         description: The name of the object, in the same namespace.
                         maxLength: 253
                         type: string
-                        x-kubernetes-validations:
-                        - message: "write the name of an object in this namespace: lower-case letters, digits, '-' and '.'"
-                          reason: FieldValueForbidden
-                          rule: >-
-                            self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                     required:
                     - name
                     type: object
@@ -1247,13 +1153,6 @@ spec:
                     description: "`s3://bucket` or `s3://bucket/prefix`. Below it, each namespace has a folder of its own."
                     maxLength: 255
                     type: string
-                    x-kubernetes-validations:
-                    - message: >-
-                        write s3://bucket or s3://bucket/prefix, with a bucket's name of 3 to 63
-                        characters, and a prefix of letters, digits, '-', '_', '=', '.' and '/'
-                      reason: FieldValueForbidden
-                      rule: >-
-                        self.matches('^s3://[a-z0-9][-.a-z0-9]{1,61}[a-z0-9](/[-_=a-zA-Z0-9][-._=a-zA-Z0-9]*)*/?$')
                 required:
                 - secretRef
                 - url
@@ -1298,15 +1197,6 @@ spec:
                 description: "The lifetime that the spec asks for, if `lifetime` stands in for it: after a restore from a backup that is older than an extension, or for an `unlimited` sandbox from the gateway that no pod owns."
                 maxLength: 64
                 x-kubernetes-int-or-string: true
-                x-kubernetes-validations:
-                - message: >-
-                    write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
-                    14d (at least 1s), or unlimited
-                  reason: FieldValueForbidden
-                  rule: >-
-                    type(self) in [string] && (self == 'unlimited' || (self != '' &&
-                    self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$') &&
-                    self.matches('[1-9]')))
               pauseTime:
                 description: Since when it has been paused.
                 format: date-time
@@ -1358,14 +1248,6 @@ spec:
                   a loss.
                 maxLength: 64
                 x-kubernetes-int-or-string: true
-                x-kubernetes-validations:
-                - message: >-
-                    write whole numbers of d, h, m and s, largest unit first, such as 90s, 1h30m or
-                    14d
-                  reason: FieldValueForbidden
-                  rule: >-
-                    type(self) in [string] && (self != '' &&
-                    self.matches('^([0-9]{1,4}d)?([0-9]{1,5}h)?([0-9]{1,7}m)?([0-9]{1,9}s)?$'))
               sandboxID:
                 description: The sandbox's id at Lizard, as the SDK's `Sandbox.connect` takes it.
                 maxLength: 255
@@ -1459,15 +1341,6 @@ spec:
             x-kubernetes-map-type: atomic
         title: Sandbox
         type: object
-        x-kubernetes-validations:
-        - fieldPath: .spec
-          messageExpression: "(((has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template) ? '' : 'spec.template is fixed once the sandbox has started. ') + (((has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size) ? '' : 'spec.size is fixed once the sandbox has started. ') + (((has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region) ? '' : 'spec.region is fixed once the sandbox has started. ') + ((has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) ? '' : 'spec.env is fixed once the sandbox has started. ') + ((has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) ? '' : 'spec.envFrom is fixed once the sandbox has started. ') + ((has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) ? '' : 'spec.projectEnvironment is fixed once the sandbox has started. ') + ((has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) ? '' : 'spec.tags is fixed once the sandbox has started. ') + ((has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) ? '' : 'spec.volumeRef is fixed once the sandbox has started. ') + ((has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) ? '' : 'spec.network is fixed once the sandbox has started. ') + ((has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) ? '' : 'spec.source is fixed once the sandbox has started. ') + ((has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) ? '' : 'spec.files is fixed once the sandbox has started. ') + ((has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) ? '' : 'spec.setup is fixed once the sandbox has started. ') + ((has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) ? '' : 'spec.command is fixed once the sandbox has started. ') + ((has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) ? '' : 'spec.workingDir is fixed once the sandbox has started. ') + ((has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) ? '' : 'spec.readinessProbe is fixed once the sandbox has started. ') + ((has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) ? '' : 'spec.desktop is fixed once the sandbox has started. ') + ((has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) ? '' : 'spec.outputs is fixed once the sandbox has started. ') + ((has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore)) ? '' : 'spec.outputStore is fixed once the sandbox has started. ') + 'To change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk'"
-          reason: FieldValueForbidden
-          rule: "!(has(oldSelf.status.startTime)) || self.spec == oldSelf.spec || (has(self.spec.updatePolicy) && self.spec.updatePolicy != 'Reject') || ((has(self.spec.template) ? has(oldSelf.spec.template) && self.spec.template == oldSelf.spec.template : !has(oldSelf.spec.template)) || !has(oldSelf.spec.template) && has(self.spec.template) && has(oldSelf.status.template) && self.spec.template == oldSelf.status.template) && ((has(self.spec.size) ? has(oldSelf.spec.size) && self.spec.size == oldSelf.spec.size : !has(oldSelf.spec.size)) || !has(oldSelf.spec.size) && has(self.spec.size) && has(oldSelf.status.size) && self.spec.size == oldSelf.status.size) && ((has(self.spec.region) ? has(oldSelf.spec.region) && self.spec.region == oldSelf.spec.region : !has(oldSelf.spec.region)) || !has(oldSelf.spec.region) && has(self.spec.region) && has(oldSelf.status.region) && self.spec.region == oldSelf.status.region) && (has(self.spec.env) ? has(oldSelf.spec.env) && self.spec.env == oldSelf.spec.env : !has(oldSelf.spec.env)) && (has(self.spec.envFrom) ? has(oldSelf.spec.envFrom) && self.spec.envFrom == oldSelf.spec.envFrom : !has(oldSelf.spec.envFrom)) && (has(self.spec.projectEnvironment) ? has(oldSelf.spec.projectEnvironment) && self.spec.projectEnvironment == oldSelf.spec.projectEnvironment : !has(oldSelf.spec.projectEnvironment)) && (has(self.spec.tags) ? has(oldSelf.spec.tags) && self.spec.tags == oldSelf.spec.tags : !has(oldSelf.spec.tags)) && (has(self.spec.volumeRef) ? has(oldSelf.spec.volumeRef) && self.spec.volumeRef == oldSelf.spec.volumeRef : !has(oldSelf.spec.volumeRef)) && (has(self.spec.network) ? has(oldSelf.spec.network) && self.spec.network == oldSelf.spec.network : !has(oldSelf.spec.network)) && (has(self.spec.source) ? has(oldSelf.spec.source) && self.spec.source == oldSelf.spec.source : !has(oldSelf.spec.source)) && (has(self.spec.files) ? has(oldSelf.spec.files) && self.spec.files == oldSelf.spec.files : !has(oldSelf.spec.files)) && (has(self.spec.setup) ? has(oldSelf.spec.setup) && self.spec.setup == oldSelf.spec.setup : !has(oldSelf.spec.setup)) && (has(self.spec.command) ? has(oldSelf.spec.command) && self.spec.command == oldSelf.spec.command : !has(oldSelf.spec.command)) && (has(self.spec.workingDir) ? has(oldSelf.spec.workingDir) && self.spec.workingDir == oldSelf.spec.workingDir : !has(oldSelf.spec.workingDir)) && (has(self.spec.readinessProbe) ? has(oldSelf.spec.readinessProbe) && self.spec.readinessProbe == oldSelf.spec.readinessProbe : !has(oldSelf.spec.readinessProbe)) && (has(self.spec.desktop) ? has(oldSelf.spec.desktop) && self.spec.desktop == oldSelf.spec.desktop : !has(oldSelf.spec.desktop)) && (has(self.spec.outputs) ? has(oldSelf.spec.outputs) && self.spec.outputs == oldSelf.spec.outputs : !has(oldSelf.spec.outputs)) && (has(self.spec.outputStore) ? has(oldSelf.spec.outputStore) && self.spec.outputStore == oldSelf.spec.outputStore : !has(oldSelf.spec.outputStore))"
-        - fieldPath: .spec.source
-          message: "a Sandbox cannot be a copy of itself: name another"
-          reason: FieldValueForbidden
-          rule: "!has(self.spec.source) || !has(self.spec.source.sandboxRef) || self.spec.source.sandboxRef.name != self.metadata.name"
     selectableFields:
     - jsonPath: .status.account
     - jsonPath: .status.phase

@@ -101,7 +101,7 @@ impl Cluster {
                 "the cluster of this context lacks the resources of lizard-operator: install this version of it"
                     .to_owned()
             }
-            _ => said.to_owned(),
+            _ => lizard_crds::spec_policy::without_preamble(said),
         };
         Refused { status: status.code, message }.into()
     }

@@ -2,18 +2,20 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
     ExposedPort, LizardAccount, Sandbox, SandboxPolicy, SandboxSession, SandboxSnapshot, SandboxTemplate, Volume,
-    account, common::rule, pod_fields, policy, port, sandbox, session, snapshot, template, volume,
+    account, common::rule, pod_fields, policy, port, session, snapshot, spec_policy, template, volume,
 };
 
 /// The definition of every kind, as it is installed. Prefer this to the types' own `crd()`, which lacks the rules
 /// that compare an object with its earlier self.
 pub fn definitions() -> Vec<CustomResourceDefinition> {
     vec![
-        complete(Sandbox::crd(), sandbox::root_rules()),
+        // Its rules of that sort are in `spec_policy`.
+        complete(Sandbox::crd(), Vec::new()),
         complete(Volume::crd(), volume::root_rules()),
         complete(LizardAccount::crd(), account::root_rules()),
         complete(ExposedPort::crd(), port::root_rules()),
@@ -25,9 +27,17 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
     ]
 }
 
-/// One definition as a YAML document.
-pub fn to_yaml(definition: &CustomResourceDefinition) -> String {
-    format!("---\n{}", serde_saphyr::to_string(definition).expect("a definition is plain data"))
+/// All that has to be installed with the kinds, as the name of each file in `crds/` and its YAML.
+///
+/// The policy comes first, so that no Sandbox is taken in without it.
+pub fn manifests() -> Vec<(String, String)> {
+    let definitions = definitions().into_iter().map(|crd| (format!("{}.yaml", crd.spec.names.plural), to_yaml(&crd)));
+    [("sandbox-spec-policy.yaml".to_owned(), spec_policy::manifest())].into_iter().chain(definitions).collect()
+}
+
+/// One object as a YAML document.
+pub fn to_yaml(object: &impl Serialize) -> String {
+    format!("---\n{}", serde_saphyr::to_string(object).expect("an object is plain data"))
 }
 
 fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> CustomResourceDefinition {
@@ -55,8 +65,10 @@ fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> Custom
     if let Some(spec) = sandbox_spec.and_then(|pointer| root.pointer_mut(pointer)) {
         pod_fields::refuse(spec);
     }
+    // The API server prices a rule by the longest list that it could be in, and refuses a definition that has the rules
+    // of `env` and `files` for each of a batch's thousand items. The operator checks the items before it starts any.
     if let Some(items) = root.pointer_mut("/properties/spec/properties/items") {
-        crate::batch::strip_item_rules(items);
+        strip_rules(items);
     }
     // A rule can point only at a field that the schema has.
     if root_rules.iter().any(|rule| rule["fieldPath"] == ".metadata") {
@@ -75,6 +87,8 @@ fn complete(derived: CustomResourceDefinition, root_rules: Vec<Value>) -> Custom
         status["default"] = json!({"observedGeneration": -1});
         // It has one writer, who replaces it whole. Otherwise `managedFields` would name each field, and be larger than it.
         status["x-kubernetes-map-type"] = json!("atomic");
+        // Those that come with the types of a spec would only check the operator, at a cost to every write.
+        strip_rules(status);
     }
     if root["properties"]["spec"].get("required").is_none() {
         root["properties"]["spec"]["default"] = json!({});
@@ -107,7 +121,18 @@ fn add_rule(schema: &mut Value, rule: Value) {
     }
 }
 
+fn strip_rules(schema: &mut Value) {
+    let Some(fields) = schema.as_object_mut() else { return };
+    fields.remove("x-kubernetes-validations");
+    fields.values_mut().for_each(strip_rules);
+}
+
 fn tidy(schema: &mut Value) {
+    // The API server's own words for this begin with `Invalid value: ""`, and have no remedy.
+    if schema.get("minLength") == Some(&json!(1)) {
+        schema.as_object_mut().and_then(|fields| fields.remove("minLength"));
+        add_rule(schema, rule("self != ''", "it is empty: write a value"));
+    }
     let Some(fields) = schema.as_object_mut() else { return };
     // The server would store an explicit null in a nullable field. In any other it drops it, which is what a template
     // that renders `lifetime:` with no value means.
@@ -118,13 +143,6 @@ fn tidy(schema: &mut Value) {
     // `kubectl explain` wraps text itself, and would keep the line breaks of the source as well.
     if let Some(Value::String(text)) = fields.get_mut("description") {
         *text = text.replace('\n', " ");
-    }
-    // The API server's own words for this begin with `Invalid value: ""`, and have no remedy.
-    if fields.get("minLength") == Some(&json!(1)) {
-        fields.remove("minLength");
-        if let Value::Array(rules) = fields.entry("x-kubernetes-validations").or_insert(json!([])) {
-            rules.push(rule("self != ''", "it is empty: write a value"));
-        }
     }
     // With the default reason, the message follows `Invalid value:` and the name of a type, or nothing, in quotes.
     if let Some(Value::Array(rules)) = fields.get_mut("x-kubernetes-validations") {
@@ -176,11 +194,11 @@ mod tests {
     }
 
     #[test]
-    fn only_the_rules_of_a_sandbox_that_need_the_root_are_there() {
-        let (_, root) = schemas().into_iter().find(|(path, _)| path == "Sandbox").unwrap();
-        let rules = root["x-kubernetes-validations"].as_array().unwrap();
-        // The one reads the status, and the other the name.
-        assert_eq!(Vec::from_iter(rules.iter().map(|rule| &rule["fieldPath"])), [".spec", ".spec.source"]);
+    fn no_rule_of_a_sandbox_looks_fields_up_in_its_spec_or_checks_its_status() {
+        for (path, schema) in schemas() {
+            let is_costly = path == "Sandbox" || path == "Sandbox.spec" || path.starts_with("Sandbox.status");
+            assert!(!is_costly || schema.get("x-kubernetes-validations").is_none(), "{path} has a rule");
+        }
     }
 
     #[test]

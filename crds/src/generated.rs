@@ -7,7 +7,7 @@ use std::{
 
 use strum::{EnumMessage, IntoEnumIterator};
 
-use crate::{Reason, definitions, to_yaml};
+use crate::{Reason, manifests};
 
 const REASONS_INTRO: &str = "\
 <!-- Made by ./dev generate from crds/src/reason.rs. -->
@@ -36,10 +36,8 @@ except for `ClusterMismatch`, `ProjectMismatch` and `DuplicateClusterID`. `kubec
 /// The path and the content of each.
 pub fn files() -> Vec<(PathBuf, String)> {
     let here = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let yaml = definitions().into_iter().map(|definition| {
-        let content = format!("# Made by ./dev generate from crds/src.\n{}", to_yaml(&definition));
-        (here.join(format!("{}.yaml", definition.spec.names.plural)), content)
-    });
+    let header = "# Made by ./dev generate from crds/src.\n";
+    let yaml = manifests().into_iter().map(|(name, yaml)| (here.join(name), format!("{header}{yaml}")));
     yaml.chain([(here.join("../docs/reasons.md"), reasons_page())]).collect()
 }
 

@@ -28,8 +28,7 @@ pub(crate) fn names_default(field: &str) -> String {
 
 /// One root rule for many fields, each with its own exception or `None`, and with one exception for all of them.
 ///
-/// A rule for each would cost every write, of the status too, a lookup of each field. This one is settled by a
-/// comparison of the whole spec. Its message has `complaint` for each field that was edited.
+/// A policy reports only the first rule that is broken. This one's message has `complaint` for each field that was edited.
 pub(crate) fn all_fixed_unless(
     started: &str,
     exception: &str,
@@ -43,7 +42,7 @@ pub(crate) fn all_fixed_unless(
     let (tests, complaints): (Vec<_>, String) =
         allowed.map(|(field, test)| (test.clone(), format!("({test} ? '' : 'spec.{field} {complaint}. ') + "))).unzip();
     json!({
-        "rule": format!("!({started}) || self.spec == oldSelf.spec || ({exception}) || {}", tests.join(" && ")),
+        "rule": format!("!({started}) || ({exception}) || {}", tests.join(" && ")),
         "fieldPath": ".spec",
         "messageExpression": format!("{complaints}'{remedy}'"),
     })

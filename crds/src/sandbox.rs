@@ -255,7 +255,7 @@ impl SandboxSpec {
     }
 }
 
-pub(crate) fn root_rules() -> Vec<Value> {
+pub(crate) fn spec_rules() -> Vec<Value> {
     let message = [
         "is fixed once the sandbox has started",
         "To change it, set updatePolicy: Recreate or Rolling, which replace the sandbox and its disk",

@@ -33,7 +33,7 @@ pub enum Binding<'a> {
     Home(&'a str),
 }
 
-const INSTALL_CRDS: &str = "Helm and the chart of this version, or without Helm with `lizard-operator crds | kubectl \
+pub const INSTALL_CRDS: &str = "Helm and the chart of this version, or without Helm with `lizard-operator crds | kubectl \
                             apply --server-side -f -` or `kubectl apply -f crds/`";
 const NO_KEY: &str = "no Lizard API key: set LIZARD_API_KEY or LIZARD_API_KEY_FILE, and LIZARD_PROJECT_ID";
 /// The API server publishes a schema a moment after its CRD is applied, and Helm applies both at once.

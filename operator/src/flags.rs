@@ -56,7 +56,7 @@ pub enum Command {
     Check(Check),
     /// Start one Sandbox through an operator that is running, and delete it. It costs some seconds of compute
     SmokeTest(SmokeTest),
-    /// Print the CustomResourceDefinitions
+    /// Print the CustomResourceDefinitions, and the admission policy that belongs with them
     Crds,
 }
 

@@ -50,7 +50,7 @@ async fn run(command: Command) -> bool {
         Command::Check(flags) => check::run(&flags).await,
         Command::SmokeTest(flags) => smoke::run(&flags).await.inspect_err(|error| eprintln!("{error:#}")).is_ok(),
         Command::Crds => {
-            let yaml: String = lizard_crds::definitions().iter().map(lizard_crds::to_yaml).collect();
+            let yaml: String = lizard_crds::manifests().into_iter().map(|(_, yaml)| yaml).collect();
             std::io::stdout().write_all(yaml.as_bytes()).is_ok()
         }
     }

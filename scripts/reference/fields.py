@@ -107,7 +107,8 @@ def type_of(field: Schema) -> str:
 
 
 def parts(folder: Path) -> dict[str, str]:
-    specs = [yaml.safe_load(path.read_text(encoding="utf-8"))["spec"] for path in sorted(folder.glob("*.yaml"))]
+    files = (yaml.safe_load_all(path.read_text(encoding="utf-8")) for path in sorted(folder.glob("*.yaml")))
+    specs = [item["spec"] for file in files for item in file if item["kind"] == "CustomResourceDefinition"]
     schemas = {spec["names"]["kind"]: spec["versions"][0]["schema"]["openAPIV3Schema"]["properties"] for spec in specs}
     tables = Tables()
     # These two go first, so that the other kinds point to them for what they share.

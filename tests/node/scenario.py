@@ -28,6 +28,7 @@ NAMESPACES = [namespace.name for namespace in (HOME, APPS, TEAM)]
 # Only on the one-node cluster. The first is the one in the manual.
 SYSTEM, AGENTS = Namespace("lizard-system"), Namespace("agents")
 GATEWAY = f"{RELEASE}-gateway.{SYSTEM.name}.svc"
+POLICY_KINDS = ["validatingadmissionpolicy", "validatingadmissionpolicybinding"]
 
 
 def our_crds() -> list[str]:
@@ -88,7 +89,8 @@ class Scenario:
         HOME.kubectl(*in_pod, "check")
         printed = HOME.kubectl(*in_pod, "crds")
         accepted = run("kubectl", "apply", "--dry-run=server", "--output=name", "--filename=-", stdin=printed)
-        assert sorted(accepted.split()) == sorted(our_crds()) != [], accepted
+        policy = [f"{kind}.admissionregistration.k8s.io/lizard-sandbox-spec" for kind in POLICY_KINDS]
+        assert sorted(accepted.split()) == sorted(our_crds() + policy), accepted
 
     def the_examples_start_once_though_the_leader_is_killed_during_their_creates(self) -> None:
         leader = until("a leader", HOME.leader)
@@ -187,9 +189,11 @@ class Scenario:
         for namespace in (HOME, TEAM):
             namespace.helm("uninstall", RELEASE, "--ignore-not-found", "--wait")
         ours = "--selector=app.kubernetes.io/name=lizard-operator"
-        assert len(run("kubectl", "delete", "crds", ours, "--output=name").split()) == len([*ROOT.glob("crds/*.yaml")])
+        kinds = ",".join(["crds", *POLICY_KINDS])
+        shipped = sum(path.read_text().count("\n---\n") for path in ROOT.glob("crds/*.yaml"))
+        assert len(run("kubectl", "delete", kinds, ours, "--output=name").split()) == shipped
         run("kubectl", "delete", "namespace", *NAMESPACES, f"--timeout={DEADLINE}s")
-        left = run("kubectl", "get", "crds,clusterroles,clusterrolebindings", ours, "--output=name")
+        left = run("kubectl", "get", f"{kinds},clusterroles,clusterrolebindings", ours, "--output=name")
         assert not left, left
 
     def the_chart_installs_with_a_gateway_and_otherwise_default_values(self) -> None:

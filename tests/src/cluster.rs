@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, ResourceExt};
+use lizard_crds::spec_policy;
 use parking_lot::Mutex;
 use rcgen::KeyPair;
 use serde_json::json;
@@ -121,6 +122,18 @@ impl Cluster {
             .await??;
         }
 
+        if self.kubectl("default").run(["get", "validatingadmissionpolicybinding", spec_policy::NAME]).await.is_ok() {
+            let invalid = json!({"apiVersion": "sandbox.lizard.build/v1alpha1", "kind": "Sandbox",
+                "metadata": {"name": "invalid"}, "spec": {"workingDir": "/"}});
+            std::fs::write(self.file("invalid.json"), invalid.to_string())?;
+            let file = format!("--filename={}", self.file("invalid.json").display());
+            poll("the policy for Sandboxes to be in force", async || {
+                let answer = format!("{:?}", self.kubectl("default").run(["create", "--dry-run=server", &file]).await);
+                Ok(Probe::when(answer, |answer| answer.contains(spec_policy::NAME)))
+            })
+            .await?;
+        }
+
         // The garbage collector looks for new kinds only every 30 s, so it starts when ours are there.
         let mut command = kubernetes_server(&self.version, "kube-controller-manager")?;
         command.arg("--kubeconfig").arg(self.kubeconfig());
@@ -128,6 +141,15 @@ impl Cluster {
         command.arg([&[CONTROLLERS], controllers].concat().join(","));
         *self.controller_manager.lock() = Some(Process::spawn(&mut command, &self.file("controller-manager.log"))?);
         Ok(())
+    }
+
+    /// Of those of its processes that run.
+    pub fn process_ids(&self) -> Vec<u32> {
+        let manager = self.controller_manager.lock().as_ref().map(Process::id);
+        [Some(self.etcd.id()), self.api_server_process().map(|server| server.id()), manager]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// The API server, if it runs.

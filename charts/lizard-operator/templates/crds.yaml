@@ -4,7 +4,7 @@
 {{- $kept := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false,Prune=false" }}
 {{- $metadata := dict "annotations" $kept "labels" (include "lizard-operator.labels" . | fromYaml) | toYaml | nindent 2 }}
 {{- range $path, $_ := .Files.Glob "files/crds/*.yaml" }}
-{{- /* As text, so that the schema is exactly the generated one. */}}
+{{- /* As text, so that each is exactly the generated one. */}}
 {{ $.Files.Get $path | replace "\nmetadata:" (print "\nmetadata:" $metadata) }}
 {{- end }}
 {{- end }}

@@ -7,7 +7,7 @@ mod result;
 mod spec;
 mod status;
 
-pub(crate) use self::spec::{root_rules, strip_item_rules};
+pub(crate) use self::spec::root_rules;
 pub use self::{
     checkpoint::{Checkpoint, ItemAttempt, Part},
     indexes::Indexes,

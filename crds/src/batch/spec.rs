@@ -208,11 +208,3 @@ pub(crate) fn root_rules() -> Vec<Value> {
     });
     own.into_iter().chain(if_inline).chain(fixed.map(|field| fixed_once("true", field, remedy))).collect()
 }
-
-/// The API server prices a rule by the longest list that it could be in, and refuses a definition that has the rules of
-/// `env` and `files` for each of a thousand items. The operator checks the items before it starts any.
-pub(crate) fn strip_item_rules(schema: &mut Value) {
-    let Some(fields) = schema.as_object_mut() else { return };
-    fields.remove("x-kubernetes-validations");
-    fields.values_mut().for_each(strip_item_rules);
-}

@@ -122,7 +122,7 @@ impl From<cluster::Error> for Error {
         match error.code {
             // The API server gives a full ResourceQuota no reason of its own, so only its words tell it from RBAC.
             Some(403) if message.contains("exceeded quota") => Self::limit_reached(message),
-            Some(400 | 422) => Self::Invalid(message),
+            Some(400 | 422) => Self::Invalid(lizard_crds::spec_policy::without_preamble(&message)),
             Some(403) => Self::Forbidden(message),
             Some(404) => Self::NotFound(message),
             Some(409) => Self::Conflict(message),

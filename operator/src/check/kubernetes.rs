@@ -1,9 +1,13 @@
 //! The rows about the cluster: its version, the CRDs, RBAC and the cluster id.
 
-use anyhow::anyhow;
+use anyhow::{anyhow, ensure};
 use k8s_openapi::api::core::v1::Namespace;
-use kube::Api;
-use lizard_daemon::cluster::{self, Scope};
+use kube::{Api, api::PostParams};
+use lizard_crds::{Sandbox, SandboxSpec};
+use lizard_daemon::{
+    cluster::{self, Scope},
+    preflight::INSTALL_CRDS,
+};
 
 use super::{paused, table::Table};
 use crate::{flags, preflight};
@@ -25,13 +29,12 @@ pub async fn run(table: &mut Table, placement: &flags::Placement) -> Option<(kub
             return None;
         }
     };
-    table.report(
-        "CRDs",
-        lizard_daemon::preflight::crds(&kube, &lizard_crds::definitions())
-            .await
-            .map(|()| "installed, with every field of this version".into()),
-    );
     let scopes = placement.scopes();
+    let crds = async {
+        lizard_daemon::preflight::crds(&kube, &lizard_crds::definitions()).await?;
+        spec_policy(&kube, scopes.iter().find_map(Scope::namespace).unwrap_or(placement.home(&kube))).await
+    };
+    table.report("CRDs", crds.await.map(|()| "installed, with every field of this version".into()));
     let lease_namespace = placement.lease_namespace(&kube);
     for name in scopes.iter().filter_map(Scope::namespace).chain(lease_namespace) {
         // Only an administrator may be able to tell. For anyone else a missing namespace shows as missing RBAC.
@@ -60,4 +63,18 @@ pub async fn run(table: &mut Table, placement: &flags::Placement) -> Option<(kub
         Err(error) => Table::skip(&["paused disks"], &format!("{error:#}")),
     }
     Some((kube, cluster_id))
+}
+
+/// Tries a Sandbox that breaks a rule, in a dry run, since the operator has no right to read policies. A refusal for
+/// any other cause says nothing of the policy.
+async fn spec_policy(kube: &kube::Client, namespace: &str) -> anyhow::Result<()> {
+    let spec = SandboxSpec { working_dir: Some("/without-a-command".to_owned()), ..Default::default() };
+    let (api, params) =
+        (Api::namespaced(kube.clone(), namespace), PostParams { dry_run: true, ..cluster::post_params() });
+    ensure!(
+        cluster::request(api.create(&params, &Sandbox::new("lizard-operator-check", spec))).await.is_err(),
+        "the ValidatingAdmissionPolicy {} is not in force, so some invalid Sandboxes are accepted: install it with {INSTALL_CRDS}",
+        lizard_crds::spec_policy::NAME
+    );
+    Ok(())
 }

@@ -25,7 +25,7 @@ fn older_chart(directory: &Path) -> Result<PathBuf> {
     let mut crd: Value = serde_saphyr::from_str(&std::fs::read_to_string(&file)?)?;
     let status = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status/properties");
     status.and_then(|fields| fields.as_object_mut()?.remove("estimatedCost")).context("no such field")?;
-    std::fs::write(file, lizard_crds::to_yaml(&serde_json::from_value(crd)?))?;
+    std::fs::write(file, lizard_crds::to_yaml(&crd))?;
     Ok(chart)
 }
 

@@ -29,6 +29,12 @@ async fn the_chart_has_the_crds_the_rules_and_the_version_of_the_operator() -> R
         assert!(rendered["spec"] == source[0]["spec"], "the chart's {name} is out of date: run ./dev generate");
     }
 
+    for source in read_yaml("crds/sandbox-spec-policy.yaml")? {
+        let rendered = find(&objects, source["kind"].as_str().unwrap_or_default(), lizard_crds::spec_policy::NAME)?;
+        assert!(rendered["spec"] == source["spec"], "the chart's policy is out of date: run ./dev generate");
+        assert_eq!(rendered["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
+    }
+
     // Those for the gateway's certificate come only with a gateway, and are compared in its tests.
     let mut sources = read_yaml("deploy/rbac.yaml")?;
     sources.retain(|role| !role["metadata"]["name"].to_string().contains("gateway"));

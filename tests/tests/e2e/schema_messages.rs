@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use lizard_crds::spec_policy;
 use lizard_tests::programs::repository;
 
 use crate::support::*;
@@ -253,7 +254,12 @@ async fn complaints(f: &Fixture, kind: Kind, name: &str, spec: &str) -> Result<V
     match f.api(kind).patch(name, &params, &kube::api::Patch::Apply(object)).await {
         Err(kube::Error::Api(status)) if status.code == 422 => {
             let causes = status.details.into_iter().flat_map(|details| details.causes);
-            Ok(causes.map(|cause| format!("{}: {}", cause.field, cause.message)).collect())
+            let line = |field: String, message: String| match spec_policy::without_preamble(&message) {
+                // The policy's message has the field in it.
+                of_policy if of_policy != message => of_policy,
+                _ => format!("{field}: {message}"),
+            };
+            Ok(causes.map(|cause| line(cause.field, cause.message)).collect())
         }
         other => anyhow::bail!("{} {spec} was not refused as invalid: {other:?}", kind.name),
     }
@@ -298,8 +304,9 @@ async fn each_rule_says_once_what_to_do() -> Result<()> {
         if kind == SANDBOX && name == "new" && !lines[0].contains("a copy of itself") {
             for (embedding, around, path) in EMBEDDING {
                 let expected = lines[0].replacen("spec", path, 1);
-                assert_eq!(complaints(&f, *embedding, name, &around.replace("SPEC", spec)).await?, [expected.as_str()]);
-                seen.insert((embedding.name.to_owned(), expected));
+                let embedded = complaints(&f, *embedding, name, &around.replace("SPEC", spec)).await?.concat();
+                assert_eq!(embedded.replace("Forbidden: ", ""), expected.replace("Forbidden: ", ""));
+                seen.insert((embedding.name.to_owned(), embedded));
             }
         }
         for line in lines {
@@ -314,8 +321,11 @@ async fn each_rule_says_once_what_to_do() -> Result<()> {
         let mut lines = Vec::new();
         rules("", &json!(definition)["spec"]["versions"][0]["schema"]["openAPIV3Schema"], &mut lines);
         let kind = definition.spec.names.kind;
-        // Only the operator writes a status.
-        lines.retain(|line| !line.starts_with("status.") && !seen.contains(&(kind.clone(), line.clone())));
+        if kind == SANDBOX.name {
+            let validations = spec_policy::policy().spec.and_then(|spec| spec.validations).unwrap_or_default();
+            lines.extend(validations.into_iter().filter_map(|validation| validation.message));
+        }
+        lines.retain(|line| !seen.contains(&(kind.clone(), line.clone())));
         // A batch's template has the very schema of a SandboxTemplate.
         lines.retain(|line| kind != BATCH.name || !line.starts_with("spec.template."));
         assert!(lines.is_empty(), "no case breaks these rules of {kind}: {lines:#?}");

@@ -51,7 +51,9 @@ async fn a_good_setup_passes_and_nothing_is_created() -> Result<()> {
     assert_rows(&table, &SETUP, "ok");
     assert_rows(&table, &["create"], "skipped");
     assert!(!table.contains(&f.lizard.key));
-    assert_eq!((f.lizard.count(Operation::CreateSandbox).await?, f.writes()?), (0, vec![]));
+    // The one write is the dry run that the policy refuses.
+    let answers: Vec<_> = f.writes()?.iter().map(|write| write.response_status.code).collect();
+    assert_eq!((f.lizard.count(Operation::CreateSandbox).await?, answers), (0, vec![422]));
     Ok(())
 }
 
@@ -94,9 +96,17 @@ async fn a_missing_cluster_or_right_is_named_and_the_account_is_still_checked() 
 }
 
 #[tokio::test]
-async fn missing_crds_are_named_with_the_command_that_installs_them() -> Result<()> {
+async fn missing_crds_and_a_missing_policy_are_named_with_the_command_that_installs_them() -> Result<()> {
     let f = Fixture::on(Cluster::start_without_crds().await?, "bare").await?;
-    assert_fails(check(&f), "CRDs", &["not installed", "kubectl apply"]).await.map(drop)
+    assert_fails(check(&f), "CRDs", &["not installed", "kubectl apply"]).await?;
+
+    for definition in lizard_crds::definitions() {
+        f.kubectl.apply(&lizard_crds::to_yaml(&definition)).await?;
+    }
+    f.cluster.await_crds().await?;
+    assert_fails(check(&f), "CRDs", &["lizard-sandbox-spec is not in force", "kubectl apply"]).await?;
+    assert_eq!(f.kubectl.run(["get", "sandboxes", "-o", "name"]).await?, "");
+    Ok(())
 }
 
 #[tokio::test]

@@ -144,9 +144,9 @@ mod tests {
     fn the_hash_covers_just_the_fields_that_the_api_server_keeps_from_being_edited() {
         let definition = json!(lizard_crds::definitions().into_iter().find(|crd| crd.spec.names.kind == "Sandbox"));
         let schema = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
-        let rules = schema.to_string().replace("oldSelf.spec.", "oldSelf.");
+        let rules = json!(lizard_crds::spec_policy::policy()).to_string();
         let fields = schema["properties"]["spec"]["properties"].as_object().unwrap().keys();
-        let mut fixed: Vec<_> = fields.filter(|field| rules.contains(&format!("oldSelf.{field})"))).collect();
+        let mut fixed: Vec<_> = fields.filter(|field| rules.contains(&format!("oldObject.spec.{field})"))).collect();
 
         let everything = spec(json!({
             "template": "a", "size": "a", "region": "a", "env": [{"name": "A"}], "envFrom": [{}],
