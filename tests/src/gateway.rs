@@ -8,6 +8,7 @@
 //! ```
 
 use std::fs;
+use std::net::SocketAddr;
 use std::ops::Deref;
 use std::path::PathBuf;
 use std::process::Command;
@@ -125,6 +126,10 @@ impl Door {
             directory: fixture.directory().to_owned(),
             http: crate::http_client()?,
         })
+    }
+
+    pub fn address(&self) -> Result<SocketAddr> {
+        Ok(self.url.split_once("://").context("the URL has no scheme")?.1.parse()?)
     }
 
     pub fn trusting(self, certificate: &Certificate) -> Result<Self> {

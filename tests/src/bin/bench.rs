@@ -53,8 +53,8 @@ struct Speed {
     /// Starts a second under steady load, up to 500
     #[arg(long, default_value_t = 45, value_parser = value_parser!(u32).range(1..=500))]
     rate: u32,
-    /// Seconds of steady load, from 2 to 600. A settled fleet is watched for twice that, and each load on the gateway
-    /// lasts a twentieth
+    /// Seconds of steady load, from 2 to 600. A settled fleet is watched for twice that, a long job runs for ten times
+    /// that, and each load on the gateway lasts a twentieth
     #[arg(long, default_value_t = 60, value_parser = value_parser!(u64).range(2..=600))]
     seconds: u64,
     /// Items in the small batch

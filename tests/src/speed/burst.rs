@@ -59,7 +59,10 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
         round.note(whose, "patches for each delete", (patches()? - patches_before) as f64 / count);
     }
     let trial = Trial::begin(cluster, Contender::Operator, None).await?;
+    let (writes, server_cpu) = (trial.f.writes()?.len(), usage::cpu_ms(&api_server)?);
     round.note("operator", "starts a second in a batch", count / start_batch(&trial, names.len()).await?);
+    round.note("operator", "API server's CPU for each item, ms", (usage::cpu_ms(&api_server)? - server_cpu) / count);
+    round.note("operator", "writes for each item", (trial.f.writes()?.len() - writes) as f64 / count);
     Ok(())
 }
 

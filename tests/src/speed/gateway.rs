@@ -31,7 +31,7 @@ pub async fn run(round: &mut Round, number: usize, options: &Options) -> Result<
     // As many threads as nginx has. All callers have one token, and so would meet one caller's limit.
     let command = command.flags(&[("--threads", "1"), ("--calls-per-second", "1000000")]);
     let door = Door::to(&g, command.spawn()?, &g.agent.token).await?;
-    let gateway: SocketAddr = door.url.trim_start_matches("http://").parse()?;
+    let gateway = door.address()?;
     round.note("gateway", "memory when idle, MiB", usage::resident_mib(&door.process)?);
 
     let read = |name, file| head(&door.key, &format!("GET /api/sandboxes/{name}/files?path={file}"), 0);

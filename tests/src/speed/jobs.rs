@@ -21,8 +21,7 @@ pub async fn run(round: &mut Round, options: &Options) -> Result<()> {
     let other = f.add_namespace("other").await?;
     let _operator = operator(&f, None).flag("--namespaces", &format!("{},{}", f.name, other.name)).start().await?;
     let samples = options.callers.div_ceil(5);
-    // From 100 s on, the polls are as far apart as they ever get.
-    for (which, length) in [("short", Duration::from_secs(1)), ("long", options.duration * 2)] {
+    for (which, length) in [("short", Duration::from_secs(1)), ("long", options.duration * 10)] {
         let mut delays = exit_to_deletion(&f, &names(which, samples), length).await?;
         round.note(
             WHOSE,
