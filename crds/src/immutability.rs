@@ -14,7 +14,7 @@ pub(crate) fn fixed_once(started: &str, field: &str, remedy: &str) -> Value {
 pub(crate) fn fixed_unless(started: &str, exceptions: &[&str], field: &str, remedy: &str) -> Value {
     let exceptions: String = exceptions.iter().map(|exception| format!(" || ({exception})")).collect();
     json!({
-        "rule": format!("{} || !({started}){exceptions}", is_unchanged(field)),
+        "rule": format!("{} || !({started}){exceptions}", is_unchanged(field, &Value::Null)),
         "fieldPath": format!(".spec.{field}"),
         "message": format!("{field} {remedy}"),
     })
@@ -28,16 +28,17 @@ pub(crate) fn names_default(field: &str) -> String {
 
 /// One root rule for many fields, each with its own exception or `None`, and with one exception for all of them.
 ///
-/// A policy reports only the first rule that is broken. This one's message has `complaint` for each field that was edited.
+/// Its message has `complaint` for each field that was edited, and `remedy` once. `spec` is the schema of the spec.
 pub(crate) fn all_fixed_unless(
+    spec: &Value,
     started: &str,
     exception: &str,
     fields: &[(&str, Option<String>)],
     [complaint, remedy]: [&str; 2],
 ) -> Value {
-    let allowed = fields.iter().map(|(field, exception)| match exception {
-        Some(exception) => (field, format!("({} || {exception})", is_unchanged(field))),
-        None => (field, is_unchanged(field)),
+    let allowed = fields.iter().map(|(field, exception)| {
+        let test = is_unchanged(field, &spec["properties"][field]);
+        (field, exception.as_ref().map_or(test.clone(), |exception| format!("({test} || {exception})")))
     });
     let (tests, complaints): (Vec<_>, String) =
         allowed.map(|(field, test)| (test.clone(), format!("({test} ? '' : 'spec.{field} {complaint}. ') + "))).unzip();
@@ -48,7 +49,22 @@ pub(crate) fn all_fixed_unless(
     })
 }
 
-fn is_unchanged(field: &str) -> String {
+/// A rule of a CRD ignores the order of a list that is a map or a set. A policy has to be told, from the field's `schema`.
+fn is_unchanged(field: &str, schema: &Value) -> String {
     let (new, old) = (format!("self.spec.{field}"), format!("oldSelf.spec.{field}"));
-    format!("(has({new}) ? has({old}) && {new} == {old} : !has({old}))")
+    let is_same = match schema["properties"].as_object() {
+        Some(parts) if parts.values().any(has_unordered_list) => {
+            Vec::from_iter(parts.iter().map(|(name, part)| is_unchanged(&format!("{field}.{name}"), part))).join(" && ")
+        }
+        _ if has_unordered_list(schema) => {
+            format!("({new} == {old} || size({new}) == size({old}) && {new}.all(entry, entry in {old}))")
+        }
+        _ => format!("{new} == {old}"),
+    };
+    format!("(has({new}) ? has({old}) && {is_same} : !has({old}))")
+}
+
+fn has_unordered_list(schema: &Value) -> bool {
+    matches!(schema["x-kubernetes-list-type"].as_str(), Some("map" | "set"))
+        || schema["properties"].as_object().is_some_and(|parts| parts.values().any(has_unordered_list))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kube::CustomResource;
+use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -155,7 +155,7 @@ pub struct SandboxSpec {
 
     /// A disk to start from in place of a template, or a running Sandbox to fork. It also decides the size.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub source: Option<Source>,
+    pub source: Option<Box<Source>>,
 
     /// Files to write, once, before `setup`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -201,7 +201,7 @@ pub struct SandboxSpec {
     /// Where the operator saves `outputs` and the job's whole log, of any size. While the store is down, the sandbox is
     /// paused and not deleted. Default: a SandboxPolicy's, or else none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub output_store: Option<OutputStore>,
+    pub output_store: Option<Box<OutputStore>>,
 
     /// The Sandbox is Ready only while this answers. As in a Pod, it is asked every 10 seconds, three failures in a row
     /// take Ready away, and nothing is restarted for that.
@@ -230,7 +230,7 @@ impl SandboxSpec {
 
     /// The store that its results go to, if any. `default` is that of a SandboxPolicy, which only a job takes.
     pub fn store<'a>(&'a self, default: Option<&'a OutputStore>) -> Option<&'a OutputStore> {
-        if self.is_job() { self.output_store.as_ref().or(default) } else { None }
+        if self.is_job() { self.output_store.as_deref().or(default) } else { None }
     }
 
     /// The name of the Sandbox that it is a fork of, if it is one.
@@ -272,7 +272,8 @@ pub(crate) fn spec_rules() -> Vec<Value> {
         "fieldPath": ".spec.source",
         "message": "a Sandbox cannot be a copy of itself: name another",
     });
-    [all_fixed_unless(started, recreates, &fixed, message)]
+    let root = json!(Sandbox::crd().spec.versions[0].schema);
+    [all_fixed_unless(&root["openAPIV3Schema"]["properties"]["spec"], started, recreates, &fixed, message)]
         .into_iter()
         .chain(combinations("spec"))
         .chain([own_copy, crate::account::reference_rule()])

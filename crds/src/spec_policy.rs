@@ -16,11 +16,14 @@ pub fn policy() -> ValidatingAdmissionPolicy {
     let writes = json!({
         "apiGroups": [GROUP], "apiVersions": ["*"], "resources": ["sandboxes"], "operations": ["CREATE", "UPDATE"],
     });
+    // The API server reports only the first validation that fails, so there is one, which names every mistake.
+    let verdicts: String = sandbox::spec_rules().iter().map(|rule| format!("  {},\n", verdict(rule))).collect();
     let spec = json!({
         "failurePolicy": "Fail",
         "matchConstraints": {"resourceRules": [writes]},
         "matchConditions": [{"name": "spec-is-new", "expression": "oldObject == null || object.spec != oldObject.spec"}],
-        "validations": Vec::from_iter(sandbox::spec_rules().iter().map(validation)),
+        "variables": [{"name": "mistakes", "expression": format!("[\n{verdicts}].filter(verdict, verdict != '')")}],
+        "validations": [{"expression": "size(variables.mistakes) == 0", "messageExpression": "variables.mistakes.join('; ')"}],
     });
     serde_json::from_value(json!({"metadata": {"name": NAME}, "spec": spec})).expect("it has only valid parts")
 }
@@ -32,21 +35,20 @@ pub(crate) fn manifest() -> String {
     to_yaml(&policy()) + &to_yaml(&binding)
 }
 
-/// A message of the API server, less its words about this policy, which are no help to whoever broke a rule.
+/// A message of the API server, less its words about this policy, which read as if a right were missing.
 pub fn without_preamble(message: &str) -> String {
-    message.replace(&format!("ValidatingAdmissionPolicy '{NAME}' with binding '{NAME}' denied request: "), "")
+    let preamble = format!("ValidatingAdmissionPolicy '{NAME}' with binding '{NAME}' denied request: ");
+    message.replace(&format!("is forbidden: {preamble}"), "is invalid: ").replace(&preamble, "")
 }
 
-/// A rule for the root of a CRD, in the terms of a policy.
-fn validation(rule: &Value) -> Value {
-    let translated =
-        |key: &str| Some(rule[key].as_str()?.replace("oldSelf.", "oldObject.").replace("self.", "object."));
-    let test = translated("rule").expect("a rule has an expression");
-    let is_about_edits = test.contains("oldObject.");
-    let field = rule["fieldPath"].as_str().expect("a root rule names its field").trim_start_matches('.');
-    json!({
-        "expression": if is_about_edits { format!("oldObject == null || {test}") } else { test },
-        "message": rule["message"].as_str().map(|message| format!("{field}: {message}")),
-        "messageExpression": translated("messageExpression"),
-    })
+/// From a rule for the root of a CRD, an expression that gives its message if it is broken, and else an empty string.
+fn verdict(rule: &Value) -> String {
+    let text = |key: &str| rule[key].as_str().unwrap_or_default();
+    let translated = |key| text(key).replace("oldSelf.", "oldObject.").replace("self.", "object.");
+    let unless_new = if text("rule").contains("oldSelf.") { "oldObject == null || " } else { "" };
+    let message = match rule.get("message") {
+        Some(_) => json!(format!("{}: {}", text("fieldPath").trim_start_matches('.'), text("message"))).to_string(),
+        None => translated("messageExpression"),
+    };
+    format!("{unless_new}{} ? '' : {message}", translated("rule"))
 }

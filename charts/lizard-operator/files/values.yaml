@@ -76,7 +76,7 @@ image:
   pullSecrets: []
 
 crds:
-  # Install and upgrade the CRDs. Where several releases share a cluster, only one does.
+  # Install and upgrade the CRDs, and their admission policy. Where several releases share a cluster, only one does.
   install: true
 rbac:
   # Create the ClusterRoles `lizard-view`, `lizard-edit` and `lizard-agent`. Where several releases share a cluster,

@@ -146,6 +146,46 @@ async fn boot_fields_are_fixed_once_the_sandbox_has_started() -> Result<()> {
 }
 
 #[tokio::test]
+async fn the_order_of_a_keyed_list_is_not_fixed_and_its_entries_are() -> Result<()> {
+    let f = Fixture::without_operator().await?;
+    let spec = |order: &[usize], value: &str| {
+        // As long as each may be, since the comparison has a budget.
+        let list = |most, entry: &dyn Fn(usize) -> Value| {
+            Vec::from_iter(order.iter().filter(|n| **n < most).map(|n| entry(*n)))
+        };
+        json!({
+            "command": ["true"],
+            "env": list(256, &|n| json!({"name": format!("V{n}"), "value": value})),
+            "files": list(64, &|n| json!({"path": format!("/{n}"), "content": value})),
+            "outputs": list(16, &|n| json!({"name": format!("o{n}"), "path": format!("/{value}")})),
+            "network": {"egress": "AllowList", "allowedHosts": list(50, &|n| json!(format!("{value}{n}.example.com")))},
+        })
+    };
+    let mut order = Vec::from_iter(0..256);
+    f.apply(SANDBOX, "lists", spec(&order, "a")).await?;
+    let started = kube::api::Patch::Merge(json!({"status": {"startTime": "2030-01-01T00:00:00Z"}}));
+    f.api(SANDBOX).patch_status("lists", &Default::default(), &started).await?;
+
+    order.reverse();
+    f.patch(SANDBOX, "lists", json!({"spec": spec(&order, "a")})).await?;
+    assert_eq!(f.get(SANDBOX, "lists").await?["spec"]["env"][0]["name"], "V255");
+    for edit in [spec(&order, "b"), spec(&order[..255], "a")] {
+        let refusal = format!("{:#}", f.patch(SANDBOX, "lists", json!({"spec": edit})).await.unwrap_err());
+        assert_mentions(&refusal, &["env is fixed", "files is fixed", "outputs is fixed", "network is fixed"]);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn every_field_that_contradicts_another_is_named_at_once() -> Result<()> {
+    let f = Fixture::without_operator().await?;
+    let spec = "{workingDir: /a, template: base, size: small, source: {snapshotRef: {name: s}}}";
+    let refusal = f.kubectl.refused(&manifest(SANDBOX, "bad", spec)).await?;
+    assert_mentions(&refusal, &["remove workingDir", "remove template", "remove size"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_defaults_in_force_can_be_written_down() -> Result<()> {
     let f = Fixture::start().await?;
     for (kind, spec) in

@@ -254,12 +254,12 @@ async fn complaints(f: &Fixture, kind: Kind, name: &str, spec: &str) -> Result<V
     match f.api(kind).patch(name, &params, &kube::api::Patch::Apply(object)).await {
         Err(kube::Error::Api(status)) if status.code == 422 => {
             let causes = status.details.into_iter().flat_map(|details| details.causes);
-            let line = |field: String, message: String| match spec_policy::without_preamble(&message) {
-                // The policy's message has the field in it.
-                of_policy if of_policy != message => of_policy,
-                _ => format!("{field}: {message}"),
+            let lines = |field: String, message: String| match spec_policy::without_preamble(&message) {
+                // The policy gives one cause for all mistakes, with their fields in it.
+                of_policy if of_policy != message => of_policy.split("; ").map(str::to_owned).collect(),
+                _ => vec![format!("{field}: {message}")],
             };
-            Ok(causes.map(|cause| line(cause.field, cause.message)).collect())
+            Ok(causes.flat_map(|cause| lines(cause.field, cause.message)).collect())
         }
         other => anyhow::bail!("{} {spec} was not refused as invalid: {other:?}", kind.name),
     }
@@ -322,8 +322,11 @@ async fn each_rule_says_once_what_to_do() -> Result<()> {
         rules("", &json!(definition)["spec"]["versions"][0]["schema"]["openAPIV3Schema"], &mut lines);
         let kind = definition.spec.names.kind;
         if kind == SANDBOX.name {
-            let validations = spec_policy::policy().spec.and_then(|spec| spec.validations).unwrap_or_default();
-            lines.extend(validations.into_iter().filter_map(|validation| validation.message));
+            let policy = json!(spec_policy::policy());
+            let verdicts = policy["spec"]["variables"][0]["expression"].as_str().unwrap_or_default().lines();
+            let messages = verdicts.filter_map(|verdict| verdict.strip_suffix("\",")?.split_once(" ? '' : \""));
+            lines.extend(messages.map(|(_, message)| message.to_owned()));
+            assert!(lines.iter().any(|line| line.contains("a copy of itself")), "the policy's messages were not found");
         }
         lines.retain(|line| !seen.contains(&(kind.clone(), line.clone())));
         // A batch's template has the very schema of a SandboxTemplate.

@@ -98,7 +98,7 @@ fn job(flags: &NewBatch) -> Result<Sandbox> {
         source: flags
             .snapshot
             .clone()
-            .map(|name| Source { snapshot_ref: Some(Reference { name }), ..Source::default() }),
+            .map(|name| Box::new(Source { snapshot_ref: Some(Reference { name }), ..Source::default() })),
         size: flags.size.clone(),
         lifetime: flags.lifetime,
         network: flags.network.clone(),
@@ -106,7 +106,7 @@ fn job(flags: &NewBatch) -> Result<Sandbox> {
         files,
         command: flags.command.clone(),
         outputs: flags.output.clone(),
-        output_store: store.map(|(url, name)| OutputStore { url, secret_ref: Reference { name } }),
+        output_store: store.map(|(url, name)| Box::new(OutputStore { url, secret_ref: Reference { name } })),
         ..SandboxSpec::default()
     };
     let mut job = Sandbox::new("", spec);

@@ -40,7 +40,7 @@ impl Request {
         let snapshot = flags.snapshot.clone().map(|name| Reference { name });
         let spec = SandboxSpec {
             template: flags.template.clone(),
-            source: snapshot.map(|snapshot| Source { snapshot_ref: Some(snapshot), ..Source::default() }),
+            source: snapshot.map(|snapshot| Box::new(Source { snapshot_ref: Some(snapshot), ..Source::default() })),
             size: flags.size.clone(),
             lifetime: flags.lifetime,
             idle_timeout: flags.idle_timeout,

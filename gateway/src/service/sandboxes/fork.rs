@@ -73,7 +73,11 @@ fn spec_of(source: &Sandbox, timeout: Option<Duration>, has_pod: bool) -> Result
         )));
     }
     Ok(SandboxSpec {
-        source: Some(Source { sandbox_ref: Some(Reference { name }), memory: Some(true), ..Source::default() }),
+        source: Some(Box::new(Source {
+            sandbox_ref: Some(Reference { name }),
+            memory: Some(true),
+            ..Source::default()
+        })),
         account_ref: Some(account_ref(status.account)),
         lifetime,
         idle_timeout: status.idle_timeout,

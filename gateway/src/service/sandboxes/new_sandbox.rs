@@ -134,7 +134,8 @@ async fn attach_disks(call: &Call, new: &NewSandbox, spec: &mut SandboxSpec) -> 
     }
     if let Some(name_or_id) = &new.snapshot {
         let snapshot: SandboxSnapshot = call.find(Verb::Get, name_or_id).await?;
-        spec.source = Some(Source { snapshot_ref: Some(Reference { name: snapshot.name_any() }), ..Source::default() });
+        spec.source =
+            Some(Box::new(Source { snapshot_ref: Some(Reference { name: snapshot.name_any() }), ..Source::default() }));
         spec.template = None;
         spec.size = None;
         let bound = snapshot.status.filter(|status| status.snapshot_id.is_some());

@@ -50,6 +50,7 @@ async fn a_good_setup_passes_and_nothing_is_created() -> Result<()> {
     let table = passed(check(&f).switch("--leader-elect")).await?;
     assert_rows(&table, &SETUP, "ok");
     assert_rows(&table, &["create"], "skipped");
+    assert_mentions(row(&table, "CRDs").1, &["their policy is in force"]);
     assert!(!table.contains(&f.lizard.key));
     // The one write is the dry run that the policy refuses.
     let answers: Vec<_> = f.writes()?.iter().map(|write| write.response_status.code).collect();

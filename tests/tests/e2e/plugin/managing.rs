@@ -115,6 +115,7 @@ async fn it_logs_in_completes_and_names_what_is_missing_as_kubectl_does() -> Res
         ("cp box:/f -", "cat PATH"),
         ("run -t", "write -it"),
         ("run --network nome", "write open, none"),
+        ("run --desktop --network none", "is invalid: spec.desktop: Lizard gives no desktop"),
         ("run --file main.py", "LOCAL:REMOTE"),
         ("run --snapshot a --size small", "--size"),
         ("delete -l=", "write labels"),

@@ -64,7 +64,7 @@ pub fn new_item(
     sandbox.metadata.namespace = batch.meta.namespace.clone();
     // The default of a policy may change while the batch runs.
     if let Ok(Some(record)) = &observed.record {
-        sandbox.spec.output_store.clone_from(&record.checkpoint.store);
+        sandbox.spec.output_store = record.checkpoint.store.clone().map(Box::new);
     }
     attempt.mark(batch.name(), &mut sandbox.metadata);
     template.copy_metadata_to(&mut sandbox.metadata);

@@ -97,7 +97,7 @@ impl Controller for SandboxController {
             if is_at_work || is_restored {
                 topics.push(Topic::Secret(key(&Purpose::Output.name(object))));
             }
-            let store = if is_starting { spec.output_store.as_ref() } else { None };
+            let store = if is_starting { spec.output_store.as_deref() } else { None };
             let awaited =
                 if is_at_work && object.status.has_work_ended() { object.status.output_store.as_deref() } else { None };
             topics.extend(store.into_iter().chain(awaited).map(|store| Topic::Secret(key(&store.secret_ref.name))));

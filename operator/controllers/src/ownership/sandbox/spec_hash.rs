@@ -33,7 +33,7 @@ struct FixedFields {
     #[serde(skip_serializing_if = "Option::is_none")]
     network: Option<Network>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    source: Option<Source>,
+    source: Option<Box<Source>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     files: Vec<File>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -51,7 +51,7 @@ struct FixedFields {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     outputs: Vec<Output>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    output_store: Option<OutputStore>,
+    output_store: Option<Box<OutputStore>>,
 }
 
 /// A hash of the fields that are fixed at the start, as the user wrote them.
