@@ -10,6 +10,7 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+    sync::Arc,
 };
 
 use jiff::{SignedDuration, Timestamp};
@@ -45,9 +46,9 @@ impl<T: Item> Entry<T> {
 #[derive(Clone, Debug)]
 pub struct RemoteIndex<T> {
     /// Boxed, since a node of the tree is half empty.
-    entries: BTreeMap<String, Box<Entry<T>>>,
-    /// The digest of a key, and an id that has that key.
-    by_key: BTreeSet<(u64, String)>,
+    entries: BTreeMap<Arc<str>, Box<Entry<T>>>,
+    /// The digest of a key, and an id that has that key. The id is the same string as in `entries`.
+    by_key: BTreeSet<(u64, Arc<str>)>,
     listed_at: Option<Timestamp>,
     /// How long to remember what the list no longer shows, and to distrust a row of something that we deleted.
     memory: SignedDuration,
@@ -97,9 +98,9 @@ impl<T: Item> RemoteIndex<T> {
 
     pub fn ids_with<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
         let digest = digest(key);
-        let alike = self.by_key.range((digest, String::new())..).take_while(move |(found, _)| *found == digest);
+        let alike = self.by_key.range((digest, Arc::default())..).take_while(move |(found, _)| *found == digest);
         let key_of = |id: &str| self.entries.get(id)?.item.as_ref()?.key();
-        alike.map(|(_, id)| id.as_str()).filter(move |id| key_of(id) == Some(key))
+        alike.map(|(_, id)| &**id).filter(move |id| key_of(id) == Some(key))
     }
 
     pub fn trace(&self, id: &str) -> Option<Trace<'_, T>> {
@@ -161,7 +162,7 @@ impl<T: Item> RemoteIndex<T> {
         let forget_before = Some(began.minus(self.memory));
         let mut rows = rows.into_iter().peekable();
         self.entries.retain(|id, entry| {
-            let row = std::iter::from_fn(|| rows.next_if(|row| row.id() == id)).last();
+            let row = std::iter::from_fn(|| rows.next_if(|row| row.id() == &**id)).last();
             let was_in_list = std::mem::replace(&mut entry.in_list, row.is_some());
             if entry.in_list {
                 entry.first_listed_at.get_or_insert(now);
@@ -175,12 +176,12 @@ impl<T: Item> RemoteIndex<T> {
             let is_news = match row {
                 // An answer that came while the list was on its way is the newer of the two.
                 Some(_) if entry.heard_at > Some(began) => false,
-                Some(row) => Self::merge(entry, row, &mut self.by_key, now) || !was_in_list,
+                Some(row) => Self::merge(id, entry, row, &mut self.by_key, now) || !was_in_list,
                 None => entry.deleted_at.is_none(),
             };
             let key = entry.item.as_ref().and_then(Item::key);
             if is_news {
-                news.extend([id.as_str()].into_iter().chain(key).map(str::to_owned));
+                news.extend([&**id].into_iter().chain(key).map(str::to_owned));
             }
             let touched_at = entry.heard_at.max(entry.missed_at).max(entry.deleted_at);
             let keep = entry.in_list || was_in_list || touched_at >= forget_before;
@@ -194,10 +195,11 @@ impl<T: Item> RemoteIndex<T> {
 
     /// Takes in Lizard's answer for one thing.
     pub fn heard(&mut self, item: T, now: Timestamp) {
-        let entry = Self::entry_in(&mut self.entries, item.id());
+        let id = self.entries.get_key_value(item.id()).map_or_else(|| item.id().into(), |(id, _)| id.clone());
+        let entry = Self::entry_in(&mut self.entries, id.clone());
         entry.heard_at = Some(now);
         entry.missed_at = None;
-        Self::merge(entry, item, &mut self.by_key, now);
+        Self::merge(&id, entry, item, &mut self.by_key, now);
     }
 
     /// Notes something of our own about a thing, which says nothing of whether it exists.
@@ -211,10 +213,10 @@ impl<T: Item> RemoteIndex<T> {
     pub fn amend_key(&mut self, id: &str, change: impl FnOnce(&mut T)) {
         let Some(item) = self.entries.get_mut(id).and_then(|entry| entry.item.as_mut()) else { return };
         if let Some(key) = item.key() {
-            self.by_key.remove(&(digest(key), id.to_owned()));
+            self.by_key.remove(&(digest(key), id.into()));
         }
         change(item);
-        self.by_key.extend(item.key().map(|key| (digest(key), id.to_owned())));
+        self.by_key.extend(item.key().map(|key| (digest(key), id.into())));
     }
 
     /// Takes in the answer to a request about `id`: its record, or `None` for an accepted DELETE. A 404 is an answer
@@ -233,11 +235,11 @@ impl<T: Item> RemoteIndex<T> {
     }
 
     fn entry(&mut self, id: &str) -> &mut Entry<T> {
-        Self::entry_in(&mut self.entries, id)
+        Self::entry_in(&mut self.entries, id.into())
     }
 
-    fn entry_in<'a>(entries: &'a mut BTreeMap<String, Box<Entry<T>>>, id: &str) -> &'a mut Entry<T> {
-        entries.entry(id.to_owned()).or_insert_with(|| {
+    fn entry_in(entries: &mut BTreeMap<Arc<str>, Box<Entry<T>>>, id: Arc<str>) -> &mut Entry<T> {
+        entries.entry(id).or_insert_with(|| {
             Box::new(Entry {
                 item: None,
                 in_list: false,
@@ -252,7 +254,13 @@ impl<T: Item> RemoteIndex<T> {
     }
 
     /// Says whether the item changed.
-    fn merge(entry: &mut Entry<T>, newer: T, by_key: &mut BTreeSet<(u64, String)>, now: Timestamp) -> bool {
+    fn merge(
+        id: &Arc<str>,
+        entry: &mut Entry<T>,
+        newer: T,
+        by_key: &mut BTreeSet<(u64, Arc<str>)>,
+        now: Timestamp,
+    ) -> bool {
         let item = match entry.item.clone() {
             Some(mut item) => {
                 item.absorb(newer);
@@ -264,9 +272,9 @@ impl<T: Item> RemoteIndex<T> {
         let old_key = entry.item.as_ref().and_then(Item::key);
         if old_key != item.key() {
             if let Some(key) = old_key {
-                by_key.remove(&(digest(key), item.id().to_owned()));
+                by_key.remove(&(digest(key), id.clone()));
             }
-            by_key.extend(item.key().map(|key| (digest(key), item.id().to_owned())));
+            by_key.extend(item.key().map(|key| (digest(key), id.clone())));
         }
         // An equal record stays where it is. Moving all of them with each list would leave the heap full of holes.
         let is_news = entry.item.as_ref() != Some(&item);

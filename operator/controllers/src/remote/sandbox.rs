@@ -94,7 +94,7 @@ pub struct RemoteSandbox {
     /// Whether this process has set its deadline, or seen it move. If not, we cannot tell who chose it.
     pub has_seen_deadline_set: bool,
     /// The deadline that Lizard reported when we last set one, and the time that we meant by it.
-    agreed: Option<(Option<Timestamp>, Timestamp)>,
+    agreed: Option<Box<(Option<Timestamp>, Timestamp)>>,
     /// We have set a deadline, and no full record has shown one since.
     awaits_reported_deadline: bool,
 }
@@ -144,7 +144,7 @@ impl RemoteSandbox {
 
     /// From the answer to our moving its deadline to `meant`.
     pub fn with_deadline(sandbox: Sandbox, meant: Timestamp) -> Self {
-        Self { agreed: Some((sandbox.deadline, meant)), ..Self::row(sandbox) }
+        Self { agreed: Some(Box::new((sandbox.deadline, meant))), ..Self::row(sandbox) }
     }
 
     /// From Lizard's accepting `request`. What its answer says is not used, since that may be the state from before.
@@ -181,7 +181,7 @@ impl RemoteSandbox {
     /// When Lizard will delete it. A deadline that we set is given by our clock, or else two clocks that disagree
     /// would have us move it again on every pass.
     pub fn deadline(&self) -> Option<Timestamp> {
-        match self.agreed {
+        match self.agreed.as_deref().copied() {
             Some((reported, meant)) if reported == self.sandbox.deadline => Some(meant),
             _ => self.sandbox.deadline,
         }
@@ -241,7 +241,7 @@ impl Item for RemoteSandbox {
             self.agreed = None;
             self.awaits_reported_deadline = false;
         }
-        self.agreed = newer.agreed.or(self.agreed);
+        self.agreed = newer.agreed.or(self.agreed.take());
         self.owner = match (std::mem::replace(&mut self.owner, Owner::Unread), newer.owner) {
             (earlier @ Owner::Forked(_), _) => earlier,
             (earlier, Owner::Unread) | (earlier @ Owner::Tagged(_), Owner::Sent(_)) => earlier,
