@@ -12,6 +12,8 @@ use crate::{
     remote::Call,
 };
 
+const LONG_QUEUE: usize = 256;
+
 /// An object's position in the queue. Creation times are whole seconds, so the name breaks ties.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct QueuePosition {
@@ -108,8 +110,10 @@ impl QuotaQueue {
         self.queue.values().filter(|waiter| matches!(waiter, Waiter::Queued(..))).count()
     }
 
+    /// A long queue counts as one with waiters, since this is asked at every change and must not read it all.
     pub fn has_waiters(&self) -> bool {
-        self.queue.values().any(|waiter| matches!(waiter, Waiter::Queued(..) | Waiter::Held(..)))
+        self.queue.len() > LONG_QUEUE
+            || self.queue.values().any(|waiter| matches!(waiter, Waiter::Queued(..) | Waiter::Held(..)))
     }
 
     pub fn reservations(&self) -> &[Claim] {
