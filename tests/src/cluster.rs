@@ -143,15 +143,6 @@ impl Cluster {
         Ok(())
     }
 
-    /// Of those of its processes that run.
-    pub fn process_ids(&self) -> Vec<u32> {
-        let manager = self.controller_manager.lock().as_ref().map(Process::id);
-        [Some(self.etcd.id()), self.api_server_process().map(|server| server.id()), manager]
-            .into_iter()
-            .flatten()
-            .collect()
-    }
-
     /// The API server, if it runs.
     pub fn api_server_process(&self) -> Option<Arc<Process>> {
         self.api_server.lock().clone()

@@ -2,10 +2,9 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::process::Command;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use futures::future::try_join_all;
 use serde_json::json;
 use tokio::time::sleep;
@@ -24,7 +23,7 @@ pub async fn run(round: &mut Round, options: &Options) -> Result<()> {
     let names = names("loud", options.burst.div_ceil(2));
     trial.start_all(&names).await?;
     let quiet = trial.f.add_namespace("quiet").await?;
-    let quiet_operator = operator(&trial.f, None).flag("--namespaces", &quiet.name).start().await?;
+    let _operator = operator(&trial.f, None).flag("--namespaces", &quiet.name).start().await?;
     quiet.apply(SANDBOX, "quiet", json!({})).await?;
     quiet.ready(SANDBOX, "quiet").await?;
 
@@ -39,12 +38,6 @@ pub async fn run(round: &mut Round, options: &Options) -> Result<()> {
     let (gateway, door) = start(&format!("{},{}", g.name, quiet.name)).await?;
     // Nobody floods this one. What a flood costs its caller is the price of sharing the machine.
     let (unshared, _door) = start(&quiet.name).await?;
-
-    // A cluster that others share has to keep its priority.
-    if options.cluster.is_none() {
-        let operators = trial.process.iter().cloned().chain([quiet_operator.process()]).map(|operator| operator.id());
-        operators.chain(g.cluster.process_ids()).chain([g.lizard.process.id()]).try_for_each(run_only_when_idle)?;
-    }
 
     let call = exec(&Agent::create(&quiet).await?.token, "quiet");
     let (callers, span) = ([[call.clone(), call]], options.duration / 6);
@@ -78,14 +71,6 @@ pub async fn run(round: &mut Round, options: &Options) -> Result<()> {
             round.note(whose, &format!("p99 of a quiet tenant in a flood of {sort}, ms"), p99);
         }
     }
-    Ok(())
-}
-
-/// The control plane, the operator and Lizard do not share a gateway's cores in real life. Here they would take both
-/// during a flood of creates, and the quiet tenant would measure the kernel's scheduler.
-fn run_only_when_idle(id: u32) -> Result<()> {
-    let status = Command::new("chrt").args(["--all-tasks", "--idle", "--pid", "0", &id.to_string()]).status();
-    ensure!(status.context("cannot run chrt, which is in util-linux")?.success(), "chrt failed");
     Ok(())
 }
 
