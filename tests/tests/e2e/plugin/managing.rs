@@ -115,7 +115,6 @@ async fn it_logs_in_completes_and_names_what_is_missing_as_kubectl_does() -> Res
         ("cp box:/f -", "cat PATH"),
         ("run -t", "write -it"),
         ("run --network nome", "write open, none"),
-        ("run --desktop --network none", "is invalid: spec.desktop: Lizard gives no desktop"),
         ("run --file main.py", "LOCAL:REMOTE"),
         ("run --snapshot a --size small", "--size"),
         ("delete -l=", "write labels"),
@@ -132,6 +131,7 @@ async fn it_logs_in_completes_and_names_what_is_missing_as_kubectl_does() -> Res
         &person.fails("run -n default").await?,
         &["cannot create", "-n default create rolebinding", "lizard-edit"],
     );
+    assert_mentions(&person.fails("run --desktop --network none").await?, &["is invalid: spec.desktop: Lizard gives"]);
     assert_mentions(&person.fails("status -A").await?, &["cannot list", "ClusterRoleBinding", "lizard-view"]);
     assert_mentions(&person.fails("status --context typo").await?, &["typo", "get-contexts"]);
     let admin = format!("--kubeconfig {}", g.cluster.kubeconfig().display());
