@@ -32,7 +32,8 @@ pub fn definitions() -> Vec<CustomResourceDefinition> {
 /// The policy comes first, so that no Sandbox is taken in without it.
 pub fn manifests() -> Vec<(String, String)> {
     let definitions = definitions().into_iter().map(|crd| (format!("{}.yaml", crd.spec.names.plural), to_yaml(&crd)));
-    [("sandbox-spec-policy.yaml".to_owned(), spec_policy::manifest())].into_iter().chain(definitions).collect()
+    let policy = to_yaml(&spec_policy::policy()) + &to_yaml(&spec_policy::binding());
+    [("sandbox-spec-policy.yaml".to_owned(), policy)].into_iter().chain(definitions).collect()
 }
 
 /// One object as a YAML document.

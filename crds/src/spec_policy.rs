@@ -1,12 +1,13 @@
 //! The ValidatingAdmissionPolicy with the rules that compare the fields of a Sandbox.
 //!
 //! As rules of the CRD they would run on every write, of the status too, and the API server copies the spec's schema
-//! for each field that one looks up. That is a fifth of its time for a start. A policy runs only when the spec changes.
+//! for each field that one looks up. That is a fifth of all that it allocates for a start.
+//! A policy runs only when the spec changes.
 
 use k8s_openapi::api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding};
 use serde_json::{Value, json};
 
-use crate::{definitions::to_yaml, names::GROUP, sandbox};
+use crate::{names::GROUP, sandbox};
 
 /// Of the policy, and of its binding.
 pub const NAME: &str = "lizard-sandbox-spec";
@@ -28,11 +29,9 @@ pub fn policy() -> ValidatingAdmissionPolicy {
     serde_json::from_value(json!({"metadata": {"name": NAME}, "spec": spec})).expect("it has only valid parts")
 }
 
-/// The policy and its binding, as two YAML documents.
-pub(crate) fn manifest() -> String {
+pub(crate) fn binding() -> ValidatingAdmissionPolicyBinding {
     let binding = json!({"metadata": {"name": NAME}, "spec": {"policyName": NAME, "validationActions": ["Deny"]}});
-    let binding: ValidatingAdmissionPolicyBinding = serde_json::from_value(binding).expect("it has only valid parts");
-    to_yaml(&policy()) + &to_yaml(&binding)
+    serde_json::from_value(binding).expect("it has only valid parts")
 }
 
 /// A message of the API server, less its words about this policy, which read as if a right were missing.
