@@ -47,7 +47,7 @@ impl<T: Item> Entry<T> {
 pub struct RemoteIndex<T> {
     /// Boxed, since a node of the tree is half empty.
     entries: BTreeMap<Arc<str>, Box<Entry<T>>>,
-    /// The digest of a key, and an id that has that key. The id is the same string as in `entries`.
+    /// The digest of a key, and an id that has that key. Nearly all share that string with `entries`.
     by_key: BTreeSet<(u64, Arc<str>)>,
     listed_at: Option<Timestamp>,
     /// How long to remember what the list no longer shows, and to distrust a row of something that we deleted.

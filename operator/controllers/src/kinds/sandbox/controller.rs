@@ -188,13 +188,13 @@ impl Controller for SandboxController {
         if let (None, Some(object)) = (old, new) {
             self.quotas.expect(object);
         }
-        match (old, new) {
+        if let Some(object) = new.or(old) {
             // A resume hides when the pause began, and nothing else may know of a sandbox that an object no longer names.
-            (Some(old), _) if new.is_none_or(|new| has_paused_or_let_go(old, new)) => {
-                self.quotas.mark_stale(old.namespace())
+            if old.is_some_and(|old| new.is_none_or(|new| has_paused_or_let_go(old, new))) {
+                self.quotas.mark_stale(object.namespace());
+            } else {
+                self.quotas.mark_changed(object.namespace());
             }
-            (_, Some(new)) => self.quotas.mark_changed(new.namespace()),
-            (_, None) => {}
         }
         if let Some((object, batch)) = new.or(old).and_then(|object| Some((object, object.batch_name()?)))
             && old.map(Object::progress_as_item) != new.map(Object::progress_as_item)
