@@ -156,7 +156,7 @@ impl<T: Item> RemoteIndex<T> {
                 self.entry(id);
             }
         }
-        self.listed_at = Some(began);
+        let listed_before = self.listed_at.replace(began);
 
         let mut news = Vec::new();
         let forget_before = Some(began.minus(self.memory));
@@ -177,6 +177,8 @@ impl<T: Item> RemoteIndex<T> {
                 // An answer that came while the list was on its way is the newer of the two.
                 Some(_) if entry.heard_at > Some(began) => false,
                 Some(row) => Self::merge(id, entry, row, &mut self.by_key, now) || !was_in_list,
+                // What has ended by itself is remembered for minutes, and its object is not woken by each list of those.
+                None if !was_in_list && entry.missed_at.is_some() && entry.missed_at <= listed_before => false,
                 None => entry.deleted_at.is_none(),
             };
             let key = entry.item.as_ref().and_then(Item::key);
@@ -370,6 +372,15 @@ mod tests {
         assert_eq!(index.take_list(vec![volume(1)], at(10), at(10)), [""; 0]);
         assert_eq!(index.take_list(vec![volume(2)], at(20), at(20)), ["v", "data"]);
         assert_eq!(index.take_list(vec![], at(30), at(30)), ["v", "data"]);
+    }
+
+    #[test]
+    fn only_the_list_that_confirms_a_404_is_news() {
+        for (events, is_news) in
+            [("made 404", true), ("made 404 listed", true), ("made 404 unlisted", false), ("made unlisted", true)]
+        {
+            assert_eq!(!after(events).take_list(vec![], at(40), at(40)).is_empty(), is_news, "{events}");
+        }
     }
 
     #[test]
