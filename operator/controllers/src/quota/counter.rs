@@ -67,9 +67,14 @@ impl UsageCounter {
             let inventory: Vec<_> = accounts.iter().map(|account| (&account.name, account.inventory())).collect();
             let inventories: Vec<_> =
                 inventory.iter().map(|(account, inventory)| AccountInventory { account, inventory }).collect();
-            let remote_usage = RemoteUsage::new(&self.settings, &inventories, now);
+            let last_counts = stale.iter().map(|(_, entry)| entry.quota.last_count.as_ref().map(|last| last.at));
+            let since = last_counts.min().flatten().unwrap_or(Timestamp::MIN);
+            let remote_usage = RemoteUsage::new(&self.settings, &inventories, since, now);
             for (namespace, entry) in stale {
-                let sandboxes = self.sandboxes.in_namespace(namespace);
+                let sandboxes = match &entry.quota.last_count {
+                    Some(last) => last.active.iter().filter_map(|name| self.sandboxes.get(namespace, name)).collect(),
+                    None => self.sandboxes.in_namespace(namespace),
+                };
                 sandboxes_read += sandboxes.len();
                 let (volumes, snapshots) =
                     (self.volumes.in_namespace(namespace), self.snapshots.in_namespace(namespace));
@@ -118,7 +123,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        quota::{Resource, Spend},
+        quota::{Resource, Spend, Urgency},
         testing::{self, at},
     };
 
@@ -164,8 +169,12 @@ mod tests {
             sandbox.status.sandbox_id = Some(number.to_string());
             sandbox.status.price_per_hour = Some("1".to_owned());
             sandbox.status.expiration_time = Some(at(3_500));
+            self.apply(sandbox);
+        }
+
+        fn apply(&self, sandbox: Object<Sandbox>) {
+            self.counter.quotas.sandbox_changed(&sandbox, Urgency::InTime);
             self.sandboxes.apply(Arc::new(sandbox));
-            self.counter.quotas.mark_changed(&self.namespace);
         }
 
         fn running(&self) -> u64 {
@@ -191,10 +200,27 @@ mod tests {
     }
 
     #[test]
+    fn a_sandbox_that_waits_or_has_finished_is_read_once_and_again_when_it_changes() {
+        let mut team = Team::under(json!({"limits": {"running": 1}}));
+        let waiter = testing::object::<Sandbox>("0", json!({}));
+        let mut finished = testing::object::<Sandbox>("1", json!({}));
+        (finished.status.sandbox_id, finished.status.completion_time) = (Some("1".to_owned()), Some(at(0)));
+        team.apply(waiter);
+        team.apply(finished);
+        team.counter.count(at(1));
+        let active = team.counter.quotas.map(|_, quota| Some(quota.last_count.as_ref()?.active.len() as u64));
+        assert_eq!((active[0], team.running()), (FLEET - 2, FLEET - 2));
+
+        team.add(0);
+        team.counter.count(at(2));
+        assert_eq!(team.running(), FLEET - 1);
+    }
+
+    #[test]
     fn neither_what_is_urgent_nor_a_clock_that_was_set_back_waits_for_the_round() {
         let mut team = Team::under(json!({"limits": {"running": 3 * FLEET}}));
         team.add(FLEET);
-        team.counter.quotas.mark_stale(&team.namespace);
+        team.counter.quotas.amend(&team.namespace, |_| true);
         team.counter.count(at(1));
         assert_eq!(team.running(), FLEET + 1);
 

@@ -1,6 +1,6 @@
 //! What a namespace has spent on compute: prices times running time. Nothing here does I/O or reads a clock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::{SignedDuration, Timestamp};
 use lizard_crds::{Budget, OnExceeded, Period, Reason};
@@ -126,8 +126,13 @@ impl Meter {
         }
         self.stops += u64::from(has_stop || running < self.running);
         self.running = running;
-        self.paid.retain(|_, until| *until > now.minus(MEMORY));
-        self.paid.append(&mut paid);
+        self.paid.extend(paid);
+    }
+
+    /// Forgets what stopped long ago, unless it is among `all` the runs that anything still tells of.
+    pub fn forget_old(&mut self, all: &[Run], now: Timestamp) {
+        let (known, long_ago) = (all.iter().map(|run| &run.id).collect::<BTreeSet<_>>(), now.minus(MEMORY));
+        self.paid.retain(|id, until| *until > long_ago || known.contains(id));
     }
 
     /// Takes in all the runs that are unconfirmed at `now`.

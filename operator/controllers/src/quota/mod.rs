@@ -31,6 +31,7 @@ mod start_log;
 #[cfg(test)]
 mod tests;
 mod usage;
+mod waiters;
 
 pub use self::{
     amounts::{Amounts, Resource},
@@ -42,10 +43,11 @@ pub use self::{
     ledger::Ledgers,
     meter::{Meter, Run, Spend, UnconfirmedRun},
     namespace::{NamespaceQuota, UsageSummary},
-    queue::{QueuePosition, QuotaQueue, Usage, Wait},
-    quotas::{QuotaReservation, Quotas},
+    queue::{QuotaQueue, Usage, Wait},
+    quotas::{QuotaReservation, Quotas, Urgency},
     rules::{Rules, SandboxRequest, VolumeRequest},
     start_ledger::StartLedgers,
     start_log::StartLog,
     usage::{AccountInventory, Objects, Owned, RemoteUsage, UsageCount},
+    waiters::QueuePosition,
 };

@@ -1,14 +1,15 @@
 //! All that is known of one namespace that has a policy. Nothing here does I/O or reads a clock.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
+use jiff::Timestamp;
 use lizard_crds::{Budget, OnExceeded, Period};
 use lizard_runtime::ReservationOutcome;
 use strum::IntoEnumIterator;
 
 use super::{
     Amounts, Claim, Funds, Meter, Objects, Owned, QueuePosition, QuotaQueue, RemoteUsage, Resource, Rules, Spend, Wait,
-    period_of, rules::unread,
+    period_of, rules::unread, usage::has_ended_before,
 };
 use crate::{object::Cause, remote::Call};
 
@@ -17,10 +18,20 @@ pub struct NamespaceQuota {
     rules: Arc<Rules>,
     pub queue: QuotaQueue,
     owned: Owned,
+    /// Without this, the next count reads everything.
+    pub(super) last_count: Option<LastCount>,
     /// Present once the ledger has been read, if there is a budget.
     pub meter: Option<Meter>,
     /// Why the ledger cannot be read or written.
     pub trouble: Option<Cause>,
+}
+
+/// What spares the next count the Sandboxes that wait or have finished, which may be many times those that run.
+#[derive(Clone, Debug)]
+pub(super) struct LastCount {
+    pub at: Timestamp,
+    /// The names of the Sandboxes that had a part in it, or have changed since.
+    pub active: BTreeSet<String>,
 }
 
 /// What a policy's status and metrics show.
@@ -85,12 +96,20 @@ impl NamespaceQuota {
             (self.queue.starts, self.queue.start_trouble) = (None, None);
         }
         self.rules = Arc::new(rules);
+        self.last_count = None;
         self.apply_budgets();
     }
 
     /// Begins to count from what the ledger has.
     pub fn open(&mut self, spend: Spend) {
         self.meter = self.has_budget().then(|| Meter::new(spend));
+        self.last_count = None;
+    }
+
+    pub fn note_change(&mut self, sandbox: &str) {
+        if let Some(last) = &mut self.last_count {
+            last.active.insert(sandbox.to_owned());
+        }
     }
 
     /// Counts the usage anew. Says whether the rules have changed with that in a way that objects have to hear of.
@@ -101,10 +120,15 @@ impl NamespaceQuota {
             starts.advance(remote_usage.now);
         }
         self.queue.recount(counted.usage, counted.open);
-        self.owned = counted.owned;
+        self.owned.retain(|_, end| has_ended_before(*end, remote_usage.since));
+        self.owned.extend(counted.owned);
+        self.last_count = Some(LastCount { at: remote_usage.now, active: counted.active });
         let mut cuts_deeper = false;
         if let Some(meter) = &mut self.meter {
             meter.read(&counted.bills.runs, remote_usage.settings.deadline_horizon, remote_usage.now);
+            if remote_usage.since == Timestamp::MIN {
+                meter.forget_old(&counted.bills.runs, remote_usage.now);
+            }
             meter.read_unconfirmed(&counted.bills.unconfirmed, remote_usage.now);
             let mut funds =
                 Funds::new(meter.spend, &counted.bills.commitments, &counted.bills.deadlines, self.rules.budgets());
@@ -114,7 +138,9 @@ impl NamespaceQuota {
             cuts_deeper = self.rules.funds.as_ref().is_none_or(|before| funds.cuts_deeper_than(before));
             let rules = Arc::make_mut(&mut self.rules);
             rules.funds = Some(funds);
-            rules.markups.extend(remote_usage.markups.iter().map(|(account, markup)| ((*account).to_owned(), *markup)));
+            rules
+                .markups
+                .extend(remote_usage.markups().iter().map(|(account, markup)| ((*account).to_owned(), *markup)));
         }
         self.apply_budgets() || cuts_deeper
     }

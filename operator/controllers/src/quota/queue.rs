@@ -3,39 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use lizard_crds::{Reason, names::BATCH_LABEL};
+use lizard_crds::Reason;
 use lizard_runtime::ReservationOutcome;
 
-use super::{Amounts, Claim, Resource, Rules, StartLog};
-use crate::{
-    object::{Cause, Kind, Object},
-    remote::Call,
+use super::{
+    Amounts, Claim, QueuePosition, Resource, Rules, StartLog,
+    waiters::{Waiter, Waiters},
 };
-
-const LONG_QUEUE: usize = 256;
-
-/// An object's position in the queue. Creation times are whole seconds, so the name breaks ties.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct QueuePosition {
-    /// The items of batches go last, so that any other Sandbox waits for one place, and not for a batch.
-    is_item: bool,
-    created: Option<Timestamp>,
-    name: String,
-    pub uid: String,
-}
-
-impl QueuePosition {
-    pub fn of<K: Kind>(object: &Object<K>) -> Self {
-        let created = object.meta.creation_timestamp.as_ref().map(|time| time.0);
-        let is_item = object.meta.labels.as_ref().is_some_and(|labels| labels.contains_key(BATCH_LABEL));
-        Self { is_item, created, name: object.name().to_owned(), uid: object.uid().to_owned() }
-    }
-
-    /// Where the object stood if its label has been edited since.
-    fn before_relabelling(&self) -> Self {
-        Self { is_item: !self.is_item, ..self.clone() }
-    }
-}
+use crate::{object::Cause, remote::Call};
 
 /// Why an action has to wait.
 #[derive(Clone, Debug, PartialEq)]
@@ -45,22 +20,6 @@ pub enum Wait {
     ForList,
     /// The namespace limits starts, and their ledger has not been read yet, or cannot be.
     ForLedger,
-}
-
-#[derive(Clone, Debug)]
-enum Waiter {
-    /// No pass has looked at it yet. This much is set aside, since passes come in no order.
-    Expected(Amounts),
-    Queued(Claim, Call),
-    /// It has room, and its account is in trouble. It keeps its position only before those that the same trouble holds.
-    Held(Claim, Call),
-    Admitted(Call),
-}
-
-impl Waiter {
-    fn is_wake(&self) -> bool {
-        matches!(self, Self::Queued(claim, _) | Self::Held(claim, _) if claim.is_wake)
-    }
 }
 
 /// What a count has found.
@@ -90,7 +49,7 @@ pub struct QuotaQueue {
     /// Those whose call has not ended, with what each has added to `used` since the count. Whatever a count makes of
     /// them they count, since a call may outlast its window, and an annotation can name a nonce that was used before.
     under_way: Vec<(Claim, Amounts)>,
-    queue: BTreeMap<QueuePosition, Waiter>,
+    queue: Waiters,
     /// The waiters that were last told to wait for a list or a ledger.
     awaiting_list: BTreeSet<QueuePosition>,
     /// What is kept for the Sandboxes that are being replaced, by UID. They go ahead of the whole queue.
@@ -107,13 +66,11 @@ impl QuotaQueue {
     }
 
     pub fn queued(&self) -> usize {
-        self.queue.values().filter(|waiter| matches!(waiter, Waiter::Queued(..))).count()
+        self.queue.queued()
     }
 
-    /// A long queue counts as one with waiters, since this is asked at every change and must not read it all.
     pub fn has_waiters(&self) -> bool {
-        self.queue.len() > LONG_QUEUE
-            || self.queue.values().any(|waiter| matches!(waiter, Waiter::Queued(..) | Waiter::Held(..)))
+        self.queue.queued() + self.queue.held() > 0
     }
 
     pub fn reservations(&self) -> &[Claim] {
@@ -151,7 +108,9 @@ impl QuotaQueue {
     }
 
     pub fn expect(&mut self, position: QueuePosition, amounts: Amounts) {
-        self.queue.entry(position).or_insert(Waiter::Expected(amounts));
+        if self.queue.get(&position).is_none() {
+            self.queue.insert(position, Waiter::Expected(amounts));
+        }
     }
 
     pub fn keep_for_successor(&mut self, uid: &str, amounts: Option<Amounts>) {
@@ -168,16 +127,14 @@ impl QuotaQueue {
 
     fn vacate(&mut self, position: &QueuePosition) -> bool {
         self.awaiting_list.remove(position);
-        self.queue.remove(position).is_some()
+        self.queue.remove(position)
     }
 
     /// Takes the room, or else a position in the queue.
     pub fn reserve(&mut self, rules: &Rules, position: QueuePosition, claim: &Claim, call: Call) -> Result<(), Wait> {
         self.vacate(&position.before_relabelling());
-        let is_ahead = |(other, waiter): &(&QueuePosition, &Waiter)| {
-            **other != position && (!waiter.is_wake(), *other) < (!claim.is_wake, &position)
-        };
-        let ahead = self.queue.iter().filter(is_ahead).map(|(_, waiter)| self.set_aside(rules, waiter, claim, &call));
+        let ahead =
+            self.queue.ahead_of(&position, claim.is_wake).map(|waiter| self.set_aside(rules, waiter, claim, &call));
         let judgement = self.judge_in_turn(rules, &position, claim, ahead);
         self.awaiting_list.remove(&position);
         if let Err(wait) = judgement {
@@ -212,11 +169,9 @@ impl QuotaQueue {
         {
             starts.remove(claim.at);
         }
-        if let Some(waiter) = self.queue.get_mut(position)
-            && let Waiter::Admitted(call) = waiter.clone()
-        {
+        if let Some(Waiter::Admitted(call)) = self.queue.get(position).cloned() {
             let waits = if outcome == ReservationOutcome::Held { Waiter::Held } else { Waiter::Queued };
-            *waiter = waits(claim.clone(), call);
+            self.queue.insert(position.clone(), waits(claim.clone(), call));
         }
     }
 
@@ -225,8 +180,12 @@ impl QuotaQueue {
         let mut ahead = Amounts::default();
         let mut held = Vec::new();
         let mut due = Vec::new();
-        for (position, waiter) in self.in_turn() {
+        let mut is_closed_to_starts = self.has_no_start_left(rules);
+        for (position, waiter) in self.queue.in_turn() {
             match waiter {
+                // Nearly all of a long queue. It would be refused, and what it sets aside would keep nobody else out.
+                Waiter::Queued(claim, _)
+                    if is_closed_to_starts && claim.amounts.has_start() && !self.may_skip_the_queue(position) => {}
                 Waiter::Expected(amounts) => ahead = ahead.plus(*amounts),
                 Waiter::Queued(claim, call) => {
                     let alike = held.iter().map(|other| self.set_aside(rules, other, claim, call));
@@ -238,6 +197,7 @@ impl QuotaQueue {
                         Err(_) => {}
                     }
                     ahead = ahead.plus(self.set_aside(rules, waiter, &least, call));
+                    is_closed_to_starts |= self.is_overbooked(rules, ahead);
                 }
                 Waiter::Held(..) => held.push(waiter.clone()),
                 Waiter::Admitted(..) => {}
@@ -246,10 +206,16 @@ impl QuotaQueue {
         due
     }
 
-    /// The wakes and then the rest, each oldest first.
-    fn in_turn(&self) -> impl Iterator<Item = (&QueuePosition, &Waiter)> {
-        let those = |are_wakes| self.queue.iter().filter(move |(_, waiter)| waiter.is_wake() == are_wakes);
-        those(true).chain(those(false))
+    /// Whether it may be due while those before it are not.
+    fn may_skip_the_queue(&self, position: &QueuePosition) -> bool {
+        self.successors.contains_key(&position.uid) || self.awaiting_list.contains(position)
+    }
+
+    /// Whether no sandbox can come to run behind waiters that set so much aside.
+    fn is_overbooked(&self, rules: &Rules, ahead: Amounts) -> bool {
+        let total = self.used.plus(ahead);
+        let is_over = |resource| rules.limit(resource).is_some_and(|(limit, _)| total[resource] > limit);
+        [Resource::Running, Resource::Vcpus].into_iter().any(is_over)
     }
 
     /// What an older `waiter` keeps from `claim`.

@@ -52,6 +52,15 @@ pub(super) struct Entry {
     shown: Option<(UsageSummary, Timestamp)>,
 }
 
+/// How soon a change has to be counted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Urgency {
+    /// A later count might not find what has happened.
+    AtOnce,
+    /// Until it is counted, what has ended still takes its room and its money. That is no matter while there is plenty of both.
+    InTime,
+}
+
 /// Room for one action. It is settled when this is dropped, however the pass ends.
 pub struct QuotaReservation {
     quotas: Arc<Quotas>,
@@ -69,7 +78,7 @@ impl Reservation for QuotaReservation {
 
 impl Drop for QuotaReservation {
     fn drop(&mut self) {
-        self.quotas.amend_usage(&self.namespace, |quota| {
+        self.quotas.amend_with(Urgency::InTime, &self.namespace, |quota| {
             quota.settle(&self.position, &self.claim, self.outcome);
             if self.outcome != ReservationOutcome::Used && quota.queue.starts.is_some() {
                 self.quotas.store_starts.notify_one();
@@ -106,21 +115,15 @@ impl Quotas {
 
     /// Changes a namespace's quota, if it has any. If `change` says so, it is counted again.
     pub fn amend(&self, namespace: &str, change: impl FnOnce(&mut NamespaceQuota) -> bool) {
-        if let Some(entry) = self.namespaces.lock().get_mut(namespace)
-            && change(&mut entry.quota)
-        {
-            entry.is_stale = true;
-            self.count_again.notify_one();
-        }
+        self.amend_with(Urgency::AtOnce, namespace, change);
     }
 
-    /// The same for the comings and goings of sandboxes. Until they are counted, what has ended still takes its room and
-    /// its money, and that is no matter while there is plenty of both.
-    fn amend_usage(&self, namespace: &str, change: impl FnOnce(&mut NamespaceQuota) -> bool) {
+    fn amend_with(&self, urgency: Urgency, namespace: &str, change: impl FnOnce(&mut NamespaceQuota) -> bool) {
         if let Some(entry) = self.namespaces.lock().get_mut(namespace)
             && change(&mut entry.quota)
         {
-            let flag = if entry.quota.has_plenty() { &mut entry.has_changed } else { &mut entry.is_stale };
+            let can_wait = urgency == Urgency::InTime && entry.quota.has_plenty();
+            let flag = if can_wait { &mut entry.has_changed } else { &mut entry.is_stale };
             if !std::mem::replace(flag, true) {
                 self.count_again.notify_one();
             }
@@ -131,20 +134,23 @@ impl Quotas {
         self.namespaces.lock().iter().filter_map(|(namespace, entry)| read(namespace, &entry.quota)).collect()
     }
 
-    /// Has a namespace's usage counted again in time, since something in it may have changed.
+    /// Has a namespace's usage counted again in time, since a Volume or a snapshot in it has changed.
     pub fn mark_changed(&self, namespace: &str) {
-        self.amend_usage(namespace, |_| true);
+        self.amend_with(Urgency::InTime, namespace, |_| true);
     }
 
-    /// Has it counted at once, since a later count might not find what has happened.
-    pub fn mark_stale(&self, namespace: &str) {
-        self.amend(namespace, |_| true);
+    /// The same for a Sandbox, which the next count then reads.
+    pub fn sandbox_changed(&self, object: &Object<Sandbox>, urgency: Urgency) {
+        self.amend_with(urgency, object.namespace(), |quota| {
+            quota.note_change(object.name());
+            true
+        });
     }
 
-    /// Has every namespace's usage counted again, as after a list from Lizard.
+    /// Has every namespace's usage counted again from nothing, as after a list from Lizard.
     pub fn mark_all_stale(&self) {
         for entry in self.namespaces.lock().values_mut() {
-            entry.is_stale = true;
+            (entry.is_stale, entry.quota.last_count) = (true, None);
         }
         self.count_again.notify_one();
     }
@@ -162,7 +168,7 @@ impl Quotas {
         call: Call,
     ) -> Result<QuotaReservation, Wait> {
         let mut outcome = Ok(());
-        self.amend_usage(namespace, |quota| {
+        self.amend_with(Urgency::InTime, namespace, |quota| {
             outcome = quota.reserve(position.clone(), claim, call);
             true
         });
@@ -178,7 +184,7 @@ impl Quotas {
     }
 
     pub fn leave(&self, namespace: &str, position: impl FnOnce() -> QueuePosition) {
-        self.amend_usage(namespace, |quota| quota.queue.leave(&position()));
+        self.amend_with(Urgency::InTime, namespace, |quota| quota.queue.leave(&position()));
     }
 
     /// Keeps a Sandbox's position until its next pass, which must follow.
@@ -219,7 +225,7 @@ impl Quotas {
         } else {
             self.namespaces.lock().remove(namespace);
         }
-        self.mark_stale(namespace);
+        self.amend(namespace, |_| true);
         self.store_again.notify_one();
         self.store_starts.notify_one();
     }

@@ -187,6 +187,39 @@ fn create(nonce: usize, second: i64) -> Claim {
 }
 
 #[test]
+fn exactly_those_are_woken_that_would_be_let_in() {
+    for seed in 0..500 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let limits =
+            json!({"running": rng.u8(1..8), "vcpus": rng.u8(8..20), "startsPerDay": rng.u8(1..8), "volumeGB": 2});
+        let (limits, mut queue) = (rules(&[json!({"limits": limits})]), QuotaQueue::default());
+        queue.merge_starts(&Default::default());
+        queue.recount(usage(&BTreeMap::new()), Vec::new());
+        let claims = Vec::from_iter((0..20).map(|age| {
+            let plain = start(age, rng.choice(["nano", "small", "large"]).unwrap());
+            match rng.u8(..5) {
+                0 => Claim { subject: Subject::Resume { id: age.to_string() }, is_wake: rng.bool(), ..plain },
+                1 => Claim { subject: Subject::Volume { name: age.to_string() }, amounts: Amounts::volume(1), ..plain },
+                _ => Claim { amounts: plain.amounts.plus(Amounts::START), ..plain },
+            }
+        }));
+        let reserve = |queue: &mut QuotaQueue, age| queue.reserve(&limits, position(age), &claims[age], Call::None);
+        let (admitted, waiting): (Vec<_>, Vec<_>) = (0..20).partition(|age| reserve(&mut queue, *age).is_ok());
+        for age in admitted {
+            queue.settle(&position(age), &claims[age], ReservationOutcome::Used);
+        }
+        queue.keep_for_successor(&position(rng.usize(..20)).uid, rng.bool().then_some(Amounts::sandbox("nano")));
+        queue.recount(usage(&BTreeMap::new()), Vec::new());
+
+        assert_eq!(queue.queued(), waiting.len(), "seed {seed}");
+        for age in waiting {
+            let is_woken = queue.due(&limits, at(0)).contains(&&position(age));
+            assert_eq!(is_woken, reserve(&mut queue.clone(), age).is_ok(), "seed {seed}: {age}");
+        }
+    }
+}
+
+#[test]
 fn starts_wait_in_order_for_the_window_and_only_those_with_a_place_are_woken() {
     let limits = rules(&[json!({"limits": {"startsPerMinute": 2, "startsPerDay": 5}})]);
     let mut queue = QuotaQueue::default();
@@ -306,7 +339,7 @@ fn a_deletion_counts_though_another_account_of_the_project_has_an_older_list() {
     for (all, running) in [(vec![&other], 1), (vec![&other, &own], 0), (vec![&other], 0)] {
         let inventories: Vec<_> =
             all.into_iter().map(|inventory| AccountInventory { account: "a", inventory }).collect();
-        quota.count(&RemoteUsage::new(&settings, &inventories, at(2)), "team", &Objects::default());
+        quota.count(&RemoteUsage::new(&settings, &inventories, Timestamp::MIN, at(2)), "team", &Objects::default());
         assert_eq!(quota.queue.used()[Resource::Running], running);
     }
 }
@@ -328,10 +361,35 @@ fn a_job_that_finished_since_the_ledger_was_written_is_paid_for_once() {
         quota.open(Spend::nothing(at(ledger_until)));
         // The last two counts come after the meter has forgotten the sandbox.
         for second in [60, 70, 4_000, 4_010] {
-            quota.count(&RemoteUsage::new(&settings, &inventories, at(second)), "team", &objects);
+            quota.count(&RemoteUsage::new(&settings, &inventories, Timestamp::MIN, at(second)), "team", &objects);
             let spent = quota.summary().spend.unwrap().month;
             assert!((spent - usd).abs() < 1e-9, "{spent} at {second}, from a ledger until {ledger_until}");
         }
+    }
+}
+
+#[test]
+fn a_row_that_stays_after_its_end_is_paid_for_once_though_most_counts_leave_it_out() {
+    let (settings, mut quota) = (testing::settings(), NamespaceQuota::default());
+    quota.set_rules(rules(&[json!({"budget": {"usd": "100"}})]));
+    quota.open(Spend::nothing(at(0)));
+    let tags = Tags { cluster: "here".into(), namespace: "team".into(), name: "a".into(), nonce: "n".into() };
+    let crashed = lizard_client::Sandbox {
+        id: "sb".into(),
+        state: lizard_client::State::Ended("crashed".into()),
+        started_at: Some(at(0)),
+        price_per_hour: Some(3600.0),
+        tags: Some(tags.entries().into()),
+        ..Default::default()
+    };
+    let mut inventory = Inventory::new(settings.create_window);
+    inventory.sandboxes.take_list(vec![RemoteSandbox::record(crashed)], at(10), at(10));
+    let inventories = [AccountInventory { account: "default", inventory: &inventory }];
+
+    for (since, second) in [(at(5), 20), (at(20), 4_000), (Timestamp::MIN, 4_010), (Timestamp::MIN, 4_020)] {
+        quota.count(&RemoteUsage::new(&settings, &inventories, since, at(second)), "team", &Objects::default());
+        let spent = quota.summary().spend.unwrap().month;
+        assert!((spent - 10.0).abs() < 1e-9, "{spent} at {second}");
     }
 }
 

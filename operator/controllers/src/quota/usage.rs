@@ -3,7 +3,10 @@
 //! A thing counts if anyone says that it may exist: an object, an inventory or a reservation. So an orphan counts, as
 //! does a retained volume, and a create that got no answer counts until its window has ended.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeMap, BTreeSet, HashMap},
+};
 
 use jiff::Timestamp;
 use lizard_client as lizard;
@@ -37,6 +40,8 @@ pub struct Objects<'a> {
 /// The inventories, sorted by namespace once for all the counts of a round.
 pub struct RemoteUsage<'a> {
     pub settings: &'a Settings,
+    /// Sandboxes that ended before this are left out, since earlier counts have had them.
+    pub since: Timestamp,
     pub now: Timestamp,
     inventories: &'a [AccountInventory<'a>],
     /// The ids of the sandboxes whose tags name each namespace.
@@ -44,8 +49,7 @@ pub struct RemoteUsage<'a> {
     /// The volumes and the snapshots, each by [`volume_scope`].
     volumes: HashMap<&'a str, Vec<&'a lizard::Volume>>,
     snapshots: HashMap<&'a str, Vec<&'a lizard::Snapshot>>,
-    /// By account, the most that any of its sandboxes costs, as a multiple of the list price.
-    pub markups: BTreeMap<&'a str, f64>,
+    markups: OnceCell<BTreeMap<&'a str, f64>>,
 }
 
 #[derive(Default)]
@@ -57,6 +61,8 @@ pub struct UsageCount {
     /// The sandboxes that the inventories know and that are this namespace's. The tags of a bound one may never have
     /// been read, so should its object vanish, only this says whose it is.
     pub owned: Owned,
+    /// The names of the Sandboxes that added anything. The others will not, until they change.
+    pub active: BTreeSet<String>,
 }
 
 /// By id, with when each was found ended. The account that found that may be deleted before another's list follows.
@@ -65,26 +71,31 @@ pub type Owned = BTreeMap<String, Option<Timestamp>>;
 type Bindings<'a> = BTreeMap<&'a str, Option<&'a Object<Sandbox>>>;
 
 impl<'a> RemoteUsage<'a> {
-    pub fn new(settings: &'a Settings, inventories: &'a [AccountInventory<'a>], now: Timestamp) -> Self {
+    pub fn new(
+        settings: &'a Settings,
+        inventories: &'a [AccountInventory<'a>],
+        since: Timestamp,
+        now: Timestamp,
+    ) -> Self {
         let mut remote_usage = Self {
             settings,
             inventories,
+            since,
             now,
             tagged: HashMap::new(),
             volumes: HashMap::new(),
             snapshots: HashMap::new(),
-            markups: BTreeMap::new(),
+            markups: OnceCell::new(),
         };
-        for AccountInventory { account, inventory } in inventories {
-            for remote in inventory.sandboxes.traces().map(|trace| trace.item) {
+        for AccountInventory { inventory, .. } in inventories {
+            let recent = inventory.sandboxes.traces().filter(|trace| !has_ended_before(trace.ended_at, since));
+            for remote in recent.map(|trace| trace.item) {
                 if let Some(tags) = remote.tags()
                     && tags.cluster == settings.cluster_id
                 {
                     remote_usage.tagged.entry(&tags.namespace).or_default().push(remote.id());
                 }
             }
-            let markups = inventory.sandboxes.traces().filter_map(|trace| markup(&trace.item.sandbox));
-            remote_usage.markups.extend(markups.reduce(f64::max).map(|markup| (*account, markup)));
             for volume in living(inventories, inventory, |inventory| &inventory.volumes) {
                 if let Some(scope) = scope_of_volume(&volume.name) {
                     remote_usage.volumes.entry(scope).or_default().push(volume);
@@ -99,7 +110,16 @@ impl<'a> RemoteUsage<'a> {
         remote_usage
     }
 
-    /// Counts one namespace. `owned` is from the namespace's last count. Without a budget, there is no `paid_until`.
+    /// By account, the most that any of its sandboxes costs, as a multiple of the list price.
+    pub fn markups(&self) -> &BTreeMap<&'a str, f64> {
+        let highest = |AccountInventory { account, inventory }: &AccountInventory<'a>| {
+            let markups = inventory.sandboxes.traces().filter_map(|trace| markup(&trace.item.sandbox));
+            Some((*account, markups.reduce(f64::max)?))
+        };
+        self.markups.get_or_init(|| self.inventories.iter().filter_map(highest).collect())
+    }
+
+    /// Counts one namespace. `owned` is from the namespace's earlier counts. Without a budget, there is no `paid_until`.
     pub fn count(
         &self,
         namespace: &str,
@@ -122,9 +142,11 @@ impl<'a> RemoteUsage<'a> {
         }
 
         let sandboxes: Vec<_> =
-            objects.sandboxes.iter().copied().filter(|object| !self.is_history(object, paid_until)).collect();
+            objects.sandboxes.iter().copied().filter(|object| self.has_part(object, paid_until)).collect();
+        counted.active = sandboxes.iter().map(|object| object.name().to_owned()).collect();
         let tagged = self.tagged.get(namespace).into_iter().flatten().copied();
-        let mut bindings: Bindings = tagged.chain(owned.keys().map(String::as_str)).map(|id| (id, None)).collect();
+        let known = owned.iter().filter(|(_, end)| !has_ended_before(**end, self.since)).map(|(id, _)| id.as_str());
+        let mut bindings: Bindings = tagged.chain(known).map(|id| (id, None)).collect();
         bindings
             .extend(sandboxes.iter().filter_map(|object| Some((object.status.sandbox_id.as_deref()?, Some(*object)))));
         for (id, object) in &bindings {
@@ -145,6 +167,11 @@ impl<'a> RemoteUsage<'a> {
         counted.open =
             reserved.iter().filter(|claim| self.count_claim(&mut counted, claim, None, &bindings)).cloned().collect();
         counted
+    }
+
+    /// One that waits for its turn has neither a sandbox nor an intent.
+    fn has_part(&self, object: &Object<Sandbox>, paid_until: Option<Timestamp>) -> bool {
+        (object.status.sandbox_id.is_some() || object.intent.is_some()) && !self.is_history(object, paid_until)
     }
 
     /// Whether it has finished, been cleaned up and been paid for. Such objects pile up, and have nothing to add.
@@ -272,6 +299,10 @@ impl<'a> RemoteUsage<'a> {
         }
         is_open
     }
+}
+
+pub(super) fn has_ended_before(end: Option<Timestamp>, time: Timestamp) -> bool {
+    end.is_some_and(|end| end < time)
 }
 
 /// What `inventory` has, less what another account of the same project has deleted.

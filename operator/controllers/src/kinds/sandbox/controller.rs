@@ -18,7 +18,7 @@ use crate::{
         Bindings,
         sandbox::{Intent, Record},
     },
-    quota::Quotas,
+    quota::{Quotas, Urgency},
     remote::ENVIRONMENTS_TOPIC,
     settings::Settings,
     topic::{Topic, Topics},
@@ -190,11 +190,8 @@ impl Controller for SandboxController {
         }
         if let Some(object) = new.or(old) {
             // A resume hides when the pause began, and nothing else may know of a sandbox that an object no longer names.
-            if old.is_some_and(|old| new.is_none_or(|new| has_paused_or_let_go(old, new))) {
-                self.quotas.mark_stale(object.namespace());
-            } else {
-                self.quotas.mark_changed(object.namespace());
-            }
+            let is_urgent = old.is_some_and(|old| new.is_none_or(|new| has_paused_or_let_go(old, new)));
+            self.quotas.sandbox_changed(object, if is_urgent { Urgency::AtOnce } else { Urgency::InTime });
         }
         if let Some((object, batch)) = new.or(old).and_then(|object| Some((object, object.batch_name()?)))
             && old.map(Object::progress_as_item) != new.map(Object::progress_as_item)

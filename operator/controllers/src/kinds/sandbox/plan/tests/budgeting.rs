@@ -17,7 +17,11 @@ impl Case {
         quota.open(Spend::nothing(at(second)));
         let inventories = [AccountInventory { account: OWN_ACCOUNT, inventory: &self.inventory }];
         let objects = Objects { sandboxes: vec![&self.object], ..Objects::default() };
-        quota.count(&RemoteUsage::new(&self.settings, &inventories, at(second)), "team", &objects);
+        quota.count(
+            &RemoteUsage::new(&self.settings, &inventories, jiff::Timestamp::MIN, at(second)),
+            "team",
+            &objects,
+        );
         self.settings.rules = quota.rules().clone();
         self
     }

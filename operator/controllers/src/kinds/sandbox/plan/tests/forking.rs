@@ -107,7 +107,11 @@ fn a_fork_whose_answer_was_lost_takes_room_until_it_has_surely_ended_and_is_then
         case.finds(second, &[]);
         let inventories = [AccountInventory { account: "default", inventory: &case.inventory }];
         let objects = Objects { sandboxes: vec![&case.object], ..Objects::default() };
-        quota.count(&RemoteUsage::new(&case.settings, &inventories, at(second)), "team", &objects);
+        quota.count(
+            &RemoteUsage::new(&case.settings, &inventories, jiff::Timestamp::MIN, at(second)),
+            "team",
+            &objects,
+        );
         case.settings.rules = quota.rules().clone();
         let summary = quota.summary();
         (summary.used[Resource::Vcpus], (summary.spend.unwrap().day / 0.0648 * 3600.0).round())
