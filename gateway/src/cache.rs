@@ -111,6 +111,11 @@ impl<K: Eq + Hash + Send + Sync + 'static, V: Clone + Send + Sync + 'static> Cac
         Ok(value)
     }
 
+    /// Whether a load has succeeded, and its value has not been evicted yet.
+    pub async fn has(&self, key: &K) -> bool {
+        self.loads.get(key).await.is_some_and(|load| load.value.borrow().is_some())
+    }
+
     /// Has the next caller load anew, even if a load is under way.
     pub async fn invalidate(&self, key: &K) {
         self.loads.invalidate(key).await;

@@ -29,8 +29,7 @@ pub struct AuditEntry {
 
 #[derive(Default)]
 struct Fields {
-    caller: Option<String>,
-    pod: Option<String>,
+    caller: Option<Arc<Caller>>,
     sandbox: Option<String>,
     volume: Option<String>,
     snapshot: Option<String>,
@@ -43,10 +42,8 @@ impl AuditEntry {
         Self { metrics, operation, began: Instant::now(), fields: Mutex::new(fields) }
     }
 
-    pub fn set_caller(&self, caller: &Caller) {
-        let mut fields = self.fields.lock();
-        fields.caller = Some(caller.username.clone());
-        fields.pod = caller.pod.as_ref().map(|pod| pod.name.clone());
+    pub fn set_caller(&self, caller: Arc<Caller>) {
+        self.fields.lock().caller = Some(caller);
     }
 
     /// Notes an object that the call has found or made. The line has no field for a port.
@@ -62,7 +59,7 @@ impl AuditEntry {
 
     pub fn finish(&self, status: u16) {
         let mut fields = self.fields.lock();
-        let Fields { caller, pod, sandbox, volume, snapshot, is_written } = &mut *fields;
+        let Fields { caller, sandbox, volume, snapshot, is_written } = &mut *fields;
         if std::mem::replace(is_written, true) {
             return;
         }
@@ -70,6 +67,8 @@ impl AuditEntry {
         let duration = self.began.elapsed();
         self.metrics.record(verb, status, duration);
         let duration_ms = duration.as_millis() as u64;
+        let pod = caller.as_ref().and_then(|caller| Some(&caller.pod.as_ref()?.name));
+        let caller = caller.as_ref().map(|caller| &caller.username);
         tracing::info!(caller, pod, verb, sandbox, volume, snapshot, status, duration_ms, "audit");
     }
 }

@@ -183,7 +183,7 @@ impl Service {
             limits.pace_failed_login().await;
         }
         let caller = caller?;
-        audit.set_caller(&caller);
+        audit.set_caller(caller.clone());
         if let Some(session) = &caller.session
             && !operation.is_open_to_sessions()
         {

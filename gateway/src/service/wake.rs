@@ -1,10 +1,6 @@
 //! Waking a sandbox for a call, and keeping it awake while calls are open. [`lizard_crds::Activity`] has the rules.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
-    time::Duration,
-};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt};
 use jiff::Timestamp;
@@ -16,8 +12,10 @@ use lizard_crds::{
 use lizard_daemon::{cluster, time::Moment};
 use parking_lot::Mutex;
 use serde_json::json;
-use tokio::time::{Instant, sleep};
-use tokio_util::task::AbortOnDropHandle;
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 
 use super::{
     conditions,
@@ -33,8 +31,8 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// How long one watch waits for a sandbox to get an idle timeout.
 const LONGEST_WATCH: Duration = Duration::from_secs(3600);
 
-/// The holds that exist, by the UID of their Sandbox.
-type Holds = Arc<Mutex<HashMap<String, Weak<Renewal>>>>;
+/// The sandboxes that have had a call lately, by UID. Each call that is open has a receiver.
+type Holds = Arc<Mutex<HashMap<String, watch::Sender<()>>>>;
 
 pub struct Waker {
     reader: Reader,
@@ -45,14 +43,7 @@ pub struct Waker {
 /// Keeps a sandbox awake until it, and each of its clones, is dropped.
 #[derive(Clone)]
 pub struct KeepAwake {
-    _renewal: Arc<Renewal>,
-}
-
-/// One for each sandbox, however many calls are open.
-struct Renewal {
-    uid: String,
-    holds: Holds,
-    _task: AbortOnDropHandle<()>,
+    _hold: watch::Receiver<()>,
 }
 
 impl Waker {
@@ -74,25 +65,21 @@ impl Waker {
 
     /// For a call into a Sandbox that [`Self::wake`] returned at most a second ago.
     pub fn keep_awake(&self, sandbox: &Sandbox) -> KeepAwake {
-        let uid = sandbox.uid().unwrap_or_default();
+        let uid = sandbox.metadata.uid.as_deref().unwrap_or_default();
         let mut holds = self.holds.lock();
-        if let Some(renewal) = holds.get(&uid).and_then(Weak::upgrade) {
-            return KeepAwake { _renewal: renewal };
+        if let Some(calls) = holds.get(uid) {
+            return KeepAwake { _hold: calls.subscribe() };
         }
-        let (reader, namespace, name) =
-            (self.reader.clone(), sandbox.namespace().unwrap_or_default(), sandbox.name_any());
-        let renewing = {
-            let uid = uid.clone();
-            async move {
-                sleep(SHORT_CALL).await;
-                // Boxed, so that a short call allocates little.
-                Box::pin(renew_for_ever(&reader, &namespace, &name, &uid)).await;
-            }
-        };
-        let task = AbortOnDropHandle::new(tokio::spawn(renewing));
-        let renewal = Arc::new(Renewal { uid: uid.clone(), holds: self.holds.clone(), _task: task });
-        holds.insert(uid, Arc::downgrade(&renewal));
-        KeepAwake { _renewal: renewal }
+        let (calls, hold) = watch::channel(());
+        holds.insert(uid.to_owned(), calls.clone());
+        let (reader, holds, uid) = (self.reader.clone(), self.holds.clone(), uid.to_owned());
+        let (namespace, name) = (sandbox.namespace().unwrap_or_default(), sandbox.name_any());
+        // One task serves all the calls of a sandbox, so that a short call costs no task and no timer.
+        tokio::spawn(async move {
+            // Boxed, since it is large and seldom needed.
+            renew_during(&calls, &holds, &uid, || Box::pin(renew_for_ever(&reader, &namespace, &name, &uid))).await;
+        });
+        KeepAwake { _hold: hold }
     }
 }
 
@@ -111,13 +98,19 @@ impl KeepAwake {
     }
 }
 
-impl Drop for Renewal {
-    fn drop(&mut self) {
-        let mut holds = self.holds.lock();
-        // A new call may have taken the place already.
-        if holds.get(&self.uid).is_some_and(|renewal| renewal.strong_count() == 0) {
-            holds.remove(&self.uid);
+/// Looks every [`SHORT_CALL`] whether any call is open, and runs `renew` until none is. It ends when it finds none.
+async fn renew_during<F: Future>(calls: &watch::Sender<()>, holds: &Holds, uid: &str, renew: impl Fn() -> F) {
+    loop {
+        sleep(SHORT_CALL).await;
+        {
+            // Under the lock, so that no call joins a hold that has ended.
+            let mut holds = holds.lock();
+            if calls.is_closed() {
+                holds.remove(uid);
+                return;
+            }
         }
+        tokio::select! { () = calls.closed() => {}, _ = renew() => calls.closed().await }
     }
 }
 
@@ -200,4 +193,33 @@ async fn renew(reader: &Reader, namespace: &str, name: &str, uid: &str) -> Resul
 
 fn instant_of(time: Timestamp) -> Instant {
     Instant::now() + Timestamp::now().wait_until(time).min(LONGEST_WATCH)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn calls_that_are_open_at_a_look_are_renewed_until_the_last_ends() {
+        let (calls, first) = watch::channel(());
+        let holds = Holds::new(Mutex::new(HashMap::from([("uid".to_owned(), calls.clone())])));
+        let (began, renewed) = (Instant::now(), Mutex::new(Vec::new()));
+        let renew = async || {
+            loop {
+                renewed.lock().push(began.elapsed().as_millis());
+                sleep(SHORT_CALL).await;
+            }
+        };
+        let callers = async {
+            drop(first);
+            for (pause, length) in [(500, 2_000), (200, 100), (200, 1_000)] {
+                sleep(Duration::from_millis(pause)).await;
+                let _hold = holds.lock()["uid"].subscribe();
+                sleep(Duration::from_millis(length)).await;
+            }
+        };
+        tokio::join!(renew_during(&calls, &holds, "uid", renew), callers);
+        assert_eq!(*renewed.lock(), [1_000, 2_000, 3_500]);
+        assert_eq!((began.elapsed().as_millis(), holds.lock().len()), (5_000, 0));
+    }
 }

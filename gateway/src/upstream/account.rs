@@ -147,12 +147,12 @@ impl Account {
     ///
     /// The caller's own request cannot be what is repeated: its body is a stream, and its 404 may be that of a file.
     pub async fn wait_until_visible(&self, id: &SandboxId, age: Duration, deadline: Instant) {
-        if age >= VISIBILITY_LAG {
+        if age >= VISIBILITY_LAG || self.visible.has(id).await {
             return;
         }
         let deadline = deadline.min(Instant::now() + (VISIBILITY_LAG - age));
-        // Whatever comes of the wait, the caller's own request gets Lizard's answer.
-        let _ = timeout_at(deadline, self.visible.get_or_load(id.clone(), self.poll_until_visible(id))).await;
+        // Whatever comes of the wait, the caller's own request gets Lizard's answer. Boxed, since it is large and seldom needed.
+        let _ = Box::pin(timeout_at(deadline, self.visible.get_or_load(id.clone(), self.poll_until_visible(id)))).await;
     }
 
     async fn poll_until_visible(&self, id: &SandboxId) -> Result<(), ()> {
