@@ -53,10 +53,10 @@ pub(crate) fn all_fixed_unless(
 fn is_unchanged(field: &str, schema: &Value) -> String {
     let (new, old) = (format!("self.spec.{field}"), format!("oldSelf.spec.{field}"));
     let is_same = match schema["properties"].as_object() {
-        Some(parts) if parts.values().any(has_unordered_list) => {
+        Some(parts) if has_unordered_list(schema) => {
             Vec::from_iter(parts.iter().map(|(name, part)| is_unchanged(&format!("{field}.{name}"), part))).join(" && ")
         }
-        _ if has_unordered_list(schema) => {
+        None if has_unordered_list(schema) => {
             format!("({new} == {old} || size({new}) == size({old}) && {new}.all(entry, entry in {old}))")
         }
         _ => format!("{new} == {old}"),

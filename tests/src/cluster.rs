@@ -123,15 +123,7 @@ impl Cluster {
         }
 
         if self.kubectl("default").run(["get", "validatingadmissionpolicybinding", spec_policy::NAME]).await.is_ok() {
-            let invalid = json!({"apiVersion": "sandbox.lizard.build/v1alpha1", "kind": "Sandbox",
-                "metadata": {"name": "invalid"}, "spec": {"workingDir": "/"}});
-            std::fs::write(self.file("invalid.json"), invalid.to_string())?;
-            let file = format!("--filename={}", self.file("invalid.json").display());
-            poll("the policy for Sandboxes to be in force", async || {
-                let answer = format!("{:?}", self.kubectl("default").run(["create", "--dry-run=server", &file]).await);
-                Ok(Probe::when(answer, |answer| answer.contains(spec_policy::NAME)))
-            })
-            .await?;
+            self.await_spec_policy().await?;
         }
 
         // The garbage collector looks for new kinds only every 30 s, so it starts when ours are there.
@@ -140,6 +132,19 @@ impl Cluster {
         command.args(["--secure-port=0", "--leader-elect=false", "--controllers"]);
         command.arg([&[CONTROLLERS], controllers].concat().join(","));
         *self.controller_manager.lock() = Some(Process::spawn(&mut command, &self.file("controller-manager.log"))?);
+        Ok(())
+    }
+
+    async fn await_spec_policy(&self) -> Result<()> {
+        let invalid = json!({"apiVersion": "sandbox.lizard.build/v1alpha1", "kind": "Sandbox",
+                "metadata": {"name": "invalid"}, "spec": {"workingDir": "/"}});
+        std::fs::write(self.file("invalid.json"), invalid.to_string())?;
+        let file = format!("--filename={}", self.file("invalid.json").display());
+        poll("the policy for Sandboxes to be in force", async || {
+            let answer = format!("{:?}", self.kubectl("default").run(["create", "--dry-run=server", &file]).await);
+            Ok(Probe::when(answer, |answer| answer.contains(spec_policy::NAME)))
+        })
+        .await?;
         Ok(())
     }
 

@@ -13,7 +13,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 const WRITES_AT_ONCE: usize = 32;
 /// In each lane. A start mostly waits for the provider: at 300 ms for a create, so many allow some 400 a second. A busy
 /// API server shares itself out by requests under way, so the read before each delete needs as many.
-const PASSES_PER_NAMESPACE: usize = 128;
+pub const PASSES_PER_NAMESPACE: usize = 128;
 
 /// Passes that may be many or slow wait in lanes of their own, so that none of them delays an expiry or a deletion.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -42,7 +42,7 @@ pub use clock::{Clock, SystemClock};
 pub use controller::{Actor, CauseOf, Controller, PermitOf, PlanOf, TenancyOf, TopicOf};
 pub use events::Events;
 pub use informer::{Checkout, ControlledKind, Informer};
-pub use lane::Lane;
+pub use lane::{Lane, PASSES_PER_NAMESPACE};
 pub use managed::{FinalizerAndIntent, Managed, Notice};
 pub use manager::{Manager, Task};
 pub use memory::Memory;

@@ -32,7 +32,7 @@ const BYTES_PER_SECOND: usize = 8 << 10;
 /// How many results one action stores. So many do not wait for the next checkpoint, since their Sandboxes stay meanwhile.
 const MOST_STORED_AT_ONCE: usize = 256;
 /// Twice as many as a namespace starts at once. More would wait until their intents had run out, which costs each two writes.
-const MOST_UNSEEN: usize = 256;
+const MOST_UNSEEN: usize = 2 * lizard_runtime::PASSES_PER_NAMESPACE;
 /// A pass for each of their starts would cost the square of `parallelism`.
 const UNSEEN_RECHECK: SignedDuration = SignedDuration::from_millis(200);
 
@@ -101,8 +101,9 @@ impl Running<'_> {
         }
         // The status waits for the next checkpoint, and so costs no write for each item.
         let otherwise = || if has_results { Plan::rest() } else { self.report() };
-        let plan = self.fill_places().unwrap_or_else(otherwise).until(window.next_retry);
-        let plan = plan.until((window.starts.len() > self.room()).then(|| now.plus(UNSEEN_RECHECK)));
+        let room = self.room();
+        let plan = self.fill_places(room).unwrap_or_else(otherwise).until(window.next_retry);
+        let plan = plan.until((window.starts.len() > room).then(|| now.plus(UNSEEN_RECHECK)));
         let refusals = window.unsettled.iter().filter_map(|sandbox| ask_again_at(sandbox));
         plan.until(refusals.filter(|time| *time > now).min()).until(has_results.then(|| self.next_checkpoint()))
     }
@@ -147,11 +148,11 @@ impl Running<'_> {
         Plan::record(next(self.observed, Checkpoint { completion_time, ..checkpoint.clone() }))
     }
 
-    fn fill_places(&self) -> Option<Plan> {
+    fn fill_places(&self, room: usize) -> Option<Plan> {
         if self.observed.notes.has_adjusted {
             return None;
         }
-        let (mut make, most) = (Vec::new(), self.room().min(MOST_AT_ONCE));
+        let (mut make, most) = (Vec::new(), room.min(MOST_AT_ONCE));
         for &(index, attempt) in &self.window.starts {
             if make.len() == most {
                 break;
