@@ -70,17 +70,17 @@ pub const MUTANTS: &[(&str, &str, Planners)] = &[
 /// search only takes longer: the test prints what it has found.
 pub const CATCHING_SEEDS: &[(&str, u64)] = &[
     ("drops the finalizer inside the create window", 118),
-    ("overlooks twins", 362),
+    ("overlooks twins", 1_393),
     ("trusts a copied status", 2_376),
     ("runs every command again", 149),
-    ("replaces a sandbox that it has not deleted", 145),
+    ("replaces a sandbox that it has not deleted", 286),
     ("asks again for a pause that failed", 388),
-    ("keeps the snapshot of a copy", 122),
+    ("keeps the snapshot of a copy", 297),
     ("resumes without claiming room", 1_908),
-    ("resumes what a budget does not cover", 1_623),
+    ("resumes what a budget does not cover", 16_663),
     ("leaves an uncovered sandbox to its deadline", 655),
     ("deletes on the word of a cache that may be stale", 1_282),
-    ("closes a port that another object names", 118),
+    ("closes a port that another object names", 120),
 ];
 
 fn unadmitted(observed: &Observed, is_chosen: fn(&Action) -> bool) -> Plan {
