@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use compact_str::CompactString;
 use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize, Serializer};
@@ -101,11 +102,11 @@ pub struct Sandbox {
     /// When Lizard will delete it, by Lizard's clock.
     pub deadline: Option<Timestamp>,
     /// Its template.
-    pub template: Option<String>,
+    pub template: Option<CompactString>,
     /// Its size.
-    pub size: Option<String>,
+    pub size: Option<CompactString>,
     /// Its region.
-    pub region: Option<String>,
+    pub region: Option<CompactString>,
     /// In US dollars.
     pub price_per_hour: Option<f64>,
     /// Its `metadata`.
@@ -195,9 +196,9 @@ impl WireSandbox {
             }),
             started_at: self.started_at,
             deadline: self.end_at.or(self.expires_at),
-            template: self.template,
-            size: self.size,
-            region: self.region,
+            template: self.template.map(Into::into),
+            size: self.size.map(Into::into),
+            region: self.region.map(Into::into),
             price_per_hour: self.price_per_hour,
             tags: self.metadata,
             internet_access: self.internet_access,

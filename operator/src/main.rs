@@ -4,6 +4,7 @@
 //! `lizard-controllers`, and `lizard-runtime` carries that out. The gateway and the sidecar are `lizard-gateway`, and run as
 //! processes of their own.
 
+mod allocator;
 mod check;
 mod flags;
 mod preflight;
@@ -19,6 +20,7 @@ use tokio::runtime::Builder;
 use crate::flags::{Cli, Command};
 
 fn main() -> ExitCode {
+    allocator::merge_small_blocks();
     let command = Cli::parse().command;
     let mut runtime = Builder::new_current_thread();
     // For the rest, the API server gives out long before one core does, and threads cost CPU and memory.

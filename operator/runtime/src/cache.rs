@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use compact_str::CompactString;
 use kube::Resource;
 use lizard_daemon::cluster::Scope;
 use parking_lot::RwLock;
@@ -21,10 +22,10 @@ pub struct CacheWriter<O>(Cache<O>);
 
 struct Objects<O> {
     /// By namespace, and then by name.
-    by_name: BTreeMap<String, BTreeMap<String, Arc<O>>>,
+    by_name: BTreeMap<CompactString, BTreeMap<CompactString, Arc<O>>>,
     indexer: Indexer<O>,
     /// What `indexer` gave, in the object's namespace, with the name of the object.
-    index: BTreeSet<(Key, String)>,
+    index: BTreeSet<(Key, CompactString)>,
 }
 
 /// An object before and after. Both are versions of one object: a namesake with another UID is a change of its own.
@@ -50,7 +51,8 @@ impl<O> Cache<O> {
     /// The objects in `namespace` for which the indexer gave `term`, in the order of their names.
     pub fn indexed_by(&self, namespace: &str, term: &str) -> Vec<Arc<O>> {
         let (objects, wanted) = (self.0.read(), Key::new(namespace, term));
-        let entries = objects.index.range((wanted.clone(), String::new())..).take_while(|(key, _)| *key == wanted);
+        let entries =
+            objects.index.range((wanted.clone(), CompactString::default())..).take_while(|(key, _)| *key == wanted);
         entries.filter_map(|(_, name)| objects.by_name.get(namespace)?.get(name)).cloned().collect()
     }
 
@@ -104,7 +106,7 @@ impl<O: Resource> CacheWriter<O> {
 }
 
 impl<O: Resource> Objects<O> {
-    fn index_entries(&self, object: &O) -> Vec<(Key, String)> {
+    fn index_entries(&self, object: &O) -> Vec<(Key, CompactString)> {
         let Key { namespace, name } = Key::of(object);
         (self.indexer)(object).iter().map(|term| (Key::new(&namespace, term), name.clone())).collect()
     }

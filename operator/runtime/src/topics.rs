@@ -10,6 +10,7 @@ use std::{
     sync::Arc,
 };
 
+use compact_str::CompactString;
 use kube::Resource;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -17,13 +18,13 @@ use tokio::sync::mpsc;
 /// An object's namespace and name.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
-    pub namespace: String,
-    pub name: String,
+    pub namespace: CompactString,
+    pub name: CompactString,
 }
 
 impl Key {
     pub fn new(namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.to_owned(), name: name.to_owned() }
+        Self { namespace: namespace.into(), name: name.into() }
     }
 
     pub fn of(object: &impl Resource) -> Self {

@@ -52,9 +52,9 @@ pub async fn run(table: &mut Table, Credentials { client, project, .. }: &Creden
     let name = "check".to_owned();
     let tags = Tags {
         cluster: "lizard-operator/check".into(),
-        namespace,
-        name,
-        nonce: format!("{:032x}", fastrand::u128(..)),
+        namespace: namespace.into(),
+        name: name.into(),
+        nonce: format!("{:032x}", fastrand::u128(..)).into(),
     };
     let new = NewSandbox {
         project_id: project.as_str().into(),

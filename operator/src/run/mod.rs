@@ -1,6 +1,5 @@
 //! `lizard-operator run`: start-up, the election, and a clean stop.
 
-mod allocator;
 mod endpoints;
 mod exclusion;
 mod wiring;
@@ -18,7 +17,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{endpoints::Endpoints, exclusion::Release, wiring::Leader};
 use crate::{
-    flags,
+    allocator, flags,
     preflight::{self, Identity},
 };
 

@@ -78,7 +78,7 @@ impl Publisher {
             };
             let follow_config_maps = async {
                 while let Some(key) = changes.recv().await {
-                    if let Some(worker) = workers.lock().get(&key.namespace) {
+                    if let Some(worker) = workers.lock().get(key.namespace.as_str()) {
                         worker.changed.notify_one();
                     }
                 }

@@ -3,20 +3,21 @@
 
 use std::collections::{BTreeMap, btree_map::Entry};
 
+use compact_str::CompactString;
 use parking_lot::Mutex;
 
 /// With how many objects name each, since a tenant can forge a second.
 #[derive(Default)]
-pub struct Bindings(Mutex<BTreeMap<String, usize>>);
+pub struct Bindings(Mutex<BTreeMap<CompactString, usize>>);
 
 impl Bindings {
     /// An object that had bound `old` has now bound `new`.
     pub fn change(&self, old: Option<String>, new: Option<String>) {
         let mut counts = self.0.lock();
         if let Some(id) = new {
-            *counts.entry(id).or_default() += 1;
+            *counts.entry(id.into()).or_default() += 1;
         }
-        if let Some(Entry::Occupied(mut count)) = old.map(|id| counts.entry(id)) {
+        if let Some(Entry::Occupied(mut count)) = old.map(|id| counts.entry(id.into())) {
             *count.get_mut() -= 1;
             if *count.get() == 0 {
                 count.remove();

@@ -71,7 +71,7 @@ impl Inventory {
             return None;
         }
         let tags = fork_tags(id)?;
-        let nonce = tags.nonce.clone();
+        let nonce = tags.nonce.to_string();
         self.sandboxes.amend_key(id, |remote| remote.owner = Owner::Forked(tags));
         Some(nonce)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use compact_str::CompactString;
 use jiff::Timestamp;
 use lizard_client::{Sandbox, State};
 use lizard_crds::names::tag;
@@ -13,15 +14,15 @@ use crate::object::{self, Cause};
 /// The ownership tags.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tags {
-    pub cluster: String,
-    pub namespace: String,
-    pub name: String,
-    pub nonce: String,
+    pub cluster: CompactString,
+    pub namespace: CompactString,
+    pub name: CompactString,
+    pub nonce: CompactString,
 }
 
 impl Tags {
     pub fn read(all: &BTreeMap<String, String>) -> Option<Self> {
-        let get = |key| all.get(key).cloned();
+        let get = |key| all.get(key).map(CompactString::from);
         Some(Self {
             cluster: get(tag::CLUSTER)?,
             namespace: get(tag::NAMESPACE)?,
@@ -37,7 +38,7 @@ impl Tags {
             (tag::NAME, self.name),
             (tag::START, self.nonce),
         ]
-        .map(|(key, value)| (key.to_owned(), value))
+        .map(|(key, value)| (key.to_owned(), value.into()))
     }
 }
 
@@ -77,20 +78,20 @@ pub struct ProcessCheck {
     pub idle_since: Option<Timestamp>,
 }
 
+/// What most sandboxes lack is boxed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RemoteSandbox {
     /// Its `tags` are taken out: only `owner` is kept of them.
     pub sandbox: Sandbox,
     pub owner: Owner,
     /// Until a record shows it done.
-    pub request: Option<PowerRequest>,
+    pub request: Option<Box<PowerRequest>>,
     /// For which generation of its object its steps were last asked about, and when.
-    pub inspected: Option<(i64, Timestamp)>,
-    /// Boxed, since most sandboxes have none.
+    pub inspected: Option<Box<(i64, Timestamp)>>,
     pub process_check: Option<Box<ProcessCheck>>,
     pub transfer: Option<Box<Transfer>>,
     /// For which generation a move of its deadline was last tried, and when, unless that has succeeded.
-    pub deadline_tried: Option<(i64, Timestamp)>,
+    pub deadline_tried: Option<Box<(i64, Timestamp)>>,
     /// Whether this process has set its deadline, or seen it move. If not, we cannot tell who chose it.
     pub has_seen_deadline_set: bool,
     /// The deadline that Lizard reported when we last set one, and the time that we meant by it.
@@ -150,7 +151,7 @@ impl RemoteSandbox {
     /// From Lizard's accepting `request`. What its answer says is not used, since that may be the state from before.
     pub fn asked(id: &str, request: PowerRequest) -> Self {
         let state = if request.is_pause { State::Pausing } else { State::Resuming };
-        Self { request: Some(request), ..Self::row(Sandbox { id: id.into(), state, ..Sandbox::default() }) }
+        Self { request: Some(request.into()), ..Self::row(Sandbox { id: id.into(), state, ..Sandbox::default() }) }
     }
 
     pub fn note_process_check(&mut self, is_busy: bool, generation: i64, at: Timestamp) {
@@ -235,7 +236,7 @@ impl Item for RemoteSandbox {
         let is_open = |request: &PowerRequest| {
             self.sandbox.state != if request.is_pause { State::Paused } else { State::Running }
         };
-        self.request = newer.request.or(self.request).filter(is_open);
+        self.request = newer.request.or(self.request.take()).filter(|request| is_open(request));
         // Lizard's deadline stands still in a pause, so what we meant by it does not hold after one.
         if self.sandbox.state == State::Paused {
             self.agreed = None;

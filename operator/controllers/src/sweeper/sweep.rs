@@ -136,8 +136,8 @@ impl<'a> Sweeper<'a> {
 
     async fn judge(&self, candidate: &TaggedSandbox) {
         let TaggedSandbox { id: sandbox, tags, .. } = candidate;
-        let namespace = &tags.namespace;
-        let name = &tags.name;
+        let namespace = tags.namespace.as_str();
+        let name = tags.name.as_str();
         let is_claimed = match self.is_claimed(candidate).await {
             Ok(is_claimed) => is_claimed,
             Err(error) => {
@@ -179,8 +179,8 @@ impl<'a> Sweeper<'a> {
 
     async fn delete(&self, TaggedSandbox { id: sandbox, tags, .. }: &TaggedSandbox) {
         let Self { account, leadership, metrics, .. } = *self;
-        let namespace = &tags.namespace;
-        let name = &tags.name;
+        let namespace = tags.namespace.as_str();
+        let name = tags.name.as_str();
         if !leadership.holds() {
             return;
         }

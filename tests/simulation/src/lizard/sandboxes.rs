@@ -36,7 +36,7 @@ impl World {
             id: format!("sb-{}", self.lizard.machines.len()).into(),
             started_at: Some(now),
             deadline: Some(now + new.timeout.max(lizard_client::MIN_TIMEOUT)),
-            size: Some(new.size.clone()),
+            size: Some(new.size.as_str().into()),
             price_per_hour: Some(USD_PER_HOUR),
             tags: Some(new.tags.clone()),
             internet_access: if keeps_limits { new.internet_access } else { None },
@@ -76,7 +76,7 @@ impl World {
         let (tags, size) = (tags.unwrap_or_default(), size.unwrap_or_default());
         let made = self.create_sandbox(
             project,
-            &NewSandbox { tags, size, internet_access, timeout: new.timeout, ..Default::default() },
+            &NewSandbox { tags, size: size.into(), internet_access, timeout: new.timeout, ..Default::default() },
         )?;
         self.tell(format_args!("{} is a fork of {}", made.id, new.source));
         let machine = self.lizard.machines.get_mut(made.id.as_str()).unwrap();

@@ -16,7 +16,7 @@ use crate::{scenario::Policy, world::World};
 
 pub fn before_fork(world: &mut World, object: &Object<Sandbox>, new: &NewFork, project: &str) {
     let name = object.name();
-    world.audit.started.insert(new.tags.nonce.clone());
+    world.audit.started.insert(new.tags.nonce.to_string());
     check_project(world, name, spec(object).account_ref.as_ref().map(|reference| reference.name.as_str()), project);
     let source = &world.lizard.machines[new.source.as_str()];
     let is_named = source.is_ours() && source.tag(tag::NAME) == object.fork_of();

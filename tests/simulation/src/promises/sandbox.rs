@@ -91,9 +91,10 @@ pub fn before_create(
 
     let audit = &mut world.audit;
     audit.require(sent.is_some(), || format!("1: a create for {name} lacks its tags"));
-    audit.require(object.has_finalizer() && latest_intent(object).map(|intent| intent.detail.nonce) == sent, || {
-        format!("1: a create for {name} is not on record")
-    });
+    audit.require(
+        object.has_finalizer() && latest_intent(object).map(|intent| intent.detail.nonce.into()) == sent,
+        || format!("1: a create for {name} is not on record"),
+    );
     audit.require(new.timeout <= longest.unsigned_abs(), || format!("1: a create for {name} has too late a deadline"));
     audit.require(overlooked.is_none() || audit.has_frozen, || {
         format!("2: another create for {name}, though {overlooked:?} was there to find")

@@ -110,7 +110,7 @@ impl Actor<SandboxController> for SandboxActor {
 
                 let request = account.client.set_timeout(id, account.now().wait_until(*deadline));
                 let answer = permit.send("set_timeout", request).await;
-                let tried = Some((object.generation(), account.now()));
+                let tried = Some(Box::new((object.generation(), account.now())));
                 account.inventory().sandboxes.amend(id, |remote| remote.deadline_tried = tried);
                 account.learn(
                     |inventory| &mut inventory.sandboxes,
@@ -125,7 +125,7 @@ impl Actor<SandboxController> for SandboxActor {
             }
             Action::Inspect { guest, options, manner } => {
                 let (account, permit) = permit.for_lizard()?;
-                let inspected = Some((object.generation(), account.now()));
+                let inspected = Some(Box::new((object.generation(), account.now())));
                 account.inventory().sandboxes.amend(&guest.id, |remote| remote.inspected = inspected);
                 let inspection = guest::inspect(guest, &account, permit, options);
                 let report = match manner {

@@ -141,7 +141,7 @@ impl LizardAction for Action {
                 has_disk: new.snapshot_id.is_some(),
             },
             Self::Fork(new) => Call::Start {
-                namespace: new.tags.namespace.clone(),
+                namespace: new.tags.namespace.to_string(),
                 size: new.size.clone(),
                 region: new.region.clone(),
                 volume_id: None,

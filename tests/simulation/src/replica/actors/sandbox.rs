@@ -105,7 +105,7 @@ impl Turn<'_, SandboxController> {
                 power(caller, permit, object, &id, request).await
             }
             Action::Inspect { guest, options, .. } => {
-                let inspected = Some((object.generation(), account.now()));
+                let inspected = Some(Box::new((object.generation(), account.now())));
                 account.inventory().sandboxes.amend(&guest.id, |sandbox| sandbox.inspected = inspected);
                 self.inspect(caller, permit, notes, (guest, options), false).await
             }
@@ -304,7 +304,7 @@ async fn set_deadline(
     promises::before_move(&mut caller.sim.world(), object, id);
     let timeout = account.now().wait_until(deadline);
     let answer = caller.ask(permit, id, move |world, id| world.set_timeout(id, timeout)).await;
-    let tried = Some((object.generation(), account.now()));
+    let tried = Some(Box::new((object.generation(), account.now())));
     account.inventory().sandboxes.amend(id, |sandbox| sandbox.deadline_tried = tried);
     let answer = answer.map(|record| Some(RemoteSandbox::with_deadline(record, deadline)));
     account.learn(|inventory| &mut inventory.sandboxes, id, answer)

@@ -194,7 +194,7 @@ impl Steps<'_> {
 
     /// When it was last asked, for the spec as it is now.
     fn inspected_at(&self) -> Option<Timestamp> {
-        let (generation, at) = self.draft.remote.inspected?;
+        let (generation, at) = self.draft.remote.inspected.as_deref().copied()?;
         (generation == self.draft.observed.object.generation()).then_some(at)
     }
 

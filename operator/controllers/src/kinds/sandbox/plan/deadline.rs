@@ -62,7 +62,7 @@ pub fn renewal(observed: &Observed, lifetime_state: &LifetimeState, remote: &Rem
 
 /// Whether a move has just failed. Trying it first on every pass would starve the boot, and any pause.
 pub fn has_just_failed(observed: &Observed, remote: &RemoteSandbox) -> bool {
-    remote.deadline_tried.is_some_and(|(generation, at)| {
+    remote.deadline_tried.as_deref().copied().is_some_and(|(generation, at)| {
         generation == observed.object.generation() && observed.occasion.now < at.plus(OTHERS_FIRST)
     })
 }

@@ -43,9 +43,9 @@ impl<'a> Draft<'a> {
         let start = &intent.detail;
         let is_waking = lifetime_state.clock.is_paused() && lifetime_state.is_waking();
         let fields = SandboxStatus {
-            template: sandbox.template.clone().or(fields.template),
-            size: sandbox.size.clone().or(fields.size),
-            region: sandbox.region.clone().or(fields.region),
+            template: sandbox.template.as_deref().map(str::to_owned).or(fields.template),
+            size: sandbox.size.as_deref().map(str::to_owned).or(fields.size),
+            region: sandbox.region.as_deref().map(str::to_owned).or(fields.region),
             price_per_hour: sandbox.price_per_hour.map(dollars).or(fields.price_per_hour),
             lifetime: Some(lifetime_state.lifetime),
             overridden_lifetime: lifetime_state.overridden.filter(|written| *written != lifetime_state.lifetime),

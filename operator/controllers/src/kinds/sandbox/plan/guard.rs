@@ -16,8 +16,8 @@ pub fn apply(observed: &Observed, plan: Plan) -> Plan {
     let mut sightings =
         observed.bound.iter().chain(&observed.others).chain(&observed.successors).chain(&observed.predecessor);
     let target = sightings.find(|sighting| sighting.id == id);
-    let tagged = target.and_then(|sighting| sighting.last.as_ref()?.tags()).map(|tags| &tags.nonce);
-    let nonce = tagged.or(observed.record.intent().map(|intent| &intent.detail.nonce)).map_or("", String::as_str);
+    let tagged = target.and_then(|sighting| sighting.last.as_ref()?.tags()).map(|tags| tags.nonce.as_str());
+    let nonce = tagged.or(observed.record.intent().map(|intent| intent.detail.nonce.as_str())).unwrap_or_default();
     match provenance.other_cluster(now) {
         _ if provenance.is_of_this_term(nonce) => plan,
         None if provenance.survey == Survey::Pending => await_survey(now),

@@ -95,7 +95,7 @@ pub fn plan(draft: &Draft, intent: &Intent, bound: &Sighting<RemoteSandbox>) -> 
     let wanted = wanted_pause(draft, intent);
     // An edit asks anew.
     let generation = observed.object.generation();
-    let asked = remote.request.filter(|request| {
+    let asked = remote.request.as_deref().copied().filter(|request| {
         request.generation == generation
             && request.is_pause == wanted.is_some()
             && is_of_this_sleep(lifetime_state, *request)
@@ -168,7 +168,7 @@ pub fn is_of_this_sleep(lifetime_state: &LifetimeState, request: PowerRequest) -
 pub fn make_way(draft: &Draft, bound: &Sighting<RemoteSandbox>, cause: Cause) -> Option<Plan> {
     let Draft { observed: Observed { object, occasion, .. }, remote, .. } = draft;
     let shown = object.refusal().or_else(|| object.cause(condition::RECONCILING));
-    let asked = remote.request.filter(|request| request.is_pause);
+    let asked = remote.request.as_deref().copied().filter(|request| request.is_pause);
     let has_failed = shown.is_some_and(|cause| cause.reason == Reason::PauseFailed)
         || asked.is_some_and(|request| occasion.now >= request.at.plus(PAUSE_TIMEOUT))
         || (asked.is_some() && remote.sandbox.state == Power::Running && remote.sandbox.pause_error.is_some());
@@ -192,7 +192,7 @@ pub fn make_way(draft: &Draft, bound: &Sighting<RemoteSandbox>, cause: Cause) ->
 
 /// `plan`, while asking Lizard ever more slowly how far a pause or a resume is.
 fn poll(draft: &Draft, bound: &Sighting<RemoteSandbox>, plan: Plan) -> Plan {
-    let since = draft.remote.request.map_or(draft.lifetime_state.booted(), |request| request.at);
+    let since = draft.remote.request.as_ref().map_or(draft.lifetime_state.booted(), |request| request.at);
     let pause_after = |at: jiff::Timestamp| {
         if draft.lifetime_state.is_waking() {
             (at.duration_since(since) / 5).clamp(FASTEST_WAKE_POLL, SLOWEST_POLL)

@@ -81,8 +81,8 @@ fn verify(observed: &Observed, intent: Option<&Intent>, bound: &Sighting<RemoteS
             if object.is_named_by(tags, settings) && is_confined(observed, object.status.network.as_ref(), remote) =>
         {
             let recorded = intent.filter(|intent| intent.detail.nonce == tags.nonce);
-            let mut own =
-                recorded.map_or_else(|| rebuild(observed, tags.nonce.clone()), |intent| intent.taken_over_by(object));
+            let mut own = recorded
+                .map_or_else(|| rebuild(observed, tags.nonce.to_string()), |intent| intent.taken_over_by(object));
             own.detail.cancelled = false;
             own.detail.outcome = None;
             // With the intent stripped and the spec edited, it is the spec that is newer.

@@ -77,8 +77,11 @@ pub fn call_off(draft: &Draft, bound: &Sighting<RemoteSandbox>) -> Option<Plan> 
     if lifetime_state.is_held_by(Reason::PauseFailed) {
         return Some(plan);
     }
-    let request =
-        remote.request.filter(|request| request.is_pause && power::is_of_this_sleep(lifetime_state, *request))?;
+    let request = remote
+        .request
+        .as_deref()
+        .copied()
+        .filter(|request| request.is_pause && power::is_of_this_sleep(lifetime_state, *request))?;
     let why = power::pause_failure(draft, request)?;
     // A row of the list may still show the failure of an earlier pause, while this one is under way.
     if bound.heard_at < Some(draft.observed.occasion.began) {
@@ -91,7 +94,7 @@ pub fn call_off(draft: &Draft, bound: &Sighting<RemoteSandbox>) -> Option<Plan> 
 fn next(draft: &Draft, timeout: lizard_crds::Duration) -> Next {
     let Draft { observed, lifetime_state, remote, .. } = *draft;
     let now = observed.occasion.now;
-    let failed_pause = remote.request.filter(|request| request.is_pause);
+    let failed_pause = remote.request.as_deref().copied().filter(|request| request.is_pause);
     if let Some(retry) = failed_pause.map(|request| request.at.plus(AFTER_FAILED_PAUSE)).filter(|retry| now < *retry) {
         return Next::Wait(Some(retry));
     }

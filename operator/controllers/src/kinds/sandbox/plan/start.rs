@@ -52,10 +52,10 @@ fn prepare(observed: &Observed, earlier: Option<&Intent>) -> Result<Plan, Obstac
     let (volume_id, volume_region) = start_disks::volume(observed)?.unzip();
     let network = network_of(spec, defaults);
     let ownership = Tags {
-        cluster: settings.cluster_id.clone(),
-        namespace: object.namespace().to_owned(),
-        name: object.name().to_owned(),
-        nonce: nonce.clone(),
+        cluster: settings.cluster_id.as_str().into(),
+        namespace: object.namespace().into(),
+        name: object.name().into(),
+        nonce: nonce.as_str().into(),
     };
     let now = observed.occasion.now;
     let disk = observed.disk();

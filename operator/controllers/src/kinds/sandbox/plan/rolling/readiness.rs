@@ -293,7 +293,7 @@ impl NewSandbox<'_> {
     }
 
     fn inspected_at(&self) -> Option<Timestamp> {
-        self.remote.inspected.map(|(_, at)| at)
+        self.remote.inspected.as_deref().copied().map(|(_, at)| at)
     }
 
     fn next_look(&self, after: Timestamp) -> Timestamp {

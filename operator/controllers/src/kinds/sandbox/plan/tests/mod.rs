@@ -263,7 +263,7 @@ impl Case {
         if let Some(Action::SetDeadline { id, .. }) =
             self.last.as_ref().and_then(|plan| plan.attempt.as_ref()).map(|attempt| &attempt.action)
         {
-            let tried = Some((self.object.generation(), at(self.second)));
+            let tried = Some(Box::new((self.object.generation(), at(self.second))));
             self.inventory.sandboxes.amend(id, |remote| remote.deadline_tried = tried);
         }
         let failure = Failure { cause, may_have_happened: false, retry_at: None };

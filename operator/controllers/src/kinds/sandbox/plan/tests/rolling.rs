@@ -191,7 +191,9 @@ fn so_does_one_that_is_lost_paused_refused_uncovered_or_silent() {
         (110, |case| case.inventory.sandboxes.amend("next", |remote| remote.sandbox.state = Power::Paused)),
         (110, |case| _ = case.is_refused()),
         (110, |case| _ = case.overspends(OnExceeded::Pause)),
-        (1_900, |case| case.inventory.sandboxes.amend("next", |remote| remote.inspected = Some((1, at(1_900))))),
+        (1_900, |case| {
+            case.inventory.sandboxes.amend("next", |remote| remote.inspected = Some(Box::new((1, at(1_900)))))
+        }),
     ];
     for (way, (second, fail)) in ways.into_iter().enumerate() {
         let mut case = booting(server());
