@@ -78,7 +78,8 @@ pub struct Gateway {
     #[arg(long, env = "LIZARD_OPERATOR_CALLS_PER_SECOND", default_value = "2000")]
     pub calls_per_second: NonZeroU32,
 
-    /// The same for calls that read or change objects, such as a create or a kill. Twenty seconds' worth may come at once
+    /// The same for calls that read or change objects, such as a create, and apart from those for kills. Twenty seconds'
+    /// worth may come at once
     #[arg(long, env = "LIZARD_OPERATOR_CLUSTER_CALLS_PER_SECOND", default_value = "100")]
     pub cluster_calls_per_second: NonZeroU32,
 

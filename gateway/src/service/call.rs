@@ -107,6 +107,12 @@ impl Call {
         }
     }
 
+    pub(super) async fn charge_for_a_kill(&self) -> Result<(), Error> {
+        let Some(limits) = &self.limits else { return Ok(()) };
+        self.is_charged_for_the_cluster.store(true, Ordering::Relaxed);
+        limits.kills.charge(&self.caller, 1).await
+    }
+
     /// Every object of a kind, in the order of their names. The caller checks the right.
     pub(super) async fn list<K: Kind>(&self) -> Result<Vec<Arc<K>>, Error> {
         if let Some(Ok(all)) = self.objects.mirror().map(|mirror| mirror.list(self.namespace())) {

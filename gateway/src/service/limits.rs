@@ -21,6 +21,8 @@ pub struct Limits {
     pub calls: Limit,
     /// Of the calls that need the API server.
     pub cluster_calls: Limit,
+    /// Apart from the others, so that a caller that polls too hard can still stop what it pays for.
+    pub kills: Limit,
     failed_logins: RateLimiter,
 }
 
@@ -44,6 +46,7 @@ impl Limits {
                 cluster_calls,
                 20,
             ),
+            kills: Limit::new("kills", "--cluster-calls-per-second", cluster_calls, 20),
             failed_logins: RateLimiter::direct(FAILED_LOGINS),
         }
     }
@@ -81,8 +84,11 @@ impl Limit {
                 let retry_after_seconds = refusal.wait_time_from(limiter.clock().now()).as_secs() + 1;
                 sleep_about(REFUSAL_DELAY).await;
                 let Self { what, flag, .. } = self;
+                let times = if rate == self.rate { String::new() } else { format!("{CALLERS_PER_NAMESPACE} times ") };
+                let weight =
+                    if calls.get() > 1 { format!(" This long list counts as {calls}.") } else { String::new() };
                 let message = format!(
-                    "This {whose} is past its {rate} {what} a second, which the gateway's {flag} sets: call less often"
+                    "This {whose} is past its {rate} {what} a second, which is {times}the gateway's {flag}.{weight} Call less often"
                 );
                 return Err(Error::Throttled { message, retry_after_seconds });
             }

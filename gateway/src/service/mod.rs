@@ -193,6 +193,10 @@ impl Service {
         let objects = Objects::new(self.reader.clone(), caller.clone(), audit.clone(), deadline, self.tasks.clone());
         let call =
             Call::new(caller, objects, self.authorizer.clone(), self.limits.clone(), self.waker.clone(), audit.clone());
+        if operation == Operation::Kill {
+            call.charge_for_a_kill().await?;
+            return Ok(call);
+        }
         call.charge(1).await?;
         if operation.always_needs_the_cluster() {
             call.charge_for_the_cluster().await?;

@@ -84,6 +84,8 @@ async fn a_caller_past_its_limit_is_told_when_to_come_back_and_another_namespace
             Ok(refused.text().await?)
         };
         assert_mentions(&flood(&g.door).await?, &["This caller is past its 1 calls", flag]);
+        let kills = (0..5).map(|_| g.door.call("DELETE /api/sandboxes/unknown", NO_BODY));
+        assert!(futures::future::try_join_all(kills).await?.iter().all(|(status, _)| *status == 404));
 
         let mut neighbours = Vec::new();
         for _ in 0..12 {
@@ -91,7 +93,8 @@ async fn a_caller_past_its_limit_is_told_when_to_come_back_and_another_namespace
         }
         let calls = neighbours.iter().flat_map(|door| (0..20).map(|_| door.call(route, NO_BODY)));
         let replies = futures::future::try_join_all(calls).await?;
-        assert!(replies.iter().any(|(_, body)| body.to_string().contains("This namespace is past its 3 calls")));
+        let refusal = replies.iter().map(|(_, body)| body.to_string()).find(|body| body.contains("This namespace"));
+        assert_mentions(&refusal.context("the namespace was not refused")?, &["past its 3 calls", "3 times", flag]);
         g.door.with_key(&stranger.token).ok(route, NO_BODY).await?;
     }
     Ok(())
