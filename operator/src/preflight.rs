@@ -3,10 +3,11 @@
 use anyhow::{Context as _, bail};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::Api;
+use kube::{Api, api::PostParams};
+use lizard_crds::{Sandbox, SandboxSpec, spec_policy};
 use lizard_daemon::{
     cluster::{self, Scope},
-    preflight::{Binding, Roles},
+    preflight::{Binding, INSTALL_CRDS, Roles},
 };
 
 const ROLES: Roles = Roles { path: "deploy/rbac.yaml", yaml: include_str!("../../deploy/rbac.yaml") };
@@ -37,6 +38,22 @@ pub async fn accounts(kube: &kube::Client, home: &str, has_own_account: bool) ->
 /// Checks the rights that only budgets need, whose ledgers are in the namespace `home`.
 pub async fn ledger(kube: &kube::Client, home: &str) -> anyhow::Result<()> {
     ROLES.check(kube, LEDGER_ROLE, Binding::Home(home)).await
+}
+
+/// Tries a Sandbox that breaks a rule, in a dry run, since the operator has no right to read policies.
+pub async fn spec_policy(kube: &kube::Client, scopes: &[Scope], home: &str) -> anyhow::Result<String> {
+    let spec = SandboxSpec { working_dir: Some("/without-a-command".to_owned()), ..Default::default() };
+    let api = Api::namespaced(kube.clone(), scopes.iter().find_map(Scope::namespace).unwrap_or(home));
+    let params = PostParams { dry_run: true, ..cluster::post_params() };
+    match cluster::request(api.create(&params, &Sandbox::new("lizard-operator-check", spec))).await {
+        Err(error) if error.to_string().contains(spec_policy::NAME) => Ok("their policy is in force".to_owned()),
+        Err(error) => Ok(format!("their policy could not be tried: {error}")),
+        Ok(_) => bail!(
+            "the ValidatingAdmissionPolicy {} is not in force, so some invalid Sandboxes are accepted: delete its binding \
+             if that was edited, and install both with {INSTALL_CRDS}",
+            spec_policy::NAME
+        ),
+    }
 }
 
 /// Who this cluster is.

@@ -22,6 +22,8 @@ rules:
 #[serde(rename_all = "camelCase")]
 pub struct Request {
     pub verb: String,
+    #[serde(rename = "requestURI")]
+    pub uri: String,
     #[serde(default)]
     pub object_ref: Target,
     #[serde(default)]
@@ -44,9 +46,11 @@ pub struct Outcome {
 }
 
 impl Request {
-    /// Whether it tried to change something, with or without success. Asking about one's own rights is no change.
+    /// Whether it tried to change something, with or without success. Neither a dry run nor asking about one's own rights does.
     pub fn is_write(&self) -> bool {
-        !matches!(self.verb.as_str(), "get" | "list" | "watch") && self.object_ref.api_group != "authorization.k8s.io"
+        !matches!(self.verb.as_str(), "get" | "list" | "watch")
+            && self.object_ref.api_group != "authorization.k8s.io"
+            && !self.uri.contains("dryRun=")
     }
 
     /// Whether it is for the Lease that keeps other releases out, which a timer renews whatever else happens.

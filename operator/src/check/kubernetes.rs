@@ -1,13 +1,9 @@
 //! The rows about the cluster: its version, the CRDs, RBAC and the cluster id.
 
-use anyhow::{anyhow, bail};
+use anyhow::anyhow;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::{Api, api::PostParams};
-use lizard_crds::{Sandbox, SandboxSpec, spec_policy};
-use lizard_daemon::{
-    cluster::{self, Scope},
-    preflight::INSTALL_CRDS,
-};
+use kube::Api;
+use lizard_daemon::cluster::{self, Scope};
 
 use super::{paused, table::Table};
 use crate::{flags, preflight};
@@ -32,7 +28,7 @@ pub async fn run(table: &mut Table, placement: &flags::Placement) -> Option<(kub
     let scopes = placement.scopes();
     let crds = async {
         lizard_daemon::preflight::crds(&kube, &lizard_crds::definitions()).await?;
-        try_policy(&kube, scopes.iter().find_map(Scope::namespace).unwrap_or(placement.home(&kube))).await
+        preflight::spec_policy(&kube, &scopes, placement.home(&kube)).await
     };
     table.report("CRDs", crds.await.map(|policy| format!("installed, with every field of this version; {policy}")));
     let lease_namespace = placement.lease_namespace(&kube);
@@ -63,19 +59,4 @@ pub async fn run(table: &mut Table, placement: &flags::Placement) -> Option<(kub
         Err(error) => Table::skip(&["paused disks"], &format!("{error:#}")),
     }
     Some((kube, cluster_id))
-}
-
-/// Tries a Sandbox that breaks a rule, in a dry run, since the operator has no right to read policies.
-async fn try_policy(kube: &kube::Client, namespace: &str) -> anyhow::Result<String> {
-    let spec = SandboxSpec { working_dir: Some("/without-a-command".to_owned()), ..Default::default() };
-    let (api, params) =
-        (Api::namespaced(kube.clone(), namespace), PostParams { dry_run: true, ..cluster::post_params() });
-    match cluster::request(api.create(&params, &Sandbox::new("lizard-operator-check", spec))).await {
-        Err(error) if error.to_string().contains(spec_policy::NAME) => Ok("their policy is in force".to_owned()),
-        Err(error) => Ok(format!("their policy could not be tried: {error}")),
-        Ok(_) => bail!(
-            "the ValidatingAdmissionPolicy {} is not in force, so some invalid Sandboxes are accepted: install it with {INSTALL_CRDS}",
-            spec_policy::NAME
-        ),
-    }
 }

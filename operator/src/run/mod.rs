@@ -41,6 +41,13 @@ pub async fn run(flags: &flags::Run) -> anyhow::Result<()> {
     stopped
 }
 
+/// The operator neither waits for this nor exits, since either would hold up cleanup.
+async fn warn_without_spec_policy(kube: kube::Client, scopes: Vec<cluster::Scope>, home: String) {
+    if let Err(error) = preflight::spec_policy(&kube, &scopes, &home).await {
+        tracing::warn!("{error}");
+    }
+}
+
 struct Operator<'a> {
     flags: &'a flags::Run,
     /// Of the operator's own account.
@@ -88,6 +95,7 @@ impl<'a> Operator<'a> {
             credentials.as_ref().map(|own| (own.project.as_str(), tracing::field::display(&own.url))).unzip();
         tracing::info!(version, watching, cluster_id = identity.id, project, url, serves_accounts, "starting");
         tracing::info!(addr = %listener.local_addr()?, "serving metrics and health");
+        tokio::spawn(warn_without_spec_policy(kube.clone(), placement.scopes(), placement.home(&kube).to_owned()));
         let endpoints = Endpoints::new(flags.cost_labels());
         let mut tasks = JoinSet::new();
         tasks.spawn(axum::serve(listener, metrics::endpoints(endpoints.clone())).into_future().map(drop));

@@ -106,6 +106,9 @@ async fn missing_crds_and_a_missing_policy_are_named_with_the_command_that_insta
     }
     f.cluster.await_crds().await?;
     assert_fails(check(&f), "CRDs", &["lizard-sandbox-spec is not in force", "kubectl apply"]).await?;
+    let operator = f.operator().start().await?;
+    let warning = |line: &str| line.contains("lizard-sandbox-spec is not in force").then_some(());
+    operator.process().find_in_log("the warning", warning).await?;
     assert_eq!(f.kubectl.run(["get", "sandboxes", "-o", "name"]).await?, "");
     Ok(())
 }
