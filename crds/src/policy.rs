@@ -281,7 +281,8 @@ pub enum OnExceeded {
 }
 
 /// What the operator last counted. It is written at most once a second. In a fleet of thousands it can lag by up to ten
-/// seconds, while less than half of each limit and budget is used.
+/// seconds, while less than half of each limit and budget is used. While nothing changes, the spend is brought up to date
+/// once in each `--resync-interval`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SandboxPolicyStatus {
     /// What the whole namespace has.

@@ -509,7 +509,8 @@ spec:
             description: >-
               What the operator last counted. It is written at most once a second. In a fleet
               of thousands it can lag by up to ten seconds, while less than half of each limit
-              and budget is used.
+              and budget is used. While nothing changes, the spend is brought up to date once
+              in each `--resync-interval`.
             properties:
               conditions:
                 description: "`Ready` says whether it is as its spec asks. `Reconciling` means that the operator is working or waiting, `Stalled` that a person has to act, and `Finished` that it is over for good. The message says why."

@@ -147,7 +147,9 @@ impl Ledgers {
 
     fn is_due(&self, namespace: &str, (spend, stops): (Spend, u64)) -> bool {
         self.stored.get(namespace).is_none_or(|(stored, stops_then)| {
-            stored.at(spend.until) != spend && (stops != *stops_then || spend.until >= stored.until.plus(CHECKPOINT))
+            let is_worth_a_write =
+                stops != *stops_then || spend.until >= stored.until.plus(CHECKPOINT) || !covers(spend, *stored);
+            stored.at(spend.until) != spend && is_worth_a_write
         })
     }
 
@@ -176,11 +178,14 @@ impl Ledgers {
         Ok(())
     }
 
-    /// A leader that was late in stopping may have written more, so the sums never go down.
+    /// A leader that was late in stopping may have written more, so the sums go down only from what we wrote ourselves.
+    /// They do when a create that got no answer turns out to have made nothing.
     async fn write(&mut self, namespace: &str, (spend, stops): (Spend, u64)) -> Result<(), String> {
         let earlier = self.read(namespace).await?;
         let name = name_of(namespace);
-        let most = earlier.as_ref().map_or(spend, |(_, stored)| spend.at_least(*stored));
+        let is_own = |found: &Spend| self.stored.get(namespace).is_some_and(|(own, _)| covers(*own, *found));
+        let foreign = earlier.as_ref().map(|(_, found)| *found).filter(|found| !is_own(found));
+        let most = foreign.map_or(spend, |foreign| spend.at_least(foreign));
         let fresh = || ConfigMap {
             metadata: ObjectMeta { name: Some(name.clone()), ..Default::default() },
             ..Default::default()
@@ -238,10 +243,12 @@ async fn forget_lost(changes: &mut Option<Changes>, stored: &mut HashMap<String,
 }
 
 fn holds(ledger: &ConfigMap, spend: Spend) -> bool {
-    decode(ledger).is_some_and(|found| {
-        let (found, spend) = (found.at(spend.until), spend.at(found.until));
-        found.day >= spend.day - LEAST_LOSS_USD && found.month >= spend.month - LEAST_LOSS_USD
-    })
+    decode(ledger).is_some_and(|found| covers(found, spend))
+}
+
+fn covers(more: Spend, less: Spend) -> bool {
+    let (more, less) = (more.at(less.until), less.at(more.until));
+    more.day >= less.day - LEAST_LOSS_USD && more.month >= less.month - LEAST_LOSS_USD
 }
 
 fn name_of(namespace: &str) -> String {

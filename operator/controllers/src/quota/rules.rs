@@ -312,8 +312,9 @@ impl Rules {
     fn ensure_fit(&self, amounts: Amounts) -> Judgement {
         amounts.resources().try_for_each(|resource| match self.limit(resource) {
             Some((limit, policy)) if amounts[resource] > limit => {
+                let remedy = if limit == 0 { "Ask a cluster admin to raise it" } else { "Ask for less" };
                 let message = format!(
-                    "SandboxPolicy {policy:?} has limits.{resource}: {limit}, and this alone needs {}. Ask for less",
+                    "SandboxPolicy {policy:?} has limits.{resource}: {limit}, and this alone needs {}. {remedy}",
                     amounts[resource]
                 );
                 Err(Cause::new(Reason::NotAllowed, message))

@@ -38,6 +38,7 @@ fn a_refusal_names_the_policy_the_rule_and_what_is_allowed() {
         (json!({"allowed": {"accounts": ["a"]}}), Value::Null, r#"the account "default": allowed.accounts is [a]"#),
         (json!({"limits": {"vcpus": 2, "running": 1, "snapshots": 0}}), Value::Null, ""),
         (json!({"limits": {"vcpus": 1}}), Value::Null, "has limits.vcpus: 1, and this alone needs 2"),
+        (json!({"limits": {"running": 0}}), Value::Null, "needs 1. Ask a cluster admin to raise it"),
         (json!({"limits": {"running": 0}}), Value::Null, "has limits.running: 0"),
         (json!({"limits": 7}), Value::Null, "cannot be read"),
     ] {

@@ -250,11 +250,12 @@ fn quotas(sim: &Sim) -> Arc<Quotas> {
 
 /// As `UsageCounter::run`. It also writes the ledger, at once.
 async fn keep_counting(sim: Sim, mut counter: UsageCounter) {
+    let mut written = None;
     loop {
         let due = counter.count(sim.now());
         for spend in counter.quotas.map(|_, quota| Some(quota.meter.as_ref()?.for_ledger())) {
             let ledger = &mut sim.world().ledger;
-            *ledger = spend.at_least(*ledger);
+            *ledger = if written.replace(spend) == Some(*ledger) { spend } else { spend.at_least(*ledger) };
         }
         sim.sleep(SignedDuration::from_millis(25)).await;
         select(pin!(counter.quotas.changed()), sim.clock().sleep_until(due.unwrap_or(Timestamp::MAX))).await;

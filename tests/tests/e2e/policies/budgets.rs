@@ -60,6 +60,24 @@ async fn spend_agrees_with_lizard_s_meter_through_deletions_pauses_and_crashes()
 }
 
 #[tokio::test]
+async fn a_create_that_made_nothing_leaves_the_ledger_when_its_window_ends() -> Result<()> {
+    let f = Fixture::start().await?;
+    let (home, name) = grant_ledger(&f).await?;
+    govern(&f, json!({"budget": {"usd": "50"}})).await?;
+    f.lizard.inject(Fault::dropped_request().on(Operation::CreateSandbox).times(1)).await?;
+    provide(&f, SANDBOX, "app", json!({"size": "big"})).await?;
+    // This has the ledger written, with what the first create may have cost.
+    pause(&f, "app").await?;
+
+    let shown = spent(&uses(&f, "running", 0).await?);
+    let agrees = |it: &Object| {
+        let ledger: Value = serde_json::from_str(it.text("/data/ledger.json")).unwrap_or_default();
+        ledger["monthUSD"].as_f64().is_some_and(|usd| (usd - shown).abs() < 0.01 * USD_PER_SECOND)
+    };
+    home.wait(CONFIG_MAP, &name, "what the policy shows", agrees).await.map(drop)
+}
+
+#[tokio::test]
 async fn block_pause_and_delete_each_work_and_end_with_more_money() -> Result<()> {
     let f = start_without_resync().await?;
     let budget =
