@@ -52,9 +52,7 @@ async fn a_good_setup_passes_and_nothing_is_created() -> Result<()> {
     assert_rows(&table, &["create"], "skipped");
     assert_mentions(row(&table, "CRDs").1, &["their policy is in force"]);
     assert!(!table.contains(&f.lizard.key));
-    // The one write is the dry run that the policy refuses.
-    let answers: Vec<_> = f.writes()?.iter().map(|write| write.response_status.code).collect();
-    assert_eq!((f.lizard.count(Operation::CreateSandbox).await?, answers), (0, vec![422]));
+    assert_eq!((f.lizard.count(Operation::CreateSandbox).await?, f.writes()?), (0, vec![]));
     Ok(())
 }
 
