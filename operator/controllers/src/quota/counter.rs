@@ -19,9 +19,9 @@ use crate::{
 /// Counting takes at most a tenth of a core, however fast things change.
 const LEAST_REST: Duration = Duration::from_millis(25);
 const REST_PER_WORK: u32 = 9;
-/// How long changes that can wait do so, for each Sandbox that the last round of them had to read. That takes about a
-/// hundredth of this, so counting costs a large fleet no more than a small one.
-const DELAY_PER_SANDBOX: Duration = Duration::from_micros(500);
+/// How long changes that can wait do so, for each Sandbox that the last round of them had to read. Once a fleet has
+/// outgrown the processor's cache, that takes about a hundredth of this, so counting adds little to what each one costs.
+const DELAY_PER_SANDBOX: Duration = Duration::from_millis(2);
 const LONGEST_DELAY: Duration = Duration::from_secs(10);
 
 pub struct UsageCounter {
@@ -127,7 +127,7 @@ mod tests {
         testing::{self, at},
     };
 
-    const FLEET: u64 = 4_000;
+    const FLEET: u64 = 1_000;
 
     struct Team {
         counter: UsageCounter,
@@ -187,8 +187,8 @@ mod tests {
         for (policy, waits) in [
             (json!({"limits": {"running": 2 * FLEET}}), true),
             (json!({"limits": {"running": 2 * FLEET - 1}}), false),
-            (json!({"budget": {"usd": "10000"}}), true),
-            (json!({"budget": {"usd": "6000"}}), false),
+            (json!({"budget": {"usd": "2500"}}), true),
+            (json!({"budget": {"usd": "1500"}}), false),
         ] {
             let mut team = Team::under(policy.clone());
             team.add(FLEET);
