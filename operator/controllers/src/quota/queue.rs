@@ -181,8 +181,11 @@ impl QuotaQueue {
         let mut held = Vec::new();
         let mut due = Vec::new();
         let mut is_closed_to_starts = self.has_no_start_left(rules);
+        let nobody_can_pass =
+            self.queue.only_starts_are_queued() && self.successors.is_empty() && self.awaiting_list.is_empty();
         for (position, waiter) in self.queue.in_turn() {
             match waiter {
+                _ if is_closed_to_starts && nobody_can_pass => break,
                 // Nearly all of a long queue. It would be refused, and what it sets aside would keep nobody else out.
                 Waiter::Queued(claim, _)
                     if is_closed_to_starts && claim.amounts.has_start() && !self.may_skip_the_queue(position) => {}

@@ -196,9 +196,11 @@ fn exactly_those_are_woken_that_would_be_let_in() {
         let (limits, mut queue) = (rules(&[json!({"limits": limits})]), QuotaQueue::default());
         queue.merge_starts(&Default::default());
         queue.recount(usage(&BTreeMap::new()), Vec::new());
+        // Half of the queues hold only starts.
+        let sorts = if rng.bool() { 0..5 } else { 2..5 };
         let claims = Vec::from_iter((0..20).map(|age| {
             let plain = start(age, rng.choice(["nano", "small", "large"]).unwrap());
-            match rng.u8(..5) {
+            match rng.u8(sorts.clone()) {
                 0 => Claim { subject: Subject::Resume { id: age.to_string() }, is_wake: rng.bool(), ..plain },
                 1 => Claim { subject: Subject::Volume { name: age.to_string() }, amounts: Amounts::volume(1), ..plain },
                 _ => Claim { amounts: plain.amounts.plus(Amounts::START), ..plain },

@@ -48,20 +48,29 @@ impl Waiter {
     pub fn is_wake(&self) -> bool {
         matches!(self, Self::Queued(claim, _) | Self::Held(claim, _) if claim.is_wake)
     }
+
+    fn is_queued_start(&self) -> bool {
+        matches!(self, Self::Queued(claim, _) if claim.amounts.has_start())
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Waiters {
     all: BTreeMap<QueuePosition, Waiter>,
     wakes: BTreeSet<QueuePosition>,
-    /// How many are [`Waiter::Queued`], and how many [`Waiter::Held`].
+    /// How many are [`Waiter::Queued`], how many of those for a start, and how many are [`Waiter::Held`].
     queued: usize,
+    queued_starts: usize,
     held: usize,
 }
 
 impl Waiters {
     pub fn queued(&self) -> usize {
         self.queued
+    }
+
+    pub fn only_starts_are_queued(&self) -> bool {
+        self.queued == self.queued_starts
     }
 
     pub fn held(&self) -> usize {
@@ -75,6 +84,7 @@ impl Waiters {
     pub fn insert(&mut self, position: QueuePosition, waiter: Waiter) {
         self.remove(&position);
         self.queued += usize::from(matches!(waiter, Waiter::Queued(..)));
+        self.queued_starts += usize::from(waiter.is_queued_start());
         self.held += usize::from(matches!(waiter, Waiter::Held(..)));
         if waiter.is_wake() {
             self.wakes.insert(position.clone());
@@ -86,6 +96,7 @@ impl Waiters {
     pub fn remove(&mut self, position: &QueuePosition) -> bool {
         let Some(waiter) = self.all.remove(position) else { return false };
         self.queued -= usize::from(matches!(waiter, Waiter::Queued(..)));
+        self.queued_starts -= usize::from(waiter.is_queued_start());
         self.held -= usize::from(matches!(waiter, Waiter::Held(..)));
         self.wakes.remove(position);
         true
