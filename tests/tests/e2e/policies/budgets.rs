@@ -61,20 +61,28 @@ async fn spend_agrees_with_lizard_s_meter_through_deletions_pauses_and_crashes()
 
 #[tokio::test]
 async fn a_create_that_made_nothing_leaves_the_ledger_when_its_window_ends() -> Result<()> {
-    let f = Fixture::start().await?;
+    let f = Fixture::without_operator().await?;
+    let _operator = f.operator().flag("--create-window", "20s").start().await?;
     let (home, name) = grant_ledger(&f).await?;
     govern(&f, json!({"budget": {"usd": "50"}})).await?;
-    f.lizard.inject(Fault::dropped_request().on(Operation::CreateSandbox).times(1)).await?;
-    provide(&f, SANDBOX, "app", json!({"size": "big"})).await?;
-    // This has the ledger written, with what the first create may have cost.
-    pause(&f, "app").await?;
+    provide(&f, SANDBOX, "other", json!({"size": "big"})).await?;
+    f.lizard.inject(Fault::dropped_request().on(Operation::CreateSandbox)).await?;
+    f.apply(SANDBOX, "app", json!({"size": "big"})).await?;
+    f.waiting(SANDBOX, "app", Reason::LizardUnavailable).await?;
+    f.delete(SANDBOX, "app").await?;
+    let bill = async || Ok(f.lizard.state().await?.spent_usd);
+    let goal = bill().await? + 4.0 * USD_PER_SECOND;
+    f.until("the bill to grow", bill, |usd| *usd >= goal).await?;
+    // This has the ledger written, with the four seconds that the create may have cost.
+    pause(&f, "other").await?;
 
-    let shown = spent(&uses(&f, "running", 0).await?);
-    let agrees = |it: &Object| {
+    let truth = bill().await?;
+    let seconds_too_many = |it: &Object| {
         let ledger: Value = serde_json::from_str(it.text("/data/ledger.json")).unwrap_or_default();
-        ledger["monthUSD"].as_f64().is_some_and(|usd| (usd - shown).abs() < 0.01 * USD_PER_SECOND)
+        (ledger["monthUSD"].as_f64().unwrap_or(f64::NAN) - truth) / USD_PER_SECOND
     };
-    home.wait(CONFIG_MAP, &name, "what the policy shows", agrees).await.map(drop)
+    home.wait(CONFIG_MAP, &name, "with the create", |it| seconds_too_many(it) > 2.0).await?;
+    home.wait(CONFIG_MAP, &name, "without the create", |it| seconds_too_many(it).abs() < 2.0).await.map(drop)
 }
 
 #[tokio::test]
