@@ -1,0 +1,4 @@
+mod count;
+mod meter;
+mod queue;
+mod rules;
