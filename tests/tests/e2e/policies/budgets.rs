@@ -10,43 +10,48 @@ fn spent(policy: &Object) -> f64 {
     policy.text("/status/used/usd").parse().unwrap_or(f64::NAN)
 }
 
+async fn bill(f: &Fixture) -> Result<f64> {
+    Ok(f.lizard.state().await?.spent_usd)
+}
+
+/// Waits until Lizard's bill has grown by so many seconds of a `big` sandbox.
+async fn spend_for(f: &Fixture, seconds: f64) -> Result<()> {
+    let goal = bill(f).await? + seconds * USD_PER_SECOND;
+    f.until("the bill to grow", async || bill(f).await, |usd| *usd >= goal).await.map(drop)
+}
+
 #[tokio::test]
 async fn spend_agrees_with_lizard_s_meter_through_deletions_pauses_and_crashes() -> Result<()> {
     let f = Fixture::without_operator().await?;
     let mut operator = f.operator().start().await?;
     let (home, name) = grant_ledger(&f).await?;
     govern(&f, json!({"budget": {"usd": "50"}})).await?;
-    let bill = async || Ok(f.lizard.state().await?.spent_usd);
-    let spend_for = async |seconds: f64| {
-        let goal = bill().await? + seconds * USD_PER_SECOND;
-        f.until("the bill to grow", bill, |usd| *usd >= goal).await
-    };
     let big = json!({"size": "big"});
     provide(&f, SANDBOX, "steady", big.clone()).await?;
     for (name, size) in [("deleted", "medium"), ("paused", "medium"), ("stripped", "mini")] {
         provide(&f, SANDBOX, name, json!({"size": size})).await?;
     }
-    spend_for(12.0).await?;
+    spend_for(&f, 12.0).await?;
     pause(&f, "paused").await?;
     f.remove(SANDBOX, "deleted").await?;
     let recorded = f.ready(POLICY, "team").await?;
     let has_it = |it: &Object| {
-        let ledger: Value = serde_json::from_str(it.text("/data/ledger.json")).unwrap_or_default();
+        let ledger = ledger_in(it);
         ledger["version"] == 1 && ledger["monthUSD"].as_f64() >= Some(spent(&recorded))
     };
     home.wait(CONFIG_MAP, &name, "up to date", has_it).await?;
 
     operator.kill();
     force_out(&f, SANDBOX, "stripped").await?;
-    spend_for(10.0).await?;
+    spend_for(&f, 10.0).await?;
     operator.restart().await?;
     edit(&f, "paused", json!({"paused": false})).await?;
     f.ready(SANDBOX, "paused").await?;
-    spend_for(12.0).await?;
+    spend_for(&f, 12.0).await?;
     // Deleting the policy forgives nothing.
     f.remove(POLICY, "team").await?;
     govern(&f, json!({"budget": {"usd": "50", "period": "Month"}})).await?;
-    spend_for(12.0).await?;
+    spend_for(&f, 12.0).await?;
 
     for sandbox in f.lizard.state().await?.sandboxes {
         match sandbox.tags["k8s-name"].as_str() {
@@ -54,7 +59,7 @@ async fn spend_agrees_with_lizard_s_meter_through_deletions_pauses_and_crashes()
             name => f.remove(SANDBOX, name).await?,
         }
     }
-    let (estimate, truth) = (spent(&uses(&f, "running", 0).await?), bill().await?);
+    let (estimate, truth) = (spent(&uses(&f, "running", 0).await?), bill(&f).await?);
     assert!((estimate / truth - 1.0).abs() < 0.01, "{estimate} for {truth}");
     Ok(())
 }
@@ -70,17 +75,13 @@ async fn a_create_that_made_nothing_leaves_the_ledger_when_its_window_ends() -> 
     f.apply(SANDBOX, "app", json!({"size": "big"})).await?;
     f.waiting(SANDBOX, "app", Reason::LizardUnavailable).await?;
     f.delete(SANDBOX, "app").await?;
-    let bill = async || Ok(f.lizard.state().await?.spent_usd);
-    let goal = bill().await? + 4.0 * USD_PER_SECOND;
-    f.until("the bill to grow", bill, |usd| *usd >= goal).await?;
+    spend_for(&f, 4.0).await?;
     // This has the ledger written, with the four seconds that the create may have cost.
     pause(&f, "other").await?;
 
-    let truth = bill().await?;
-    let seconds_too_many = |it: &Object| {
-        let ledger: Value = serde_json::from_str(it.text("/data/ledger.json")).unwrap_or_default();
-        (ledger["monthUSD"].as_f64().unwrap_or(f64::NAN) - truth) / USD_PER_SECOND
-    };
+    let truth = bill(&f).await?;
+    let seconds_too_many =
+        |it: &Object| (ledger_in(it)["monthUSD"].as_f64().unwrap_or(f64::NAN) - truth) / USD_PER_SECOND;
     home.wait(CONFIG_MAP, &name, "with the create", |it| seconds_too_many(it) > 2.0).await?;
     home.wait(CONFIG_MAP, &name, "without the create", |it| seconds_too_many(it).abs() < 2.0).await.map(drop)
 }
@@ -99,7 +100,7 @@ async fn block_pause_and_delete_each_work_and_end_with_more_money() -> Result<()
     pause(&f, "sleeps").await?;
 
     // Only the meter's own timer can notice this.
-    let soon = f.lizard.state().await?.spent_usd + 2.0 * USD_PER_SECOND;
+    let soon = bill(&f).await? + 2.0 * USD_PER_SECOND;
     govern(&f, budget(soon, "Block")).await?;
     assert_eq!(f.event(POLICY, "team", Reason::BudgetSpent).await?["type"], "Warning");
     f.apply(SANDBOX, "late", json!({})).await?;

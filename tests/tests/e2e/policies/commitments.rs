@@ -152,10 +152,7 @@ async fn a_ledger_that_is_deleted_or_set_back_while_nothing_runs_is_written_agai
         let ledger = json!({"version": 1, "meteredUntil": Timestamp::now(), "dayUSD": usd, "monthUSD": usd});
         json!({"data": {"ledger.json": ledger.to_string()}})
     };
-    let has_the_spend = |ledger: &Object| {
-        let stored: Value = serde_json::from_str(ledger.text("/data/ledger.json")).unwrap_or_default();
-        stored["monthUSD"] == 60.0
-    };
+    let has_the_spend = |it: &Object| ledger_in(it)["monthUSD"] == 60.0;
     home.apply_object(CONFIG_MAP, &name, holding(60.0)).await?;
     let mut operator = f.operator().flag("--resync-interval", "1h").start().await?;
     assert_eq!(govern(&f, json!({"budget": {"usd": "50"}})).await?.reason(), "BudgetSpent");

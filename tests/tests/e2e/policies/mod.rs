@@ -21,6 +21,11 @@ pub async fn grant_ledger(f: &Fixture) -> Result<(Namespace, String)> {
     Ok((f.home().await?, format!("lizard-spend-{}", f.name)))
 }
 
+/// What a ledger's ConfigMap holds, or null if that is not JSON.
+fn ledger_in(config_map: &Object) -> Value {
+    serde_json::from_str(config_map.text("/data/ledger.json")).unwrap_or_default()
+}
+
 /// A budget starts anew at midnight, which must not come in the middle of a test, or of Lizard's lateness.
 async fn wait_out_midnight() -> Result<()> {
     let left = 86_400 - u64::try_from(Timestamp::now().as_second())? % 86_400;
